@@ -1,0 +1,107 @@
+"""Turns an element-wise expression into a register program. Registers are reused by liveness."""
+
+cimport cython
+cimport numpy as cnp
+
+from erased._kernels.machine cimport find_loop, optional_loop
+
+cnp.import_array()
+
+
+cdef list spread_scalars(list code, list sizes, list uniform, list results):
+    """The instructions as (loop, result, operands), with each uniform operand of a whole block
+    given to a loop that takes a scalar, or else splatted. Appends new values to the other lists."""
+    cdef list instructions = []
+    cdef Py_ssize_t first = len(sizes)
+    sizes += [entry[1] for entry in code]
+    uniform += [True] * len(code)
+
+    def splat(value):
+        sizes.append(sizes[value])
+        uniform.append(False)
+        instructions.append((f"splat {sizes[value]}", len(sizes) - 1, (value,)))
+        return len(sizes) - 1
+
+    for value, (name, _, operands) in enumerate(code, first):
+        if name is None:
+            continue
+        scalars = [uniform[operand] for operand in operands]
+        uniform[value] = False not in scalars
+        if not uniform[value] and True in scalars:
+            variant = f"{name} {'left' if scalars[0] else 'right'}"
+            if optional_loop(variant) != NULL:
+                name = variant
+            else:
+                operands = [splat(x) if uniform[x] else x for x in operands]
+        instructions.append((name, value, operands))
+    results[:] = [splat(value) if uniform[value] else value for value in results]
+    return instructions
+
+
+cdef Bytecode assemble(
+    list code, list input_sizes, list uniform_inputs, list results, list deferred
+):
+    cdef Bytecode program = Bytecode.__new__(Bytecode)
+    cdef list sizes = list(input_sizes), uniform = list(uniform_inputs), places = []
+    cdef Py_ssize_t inputs = len(sizes), outputs = len(results), index, column
+    results = list(results)
+    cdef list instructions = spread_scalars(code, sizes, uniform, results)
+
+    cdef dict slots = {value: outputs + value for value in range(inputs)}
+    for value, (name, _, array) in enumerate(code, inputs):
+        if name is None:
+            slots[value] = outputs + inputs + len(places)
+            places.append(<Py_ssize_t>cnp.PyArray_BYTES(array))
+    program.constant_count = len(places)
+
+    cdef list stores = []
+    for output, value in enumerate(results):
+        if deferred[output] is None and value not in slots:
+            slots[value] = output
+            continue
+        if value < inputs and outputs > 1:  # another output may overwrite this input
+            sizes.append(sizes[value])
+            uniform.append(False)
+            instructions.append((f"copy {sizes[value]}", len(sizes) - 1, (value,)))
+            value = len(sizes) - 1
+        slots[-1 - output] = output
+        stores.append((f"{deferred[output] or 'copy'} {sizes[value]}", -1 - output, (value,)))
+    instructions += stores
+
+    cdef dict last_use = {x: index for index in range(len(instructions)) for x in instructions[index][2]}
+    cdef dict free = {}
+    cdef set borrowed = set()
+    cdef cnp.npy_intp dims[2]
+    dims[0], dims[1] = len(instructions), COLUMNS
+    program.table = cnp.PyArray_ZEROS(2, dims, cnp.NPY_INTP, 0)
+    for index, (name, value, operands) in enumerate(instructions):
+        if value not in slots:  # never an operand's register: loops assume that nothing aliases
+            if free.get(sizes[value]):
+                slots[value] = free[sizes[value]].pop()
+            else:
+                slots[value] = outputs + inputs + len(places)
+                places.append(program.register_bytes)
+                program.register_bytes += sizes[value]
+            borrowed.add(value)
+        program.table[index, <int>LOOP] = <Py_ssize_t>find_loop(name)
+        program.table[index, <int>TARGET] = slots[value]
+        program.table[index, <int>ONCE] = value >= 0 and uniform[value]
+        for column, operand in enumerate(operands):
+            program.table[index, FIRST + column] = slots[operand]
+        for used in (*operands, value):
+            if used in borrowed and last_use.get(used, index) == index:
+                borrowed.remove(used)
+                free.setdefault(sizes[used], []).append(slots[used])
+
+    program.length, program.register_count = len(instructions), len(places) - program.constant_count
+    program.names = [instruction[0] for instruction in instructions]
+    dims[0] = len(places) + 1
+    program.places = cnp.PyArray_EMPTY(1, dims, cnp.NPY_INTP, 0)
+    for index in range(len(places)):
+        program.places[index] = places[index]
+    return program
+
+
+@cython.final
+cdef class Bytecode:
+    """A register program over blocks."""

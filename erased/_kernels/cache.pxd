@@ -1,0 +1,9 @@
+cimport cython
+
+
+@cython.final
+cdef class PlanCache:
+    cdef dict recent, older
+    cdef Py_ssize_t capacity
+
+    cpdef object get(self, build, tuple operands, attributes)

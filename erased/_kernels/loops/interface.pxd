@@ -1,0 +1,80 @@
+# The signatures of the inner loops. Strides, steps and offsets count bytes.
+
+from libc.stdint cimport int64_t, uint8_t
+
+
+cdef extern from *:
+    # Memory that no other argument of the loop overlaps.
+    ctypedef char* Target "char* __restrict"
+
+cdef enum:
+    CACHE_LINE = 64
+    SHUFFLE_BYTES = 16  # one byte shuffle's input and output
+    LANE_BYTES = 32  # of a reduction's accumulators, at every SIMD level
+    LEAF_BYTES = 4096  # of a row that is folded into one set of lanes
+
+# A line of a move, as repeats of one pattern of bytes. Each 16 bytes of the pattern are the union
+# of `windows` shuffled loads.
+cdef struct Shuffle:
+    Py_ssize_t period  # items in the pattern
+    Py_ssize_t group  # items that go with one step of the long axis
+    Py_ssize_t source_step  # of the long axis
+    int vectors
+    int windows
+    const Py_ssize_t* offsets  # [vectors][windows]
+    const uint8_t* masks  # [vectors][windows][16]; a set top bit gives zero
+
+# A tile of a move: dest[row_dest[r] + column_dest[c]] = source[row_source[r] + column_source[c]].
+# Where the columns are one axis, loops may use the steps and not the column tables.
+cdef struct Tile:
+    Py_ssize_t width  # of an item
+    Py_ssize_t dest_step
+    Py_ssize_t source_step
+    const Py_ssize_t* column_dest
+    const Py_ssize_t* column_source
+    const Py_ssize_t* row_dest
+    const Py_ssize_t* row_source
+    Py_ssize_t row_run  # how many rows on end are neighbours in the source
+    Shuffle shuffle
+
+ctypedef void (*MoveLoop)(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
+) noexcept nogil
+
+# One op on `count` contiguous elements. Only checks return a status other than zero.
+ctypedef int (*BlockLoop)(
+    Target out, const char* a, const char* b, const char* c, Py_ssize_t count
+) noexcept nogil
+
+# Reduces each row to one set of lanes for each whole leaf, or one if it is shorter than a leaf.
+# A row must fill the lanes at least once.
+ctypedef void (*AlongLoop)(
+    Target out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
+) noexcept nogil
+
+# Reduces the rows to one, which is combined with `out` if `accumulate`.
+ctypedef void (*AcrossLoop)(
+    Target out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns,
+    bint accumulate,
+) noexcept nogil
+
+# The first position of `value` among `count` elements, where a NaN matches any NaN.
+ctypedef Py_ssize_t (*FindLoop)(const char* x, const char* value, Py_ssize_t count) noexcept nogil
+
+# The same for each column, down at most 127 rows.
+ctypedef void (*FindAcrossLoop)(
+    int64_t* found, const char* x, const char* values, Py_ssize_t rows, Py_ssize_t stride,
+    Py_ssize_t columns, Target spare,
+) noexcept nogil
+
+# Keeps, for each element, the better value, or on a tie the earlier position.
+ctypedef void (*ContestLoop)(
+    Target best, Target best_positions, const char* values, const int64_t* positions,
+    Py_ssize_t count,
+) noexcept nogil
+
+# Running results down the rows. `carry` holds those of the row before, unless `fresh`.
+ctypedef void (*ScanLoop)(
+    Target out, Py_ssize_t out_stride, const char* x, Py_ssize_t stride, Py_ssize_t rows,
+    Py_ssize_t columns, Target carry, bint fresh,
+) noexcept nogil

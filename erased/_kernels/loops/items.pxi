@@ -1,0 +1,55 @@
+# Copying one item, whatever its width.
+
+from libc.string cimport memcpy
+
+from erased._kernels.loops.interface cimport CACHE_LINE, Target
+
+
+cdef extern from "simd.h" nogil:
+    void copy32(char* dest, const char* source)
+    void stream_line(char* dest, const char* source)
+
+cdef enum:
+    LIBRARY_COPY_BYTES = 2048  # from here on, memcpy's set-up is repaid
+
+
+cdef inline void copy_item(
+    char* dest, const char* source, Py_ssize_t width, int unit, bint exact
+) noexcept nogil:
+    """`unit` is the largest power of two, up to 32, within `width`; `exact` if they are equal."""
+    cdef Py_ssize_t at = 0
+    if unit < 32:
+        memcpy(dest, source, unit)
+        if not exact:
+            memcpy(dest + width - unit, source + width - unit, unit)
+    elif exact:
+        copy32(dest, source)
+    elif width >= LIBRARY_COPY_BYTES:
+        memcpy(dest, source, width)
+    else:
+        while at + 64 < width:
+            copy32(dest + at, source + at)
+            copy32(dest + at + 32, source + at + 32)
+            at += 64
+        if at + 32 < width:
+            copy32(dest + at, source + at)
+        copy32(dest + width - 32, source + width - 32)
+
+
+cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
+    if count >= 32:
+        copy_item(dest, source, count, 32, False)
+    elif count >= 16:
+        copy_item(dest, source, count, 16, False)
+    elif count:
+        memcpy(dest, source, count)
+
+
+cdef inline void stream_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
+    """Whole cache lines go past the cache; the ragged ends are ordinary stores."""
+    cdef Py_ssize_t at = min(count, -<Py_ssize_t>dest & (CACHE_LINE - 1))
+    copy_bytes(dest, source, at)
+    while at + CACHE_LINE <= count:
+        stream_line(dest + at, source + at)
+        at += CACHE_LINE
+    copy_bytes(dest + at, source + at, count - at)

@@ -1,0 +1,199 @@
+# The move kernel's inner loops. Parameters after `rows` are compile-time constants.
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+
+from erased._kernels.loops.interface cimport SHUFFLE_BYTES, Shuffle, Tile
+
+include "items.pxi"
+
+
+cdef extern from "simd.h" nogil:
+    ctypedef struct Bytes16:
+        pass
+    enum:
+        VECTOR_BYTES
+        HAS_BYTE_SHUFFLE
+    Bytes16 no_bytes()
+    Bytes16 load16(const void* at)
+    void store16(void* at, Bytes16 vector)
+    Bytes16 pick_bytes(Bytes16 into, Bytes16 source, Bytes16 mask)
+    void transpose16(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
+    void transpose_vector(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
+
+ctypedef fused word:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef inline void move_strided(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    int unit, bint exact,
+) noexcept nogil:
+    cdef Py_ssize_t width = tile.width, dest_step = tile.dest_step, step = tile.source_step
+    cdef Py_ssize_t row, _column
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = dest + tile.row_dest[row], source + tile.row_source[row]
+        for _column in range(columns >> 2):
+            copy_item(to, at, width, unit, exact)
+            copy_item(to + dest_step, at + step, width, unit, exact)
+            copy_item(to + 2 * dest_step, at + 2 * step, width, unit, exact)
+            copy_item(to + 3 * dest_step, at + 3 * step, width, unit, exact)
+            to += 4 * dest_step
+            at += 4 * step
+        for _column in range(columns & 3):
+            copy_item(to, at, width, unit, exact)
+            to += dest_step
+            at += step
+
+
+cdef inline void move_listed(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    int unit, bint exact,
+) noexcept nogil:
+    cdef const Py_ssize_t* column_dest = tile.column_dest
+    cdef const Py_ssize_t* column_source = tile.column_source
+    cdef Py_ssize_t row, column, width = tile.width
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = dest + tile.row_dest[row], source + tile.row_source[row]
+        for column in range(columns):
+            copy_item(to + column_dest[column], at + column_source[column], width, unit, exact)
+
+
+cdef inline void move_runs(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    bint streaming,
+) noexcept nogil:
+    """Each row is contiguous on both sides. Rows that follow each other on both go as one."""
+    cdef Py_ssize_t count, first, row = 0, length = columns * tile.width
+    while row < rows:
+        first, count = row, length
+        row += 1
+        if not streaming:
+            copy_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count)
+            continue
+        while (
+            row < rows
+            and tile.row_dest[row] == tile.row_dest[first] + count
+            and tile.row_source[row] == tile.row_source[first] + count
+        ):
+            row += 1
+            count += length
+        stream_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count)
+
+
+cdef inline void move_repeated(
+    word* dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
+) noexcept nogil:
+    """Each row is one item repeated, over at least 32 bytes."""
+    cdef word pattern[32]
+    cdef word value
+    cdef Py_ssize_t row, lane, at, last = columns * sizeof(word) - 32
+    cdef char* to
+    for row in range(rows):
+        memcpy(&value, source + tile.row_source[row], sizeof(word))
+        to = <char*>dest + tile.row_dest[row]
+        if last < 0:  # a short tile at the edge
+            for lane in range(columns):
+                memcpy(to + lane * sizeof(word), &value, sizeof(word))
+            continue
+        for lane in range(<Py_ssize_t>(32 // sizeof(word))):
+            pattern[lane] = value
+        for at in range(0, last, 32):
+            copy32(to + at, <char*>pattern)
+        copy32(to + last, <char*>pattern)
+
+
+cdef inline void transpose_run(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t first,
+    Py_ssize_t stop, int width, int vector_bytes,
+) noexcept nogil:
+    """Blocks at the edges step back to overlap their neighbours, so there is no scalar tail."""
+    cdef Py_ssize_t high = 16 // width, wide = vector_bytes // width, row, column = 0, lane
+    cdef Py_ssize_t starts[32]
+    cdef const Py_ssize_t* row_dest = tile.row_dest
+    cdef const char* at
+    source += tile.row_source[first] - first * width
+    while column < columns:
+        column = min(column, columns - wide)
+        for lane in range(wide):
+            starts[lane] = tile.column_source[column + lane]
+        row = first
+        while row < stop:
+            row = min(row, stop - high)
+            at = source + row * width
+            if vector_bytes == 16:
+                transpose16(dest + column * width, row_dest + row, at, starts, width)
+            else:
+                transpose_vector(dest + column * width, row_dest + row, at, starts, width)
+            row += high
+        column += wide
+
+
+cdef inline void move_transposed(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    int width,
+) noexcept nogil:
+    """Columns are neighbours in the destination, and runs of rows are in the source."""
+    cdef Py_ssize_t first = 0, run = min(rows, tile.row_run)
+    if min(columns, run) * width < 16:  # a thin tile at the edge
+        move_listed(dest, source, tile, columns, rows, width, True)
+        return
+    while first < rows:
+        if columns * width >= VECTOR_BYTES:
+            transpose_run(dest, source, tile, columns, first, first + run, width, VECTOR_BYTES)
+        else:
+            transpose_run(dest, source, tile, columns, first, first + run, width, 16)
+        first += run
+
+
+cdef inline void shuffle_patterns(
+    Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats, int windows
+) noexcept nogil:
+    """Each vector of the pattern is written through all the repeats, while the line is in L1."""
+    cdef Py_ssize_t dest_step = shuffle.vectors * SHUFFLE_BYTES, _repeat
+    cdef Py_ssize_t step = shuffle.period // shuffle.group * shuffle.source_step
+    cdef Bytes16 masks[SHUFFLE_BYTES]
+    cdef Py_ssize_t offsets[SHUFFLE_BYTES]
+    cdef Bytes16 result
+    cdef int vector, window
+    cdef char* to
+    cdef const char* at
+    for vector in range(shuffle.vectors):
+        for window in range(windows):
+            offsets[window] = shuffle.offsets[vector * windows + window]
+            masks[window] = load16(shuffle.masks + (vector * windows + window) * SHUFFLE_BYTES)
+        to, at = dest + vector * SHUFFLE_BYTES, source
+        for _repeat in range(repeats):
+            result = no_bytes()
+            for window in range(windows):
+                result = pick_bytes(result, load16(at + offsets[window]), masks[window])
+            store16(to, result)
+            to += dest_step
+            at += step
+
+
+cdef inline void move_shuffled(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    int windows,
+) noexcept nogil:
+    cdef const Shuffle* shuffle = &tile.shuffle
+    cdef Py_ssize_t row, column, repeats = columns // shuffle.period
+    cdef Py_ssize_t last = columns - shuffle.period  # where a pattern that ends the line starts
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = dest + tile.row_dest[row], source + tile.row_source[row]
+        if last < 0:  # a short tile at the edge
+            for column in range(columns):
+                memcpy(to + column * tile.width, at + tile.column_source[column], tile.width)
+            continue
+        shuffle_patterns(to, at, shuffle, repeats, windows)
+        if repeats * shuffle.period < columns:
+            at += last // shuffle.group * shuffle.source_step
+            shuffle_patterns(to + last * tile.width, at, shuffle, 1, windows)

@@ -1,0 +1,86 @@
+"""Build step: stamp a template's wrappers from the op table. Usage: TEMPLATE OUTPUT."""
+
+import runpy
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from Cython import Tempita
+
+TABLE = runpy.run_path(str(Path(__file__).resolve().parents[2] / "elementwise.py"))
+_FLOATS = {"float32": "float", "float64": "double"}
+
+
+def c_type(dtype: str) -> str:
+    """The Cython type of one item."""
+    if dtype.startswith("complex"):
+        return dtype.capitalize()
+    if dtype.endswith("float16"):
+        return "uint16_t"
+    return "uint8_t" if dtype == "bool" else _FLOATS.get(dtype, f"{dtype}_t")
+
+
+def variants(op: Any) -> Iterator[tuple[str, str]]:
+    """(dtype, which operand is a scalar)."""
+    for dtype in dict.fromkeys(map(op.loop_dtype, op.dtypes)):
+        yield dtype, ""
+        if op.scalars and dtype not in TABLE["BOOL"]:
+            yield from [(dtype, "left"), (dtype, "right")]
+
+
+def operands(op: Any, dtype: str, scalar: str) -> list[tuple[str, str, str]]:
+    """(parameter, type, index) of each operand."""
+    types = ["uint8_t" if name == "pred" else c_type(dtype) for name in op.operands.split()]
+    indices = ["0" if scalar == side else "i" for side in ("left", "right", None)]
+    return list(zip("abc", types, indices, strict=False))
+
+
+def call(op: Any, dtype: str, scalar: str, suffix: str) -> str:
+    """The scalar function on element `i`. Any non-zero bool byte reads as true."""
+    load = "<uint8_t>({}_item != 0)" if dtype == "bool" else "{}_item"
+    arguments = ", ".join(load.format(name) for name, _, _ in operands(op, dtype, scalar))
+    prefix = "complex_" if dtype in TABLE["COMPLEX"] else ""
+    return f"{prefix}{op.name}_{suffix}[{c_type(dtype)}]({arguments})"
+
+
+def converted(source: str, target: str) -> str:
+    """An expression for `x` as `target`, or as its real part."""
+    x = "x.re" if source in TABLE["COMPLEX"] else "(x != 0)" if source == "bool" else "x"
+    if target == "bool":
+        return "(x.re != 0) | (x.im != 0)" if source in TABLE["COMPLEX"] else "x != 0"
+    if target in TABLE["INTEGER"] and source in TABLE["INEXACT"]:
+        bits = int(target.split("int")[1]) - (target in TABLE["SIGNED"])
+        T, highest = c_type(target), f"<{c_type(target)}>{2**bits - 1}ULL"
+        lowest = f"<{T}>(-{highest} - 1)" if target in TABLE["SIGNED"] else f"<{T}>0"
+        return f"saturated({x}, {lowest}, {highest})"
+    return f"<{c_type(TABLE['REAL_PART'].get(target, target))}>{x}"
+
+
+def main(template: str, output: str) -> None:
+    """Write the template's functions, and the `LOOPS` dict of those that it names with `loop`."""
+    names: list[str] = []
+
+    def loop(*words: object) -> str:
+        names.append(" ".join(str(word) for word in words if word != ""))
+        return names[-1].replace(" ", "_") + "_loop"
+
+    text = Tempita.sub(  # type: ignore[attr-defined,no-untyped-call,unused-ignore]
+        Path(template).read_text(),
+        **TABLE,
+        **{helper.__name__: helper for helper in (c_type, variants, operands, call, converted)},
+        module=Path(output).stem,
+        loop=loop,
+    )
+    addresses = "".join(
+        f"addresses[{index}] = <size_t>{name.replace(' ', '_')}_loop\n"
+        for index, name in enumerate(names)
+    )
+    Path(output).write_text(
+        f"{text}\n\ncdef size_t addresses[{len(names)}]\n{addresses}"
+        f"LOOPS = dict(zip({','.join(names)!r}.split(','), addresses))\n"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,13 @@
+cimport cython
+
+
+@cython.final
+cdef class Tuning:
+    cdef public Py_ssize_t stream_bytes, cache_bytes
+    cdef public double thread_cost
+
+
+cdef Tuning tuning
+
+cdef void* find_loop(str name) except NULL
+cdef void* optional_loop(str name) except? NULL

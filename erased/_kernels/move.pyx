@@ -1,0 +1,390 @@
+"""The move kernel: any strided copy, keyed by item size alone.
+
+A tile has columns, which follow the destination's fastest axes, and rows, which follow the
+source's. Either side may be several short axes, through a table of offsets.
+"""
+
+cimport cython
+cimport numpy as cnp
+
+from erased._kernels.layout cimport locate
+from erased._kernels.loops.interface cimport CACHE_LINE, SHUFFLE_BYTES
+from erased._kernels.machine cimport find_loop, tuning
+from erased._kernels.nest cimport MAX_AXES, NO_AXIS, Cursor, new_nest
+from erased._kernels.platform cimport finish_streaming
+from erased._kernels.shuffle cimport MAX_GROUP_BYTES, MAX_STEP_BYTES, plan_shuffle
+from erased._kernels.step cimport OK, Call
+
+from erased._kernels.machine import SHUFFLES_BYTES
+
+cnp.import_array()
+
+cdef enum:
+    DEST = 0
+    SOURCE = 1
+
+cdef enum:
+    TILE_BYTES = 32768  # enough to hide a tile's set-up
+    SHUFFLE_LINE_BYTES = 4096  # a shuffled line is walked several times, so it must stay in L1
+    WIDEST_ITEM = 512  # a longer contiguous run is a line of its own
+    COLUMN_BYTES = 1024  # runs that a transposing tile writes
+    ROW_BYTES = 512  # and reads
+    MAX_SIDE = 256  # entries in a table of offsets
+    LONG_AXIS = 12  # from here on, an axis repays a loop of its own
+    MAX_PATTERN_BYTES = 1024  # of a shuffle: the widest group, at sixteen steps
+    SHUFFLE_ITEMS = 512  # a smaller move does not repay planning its shuffles
+    CRITICAL_STRIDE = 1024  # multiples of this land in a few sets of the L1 cache
+
+cdef double BYTE_COST = 0.03, ITEM_COST = 0.35  # nanoseconds, in cache
+
+
+cdef str width_class(Py_ssize_t width):
+    cdef Py_ssize_t unit = 32
+    while unit > width:
+        unit //= 2
+    return f"{unit}" if unit == width else f"{unit} plus"
+
+
+@cython.final
+cdef class Planner:
+    """Chooses a move's loop and tile."""
+
+    cdef Move move
+    cdef Nest nest
+    cdef Py_ssize_t width
+    cdef int by_source[MAX_AXES]
+    cdef int axes[2][MAX_AXES]  # of the columns, and of the rows
+    cdef int counts[2]
+    cdef unsigned long long used
+
+    cdef void restart(self) noexcept:
+        self.nest.reset_tile()
+        self.used = self.counts[0] = self.counts[1] = 0
+        self.move.columns = self.move.rows = Side(NO_AXIS, 1, 1)
+
+    cdef bint is_open(self, Side* side) noexcept:
+        return side.last == NO_AXIS or self.nest.tile(side.last) == self.nest.extent(side.last)
+
+    cdef void take(self, Side* side, int axis, Py_ssize_t size, Py_ssize_t multiple=16) noexcept:
+        """Add `axis` to a side, or more of it, until the side holds about `size` items."""
+        cdef int which = side == &self.move.rows
+        if axis != side.last:
+            self.axes[which][self.counts[which]] = axis
+            self.counts[which] += 1
+            self.used |= 1ULL << axis
+            side.last, side.inner = axis, side.size
+        side.size = side.inner * self.nest.grow(axis, max(2, size // side.inner), multiple)
+
+    cdef int next_axis(self, Side* side, int operand, bint contiguous) noexcept:
+        """The axis that `side` can grow along in `operand`'s order, or NO_AXIS."""
+        if not self.is_open(side):
+            return side.last
+        cdef int place, axis
+        for place in range(self.nest.rank):
+            axis = self.by_source[place] if operand == SOURCE else place
+            if not self.used >> axis & 1:
+                if contiguous and self.nest.stride(axis, operand) != side.size * self.width:
+                    break
+                return axis
+        return NO_AXIS
+
+    cdef void extend(self, Side* side, int operand, Py_ssize_t size, bint contiguous) noexcept:
+        cdef int axis
+        while 2 * side.size <= size:
+            axis = self.next_axis(side, operand, contiguous)
+            if axis == NO_AXIS:
+                return
+            self.take(side, axis, size)
+            if not self.is_open(side):
+                return
+
+    cdef void add_rows(self) noexcept:
+        cdef Py_ssize_t line = self.move.columns.size * self.width
+        self.extend(&self.move.rows, SOURCE, min(TILE_BYTES // line, <int>MAX_SIDE), False)
+
+    cdef inline Py_ssize_t side_size(self, Py_ssize_t run_bytes) noexcept:
+        return max(8, min(run_bytes // self.width, <int>MAX_SIDE))
+
+    cdef bint plan_runs(self) except -1:
+        """An axis that is contiguous on both sides is a line if long, else part of the item."""
+        cdef Nest nest = self.nest
+        if nest.size == 1 or not nest.stride(0, DEST) == nest.stride(0, SOURCE) == self.width:
+            return False
+        if nest.rank > 1 and nest.extent(0) * self.width <= WIDEST_ITEM:
+            self.width *= nest.extent(0)
+            nest.size //= nest.extent(0)
+            nest.rank -= 1
+            for axis in range(nest.rank):
+                nest.swap(axis, axis + 1)
+            nest.order_by(SOURCE, self.by_source)
+            return False
+        self.take(&self.move.columns, 0, TILE_BYTES // self.width, CACHE_LINE)
+        self.extend(
+            &self.move.rows, DEST,
+            min(TILE_BYTES // (self.move.columns.size * self.width), <int>MAX_SIDE), False,
+        )
+        self.move.kernel = "runs"
+        return True
+
+    cdef bint plan_transposed(self) except -1:
+        cdef Nest nest = self.nest
+        cdef Side* columns = &self.move.columns
+        cdef Side* rows = &self.move.rows
+        cdef int fastest = self.by_source[0]
+        if self.width not in (1, 2, 4, 8) or fastest == 0 or nest.stride(0, DEST) != self.width:
+            return False
+        if nest.stride(fastest, SOURCE) == -self.width:
+            nest.flip(fastest)
+        if nest.stride(fastest, SOURCE) != self.width:
+            return False
+        cdef Py_ssize_t size = block_items(self.width)
+        self.take(rows, fastest, size)
+        while size <= MAX_SIDE:  # by turns, so that neither side takes the other's next axis
+            self.extend(columns, DEST, min(2 * size, self.side_size(COLUMN_BYTES)), True)
+            self.extend(rows, SOURCE, min(2 * size, self.side_size(ROW_BYTES)), True)
+            size *= 2
+        if min(columns.size, rows.size) < block_items(self.width):
+            return False
+        if rows.size * self.width < CACHE_LINE:  # a few channels: long lines, read once
+            self.extend(columns, DEST, MAX_SIDE, True)
+        self.extend(rows, SOURCE, min(TILE_BYTES // (columns.size * self.width), MAX_SIDE), True)
+        self.move.tile.row_run = rows.size
+        if self.is_open(rows):
+            self.add_rows()
+        self.move.kernel = f"transposed {self.width}"
+        return True
+
+    cdef bint plan_shuffled(self) except -1:
+        """Short axes inside a long one, dense in the destination and close in the source."""
+        cdef Nest nest = self.nest
+        cdef Side* columns = &self.move.columns
+        cdef Py_ssize_t sources[MAX_PATTERN_BYTES]
+        cdef Py_ssize_t steps = 1, step
+        cdef int axis = 0
+        if self.width >= SHUFFLE_BYTES or nest.size < SHUFFLE_ITEMS or not SHUFFLES_BYTES:
+            return False
+        while True:
+            if nest.stride(axis, DEST) != columns.size * self.width:
+                return False
+            if columns.size * nest.extent(axis) * self.width > MAX_GROUP_BYTES:
+                break
+            self.take(columns, axis, MAX_GROUP_BYTES)
+            axis += 1
+        cdef Py_ssize_t group = columns.size
+        step = nest.stride(axis, SOURCE)
+        if not 0 < abs(step) <= MAX_STEP_BYTES:
+            return False
+        while steps * group * self.width % SHUFFLE_BYTES or (
+            (steps - 1) * abs(step) + self.width < SHUFFLE_BYTES and steps < SHUFFLE_BYTES
+        ):
+            steps *= 2
+        if nest.extent(axis) < steps or steps * group * self.width > MAX_PATTERN_BYTES:
+            return False
+        self.take(columns, axis, steps * group)
+        nest.set_tile(axis, max(2, steps))
+        self.list_offsets(sources, 0, SOURCE, max(2, steps) * group)
+        self.move.tile.shuffle.period, self.move.tile.shuffle.group = steps * group, group
+        self.move.tile.shuffle.source_step = step
+        self.move.shuffle_tables = plan_shuffle(&self.move.tile.shuffle, sources, self.width)
+        if self.move.shuffle_tables is None:
+            return False
+        steps *= max(1, SHUFFLE_LINE_BYTES // (steps * max(group * self.width, abs(step))))
+        self.take(columns, axis, steps * group, steps)
+        self.add_rows()
+        windows = self.move.tile.shuffle.windows
+        self.move.kernel = f"shuffled {windows if windows <= 4 else 'many'}"
+        return True
+
+    cdef int plan_items(self) except -1:
+        cdef Nest nest = self.nest
+        cdef Side* columns = &self.move.columns
+        cdef bint crossed = self.by_source[0] != 0 and nest.stride(0, SOURCE) != 0
+        cdef Py_ssize_t size = self.side_size(COLUMN_BYTES) if crossed else MAX_SIDE
+        if nest.extent(0) < LONG_AXIS and nest.rank > 1:
+            self.extend(columns, DEST, max(LONG_AXIS, size), False)
+        else:
+            self.take(columns, 0, size if crossed else TILE_BYTES // self.width)
+        self.add_rows()
+        self.move.kernel = f"{'listed' if self.counts[0] > 1 else 'strided'} {width_class(self.width)}"
+        return 0
+
+    cdef bint plan_repeated(self) except -1:
+        cdef Nest nest = self.nest
+        if (
+            self.width not in (1, 2, 4, 8) or nest.stride(0, SOURCE)
+            or nest.stride(0, DEST) != self.width or nest.extent(0) * self.width < 32
+        ):
+            return False
+        self.take(&self.move.columns, 0, TILE_BYTES // self.width, CACHE_LINE)
+        self.add_rows()
+        self.move.kernel = f"repeated {self.width}"
+        return True
+
+    cdef int choose(self) except -1:
+        self.nest.order_by(SOURCE, self.by_source)
+        self.restart()
+        if self.plan_runs() or self.plan_repeated() or self.plan_transposed():
+            return 0
+        self.restart()
+        for axis in range(self.nest.rank):  # undo the flip that transposing tried
+            if self.nest.stride(axis, DEST) < 0:
+                self.nest.flip(axis)
+        if self.plan_shuffled():
+            return 0
+        self.restart()
+        return self.plan_items()
+
+    cdef void list_offsets(self, Py_ssize_t* table, int side, int operand, Py_ssize_t size) noexcept:
+        """The offsets in `operand` of a side's first `size` items."""
+        cdef Py_ssize_t index, stride, done = 1, stop
+        cdef int place, axis
+        table[0] = 0
+        for place in range(self.counts[side]):
+            axis = self.axes[side][place]
+            stride, stop = self.nest.stride(axis, operand), min(size, done * self.nest.tile(axis))
+            for index in range(done, stop):
+                table[index] = table[index - done] + stride
+            done = stop
+
+    cdef int write_tables(self) except -1:
+        cdef Move move = self.move
+        cdef Py_ssize_t rows = move.rows.size, columns = 1
+        if move.shuffle_tables is not None:
+            columns = move.tile.shuffle.period
+        elif move.kernel.startswith(("listed", "transposed")):
+            columns = move.columns.size
+        cdef cnp.npy_intp count = 2 * columns + 3 * rows
+        move.offsets = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
+        cdef Py_ssize_t* table = &move.offsets[0]
+        move.tile.column_dest, move.tile.column_source = table, table + columns
+        self.list_offsets(table, 0, DEST, columns)
+        self.list_offsets(table + columns, 0, SOURCE, columns)
+        table += 2 * columns
+        move.tile.row_dest, move.tile.row_source = table, table + rows
+        self.list_offsets(table, 1, DEST, rows)
+        self.list_offsets(table + rows, 1, SOURCE, rows)
+        move.staged_rows = table + 2 * rows
+        return 0
+
+    cdef int plan_staging(self, Py_ssize_t traffic) except -1:
+        """Build tiles in the workspace if they can then stream, or if their rows would collide."""
+        cdef Move move = self.move
+        cdef Py_ssize_t dense = self.width, row, line = move.columns.size * self.width
+        cdef bint streaming = traffic > tuning.stream_bytes
+        if move.kernel == "runs":
+            if streaming:
+                move.kernel = "streamed runs"
+            return 0
+        for place in range(self.counts[0]):
+            if self.nest.stride(self.axes[0][place], DEST) != dense:
+                return 0
+            dense *= self.nest.tile(self.axes[0][place])
+        cdef Py_ssize_t gap = move.tile.row_dest[1] if move.rows.size > 1 else 0
+        cdef bint colliding = (
+            move.kernel.startswith("transposed") and move.rows.size > 8
+            and gap % CRITICAL_STRIDE == 0
+        )
+        streaming = streaming and (line >= 4 * CACHE_LINE or gap == line)
+        if (streaming or colliding) and line * move.rows.size <= 8 * TILE_BYTES:
+            move.flush = <MoveLoop>find_loop("streamed runs" if streaming else "runs")
+            if colliding or gap != line:
+                line += CACHE_LINE
+            for row in range(move.rows.size):
+                (<Py_ssize_t*>move.staged_rows)[row] = row * line
+        return 0
+
+
+cdef inline Py_ssize_t block_items(Py_ssize_t width) noexcept:
+    """The side of the square that one register transpose moves."""
+    return SHUFFLE_BYTES // width
+
+
+cdef Move plan_move(
+    shape, dest_strides, source_strides, Py_ssize_t itemsize, bint staged=False,
+    Py_ssize_t traffic=0,
+):
+    cdef Planner planner = Planner.__new__(Planner)
+    cdef Move move = Move.__new__(Move)
+    cdef Nest nest = new_nest(shape, (dest_strides, source_strides))
+    nest.simplify(DEST)
+    planner.move, planner.nest, planner.width, move.nest = move, nest, itemsize, nest
+    planner.choose()
+    move.tile.width = planner.width
+    move.tile.dest_step, move.tile.source_step = nest.stride(0, DEST), nest.stride(0, SOURCE)
+    planner.write_tables()
+    if staged:
+        planner.plan_staging(traffic)
+    move.loop = <MoveLoop>find_loop(move.kernel)
+    move.tiles = nest.tile_count()
+    move.cost = nest.size * (planner.width * BYTE_COST)
+    if move.kernel.startswith(("listed", "strided")):
+        move.cost += nest.size * ITEM_COST
+    return move
+
+
+cdef inline Py_ssize_t side_length(Nest nest, Cursor* cursor, Side* side) noexcept nogil:
+    return 1 if side.last == NO_AXIS else side.inner * nest.length(cursor, side.last)
+
+
+@cython.final
+cdef class Move:
+    """A planned copy, for any pair of addresses."""
+
+    cdef void run(
+        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Cursor cursor
+        cdef Tile into_stage, out_of_stage
+        cdef Py_ssize_t columns, rows, _tile
+        cdef char* to
+        cdef const char* at
+        if self.flush != NULL:
+            into_stage = out_of_stage = self.tile
+            into_stage.row_dest = out_of_stage.row_source = self.staged_rows
+        self.nest.seek(&cursor, first)
+        for _tile in range(first, stop):
+            columns = side_length(self.nest, &cursor, &self.columns)
+            rows = side_length(self.nest, &cursor, &self.rows)
+            to = dest + self.nest.offset(&cursor, DEST)
+            at = source + self.nest.offset(&cursor, SOURCE)
+            if self.flush == NULL:
+                self.loop(to, at, &self.tile, columns, rows)
+            else:
+                self.loop(workspace, at, &into_stage, columns, rows)
+                self.flush(to, workspace, &out_of_stage, columns, rows)
+            self.nest.advance(&cursor)
+
+    cdef str describe(self):
+        staging = ""
+        if self.flush != NULL:
+            staging = ", staged" if self.flush == find_loop("runs") else ", staged and streamed"
+        return f"{self.nest.describe()}, {self.tile.width}-byte items, kernel '{self.kernel}'{staging}"
+
+
+cdef class MoveStep(Step):
+    """Copies `source`, which broadcasts, to `dest`, which is not empty."""
+
+    def __init__(self, View dest, View source, Py_ssize_t traffic=-1):
+        self.dest, self.source = dest, source
+        if traffic < 0:
+            traffic = min(dest.size * dest.itemsize, tuning.stream_bytes) * 2
+        self.move = plan_move(
+            dest.shape, dest.strides, source.broadcast(dest.shape).strides, dest.itemsize,
+            True, traffic,
+        )
+        self.streams = traffic > tuning.stream_bytes
+        self.units, self.cost = self.move.tiles, self.move.cost
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        self.move.run(
+            locate(self.dest, call.buffers), locate(self.source, call.buffers), first, stop,
+            workspace,
+        )
+        if self.streams:
+            finish_streaming()
+        return OK
+
+    def describe(self):
+        return f"move: {self.move.describe()}"

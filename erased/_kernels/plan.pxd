@@ -1,0 +1,32 @@
+from erased._kernels.operands cimport Expected
+from erased._kernels.step cimport Call
+
+
+cdef class Plan:
+    cdef readonly tuple inputs, outputs
+    cdef readonly Py_ssize_t scratch_bytes
+    cdef readonly tuple _arguments  # the constructor's: positional, and by name
+    cdef readonly str _name
+    cdef tuple steps
+    cdef Py_ssize_t arena_bytes
+    cdef double cost
+    cdef int dest_count, operand_count
+    cdef bint in_place
+    cdef Expected* operands
+    cdef object operand_memory
+    cdef Py_ssize_t[::1] geometry
+
+    # Checks and runs. `dests` is None to allocate them; returns them as a tuple.
+    cdef tuple replay(self, tuple dests, tuple inputs, int limit)
+
+    # Runs on checked buffers. `scratch` holds `scratch_bytes`.
+    cdef int run(self, Call* call, char* scratch) noexcept nogil
+
+    cdef int expect(self, dict inplace, bint twins) except -1
+    cdef tuple as_arrays(self, tuple operands, int first)
+    cdef tuple allocate(self, tuple inputs)
+    cdef int check(self, int position, array, char** addresses) except -1
+    cdef int check_overlap(self, tuple dests, tuple inputs, char** addresses) except -1
+    cdef int launch(self, char** buffers, int limit) except -1
+    cdef tuple as_dests(self, dest)
+    cdef str where(self, int position)

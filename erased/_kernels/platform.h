@@ -1,0 +1,61 @@
+/* What Cython cannot say about the processor: atomics, features and the floating-point state. */
+#ifndef ERASED_PLATFORM_H
+#define ERASED_PLATFORM_H
+
+#include <stdint.h>
+
+#define atomic_get(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
+#define atomic_set(at, value) __atomic_store_n(at, value, __ATOMIC_SEQ_CST)
+#define atomic_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
+#define atomic_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
+
+/* enter_float_mode sets round-to-nearest with subnormals and no traps, whatever the caller had;
+   leave_float_mode puts back the caller's mode and flags. */
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <xmmintrin.h>
+
+enum { MXCSR_DEFAULT = 0x1f80, MXCSR_FLAGS = 0x3f };
+typedef unsigned FloatMode;
+
+static inline FloatMode enter_float_mode(void) {
+    FloatMode saved = _mm_getcsr();
+    if ((saved & ~MXCSR_FLAGS) != MXCSR_DEFAULT) _mm_setcsr(MXCSR_DEFAULT);
+    return saved;
+}
+
+static inline void leave_float_mode(FloatMode saved) {
+    if (_mm_getcsr() != saved) _mm_setcsr(saved);
+}
+
+static inline int has_x86_64_v3(void) {
+    const unsigned basic = bit_MOVBE | bit_F16C;
+    unsigned a, b, c, d;
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+           __get_cpuid(1, &a, &b, &c, &d) && (c & basic) == basic &&
+           __get_cpuid(0x80000001, &a, &b, &c, &d) && (c & bit_LZCNT);
+}
+
+#define cpu_relax() _mm_pause()
+#define finish_streaming() _mm_sfence()
+#else
+#include <fenv.h>
+
+typedef fenv_t FloatMode;
+
+static inline FloatMode enter_float_mode(void) {
+    FloatMode saved;
+    fegetenv(&saved);
+    fesetenv(FE_DFL_ENV);
+    return saved;
+}
+
+static inline void leave_float_mode(FloatMode saved) { fesetenv(&saved); }
+
+#define has_x86_64_v3() 0
+#define cpu_relax() __asm__ volatile("" ::: "memory")
+#define finish_streaming() ((void)0)
+#endif
+
+#endif

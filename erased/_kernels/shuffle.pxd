@@ -1,0 +1,9 @@
+from erased._kernels.loops.interface cimport Shuffle
+
+cdef enum:
+    MAX_GROUP_BYTES = 64  # of the short axes inside the long one
+    MAX_STEP_BYTES = 64  # of the long axis in the source
+
+# Fills the rest of `shuffle` from its period, group and source step, where item `i` of the dense
+# pattern comes from `sources[i]`. Returns the owner of its tables, or None if shuffles would lose.
+cdef object plan_shuffle(Shuffle* shuffle, const Py_ssize_t* sources, Py_ssize_t width)

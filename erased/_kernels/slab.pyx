@@ -1,0 +1,80 @@
+"""Runs several steps on one cache-sized piece of their operands, then on the next."""
+
+cimport cython
+
+import numpy as np
+
+from erased._kernels.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, View
+from erased._kernels.nest cimport Cursor, Nest, new_nest
+from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES
+from erased._kernels.step cimport OK, Call, Step, run_steps
+
+cdef enum:
+    MAX_BUFFERS = 256
+
+MAX_SLAB_OPERANDS = MAX_BUFFERS - FIRST_OPERAND
+MAX_SLAB_ARENA = SLAB_BYTES
+
+
+def slab_view(View view, int operand, list outer, Py_ssize_t rows):
+    """An operand as a slab's steps see it: `rows` along the last of `outer`, one along the rest."""
+    shape = [1 if axis in outer else extent for axis, extent in enumerate(view.shape)]
+    shape[outer[len(outer) - 1]] = rows
+    view = view.restrided(tuple(shape), view.strides)
+    view.buffer, view.offset = FIRST_OPERAND + operand, 0
+    return view
+
+
+@cython.final
+cdef class SlabStep(Step):
+    """Runs `steps`, which cannot fail, for each element of `starts`.
+
+    `starts` has a view of each operand, all of one shape, whose elements are where the slabs begin.
+    The steps' temporaries take `arena_bytes` of each thread's workspace.
+    """
+
+    cdef tuple steps
+    cdef list starts
+    cdef Nest nest
+    cdef Py_ssize_t[:, ::1] places  # each operand's buffer and offset
+    cdef Py_ssize_t arena_bytes
+
+    def __init__(self, steps, list starts, Py_ssize_t arena_bytes=0):
+        cdef View view
+        self.steps, self.starts, self.arena_bytes = tuple(steps), starts, arena_bytes
+        self.nest = new_nest(starts[0].shape, [view.strides for view in starts])
+        self.nest.merge()
+        self.places = np.empty((len(starts), 2), np.intp)
+        for operand, view in enumerate(starts):
+            self.places[operand, 0], self.places[operand, 1] = view.buffer, view.offset
+        self.units = self.nest.size
+        self.cost = self.units * sum([step.cost for step in self.steps])
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef char* buffers[MAX_BUFFERS]
+        cdef Cursor cursor
+        cdef Call inner
+        cdef Py_ssize_t _slab
+        cdef int operand
+        buffers[<int>CONSTANTS], buffers[<int>ARENA] = NULL, workspace + KERNEL_BYTES
+        inner.buffers, inner.workspace, inner.threads = buffers, workspace, 1
+        inner.scratch = buffers[<int>ARENA] + self.arena_bytes
+        self.nest.seek(&cursor, first)
+        for _slab in range(first, stop):
+            for operand in range(self.nest.operands):
+                buffers[FIRST_OPERAND + operand] = <char*>(
+                    <size_t>call.buffers[self.places[operand, 0]] + self.places[operand, 1]
+                    + self.nest.offset(&cursor, operand)
+                )
+            run_steps(self.steps, &inner)
+            self.nest.advance(&cursor)
+        return OK
+
+    def describe(self):
+        return f"{self.units} slabs"
+
+    def explain(self, int budget):
+        lines = [Step.explain(self, budget)] + [step.describe() for step in self.steps]
+        return "\n     ".join(lines)

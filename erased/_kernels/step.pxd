@@ -1,0 +1,41 @@
+from libc.stdint cimport int64_t
+
+cdef enum:  # how a step ends
+    OK = 0
+    ZERO_DIVISOR
+    NEGATIVE_EXPONENT
+    BAD_INDEX
+    BAD_VALUE
+    PYTHON_ERROR
+
+# What a failed step says beyond its status.
+cdef struct Fault:
+    void* step
+    int64_t index
+    int64_t position
+
+# Everything that belongs to one replay, and so not to the plan.
+cdef struct Call:
+    char** buffers
+    char* scratch  # for the running step alone
+    char* workspace  # the calling thread's
+    int threads
+    Fault fault
+
+
+cdef class Step:
+    cdef readonly Py_ssize_t scratch_bytes
+    cdef readonly double cost  # estimated nanoseconds on one thread
+    cdef public str label  # who asked for this step, for messages
+    cdef Py_ssize_t units  # pieces of work that can run in any order, on any thread
+
+    cdef int run(self, Call* call) noexcept nogil
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil
+    cdef int threads(self, int budget) noexcept nogil
+    cdef object error(self, int status, Fault* fault)
+
+
+# Runs the steps in order, until one fails. `steps` is a tuple of them.
+cdef int run_steps(tuple steps, Call* call) noexcept nogil

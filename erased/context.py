@@ -1,0 +1,25 @@
+"""Thread budgets, and the settings in force."""
+
+import numpy as np
+
+from erased._kernels import machine
+from erased._kernels.context import ExecContext, get_num_threads, set_num_threads
+
+__all__ = ["ExecContext", "get_num_threads", "set_num_threads", "show_config", "simd_level"]
+
+
+def simd_level() -> str:
+    """The inner loops in use: "x86-64-v3", or "baseline" (which `ERASED_SIMD` can force)."""
+    return machine.SIMD_LEVEL
+
+
+def show_config() -> None:
+    """Print the versions, the SIMD level, the thread budget and the cache thresholds."""
+    print(
+        f"erased {machine.VERSION} on NumPy {np.__version__}",
+        f"SIMD level: {simd_level()}",
+        f"threads: {get_num_threads()}",
+        f"L2 cache: {machine.TUNING.cache_bytes >> 10} KiB",
+        f"streaming stores: for jobs over {machine.TUNING.stream_bytes >> 20} MiB",
+        sep="\n",
+    )

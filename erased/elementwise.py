@@ -1,0 +1,130 @@
+"""The table of element-wise ops. Loops, plans, docs and tests all read it.
+
+The build runs this file alone, so it imports nothing from the package.
+"""
+
+from typing import NamedTuple
+
+BOOL = ("bool",)
+SIGNED = ("int8", "int16", "int32", "int64")
+UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+INTEGER = SIGNED + UNSIGNED
+HALF = ("float16", "bfloat16")
+NATIVE_FLOAT = ("float32", "float64")
+FLOAT = HALF + NATIVE_FLOAT
+COMPLEX = ("complex64", "complex128")
+INEXACT = FLOAT + COMPLEX
+REAL = INTEGER + FLOAT
+NUMBER = REAL + COMPLEX
+ORDERED = BOOL + REAL
+ALL = BOOL + NUMBER
+
+REAL_PART = dict(zip(COMPLEX, NATIVE_FLOAT, strict=True))
+COMPLEX_OF = dict(zip(NATIVE_FLOAT, COMPLEX, strict=True))
+UNSIGNED_OF = dict(zip(SIGNED, UNSIGNED, strict=True))
+
+
+class Op(NamedTuple):
+    """One element-wise op. Its scalar function, in `_kernels/loops/`, has the same name."""
+
+    name: str
+    operands: str  # parameter names, separated by spaces
+    dtypes: tuple[str, ...]
+    summary: str
+    result: str = "same"  # or "bool", "real", "complex"
+    cost: int = 1  # time for an element, in additions
+    exact: bool = True  # else built with FMA, so that bits may differ between SIMD levels
+    signless: bool = False  # signed integers can run the unsigned loop
+    scalars: bool = False  # has loops for a scalar on either side
+    rare: tuple[str, ...] = ()  # dtypes where `<name>_is_rare` sends arguments to `<name>_rare`
+    guard: str = ""  # what an integer right operand is checked as: "divisor" or "exponent"
+
+    @property
+    def arity(self) -> int:
+        """The number of operands."""
+        return self.operands.count(" ") + 1
+
+    def result_dtype(self, dtype: str) -> str:
+        """The name of the result's dtype, for operands of `dtype`."""
+        if self.result == "real":
+            return REAL_PART.get(dtype, dtype)
+        if self.result == "complex":
+            return COMPLEX_OF[dtype]
+        return "bool" if self.result == "bool" else dtype
+
+    def loop_dtype(self, dtype: str) -> str:
+        """The dtype whose loop does the work for operands of `dtype`."""
+        if dtype in HALF:
+            return "float32"
+        return UNSIGNED_OF.get(dtype, dtype) if self.signless else dtype
+
+
+def _maths(name: str, summary: str, rare: tuple[str, ...] = (), cost: int = 8) -> Op:
+    return Op(name, "x", INEXACT, summary, cost=cost, exact=False, rare=rare)
+
+
+def _division(name: str, dtypes: tuple[str, ...], summary: str, rare: tuple[str, ...]) -> Op:
+    return Op(name, "a b", dtypes, summary, cost=6, scalars=name == "divide", rare=rare,
+              guard="divisor")  # fmt: skip
+
+
+def _comparison(name: str, symbol: str) -> Op:
+    equality = symbol in ("==", "!=")
+    return Op(name, "a b", ALL if equality else ORDERED, f"Whether `a {symbol} b`.", "bool",
+              signless=equality, scalars=True)  # fmt: skip
+
+
+_ROWS = (
+    Op("negate", "x", NUMBER, "`-x`; integers wrap.", signless=True),
+    Op("abs", "x", NUMBER, "The magnitude of `x`, real for complex `x`.", "real"),
+    Op("sign", "x", NUMBER, "-1, 0 or 1; `x / abs(x)` for complex `x`.", rare=COMPLEX),
+    Op("add", "a b", NUMBER, "`a + b`; integers wrap.", signless=True, scalars=True),
+    Op("subtract", "a b", NUMBER, "`a - b`; integers wrap.", signless=True, scalars=True),
+    Op("multiply", "a b", NUMBER, "`a * b`; integers wrap.", signless=True, scalars=True),
+    _division("divide", NUMBER, "`a / b`.", COMPLEX),
+    Op("pow", "a b", NUMBER, "`a` to the power `b`.", cost=24, exact=False, rare=FLOAT,
+       guard="exponent"),
+    _division("trunc_divide", REAL, "`a / b`, rounded toward zero.", ()),
+    _division("floor_divide", REAL, "`a / b`, rounded down, as Python's `//`.", FLOAT),
+    _division("fmod", REAL, "The remainder with the sign of `a`, as in C.", FLOAT),
+    _division("mod", REAL, "The remainder with the sign of `b`, as Python's `%`.", FLOAT),
+    _maths("exp", "e to the power `x`.", COMPLEX),
+    _maths("expm1", "`exp(x) - 1`, accurate near zero.", INEXACT),
+    _maths("log", "The natural logarithm.", INEXACT),
+    _maths("log1p", "`log(1 + x)`, accurate near zero.", COMPLEX),
+    _maths("sin", "The sine of `x` radians.", INEXACT, cost=12),
+    _maths("cos", "The cosine of `x` radians.", INEXACT, cost=12),
+    _maths("tanh", "The hyperbolic tangent.", COMPLEX),
+    _maths("sqrt", "The principal square root.", COMPLEX, cost=4),
+    _maths("rsqrt", "`1 / sqrt(x)`.", COMPLEX, cost=6),
+    _maths("logistic", "`1 / (1 + exp(-x))`.", COMPLEX),
+    Op("erf", "x", FLOAT, "The error function.", cost=14, exact=False),
+    Op("atan2", "y x", FLOAT, "The angle of the point `(x, y)`.", cost=12, exact=False, rare=FLOAT),
+    Op("floor", "x", FLOAT, "`x`, rounded down."),
+    Op("ceil", "x", FLOAT, "`x`, rounded up."),
+    Op("round", "x", FLOAT, "The nearest whole number; halves go to the even one."),
+    Op("complex", "re im", NATIVE_FLOAT, "The complex number with these parts.", "complex"),
+    Op("maximum", "a b", ORDERED, "The larger; NaN wins, and a tie gives `a`.", scalars=True),
+    Op("minimum", "a b", ORDERED, "The smaller; NaN wins, and a tie gives `a`.", scalars=True),
+    _comparison("less", "<"),
+    _comparison("less_equal", "<="),
+    _comparison("greater", ">"),
+    _comparison("greater_equal", ">="),
+    _comparison("equal", "=="),
+    _comparison("not_equal", "!="),
+    Op("clamp", "x lower upper", ORDERED, "`minimum(maximum(x, lower), upper)`."),
+    Op("bitwise_not", "x", BOOL + INTEGER, "`~x`.", signless=True),
+    Op("bitwise_and", "a b", BOOL + INTEGER, "`a & b`.", signless=True),
+    Op("bitwise_or", "a b", BOOL + INTEGER, "`a | b`.", signless=True),
+    Op("bitwise_xor", "a b", BOOL + INTEGER, "`a ^ b`.", signless=True),
+    Op("shift_left", "a b", INTEGER, "`a << b`; 0 past the width.", signless=True, scalars=True),
+    Op("shift_right", "a b", INTEGER, "`a >> b`; 0 or -1 past the width.", scalars=True),
+    Op("conj", "x", ALL, "The complex conjugate.", signless=True),
+    Op("real", "x", ALL, "The real part.", "real", signless=True),
+    Op("imag", "x", ALL, "The imaginary part.", "real", signless=True),
+    Op("is_finite", "x", ALL, "Whether `x` is neither infinite nor NaN.", "bool", signless=True),
+    Op("is_nan", "x", ALL, "Whether `x` is NaN.", "bool", signless=True),
+    Op("select", "pred a b", ALL, "`a` where `pred` is true, else `b`.", signless=True),
+)  # fmt: skip
+
+OPS = {op.name: op for op in _ROWS}

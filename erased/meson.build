@@ -1,0 +1,11 @@
+python.install_sources(
+  '__init__.py', '_cpus.py', 'context.py', 'dtypes.py', 'elementwise.py', 'errors.py', 'layout.py', 'py.typed',
+  subdir: 'erased')
+
+foreach package : ['plans']
+  install_subdir(package, install_dir: python.get_install_dir() / 'erased',
+    install_tag: 'python-runtime', exclude_directories: '__pycache__')
+endforeach
+
+op_table = files('elementwise.py')
+subdir('_kernels')

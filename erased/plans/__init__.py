@@ -1,0 +1,1 @@
+"""Plan classes: each checks dtype and geometry, then lowers to kernel steps."""

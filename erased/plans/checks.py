@@ -1,0 +1,151 @@
+"""Argument checks that several plans share. `where` starts each message."""
+
+import operator
+from collections.abc import Collection, Sequence
+from typing import Any, TypeAlias
+
+from erased._kernels.layout import Layout, as_integers, dense_layout, layout_of
+from erased.dtypes import DType
+from erased.errors import ArityError, DTypeError, InvalidValueError, LayoutError, ShapeError
+from erased.layout import may_repeat
+
+Shape: TypeAlias = tuple[int, ...]
+Operand: TypeAlias = Any  # an array or a Layout
+Axes: TypeAlias = int | Sequence[int]
+InPlace: TypeAlias = bool | dict[int, int] | None
+
+
+def as_integer(value: Any, where: str) -> int:
+    """`value`, which must be an integer."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ShapeError(f"{where} needs an integer; got {value!r}") from None
+
+
+def as_axis(axis: Any, rank: int, where: str) -> int:
+    """An axis, counted from the start."""
+    axis = as_integer(axis, where)
+    if not -rank <= axis < rank:
+        raise ShapeError(f"{where}: axis {axis} is out of range for rank {rank}")
+    return int(axis % rank)
+
+
+def as_axes(axes: Any, rank: int, where: str) -> Shape:
+    """Distinct axes, counted from the start. None means all."""
+    if axes is None:
+        return tuple(range(rank))
+    result = tuple([as_axis(axis, rank, where) for axis in as_integers(axes, where)])
+    if len(set(result)) < len(result):
+        raise ShapeError(f"{where} must not repeat an axis; got {axes!r}")
+    return result
+
+
+def per_axis(values: Any, rank: int, where: str) -> Shape:
+    """One integer for each axis."""
+    result = as_integers(values, where)
+    if len(result) != rank:
+        raise ShapeError(f"{where} needs {rank} entries, one per axis; got {result}")
+    return result
+
+
+def one_of(value: Any, choices: Collection[str], where: str) -> str:
+    """`value`, which must be among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidValueError(f"{where} needs one of {', '.join(choices)}; got {value!r}")
+    return value
+
+
+def same_dtype(got: DType, needed: DType, where: str) -> None:
+    """Refuse any dtype but the needed one."""
+    if got != needed:
+        raise DTypeError(f"{where} needs dtype {needed}; got {got}")
+
+
+def broadcast_shape(shapes: Sequence[Shape], where: str) -> Shape:
+    """NumPy's rule, up to rank 64."""
+    if len(set(shapes)) == 1:
+        return shapes[0]
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, extent in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = extent
+            elif extent not in (1, result[axis]):
+                raise ShapeError(f"{where} needs shapes that broadcast together; got {list(shapes)}")
+    return tuple(result)
+
+
+def memory_order(operands: Sequence[Any], shape: Shape) -> list[int]:
+    """The axes, outermost first, in the order that the operands agree on; else C order."""
+    c_order = list(range(len(shape)))
+    orders = []
+    for operand in operands:
+        skipped = len(shape) - len(operand.shape)
+        moving = [
+            (-abs(stride), skipped + axis)
+            for axis, stride in enumerate(operand.strides)
+            if stride and operand.shape[axis] > 1
+        ]
+        orders.append([axis for _, axis in sorted(moving)])
+    longest = max(orders, key=len, default=[])
+    if any([axis for axis in longest if axis in order] != order for order in orders):
+        return c_order
+    rest = iter(longest)
+    return [next(rest) if axis in longest else axis for axis in c_order]
+
+
+def result_layout(
+    out: Operand, dtype: DType, shape: Shape, name: str, order: Sequence[int] | None = None
+) -> Layout:
+    """The layout that `out` fixes, or else a dense one."""
+    if out is None:
+        return dense_layout(dtype, shape, range(len(shape)) if order is None else order)
+    layout = layout_of(out, f"{name}: out")
+    same_dtype(layout.dtype, dtype, f"{name}: out")
+    if layout.shape != shape:
+        raise ShapeError(f"{name}: out needs shape {shape}; got {layout.shape}")
+    if may_repeat(layout):
+        raise LayoutError(f"{name}: out needs an address of its own for each element; got {layout}")
+    return layout
+
+
+def as_inplace(inplace: InPlace, results: int, inputs: int, name: str) -> dict[int, int]:
+    """Which input each in-place result overwrites."""
+    if inplace is None or inplace is False:
+        return {}
+    pairs = {0: 0} if inplace is True else inplace
+    if not (
+        isinstance(pairs, dict)
+        and all(type(result) is int and 0 <= result < results for result in pairs)
+        and all(type(source) is int and 0 <= source < inputs for source in pairs.values())
+        and len(set(pairs.values())) == len(pairs)
+    ):
+        raise InvalidValueError(
+            f"{name}: inplace needs True, or a dict from results (below {results}) to distinct "
+            f"inputs (below {inputs}); got {inplace!r}"
+        )
+    return dict(pairs)
+
+
+def result_layouts(
+    out: Any,
+    results: Sequence[tuple[DType, Shape, Sequence[int] | None]],
+    inputs: Sequence[Layout],
+    inplace: dict[int, int],
+    name: str,
+) -> tuple[Layout, ...]:
+    """`result_layout` for each (dtype, shape, order), where some may take an input's layout."""
+    outs = [None] * len(results) if out is None else out if isinstance(out, tuple | list) else [out]
+    if len(outs) != len(results):
+        raise ArityError(f"{name}: out needs {len(results)} entries, one per result; got {len(outs)}")
+    layouts = []
+    for index, (given, (dtype, shape, order)) in enumerate(zip(outs, results, strict=True)):
+        if index in inplace:
+            source = inputs[inplace[index]]
+            if given is not None and result_layout(given, dtype, shape, name) != source:
+                raise LayoutError(f"{name}: out {index} is in place, so it needs {source}")
+            layouts.append(result_layout(source, dtype, shape, f"{name} in place"))
+        else:
+            layouts.append(result_layout(given, dtype, shape, name, order))
+    return tuple(layouts)

@@ -1,0 +1,14 @@
+project('erased', 'c', version: '0.1.0', meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=gnu11'])
+
+python = import('python').find_installation(pure: false)
+cc = meson.get_compiler('c')
+
+# Never -ffast-math: results must have the same bits at every SIMD level.
+add_project_arguments(
+  '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=off', '-fwrapv', '-fno-strict-aliasing',
+  '-DNPY_NO_DEPRECATED_API=NPY_2_3_API_VERSION', '-DNPY_TARGET_VERSION=NPY_2_3_API_VERSION',
+  '-DCYTHON_CCOMPLEX=0', '-DERASED_VERSION="@0@"'.format(meson.project_version()),
+  language: 'c')
+
+subdir('erased')

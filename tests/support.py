@@ -1,0 +1,145 @@
+"""Arrays in awkward layouts, between unreadable pages, and checks on what a plan does to them."""
+
+import ctypes
+import math
+import mmap
+import os
+import pickle
+import subprocess
+import sys
+import textwrap
+
+import ml_dtypes  # noqa: F401
+import numpy as np
+from hypothesis import strategies as st
+
+import erased as er
+from erased.elementwise import ALL
+
+CANARY = 0xA5
+SERIAL, THREADED = er.ExecContext.serial(), er.ExecContext.max_threads(3)
+MOVABLE = [*ALL, "S3", "V5", "U3", "V24", "V40", "M8[s]", "i1,f8"]
+EXTENTS = [1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 70, 129, 256, 300, 1030, 5000, 70001]
+
+# Hypothesis picks and shrinks the seed; drawing each choice from it would favour tiny arrays.
+rngs = st.integers(0, 2**32).map(np.random.default_rng)
+_libc = ctypes.CDLL(None)
+
+
+def pick(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def random_shape(rng, limit=150_000, least_rank=0):
+    if rng.random() < 0.08:
+        return tuple(pick(rng, [2, 2, 2, 3]) for _ in range(rng.integers(6, 12)))
+    shape = []
+    for _ in range(max(least_rank, pick(rng, [0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5]))):
+        shape.append(pick(rng, [n for n in EXTENTS if n * math.prod(shape) <= limit]))
+    if shape and rng.random() < 0.03:
+        shape[0] = 0
+    return tuple(int(n) for n in rng.permutation(shape))
+
+
+def random_axes(rng, rank):
+    return tuple(int(axis) for axis in rng.permutation(rank)[: rng.integers(rank + 1)])
+
+
+def values(rng, shape, dtype):
+    """Small whole numbers, whose sums are exact in any order; random bytes for other dtypes."""
+    dtype = np.dtype(dtype)
+    if dtype.name not in ALL:
+        data = rng.integers(1, 100, math.prod(shape) * dtype.itemsize, np.uint8)
+        return (data.astype("u4")[: len(data) // 4] if dtype.kind == "U" else data).view(dtype).reshape(shape)
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    numbers = rng.integers(0 if dtype.kind == "u" else -50, 50, shape)
+    if dtype.kind == "c":
+        numbers = numbers + 1j * rng.integers(-50, 50, shape)
+    return np.asarray(numbers).astype(dtype)
+
+
+def fenced_bytes(count, at_end):
+    """`count` canary bytes that touch an unreadable page at one end."""
+    page = mmap.PAGESIZE
+    usable = -(-max(count, 1) // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, usable + 2 * page), np.uint8)
+    for start in (0, page + usable):
+        assert _libc.mprotect(ctypes.c_void_p(memory.ctypes.data + start), page, 0) == 0
+    start = page + (usable - count if at_end else 0)
+    memory[start : start + count] = CANARY
+    return memory[start : start + count]
+
+
+def blank(rng, shape, dtype):
+    """An array of canaries in a random layout, and the bytes that it spans."""
+    style = rng.random()
+    order = rng.permutation(len(shape)) if style > 0.45 else range(len(shape))
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        factor = pick(rng, [1, 1, 1, -1, 2, -2, 3]) if style > 0.75 or style < 0.12 else 1
+        factor = factor if step * abs(factor) < 500_000 else 1
+        strides[axis] = step * factor
+        step *= abs(factor) * max(shape[axis], 1) + (rng.random() < 0.08)
+    layout = er.Layout(dtype, shape, strides)
+    memory = fenced_bytes(layout.span, rng.random() < 0.5)
+    offset = sum(-s * (n - 1) for s, n in zip(strides, shape, strict=True) if s < 0)
+    return layout.view(memory, byte_offset=offset * layout.dtype.itemsize * bool(layout.size)), memory
+
+
+def scattered(rng, array):
+    """The same values in a random layout."""
+    array = np.asarray(array)
+    copy, _ = blank(rng, array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
+def random_array(rng, shape, dtype, repeats=True):
+    """Random values in a random layout, sometimes with zero strides."""
+    stored = [1 if repeats and n and rng.random() < 0.05 else n for n in shape]
+    array = scattered(rng, values(rng, tuple(stored), dtype))
+    return np.broadcast_to(array, shape) if tuple(stored) != tuple(shape) else array
+
+
+def assert_same(got, expected):
+    """Equal dtype, shape and values, with the signs of zeros; any NaN matches any other."""
+    expected = np.asarray(expected)
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    if got.dtype.kind == "c":
+        assert_same(got.real, expected.real)
+        assert_same(got.imag, expected.imag)
+    elif got.tobytes() != expected.tobytes():
+        assert "float" in got.dtype.name, (got, expected)
+        got, expected = got.astype("f8"), expected.astype("f8")
+        np.testing.assert_array_equal(got, expected)
+        np.testing.assert_array_equal(np.signbit(got) & (got == 0), np.signbit(expected) & (got == 0))
+
+
+def check_plan(rng, make, inputs, expected, compare=assert_same):
+    """`make(out=...)` gives `expected` in any layout, on any threads, and writes nowhere else."""
+    expected = np.asarray(expected)
+    before = [np.asarray(x).tobytes() for x in inputs]
+    compare(make(out=None)(*inputs), expected)
+    dest, memory = blank(rng, expected.shape, expected.dtype)
+    plan = pickle.loads(pickle.dumps(make(out=dest)))
+    assert plan.execute(dest, *inputs, ctx=THREADED) is dest
+    compare(dest, expected)
+    assert_same(plan(*inputs, ctx=SERIAL), dest)
+    dest[...] = np.full(dest.itemsize, CANARY, np.uint8).view(dest.dtype)[0:1].reshape(())
+    assert (memory == CANARY).all(), "a gap was written"
+    assert before == [np.asarray(x).tobytes() for x in inputs]
+
+
+def run_python(code, **environment):
+    """The output of `code` in a new interpreter."""
+    tests = os.path.dirname(__file__)
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", "import numpy as np, erased as er\n" + textwrap.dedent(code)],
+        env={**os.environ, "PYTHONPATH": tests, **environment},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

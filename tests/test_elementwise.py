@@ -1,0 +1,125 @@
+"""Every exact op on every dtype. test_accuracy.py has those that round."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from oracle import edge_values, evaluate
+from support import assert_same
+
+import erased as er
+from erased.elementwise import ALL, COMPLEX, FLOAT, HALF, INTEGER, OPS
+
+ROUNDED = {(op, dtype) for op in ("abs", "sign", "divide") for dtype in COMPLEX}
+CASES = [
+    (op.name, dtype)
+    for op in OPS.values()
+    for dtype in op.dtypes
+    if (op.exact or dtype in INTEGER) and (op.name, dtype) not in ROUNDED
+]
+
+
+def apply(op, *xs):
+    return er.FusedPlan([(op, *range(len(xs)))], *xs)(*xs)
+
+
+def convert(x, dtype):
+    return er.FusedPlan([("convert", 0, dtype)], x)(x)
+
+
+def valid(op, xs):
+    if OPS[op].guard and xs[1].dtype.name in INTEGER:
+        xs[1] = np.where(xs[1] < 0 if op == "pow" else xs[1] == 0, 5, xs[1]).astype(xs[1].dtype)
+    if op == "select":
+        xs[0] = xs[0] != 0
+    return xs
+
+
+@pytest.mark.parametrize(("op", "dtype"), CASES)
+def test_edge_values(op, dtype):
+    edges = edge_values(dtype)
+    xs = valid(op, [x.ravel() for x in np.meshgrid(*[edges] * OPS[op].arity)])
+    assert_same(apply(op, *xs), evaluate(op, *xs))
+    if len(xs) == 2:
+        a, b = valid(op, [np.tile(edges, 40), edges])
+        for scalar in b[:: 1 + len(b) // 12]:
+            assert_same(apply(op, a, scalar), evaluate(op, a, np.asarray(scalar)))
+        a, b = valid(op, [edges, np.tile(edges, 40)])
+        for scalar in a[:: 1 + len(a) // 12]:
+            assert_same(apply(op, scalar, b), evaluate(op, np.asarray(scalar), b))
+
+
+@pytest.mark.parametrize(("op", "dtype"), [case for case in CASES if case[1] != "bool"])
+def test_random_values(op, dtype):
+    rng, count = np.random.default_rng(0), 2003
+    xs = [rng.integers(0, 256, count * np.dtype(dtype).itemsize, "u1").view(dtype) for _ in range(OPS[op].arity)]
+    if dtype in FLOAT:
+        with np.errstate(over="ignore"):
+            for x in xs:
+                x[:1500] = rng.normal(size=1500) * 2.0 ** rng.integers(-14, 15, 1500)
+    with np.errstate(invalid="ignore"):
+        xs = valid(op, xs)
+    assert_same(apply(op, *xs), evaluate(op, *xs))
+
+
+def nearest(number, dtype):
+    """An exact number, rounded once to a float dtype."""
+    digits, lowest, highest = {"float16": (11, -24, 16), "bfloat16": (8, -133, 128),
+                               "float32": (24, -149, 128), "float64": (53, -1074, 1024)}[dtype]  # fmt: skip
+    if not number or not math.isfinite(number):
+        return float(number)
+    step = Fraction(2) ** max(math.frexp(number)[1] - digits, lowest)
+    rounded = abs(round(Fraction(number) / step) * step)
+    return math.copysign(math.inf if rounded >= 2**highest else rounded, number)
+
+
+def converted(number, dtype):
+    if dtype == "bool":
+        return number != 0
+    if dtype in COMPLEX:
+        part = "float32" if dtype == "complex64" else "float64"
+        return complex(nearest(number.real, part), nearest(number.imag, part))
+    if dtype in FLOAT:
+        return nearest(number.real, dtype)
+    info = np.iinfo(dtype)
+    if isinstance(number, int):
+        return (number - info.min) % 2**info.bits + info.min
+    return 0 if math.isnan(number.real) else int(max(min(number.real, info.max), info.min))
+
+
+@pytest.mark.parametrize("target", ALL)
+@pytest.mark.parametrize("source", ALL)
+def test_convert(source, target):
+    x = edge_values(source)
+    if source in ("float64", "int32", "int64", "uint64"):  # just past a tie: two roundings would err
+        ties = {"float64": [1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40], "int32": [2**30 + 2**22 + 1]}
+        x = np.append(x, np.array(ties.get(source, [2**62 + 2**54 + 1, 2**62 + 2**38 + 1]), source))
+    numbers = (x.astype("f8") if source in HALF else x).tolist()
+    expected = np.array([converted(number, target) for number in numbers], target)
+    assert_same(convert(np.tile(x, 9), target), np.tile(expected, 9))
+
+
+@pytest.mark.parametrize("dtype", HALF)
+def test_every_half_value_and_every_tie(dtype):
+    halves = np.arange(2**16, dtype="u2").view(dtype)
+    with np.errstate(all="ignore"):
+        assert_same(convert(halves, "f4"), halves.astype("f4"))
+        wide = halves.astype("f4")
+        ties = wide[:-1] / 2 + wide[1:] / 2
+        x = np.concatenate([wide, ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)])
+        assert_same(convert(x, dtype), x.astype(dtype))
+
+
+@pytest.mark.parametrize("op", [op.name for op in OPS.values() if "bool" in op.dtypes])
+def test_any_nonzero_byte_is_true(op):
+    xs = list(np.random.default_rng(0).choice([0, 1, 2, 128], (OPS[op].arity, 99)).astype("u1"))
+    assert_same(apply(op, *[x.view(bool) for x in xs]), evaluate(op, *[x != 0 for x in xs]))
+
+
+@pytest.mark.parametrize("op", OPS.values(), ids=OPS)
+def test_other_dtypes_are_refused(op):
+    assert op.dtypes
+    for dtype in set(ALL) - set(op.dtypes):
+        with pytest.raises(er.UnsupportedOpError, match=f"{op.name} is not defined for {dtype}"):
+            apply(op.name, *[np.ones(2, dtype)] * op.arity)
