@@ -12,3 +12,7 @@ from erased.plans.fused import FusedPlan
 from erased.plans.movement import ConcatenatePlan, CopyPlan, PadPlan, ReversePlan, SlicePlan
 from erased.plans.reduction import ReducePlan
 from erased.plans.oneshot import fused_into, map_into, zip_into
+from erased.plans.reduction import ScanPlan
+from erased.plans.dot import DotPlan
+from erased.plans.specs import GatherSpec, ScatterSpec
+from erased.plans.indexing import DynamicSlicePlan, DynamicUpdateSlicePlan, GatherPlan, ScatterPlan

@@ -10,7 +10,7 @@ from support import (
 )
 
 import erased as er
-from erased.elementwise import ALL, HALF, NUMBER, ORDERED, REAL
+from erased.elementwise import ALL, FLOAT, HALF, NUMBER, ORDERED, REAL
 
 pytestmark = pytest.mark.usefixtures("thresholds")
 
@@ -148,3 +148,28 @@ def test_nothing_to_reduce():
 def test_scratch_is_partial_sums_only():
     for shape, axes in [((10**9,), 0), ((10**5, 10**4), 0), ((10**8, 3), 0), ((10**8, 3), 1)]:
         assert er.ReducePlan("sum", er.Layout("f4", shape), axes).scratch_bytes < 2**21
+
+
+@given(rngs)
+def test_arg_reductions(rng):
+    x, op = with_outliers(rng, pick(rng, ORDERED)), pick(rng, ["argmax", "argmin"])
+    axes = random_axes(rng, x.ndim)
+    kept = [n for axis, n in enumerate(x.shape) if axis not in axes]
+    rows = np.moveaxis(x, sorted(axes), range(len(kept), x.ndim)).reshape(*kept, -1)
+    check_reduce(rng, op, x, axes, getattr(rows.astype("f8"), op)(-1))
+
+
+@given(rngs)
+def test_scan(rng):
+    op, dtype = pick(rng, ["sum", "prod"]), np.dtype(pick(rng, NUMBER))
+    x = values(rng, random_shape(rng, least_rank=1), pick(rng, [dtype, dtype, "?"]))
+    if x.dtype.name in FLOAT:  # inexact, so that any other order would show
+        x = (1 + rng.normal(size=x.shape) / 300).astype(dtype)
+    elif dtype.kind == "c":
+        x = (1j ** x.real.astype(int) if op == "prod" else x).round().astype(dtype)
+    x, axis, reverse = scattered(rng, x), rng.integers(-x.ndim, x.ndim), rng.random() < 0.4
+    flip = functools.partial(np.flip, axis=axis if reverse else ())
+    working = "f4" if dtype.name in HALF else dtype
+    expected = flip(getattr(np, f"cum{op}")(flip(x).astype(working), axis, working)).astype(dtype)
+    make = functools.partial(er.ScanPlan, op, x, axis, reverse=reverse, dtype=dtype)
+    check_plan(rng, make, [x], expected, equal_values)

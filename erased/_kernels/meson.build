@@ -16,9 +16,9 @@ engine = declare_dependency(
 sources = {'_shared': custom_target(output: '_shared.c',
   command: [cython, '--generate-shared=@OUTPUT@'])}
 foreach name : [
-  'arrays', 'blocks', 'bytecode', 'cache', 'context', 'direct',
-  'elementwise', 'layout', 'machine', 'move', 'nest',
-  'plan', 'pool', 'reduce', 'shuffle', 'slab', 'step',
+  'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'context', 'direct', 'dot', 'elementwise',
+  'index', 'indices', 'layout', 'machine', 'move', 'nest', 'plan', 'pool', 'reduce', 'scan',
+  'shuffle', 'slab', 'step',
 ]
   sources += {name: custom_target(input: name + '.pyx', output: name + '.c',
     depfile: name + '.c.dep', command: [translate, '--shared', package + '._shared'])}

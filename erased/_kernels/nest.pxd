@@ -43,6 +43,13 @@ cdef class Nest:
     cdef inline Py_ssize_t length(self, Cursor* cursor, int axis) noexcept nogil:
         return min(self.tile(axis), self.extent(axis) - cursor.start[axis])
 
+    cdef inline Py_ssize_t tile_length(self, Cursor* cursor) noexcept nogil:
+        cdef Py_ssize_t elements = 1
+        cdef int axis
+        for axis in range(self.rank):
+            elements *= self.length(cursor, axis)
+        return elements
+
     # The offset in an operand of the tile at `cursor`.
     cdef inline Py_ssize_t offset(self, Cursor* cursor, int operand) noexcept nogil:
         cdef Py_ssize_t offset = self.origin(operand)

@@ -33,10 +33,14 @@ cdef class Step:
         cdef int threads = self.threads(call.threads)
         if threads == 1:
             return self.work(call, 0, self.units, call.workspace)
-        cdef Job job = Job(<void*>self, call)
         cdef double chunks = min(threads * CHUNKS_PER_THREAD, self.cost / tuning.thread_cost)
-        cdef Py_ssize_t grain = max(1, <Py_ssize_t>(self.units / chunks))
-        return run_parallel(work_on, &job, self.units, grain, threads, call.workspace)
+        return self.spread(call, self.units, max(1, <Py_ssize_t>(self.units / chunks)), threads)
+
+    cdef int spread(self, Call* call, Py_ssize_t units, Py_ssize_t grain, int threads) noexcept nogil:
+        cdef Job job = Job(<void*>self, call)
+        if threads == 1:
+            return self.work(call, 0, units, call.workspace)
+        return run_parallel(work_on, &job, units, grain, threads, call.workspace)
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace

@@ -1,24 +1,28 @@
-"""The plan for reductions."""
+"""The plans for reductions and scans."""
 
 from typing import Any
 
 import numpy as np
 
+from erased._kernels.argreduce import ArgReduceStep
 from erased._kernels.layout import View, constant_view, layout_of, operand_views
 from erased._kernels.plan import Plan
 from erased._kernels.reduce import ReduceStep
+from erased._kernels.scan import ScanStep
 from erased._kernels.step import Step
 from erased.dtypes import DType, as_dtype, dtype_named, name_of, numeric_name
 from erased.elementwise import COMPLEX, HALF, UNSIGNED_OF
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
 from erased.plans.assembly import move
-from erased.plans.checks import Axes, Operand, Shape, as_axes, result_layout
+from erased.plans.checks import Axes, Operand, Shape, as_axes, as_axis, result_layout
 from erased.plans.expression import conversions
+from erased.plans.movement import reversed_along
 
 ACCUMULATING = ("sum", "prod", "sum_squares")
 _LOGICAL = {"all": "min", "any": "max"}
 _OVER_NOTHING = {"sum": 0, "sum_squares": 0, "prod": 1, "all": 1, "any": 0}
-_OPS = (*ACCUMULATING, "max", "min", *_LOGICAL)
+_ARG = {"argmax": "max", "argmin": "min"}
+_OPS = (*ACCUMULATING, "max", "min", *_LOGICAL, *_ARG)
 
 
 def reduced_dtype(op: str, source: DType, dtype: Any, name: str) -> DType:
@@ -35,7 +39,7 @@ def reduced_dtype(op: str, source: DType, dtype: Any, name: str) -> DType:
         raise UnsupportedOpError(f"{name}: {op} is not defined for {kind}")
     if op in ACCUMULATING:
         return result
-    natural = dtype_named("bool") if op in _LOGICAL else source
+    natural = dtype_named("bool") if op in _LOGICAL else dtype_named("int64") if op in _ARG else source
     if dtype is not None and result != natural:
         raise DTypeError(f"{name}: {op} gives {natural}, so it takes no other dtype; got {result}")
     return natural
@@ -65,6 +69,8 @@ def lower_reduce(op: str, dest: View, source: View, axes: Shape) -> list[Step]:
     if len(dest.shape) != rank or dest.size == 1:
         kept = iter(range(len(dest.shape)))
         dest = dest.picked([None if axis in axes or dest.size == 1 else next(kept) for axis in range(rank)])
+    if op in _ARG:
+        return [_arg_reduce(_ARG[op], dest, source, axes)]
     working, loads, stores = accumulation(name_of(source.dtype), name_of(dest.dtype))
     if working == "bool":  # the least or greatest byte is non-zero just if all or any is
         working, stores = "uint8", ["convert uint8 bool"]
@@ -74,6 +80,29 @@ def lower_reduce(op: str, dest: View, source: View, axes: Shape) -> list[Step]:
     first = f"{_LOGICAL.get(op, op)} {working}"
     later = f"sum {working}" if op == "sum_squares" else first
     return [ReduceStep(first, later, itemsize, dest, source, loads, stores)]
+
+
+def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> Step:
+    kind = name_of(source.dtype)
+    working, loads, _ = accumulation(kind, "uint8" if kind == "bool" else kind)
+    positions, count = [0] * len(source.shape), 1
+    for axis in sorted(axes, reverse=True):
+        positions[axis], count = count, count * source.shape[axis]
+    equality, itemsize = UNSIGNED_OF.get(working, working), dtype_named(working).itemsize
+    return ArgReduceStep(f"{extreme} {working}", equality, itemsize, dest, source, loads, positions)
+
+
+def lower_scan(op: str, dest: View, source: View, axis: int, reverse: bool) -> list[Step]:
+    """Inclusive running sums or products along `axis`."""
+    working, loads, stores = accumulation(name_of(source.dtype), name_of(dest.dtype))
+    if not dest.size:
+        return []
+    if dest.shape[axis] == 1:
+        return lower_reduce(op, dest, source, (axis,))
+    if reverse:
+        dest, source = reversed_along(dest, (axis,)), reversed_along(source, (axis,))
+    loop, itemsize = f"{op} {UNSIGNED_OF.get(working, working)}", dtype_named(working).itemsize
+    return [ScanStep(loop, itemsize, dest, source, axis, loads, stores)]
 
 
 class ReducePlan(Plan):
@@ -113,4 +142,36 @@ class ReducePlan(Plan):
     @property
     def op(self) -> str:
         """The reduction's name."""
+        return str(self._arguments[0][0])
+
+
+class ScanPlan(Plan):
+    """Inclusive running sums or products of `x` along `axis`, strictly in order. Replay takes `x`."""
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        op: str,
+        x: Operand,
+        axis: int,
+        *,
+        reverse: bool = False,
+        dtype: Any = None,
+        out: Operand = None,
+    ) -> None:
+        if not isinstance(op, str) or op not in ("sum", "prod"):
+            raise UnsupportedOpError(f"ScanPlan: op needs sum or prod; got {op!r}")
+        name = f"ScanPlan({op})"
+        x = layout_of(x, f"{name}: x")
+        axis = as_axis(axis, x.ndim, f"{name}: axis")
+        out = result_layout(out, reduced_dtype(op, x.dtype, dtype, name), x.shape, name)
+        dest, source = operand_views((out, x))
+        steps = lower_scan(op, dest, source, axis, reverse)
+        options = {"reverse": bool(reverse), "dtype": out.dtype, "out": out}
+        self._prepare(name, (op, x, axis), options, (x,), (out,), steps)
+
+    @property
+    def op(self) -> str:
+        """The scan's name."""
         return str(self._arguments[0][0])

@@ -78,3 +78,39 @@ ctypedef void (*ScanLoop)(
     Target out, Py_ssize_t out_stride, const char* x, Py_ssize_t stride, Py_ssize_t rows,
     Py_ssize_t columns, Target carry, bint fresh,
 ) noexcept nogil
+
+# A block of a gather or scatter. Item `i` is at `operand + starts[i] * stride` on one side, and at
+# `other + places[i]` on the other.
+cdef struct Items:
+    char* operand
+    const int64_t* starts
+    size_t bound  # every start is below this, as an unsigned number
+    Py_ssize_t stride
+    char* other
+    const Py_ssize_t* places
+    Py_ssize_t count
+    Py_ssize_t width
+    Py_ssize_t ahead  # how many items ahead to prefetch, or 0
+
+# Handles items from `first` on. Stops at one whose start is out of bounds, and returns its number.
+ctypedef Py_ssize_t (*ItemsLoop)(const Items* items, Py_ssize_t first) noexcept nogil
+
+# One component of an index vector.
+cdef struct Component:
+    Py_ssize_t offset  # in the indices
+    Py_ssize_t stride  # in the operand
+    int64_t last  # the largest valid start
+    int64_t wrap  # added to a negative index
+    int coordinate  # the nest's operand that counts along this component's window, or 0
+
+# Adds one component's part to each offset. Out of range, it clamps, or else sets the sign bit.
+# `coordinates`, if not NULL, plus `shift`, are added to the indices first.
+ctypedef void (*OffsetsLoop)(
+    Target offsets, const int64_t* indices, Py_ssize_t count, const Component* component,
+    const Py_ssize_t* coordinates, int64_t shift,
+) noexcept nogil
+
+# A matrix product with NumPy's calling convention for matmul.
+ctypedef void (*ProductLoop)(
+    char** operands, const Py_ssize_t* extents, const Py_ssize_t* strides, void* data
+) noexcept nogil

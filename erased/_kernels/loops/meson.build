@@ -9,7 +9,8 @@ loop_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
 lane_args = cc.get_supported_arguments('--param=max-completely-peel-times=2')
 
 foreach name, template : {
-  'arithmetic': 'ops', 'maths': 'ops', 'convert': 'convert', 'move': 'move', 'reduce': 'reduce',
+  'arithmetic': 'ops', 'maths': 'ops', 'convert': 'convert', 'index': 'index', 'move': 'move',
+  'reduce': 'reduce',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
     command: [python, files('stamp.py'), '@INPUT@', '@OUTPUT@'], depend_files: op_table)

@@ -1,0 +1,290 @@
+"""The index kernel: gather and scatter.
+
+The part of a window that is contiguous on both sides is an item. Every other axis, of the batch or
+of the window, belongs to one nest, whose tiles are blocks of items.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from erased._kernels.blocks cimport Port
+from erased._kernels.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
+from erased._kernels.layout cimport View, locate
+from erased._kernels.loops.interface cimport BlockLoop, Component, Items, ItemsLoop, OffsetsLoop
+from erased._kernels.machine cimport find_loop, tuning
+from erased._kernels.move cimport width_class
+from erased._kernels.nest cimport Cursor, Nest, ceil_div, new_nest
+from erased._kernels.platform cimport finish_streaming
+from erased._kernels.step cimport OK, Call, Step
+
+cnp.import_array()
+
+cdef enum:  # the nest's operands; the coordinates of windows that may be cut off follow
+    OTHER  # a gather's result, or a scatter's updates
+    INDICES
+    OPERAND
+    ORDER  # moves along the axes where two items may be the same one
+
+cdef enum:  # a thread's workspace
+    LOAD_AREA = 0
+    OFFSETS_AREA = 2 * BLOCK_BYTES
+    PLACES_AREA = 3 * BLOCK_BYTES
+    STAGE_AREA = 4 * BLOCK_BYTES
+
+cdef enum:
+    TILE_BYTES = 1 << 16
+    PREFETCH_BYTES = 4096  # in flight
+    MAX_AHEAD = 32
+    FAR_CACHES = 16  # an operand this many times the L2 cache is too far for reordering to hide
+    WIDE_ITEM = 32
+
+cdef double ITEM_COST = 0.8, BYTE_COST = 0.05
+
+
+cdef class IndexStep(Step):
+    """`axes` has an extent and the nest's strides for each axis, outermost first. `components` has
+    the fields of a `Component` for each. `width` is the bytes of an item."""
+
+    cdef View operand, indices, other
+    cdef Nest nest
+    cdef Port port
+    cdef ItemsLoop loop
+    cdef OffsetsLoop add_offsets
+    cdef Py_ssize_t[:, ::1] tables  # for each of the nest's operands, its offsets within a tile
+    cdef Component* components
+    cdef object component_memory
+    cdef int component_count
+    cdef Py_ssize_t width, ahead, low, span
+    cdef unsigned long long ragged
+    cdef bint clamps, direct
+    cdef str kernel
+
+    cdef int prepare(
+        self, View operand, View indices, View other, list axes, list components, Py_ssize_t width,
+        bint clamps, bint in_order,
+    ) except -1:
+        self.operand, self.indices, self.other = operand, indices, other
+        self.width, self.clamps = width, clamps
+        columns = list(zip(*axes))
+        cdef Nest nest = new_nest(columns[0], columns[1:])
+        self.nest = nest
+        if in_order:
+            nest.merge()
+        else:
+            nest.simplify(OTHER)
+        nest.fill_tile(max(1, min(TILE_BYTES // width, <int>MAX_BLOCK)))
+        self.ragged = nest.ragged_axes()
+        self.port = index_port(nest, INDICES, indices, True)
+        self.loop = <ItemsLoop>find_loop(self.kernel)
+        self.add_offsets = <OffsetsLoop>find_loop("offsets clamped" if clamps else "offsets marked")
+
+        self.component_count = len(components)
+        self.component_memory = bytearray(len(components) * sizeof(Component))
+        self.components = <Component*><char*>self.component_memory
+        for n, (offset, stride, last, wrap, coordinate) in enumerate(components):
+            self.components[<int>n] = Component(offset, stride, last, wrap, coordinate)
+        self.span = operand.itemsize
+        for extent, stride in zip(operand.shape, operand.strides):
+            self.span += (extent - 1) * abs(stride)
+            self.low += (extent - 1) * min(stride, 0)
+        self.list_offsets()
+
+        # With one plain component, the loop can take the indices as they are.
+        self.direct = self.component_count == 1 and not self.components[0].coordinate
+        for axis in range(nest.rank):
+            self.direct &= nest.tile(axis) == 1 or nest.stride(axis, OPERAND) == 0
+        if self.span > tuning.cache_bytes * (1 if width > sizeof(double) else FAR_CACHES):
+            self.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
+        self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
+        return 0
+
+    cdef int list_offsets(self) except -1:
+        cdef cnp.npy_intp dims[2]
+        cdef Py_ssize_t done, index
+        dims[0], dims[1] = self.nest.operands, self.nest.tile_size()
+        self.tables = cnp.PyArray_ZEROS(2, dims, cnp.NPY_INTP, 0)
+        for operand in range(self.nest.operands):
+            done = 1
+            for axis in range(self.nest.rank):
+                for index in range(done, done * self.nest.tile(axis)):
+                    self.tables[operand, index] = (
+                        self.tables[operand, index - done] + self.nest.stride(axis, operand)
+                    )
+                done *= self.nest.tile(axis)
+        return 0
+
+    cdef inline Items block(self, Call* call, Cursor* cursor) noexcept nogil:
+        cdef Items items
+        items.other = locate(self.other, call.buffers) + self.nest.offset(cursor, OTHER)
+        items.places, items.count = &self.tables[<int>OTHER, 0], self.nest.tile_length(cursor)
+        items.width, items.ahead = self.width, self.ahead
+        return items
+
+    cdef inline const int64_t* load(
+        self, Call* call, Cursor* cursor, int component, Py_ssize_t count, char* workspace
+    ) noexcept nogil:
+        return <const int64_t*>self.port.load(
+            locate(self.indices, call.buffers) + self.nest.offset(cursor, INDICES)
+            + self.components[component].offset,
+            self.nest.variant(cursor, self.ragged), count, workspace + LOAD_AREA, BLOCK_BYTES,
+        )
+
+    cdef void resolve(self, Items* items, Call* call, Cursor* cursor, char* workspace) noexcept nogil:
+        """Start each item at a byte offset into the operand, or at a negative one if outside."""
+        cdef int64_t* offsets = <int64_t*>(workspace + OFFSETS_AREA)
+        cdef Py_ssize_t base = self.nest.offset(cursor, OPERAND) - self.low
+        cdef const Py_ssize_t* within = &self.tables[<int>OPERAND, 0]
+        cdef int coordinate
+        for index in range(items.count):
+            offsets[index] = base + within[index]
+        for n in range(self.component_count):
+            coordinate = self.components[n].coordinate
+            self.add_offsets(
+                <char*>offsets, self.load(call, cursor, n, items.count, workspace), items.count,
+                &self.components[n], &self.tables[coordinate, 0] if coordinate else NULL,
+                self.nest.offset(cursor, coordinate),
+            )
+        items.operand = locate(self.operand, call.buffers) + self.low
+        items.starts, items.bound, items.stride = offsets, self.span, 1
+
+    cdef inline void run_block(
+        self, Items* items, Call* call, Cursor* cursor, char* workspace, bint zeroes
+    ) noexcept nogil:
+        cdef Py_ssize_t done = 0
+        if self.direct:
+            items.operand = locate(self.operand, call.buffers) + self.nest.offset(cursor, OPERAND)
+            items.starts = self.load(call, cursor, 0, items.count, workspace)
+            items.bound, items.stride = self.components[0].last + 1, self.components[0].stride
+            done = self.loop(items, 0)
+        if done < items.count:
+            self.resolve(items, call, cursor, workspace)
+            done = self.loop(items, done)
+        while done < items.count:
+            if zeroes:
+                memset(items.other + items.places[done], 0, self.width)
+            done = self.loop(items, done + 1)
+
+    def describe(self):
+        return (
+            f"index [{self.kernel}]: {self.nest.describe()}, {self.width}-byte items, "
+            f"indices read {self.port.describe()}{', prefetching' if self.ahead else ''}"
+        )
+
+
+@cython.final
+cdef class GatherStep(IndexStep):
+    """Reads items of `operand` into `dest`. Those outside are clamped, or else read as zero."""
+
+    cdef BlockLoop stream  # if set, a block is gathered in the workspace and leaves through this
+
+    def __init__(
+        self, View operand, View indices, View dest, list axes, list components, Py_ssize_t width,
+        bint clamps,
+    ):
+        self.kernel = f"gather {width_class(width)}"
+        self.prepare(operand, indices, dest, axes, components, width, clamps, False)
+        self.units = self.nest.tile_count()
+        cdef Py_ssize_t last = self.nest.tile_size() - 1
+        traffic = dest.size * dest.itemsize + indices.size * indices.itemsize + self.span
+        if (
+            traffic > tuning.stream_bytes and 4 * dest.size * dest.itemsize > tuning.stream_bytes
+            and width <= TILE_BYTES and self.tables[<int>OTHER, last] == last * width
+            and self.nest.stride(0, OTHER) == width
+        ):
+            self.stream = <BlockLoop>find_loop("stream 1")
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Cursor cursor
+        cdef Items items
+        cdef Py_ssize_t _tile
+        cdef char* dest
+        self.nest.seek(&cursor, first)
+        for _tile in range(first, stop):
+            items = self.block(call, &cursor)
+            dest = items.other
+            if self.stream != NULL:
+                items.other = workspace + STAGE_AREA
+            self.run_block(&items, call, &cursor, workspace, True)
+            if self.stream != NULL:
+                self.stream(dest, items.other, NULL, NULL, items.count * self.width)
+            self.nest.advance(&cursor)
+        if self.stream != NULL:
+            finish_streaming()
+        return OK
+
+
+@cython.final
+cdef class ScatterStep(IndexStep):
+    """Combines items of `updates` into `operand`, in the order of `axes`, by `loop` (None sets).
+
+    Threads share the outer axes along which nothing collides. Failing that, each takes a range of
+    the operand's addresses and picks its own items from every block, which needs items that are
+    `disjoint` unless they are the same. Either way, duplicates keep their serial order.
+    """
+
+    cdef Py_ssize_t ordered_tiles  # that must run one after another
+    cdef bint by_address
+
+    def __init__(
+        self, loop, View operand, View indices, View updates, list axes, list components,
+        Py_ssize_t width, bint clamps, bint disjoint,
+    ):
+        self.kernel = loop or f"set {width_class(width)}"
+        self.prepare(operand, indices, updates, axes, components, width, clamps, True)
+        cdef Py_ssize_t tiles = 1
+        self.ordered_tiles = 1
+        for axis in range(self.nest.rank):
+            tiles *= ceil_div(self.nest.extent(axis), self.nest.tile(axis))
+            if self.nest.stride(axis, ORDER):
+                self.ordered_tiles = tiles
+        self.units = tiles // self.ordered_tiles
+        # Picking costs about as much as updating a narrow item that is in cache.
+        self.by_address = self.units == 1 and disjoint and (width >= WIDE_ITEM or self.ahead)
+        if self.by_address:
+            self.units = max(1, min(self.span // width, width))
+
+    cdef int run(self, Call* call) noexcept nogil:
+        cdef int threads = self.threads(call.threads)
+        if self.by_address:
+            return self.spread(call, threads, 1, threads)
+        return Step.run(self, call)
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Cursor cursor
+        cdef Items items
+        cdef Py_ssize_t _tile, low = 0, high = self.span, share
+        if self.by_address:
+            share = ceil_div(self.span, self.threads(call.threads))
+            low, high, first, stop = first * share, stop * share, 0, 1
+        self.nest.seek(&cursor, first * self.ordered_tiles)
+        for _tile in range((stop - first) * self.ordered_tiles):
+            items = self.block(call, &cursor)
+            if low == 0 and high >= self.span:
+                self.run_block(&items, call, &cursor, workspace, False)
+            else:
+                self.resolve(&items, call, &cursor, workspace)
+                keep_between(&items, low, high, <Py_ssize_t*>(workspace + PLACES_AREA))
+                self.loop(&items, 0)
+            self.nest.advance(&cursor)
+        return OK
+
+
+cdef void keep_between(
+    Items* items, Py_ssize_t low, Py_ssize_t high, Py_ssize_t* places
+) noexcept nogil:
+    """Drop the items that start elsewhere, without a branch that random indices would defeat."""
+    cdef int64_t* starts = <int64_t*>items.starts
+    cdef const Py_ssize_t* all_places = items.places
+    cdef Py_ssize_t kept = 0
+    cdef int64_t start
+    for index in range(items.count):
+        start = starts[index]
+        starts[kept], places[kept] = start, all_places[index]
+        kept += <size_t>(start - low) < <size_t>(high - low)
+    items.places, items.count = places, kept

@@ -1,0 +1,125 @@
+"""Scans. Each runs strictly in order, so vectors and threads go across independent ones."""
+
+cimport cython
+
+from erased._kernels.blocks cimport Port, open_port
+from erased._kernels.layout cimport View, locate
+from erased._kernels.loops.interface cimport CACHE_LINE, LANE_BYTES, ScanLoop
+from erased._kernels.machine cimport find_loop
+from erased._kernels.nest cimport Cursor, Nest, ceil_div, new_nest
+from erased._kernels.step cimport OK, Call, Step
+
+cdef enum:  # the nest's operands
+    DEST
+    SOURCE
+    ORDER  # moves along the scanned axis alone
+
+cdef enum:
+    BLOCK_BYTES = 16384
+    ROW_BYTES = 8192  # the most that one row of a tile, and so the carry, takes
+    PACKED_ROW_BYTES = 128  # enough independent chains to hide an addition's latency
+    LEAST_SHARED_BYTES = 1024  # narrower strips than this are not split for threads' sake
+    ENOUGH_UNITS = 8
+    FEW_SCANS = 4
+    SMALL_TILE_BYTES = 1024
+
+cdef double BYTE_COST = 0.06, CHAIN_COST = 1
+
+
+@cython.final
+cdef class ScanStep(Step):
+    """Running results of `loop` along `axis`. The other arguments are as for `ReduceStep`."""
+
+    cdef View dest, source
+    cdef Nest nest  # the scanned axis comes first
+    cdef Port loader, storer  # None where the loop works in place
+    cdef ScanLoop loop
+    cdef str op
+    cdef Py_ssize_t itemsize, scan_tiles
+    cdef unsigned long long ragged
+
+    def __init__(self, str loop, Py_ssize_t itemsize, View dest, View source, int axis, loads, stores):
+        self.op, self.itemsize, self.dest, self.source = loop, itemsize, dest, source
+        self.loop = <ScanLoop>find_loop(f"scan {loop}")
+        order = [other == axis for other in range(len(dest.shape))]
+        cdef Nest nest = new_nest(dest.shape, (dest.strides, source.strides, order))
+        self.nest = nest
+        nest.simplify(SOURCE, ORDER)
+        cdef bint fastest = nest.stride(0, ORDER)
+        for place in reversed(range(1, nest.rank)):
+            if nest.stride(place, ORDER):
+                nest.swap(place, place - 1)
+
+        self.cost = itemsize * BYTE_COST
+        if loads or stores or not self.tile_in_place(fastest):
+            self.tile_for_packing(fastest, max(itemsize, source.itemsize))
+            axes = [*range(1, nest.rank), 0]
+            self.loader = open_port(nest, SOURCE, source.itemsize, axes, False, loads)
+            self.storer = open_port(nest, DEST, dest.itemsize, axes, True, stores)
+            self.cost += self.loader.cost + self.storer.cost
+        if nest.tile_size() // nest.tile(0) * itemsize < LANE_BYTES:
+            self.cost += CHAIN_COST
+        self.cost *= nest.size
+        self.ragged = nest.ragged_axes()
+        self.scan_tiles = ceil_div(nest.extent(0), nest.tile(0))
+        self.units = nest.tile_count() // self.scan_tiles
+
+    cdef bint tile_in_place(self, bint fastest) noexcept:
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t row_bytes = self.itemsize
+        if nest.rank > 1 and nest.stride(1, DEST) == nest.stride(1, SOURCE) == self.itemsize:
+            row_bytes = max(<int>LEAST_SHARED_BYTES, nest.size // nest.extent(0) * row_bytes // ENOUGH_UNITS)
+            row_bytes = min(row_bytes, <int>ROW_BYTES)
+            row_bytes = nest.grow(1, row_bytes // self.itemsize, CACHE_LINE) * self.itemsize
+        elif nest.size // nest.extent(0) > FEW_SCANS:
+            return False
+        nest.grow(0, BLOCK_BYTES // row_bytes)
+        return nest.tile_size() * self.itemsize >= SMALL_TILE_BYTES or nest.tile_size() == nest.size
+
+    cdef void tile_for_packing(self, bint fastest, Py_ssize_t widest) noexcept:
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t capacity = BLOCK_BYTES // widest, scans = nest.size // nest.extent(0)
+        cdef Py_ssize_t row_bytes = PACKED_ROW_BYTES if fastest else LEAST_SHARED_BYTES
+        nest.reset_tile()
+        cdef Py_ssize_t room = capacity // nest.grow(0, capacity // min(scans, row_bytes // widest), 16)
+        for axis in range(1, nest.rank):
+            if nest.grow(axis, room, 16) < nest.extent(axis):
+                break
+            room //= nest.extent(axis)
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef char* carry = workspace + 2 * BLOCK_BYTES
+        cdef char* block = workspace + 3 * BLOCK_BYTES
+        cdef Py_ssize_t rows, columns, _tile
+        cdef Cursor cursor
+        cdef int variant
+        cdef char* dest
+        cdef const char* source
+        self.nest.seek(&cursor, first * self.scan_tiles)
+        for _tile in range((stop - first) * self.scan_tiles):
+            rows, columns = self.nest.length(&cursor, 0), 1
+            for axis in range(1, self.nest.rank):
+                columns *= self.nest.length(&cursor, axis)
+            dest = locate(self.dest, call.buffers) + self.nest.offset(&cursor, DEST)
+            source = locate(self.source, call.buffers) + self.nest.offset(&cursor, SOURCE)
+            if self.loader is None:
+                self.loop(
+                    dest, self.nest.stride(0, DEST), source, self.nest.stride(0, SOURCE), rows,
+                    columns, carry, cursor.start[0] == 0,
+                )
+            else:
+                variant = self.nest.variant(&cursor, self.ragged)
+                source = self.loader.load(source, variant, rows * columns, workspace, BLOCK_BYTES)
+                self.loop(
+                    block, columns * self.itemsize, source, columns * self.itemsize, rows, columns,
+                    carry, cursor.start[0] == 0,
+                )
+                self.storer.store(dest, block, variant, rows * columns, workspace, BLOCK_BYTES)
+            self.nest.advance(&cursor)
+        return OK
+
+    def describe(self):
+        reading = "in place" if self.loader is None else self.loader.describe()
+        return f"scan [{self.op}]: {self.nest.describe()} (the last scanned), read {reading}"
