@@ -16,3 +16,4 @@ from erased.plans.reduction import ScanPlan
 from erased.plans.dot import DotPlan
 from erased.plans.specs import GatherSpec, ScatterSpec
 from erased.plans.indexing import DynamicSlicePlan, DynamicUpdateSlicePlan, GatherPlan, ScatterPlan
+from erased import ops

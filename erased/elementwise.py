@@ -76,14 +76,14 @@ def _comparison(name: str, symbol: str) -> Op:
 
 _ROWS = (
     Op("negate", "x", NUMBER, "`-x`; integers wrap.", signless=True),
-    Op("abs", "x", NUMBER, "The magnitude of `x`, real for complex `x`.", "real"),
+    Op("abs", "x", NUMBER, "The magnitude of `x`, real for complex `x`.", "real", rare=COMPLEX),
     Op("sign", "x", NUMBER, "-1, 0 or 1; `x / abs(x)` for complex `x`.", rare=COMPLEX),
     Op("add", "a b", NUMBER, "`a + b`; integers wrap.", signless=True, scalars=True),
     Op("subtract", "a b", NUMBER, "`a - b`; integers wrap.", signless=True, scalars=True),
     Op("multiply", "a b", NUMBER, "`a * b`; integers wrap.", signless=True, scalars=True),
     _division("divide", NUMBER, "`a / b`.", COMPLEX),
     Op("pow", "a b", NUMBER, "`a` to the power `b`.", cost=24, exact=False, rare=FLOAT,
-       guard="exponent"),
+       scalars=True, guard="exponent"),
     _division("trunc_divide", REAL, "`a / b`, rounded toward zero.", ()),
     _division("floor_divide", REAL, "`a / b`, rounded down, as Python's `//`.", FLOAT),
     _division("fmod", REAL, "The remainder with the sign of `a`, as in C.", FLOAT),

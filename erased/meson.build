@@ -2,7 +2,7 @@ python.install_sources(
   '__init__.py', '_cpus.py', 'context.py', 'dtypes.py', 'elementwise.py', 'errors.py', 'layout.py', 'py.typed',
   subdir: 'erased')
 
-foreach package : ['plans']
+foreach package : ['graph', 'ops', 'plans']
   install_subdir(package, install_dir: python.get_install_dir() / 'erased',
     install_tag: 'python-runtime', exclude_directories: '__pycache__')
 endforeach

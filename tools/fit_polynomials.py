@@ -14,6 +14,7 @@ import numpy as np
 OUTPUT = Path(__file__).parents[1] / "erased/_kernels/loops/polynomials.pxi"
 GRID_POINTS = 400
 LAWSON_ROUNDS = 100
+LONGEST_CHAIN = 7
 mp.mp.dps = 90
 
 Function = Callable[[mp.mpf], mp.mpf]
@@ -56,6 +57,8 @@ FITS = [
         lambda t: (mp.expm1(t) - t) / t**2, lambda t: abs(t**2 / mp.expm1(t)), EXP_RANGE, (6, 11)),
     Fit("short_exp_tail", "The same, for a float result",
         lambda t: (mp.expm1(t) - t) / t**2, lambda t: t**2 / mp.exp(t), EXP_RANGE, (0, 6)),
+    Fit("short_exp2", "2^r, for |r| <= 1/2, as well as tanh needs it",
+        lambda t: 2**t, lambda t: 2**-t, ((-0.5001, 0.5001),) * 2, (6, 12)),
     Fit("log_tail", "2 atanh(s) = 2 s + s^3 P(s^2), for |s| <= 3 - sqrt(8)",
         lambda t: (atanh_ratio(t) - 2) / t, lambda t: t / 2, LOG_RANGE, (3, 7)),
     Fit("short_log_tail", "The same, for the logarithm in a float power",
@@ -113,20 +116,25 @@ def horner(coefficients: list[float], name: str, variable: str) -> list[str]:
     return [f"{name} = {highest}"] + [f"{name} = mul_add({name}, {variable}, {c})" for c in others]
 
 
+def statements(coefficients: list[float]) -> list[str]:
+    """Horner's rule. A long one has separate chains for even and odd terms, to halve its latency."""
+    if len(coefficients) <= LONGEST_CHAIN:
+        return [*horner(coefficients, "total", "t"), "return total"]
+    chains = horner(coefficients[1::2], "total", "t * t") + horner(coefficients[2::2], "even", "t * t")
+    return [*chains, "total = mul_add(even, t, total)", f"return mul_add(total, t, <floating>{coefficients[0]!r})"]
+
+
 def source(spec: Fit) -> str:
-    """A Cython function. Even and odd terms are separate chains, which halves the latency."""
-    lines = [f"cdef inline floating {spec.name}(floating t) noexcept nogil:",
-             f'    """{spec.doc}."""', "    cdef floating even, odd, square = t * t"]  # fmt: skip
+    """A Cython function."""
+    lines = [f"cdef inline floating {spec.name}(floating t) noexcept nogil:", f'    """{spec.doc}."""']
+    lines += ["    cdef floating total" + ", even" * (max(spec.terms) > LONGEST_CHAIN)]
     for precision, branch in enumerate(["if floating is float:", "else:"]):
-        if not spec.terms[precision]:
-            continue
-        coefficients, error = fit(spec, precision)
-        body = [f"# relative error 2^{error:.1f}"]
-        body += horner(coefficients[::2], "even", "square")
-        body += horner(coefficients[1::2], "odd", "square")
-        lines += [f"    {branch}"] * all(spec.terms)
-        lines += ["    " * (1 + all(spec.terms)) + line for line in body]
-    return "\n".join([*lines, "    return mul_add(odd, t, even)"])
+        if spec.terms[precision]:
+            coefficients, error = fit(spec, precision)
+            body = [f"# relative error 2^{error:.1f}", *statements(coefficients)]
+            lines += [f"    {branch}"] * all(spec.terms)
+            lines += ["    " * (1 + all(spec.terms)) + line for line in body]
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":

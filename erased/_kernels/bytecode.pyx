@@ -8,6 +8,36 @@ from erased._kernels.machine cimport find_loop, optional_loop
 cnp.import_array()
 
 
+cdef list chain_pairs(list code, list uniform_inputs, list results):
+    """`code`, with each cheap op that has one use joined to that use, where a loop does both.
+
+    The first of a pair loses its name; the second's ends in which operands are scalars, as in vsv.
+    """
+    cdef Py_ssize_t first = len(uniform_inputs)
+    cdef list uniform = list(uniform_inputs), uses = [0] * (first + len(code))
+    for name, _, operands in code:
+        uniform.append(name is None or False not in [uniform[x] for x in operands])
+        for operand in operands if name else ():
+            uses[operand] += 1
+    for result in results:
+        uses[result] += 2
+    code = list(code)
+    for index, (name, size, operands) in enumerate(code):
+        for side in range(2 if name and len(operands) == 2 else 0):
+            inner, last = operands[side], operands[1 - side]
+            if inner < first or uses[inner] != 1 or uniform[inner] or len(code[inner - first][2]) != 2:
+                continue
+            before, (a, b) = code[inner - first][0].split()[0], code[inner - first][2]
+            if before != "subtract" and uniform[a]:
+                a, b = b, a
+            after = name.replace("subtract", "subtract_from") if side else name
+            kinds = "".join(["s" if uniform[x] else "v" for x in (a, b, last)])
+            if optional_loop(f"{before} {after} {kinds}") != NULL:
+                code[inner - first], code[index] = ("", 0, ()), (f"{before} {after} {kinds}", size, (a, b, last))
+                break
+    return code
+
+
 cdef list spread_scalars(list code, list sizes, list uniform, list results):
     """The instructions as (loop, result, operands), with each uniform operand of a whole block
     given to a loop that takes a scalar, or else splatted. Appends new values to the other lists."""
@@ -23,11 +53,11 @@ cdef list spread_scalars(list code, list sizes, list uniform, list results):
         return len(sizes) - 1
 
     for value, (name, _, operands) in enumerate(code, first):
-        if name is None:
+        if not name:
             continue
         scalars = [uniform[operand] for operand in operands]
         uniform[value] = False not in scalars
-        if not uniform[value] and True in scalars:
+        if not uniform[value] and True in scalars and name.count(" ") < 3:
             variant = f"{name} {'left' if scalars[0] else 'right'}"
             if optional_loop(variant) != NULL:
                 name = variant
@@ -45,7 +75,9 @@ cdef Bytecode assemble(
     cdef list sizes = list(input_sizes), uniform = list(uniform_inputs), places = []
     cdef Py_ssize_t inputs = len(sizes), outputs = len(results), index, column
     results = list(results)
-    cdef list instructions = spread_scalars(code, sizes, uniform, results)
+    cdef list instructions = spread_scalars(
+        chain_pairs(code, uniform, results) if len(code) > 1 else code, sizes, uniform, results
+    )
 
     cdef dict slots = {value: outputs + value for value in range(inputs)}
     for value, (name, _, array) in enumerate(code, inputs):

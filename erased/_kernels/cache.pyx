@@ -15,6 +15,7 @@ cnp.import_array()
 
 cdef enum:
     BUFFER_BYTES = 1024
+    MAX_BUFFERS = 64  # a longer key is data too
     MAX_DEPTH = 8
     MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not kept
 
@@ -29,6 +30,7 @@ cdef inline int write(Writer* key, const void* data, Py_ssize_t count) except -1
     if key.used + count > BUFFER_BYTES:
         (<list>key.extras).append(key.buffer[:key.used] + (<const char*>data)[:count])
         key.used = 0
+        key.cacheable &= len(<list>key.extras) < MAX_BUFFERS
     else:
         memcpy(key.buffer + key.used, data, count)
         key.used += count
@@ -64,6 +66,8 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     cdef double real
     cdef Py_ssize_t count = 0
     cdef const char* text
+    if not key.cacheable:
+        return 0
     kind = type(value)
     if kind is int:
         whole = PyLong_AsLongLongAndOverflow(value, &overflow)

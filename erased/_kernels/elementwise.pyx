@@ -6,6 +6,7 @@ lies; any other is packed, a tile at a time. A line is cut into blocks.
 
 cimport cython
 cimport numpy as cnp
+from libc.stdlib cimport labs
 from cpython.ref cimport PyObject
 
 from erased._kernels.blocks cimport Port, open_port
@@ -13,6 +14,7 @@ from erased._kernels.bytecode cimport (
     FIRST, LOOP, ONCE, SECOND, TARGET, THIRD, Bytecode, assemble
 )
 from erased._kernels.layout cimport View
+from erased._kernels.loops.fetch cimport Fetch, fetch_from, fetch_line
 from erased._kernels.loops.interface cimport CACHE_LINE, BlockLoop
 from erased._kernels.machine cimport tuning
 from erased._kernels.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, new_nest, round_up
@@ -29,10 +31,12 @@ cdef enum:
     MIN_LINE_BYTES = 256  # an operand with shorter runs is packed
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
     CROSSED_PACK_BYTES = 1 << 18  # and where they conflict, so that runs stay long
+    FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
+    FAR_BLOCK_BYTES = 1024  # short turns between reading and streaming keep both going
     MAX_RUN = 256
     MIN_TILE = 2048
     MAX_TILE = 32768
-    ALIGNED_LINE_BYTES = 2048  # a longer line repays a short first block that aligns its output
+    ALIGNED_LINE_BYTES = 4096  # a longer line repays a short first block that aligns its output
 
 cdef enum:  # the columns of ElementwiseStep.operands
     BUFFER
@@ -52,6 +56,7 @@ cdef struct Track:
     char* line
     const char* packed_from  # the source and variant that the pack holds now
     int variant
+    Fetch fetch
 
 
 @cython.final
@@ -69,6 +74,8 @@ cdef class ElementwiseStep(Step):
     cdef unsigned long long ragged
     cdef Py_ssize_t block, pack_bytes
     cdef bint streams
+    cdef bint far  # whether the operands are beyond the caches, so that tiles are prefetched
+    cdef Fetch* footprints
 
     def __init__(
         self, tuple shape, list outputs, list inputs, list code, list results, double weight,
@@ -92,16 +99,18 @@ cdef class ElementwiseStep(Step):
         for view in outputs + inputs:
             traffic += min(view.size * view.itemsize, tuning.stream_bytes + 1)
 
-        packed = self.choose_tile(widest)
+        self.far = traffic > tuning.stream_bytes and not cached
+        packed = self.choose_tile(widest, element_bytes)
+        if self.far:
+            self.plan_fetches(views)
         self.cost = self.open_ports(packed)
         self.cost += element_bytes * BYTE_COST + weight * widest * ADDITION_COST
         self.cost *= self.nest.size
         self.units, self.ragged = self.nest.tile_count(), self.nest.ragged_axes()
 
-        streams = traffic > tuning.stream_bytes and not cached
         deferred = [
             "copy" if output in in_place
-            else "stream" if streams and output not in packed else None
+            else "stream" if self.far and output not in packed else None
             for output in range(self.outputs)
         ]
         self.streams = "stream" in deferred
@@ -112,9 +121,22 @@ cdef class ElementwiseStep(Step):
         )
         self.block = self.choose_block(element_bytes)
 
+    cdef int plan_fetches(self, list views) except -1:
+        cdef View view
+        self.owners.append(bytearray(len(views) * sizeof(Fetch)))
+        self.footprints = <Fetch*><char*>self.owners[len(self.owners) - 1]
+        for operand in range(self.outputs, len(views)):
+            view = views[operand]
+            spanned = sum([labs(step) * (n - 1) for step, n in zip(view.strides, view.shape)])
+            if spanned > tuning.cache_bytes:
+                self.owners.append(self.nest.footprint(&self.footprints[operand], operand, view.itemsize))
+        return 0
+
     cdef Py_ssize_t choose_block(self, Py_ssize_t element_bytes) noexcept:
         cdef Py_ssize_t registers = self.program.register_bytes, block = MAX_BLOCK
-        if registers == 0 and self.program.length == 1:
+        if self.far:
+            block = min(block, max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0, <int>ITEMSIZE]))
+        elif registers == 0 and self.program.length == 1:
             return MAX_TILE
         while block > MIN_BLOCK and block * (registers + element_bytes) > BLOCK_BYTES:
             block //= 2
@@ -152,12 +174,13 @@ cdef class ElementwiseStep(Step):
                 self.line_rank = min(self.line_rank, rank)
         return packed
 
-    cdef list choose_tile(self, Py_ssize_t widest):
+    cdef list choose_tile(self, Py_ssize_t widest, Py_ssize_t element_bytes):
         cdef Nest nest = self.nest
         cdef list crossed = [
             operand for operand in range(self.operands.shape[0]) if self.is_crossed(operand)
         ]
-        nest.fill_tile(max(<int>MIN_TILE, min(nest.size // 16, <int>MAX_TILE)))
+        cdef Py_ssize_t largest = FAR_TILE_BYTES // element_bytes if self.far else MAX_TILE
+        nest.fill_tile(max(<int>MIN_TILE, min(nest.size // 16, largest)))
         packed = self.find_packed(widest)
         if not packed:
             return packed
@@ -168,7 +191,7 @@ cdef class ElementwiseStep(Step):
             if needed <= budgeted:
                 return packed
             budgeted = needed
-            if not (crossed and self.tile_crossed(crossed, CROSSED_PACK_BYTES // needed)):
+            if not (crossed and self.tile_crossed(crossed, min(2 * largest, CROSSED_PACK_BYTES // needed))):
                 nest.reset_tile()
                 nest.fill_tile(max(PACK_BYTES // needed, <int>MIN_BLOCK))
             packed = self.find_packed(widest)
@@ -177,7 +200,7 @@ cdef class ElementwiseStep(Step):
         """Whether `operand`'s memory order differs from the nest's."""
         cdef Py_ssize_t stride, previous = 0
         for axis in range(self.nest.rank):
-            stride = abs(self.nest.stride(axis, operand))
+            stride = labs(self.nest.stride(axis, operand))
             if 0 < stride < previous:
                 return True
             previous = stride or previous
@@ -227,7 +250,7 @@ cdef class ElementwiseStep(Step):
     ) noexcept nogil:
         cdef int operand, index, status = OK, count = self.operands.shape[0]
         cdef int constants = self.program.constant_count, registers = self.program.register_count
-        cdef Cursor cursor
+        cdef Cursor cursor, ahead
         cdef Py_ssize_t _tile
         cdef char* register_file = workspace + self.pack_bytes
         cdef Track* tracks = <Track*>(
@@ -242,7 +265,14 @@ cdef class ElementwiseStep(Step):
             tracks[operand].packed_from = NULL
 
         self.nest.seek(&cursor, first)
+        self.nest.seek(&ahead, first + 1 if self.far else 0)
         for _tile in range(first, stop):
+            if self.far:
+                for operand in range(self.outputs, count):
+                    tracks[operand].fetch = fetch_from(
+                        self.footprints[operand], self.locate(call.buffers, &ahead, operand)
+                    )
+                self.nest.advance(&ahead)
             status = self.run_tile(call.buffers, &cursor, tracks, slots, workspace)
             if status:
                 break
@@ -250,6 +280,23 @@ cdef class ElementwiseStep(Step):
         if self.streams:
             finish_streaming()
         return status
+
+    cdef inline char* locate(self, char** buffers, Cursor* cursor, int operand) noexcept nogil:
+        return <char*>(
+            <size_t>buffers[self.operands[operand, <int>BUFFER]]
+            + self.operands[operand, <int>OFFSET] + self.nest.offset(cursor, operand)
+        )
+
+    cdef inline void fetch_share(self, Track* tracks, Py_ssize_t length) noexcept nogil:
+        """Prefetch as much of the next tile as a block of `length` is of this one."""
+        cdef Fetch fetch
+        cdef Py_ssize_t lines, _line
+        for operand in range(self.outputs, self.operands.shape[0]):
+            fetch = tracks[operand].fetch
+            lines = length * self.operands[operand, <int>ITEMSIZE] // CACHE_LINE
+            for _line in range(lines + lines // 4 + 1):  # runs that straddle lines take more
+                fetch_line(&fetch)
+            tracks[operand].fetch = fetch
 
     cdef inline int run_tile(
         self, char** buffers, Cursor* cursor, Track* tracks, char** slots, char* packs
@@ -266,10 +313,7 @@ cdef class ElementwiseStep(Step):
             index[axis] = 0
         for operand in range(count):
             track, port = &tracks[operand], <PyObject*>self.operands[operand, <int>PORT]
-            track.line = track.tile = <char*>(
-                <size_t>buffers[self.operands[operand, <int>BUFFER]]
-                + self.operands[operand, <int>OFFSET] + self.nest.offset(cursor, operand)
-            )
+            track.line = track.tile = self.locate(buffers, cursor, operand)
             if port == NULL:
                 continue
             track.line = packs + self.operands[operand, <int>PACK]
@@ -321,10 +365,12 @@ cdef class ElementwiseStep(Step):
         if self.outputs:
             step = self.operands[0, <int>STEP]
             lead = -<Py_ssize_t>tracks[0].line & (CACHE_LINE - 1)
-            if lead >= step and line * step >= ALIGNED_LINE_BYTES and line > 4 * MIN_BLOCK:
+            if lead >= step and line * step >= ALIGNED_LINE_BYTES:
                 length = min(length, lead // step)
         while done < line:
             length = min(length, line - done)
+            if self.far:
+                self.fetch_share(tracks, length)
             for operand in range(count):
                 slots[operand] = tracks[operand].line + done * self.operands[operand, <int>STEP]
             for index in range(self.program.length):

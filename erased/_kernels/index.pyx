@@ -36,8 +36,7 @@ cdef enum:  # a thread's workspace
 cdef enum:
     TILE_BYTES = 1 << 16
     PREFETCH_BYTES = 4096  # in flight
-    MAX_AHEAD = 32
-    FAR_CACHES = 16  # an operand this many times the L2 cache is too far for reordering to hide
+    MAX_AHEAD = 48
     WIDE_ITEM = 32
 
 cdef double ITEM_COST = 0.8, BYTE_COST = 0.05
@@ -95,7 +94,7 @@ cdef class IndexStep(Step):
         self.direct = self.component_count == 1 and not self.components[0].coordinate
         for axis in range(nest.rank):
             self.direct &= nest.tile(axis) == 1 or nest.stride(axis, OPERAND) == 0
-        if self.span > tuning.cache_bytes * (1 if width > sizeof(double) else FAR_CACHES):
+        if self.span > tuning.cache_bytes:
             self.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
         self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
         return 0
@@ -120,6 +119,7 @@ cdef class IndexStep(Step):
         items.other = locate(self.other, call.buffers) + self.nest.offset(cursor, OTHER)
         items.places, items.count = &self.tables[<int>OTHER, 0], self.nest.tile_length(cursor)
         items.width, items.ahead = self.width, self.ahead
+        items.operand, items.starts, items.bound, items.stride = NULL, NULL, 0, 0
         return items
 
     cdef inline const int64_t* load(
@@ -243,7 +243,9 @@ cdef class ScatterStep(IndexStep):
                 self.ordered_tiles = tiles
         self.units = tiles // self.ordered_tiles
         # Picking costs about as much as updating a narrow item that is in cache.
-        self.by_address = self.units == 1 and disjoint and (width >= WIDE_ITEM or self.ahead)
+        self.by_address = self.units == 1 and disjoint and (
+            width >= WIDE_ITEM or self.span > tuning.stream_bytes
+        )
         if self.by_address:
             self.units = max(1, min(self.span // width, width))
 

@@ -4,6 +4,7 @@ import operator
 
 cimport cython
 cimport numpy as cnp
+from libc.stdlib cimport labs
 from cpython.pyport cimport PY_SSIZE_T_MAX
 
 import numpy as np
@@ -92,7 +93,7 @@ cdef class Layout:
             stride = self.strides[axis]
             if (
                 stride < -PY_SSIZE_T_MAX
-                or multiply_overflows(abs(stride), itemsize * (extent - 1), &reach)
+                or multiply_overflows(labs(stride), itemsize * (extent - 1), &reach)
                 or add_overflows(span, reach, &span)
             ):
                 raise OverflowError

@@ -14,7 +14,7 @@ cdef extern from *:
     const char* ERASED_VERSION
 
 VERSION = ERASED_VERSION.decode()
-LOOP_MODULES = ("arithmetic", "convert", "index", "maths", "move", "reduce")
+LOOP_MODULES = ("arithmetic", "chains", "convert", "index", "maths", "move", "reduce")
 
 
 cdef str choose_level():

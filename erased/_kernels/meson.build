@@ -16,8 +16,8 @@ engine = declare_dependency(
 sources = {'_shared': custom_target(output: '_shared.c',
   command: [cython, '--generate-shared=@OUTPUT@'])}
 foreach name : [
-  'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'context', 'direct', 'dot', 'elementwise',
-  'index', 'indices', 'layout', 'machine', 'move', 'nest', 'plan', 'pool', 'reduce', 'scan',
+  'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'context', 'direct', 'dispatch', 'dot',
+  'elementwise', 'index', 'indices', 'layout', 'machine', 'move', 'nest', 'plan', 'pool', 'reduce', 'scan',
   'shuffle', 'slab', 'step',
 ]
   sources += {name: custom_target(input: name + '.pyx', output: name + '.c',

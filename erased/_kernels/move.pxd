@@ -21,7 +21,8 @@ cdef class Move:
     cdef MoveLoop flush  # if set, tiles are built in the workspace and leave through this
     cdef const Py_ssize_t* staged_rows
     cdef Py_ssize_t[::1] offsets
-    cdef object shuffle_tables
+    cdef object shuffle_tables, fetch_table
+    cdef bint aligns  # whether tiles shift so that their rows start on the destination's cache lines
     cdef str kernel
     cdef Py_ssize_t tiles
     cdef double cost
@@ -34,6 +35,9 @@ cdef class Move:
     cdef inline void run_all(self, char* dest, const char* source) noexcept nogil:
         self.run(dest, source, 0, self.tiles, NULL)
 
+    cdef void stream(
+        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil
     cdef str describe(self)
 
 

@@ -6,8 +6,10 @@ source's. Either side may be several short axes, through a table of offsets.
 
 cimport cython
 cimport numpy as cnp
+from libc.stdlib cimport labs
 
 from erased._kernels.layout cimport locate
+from erased._kernels.loops.fetch cimport fetch_from
 from erased._kernels.loops.interface cimport CACHE_LINE, SHUFFLE_BYTES
 from erased._kernels.machine cimport find_loop, tuning
 from erased._kernels.nest cimport MAX_AXES, NO_AXIS, Cursor, new_nest
@@ -25,10 +27,11 @@ cdef enum:
 
 cdef enum:
     TILE_BYTES = 32768  # enough to hide a tile's set-up
-    SHUFFLE_LINE_BYTES = 4096  # a shuffled line is walked several times, so it must stay in L1
+    SHUFFLE_LINE_BYTES = 6144  # a shuffled line is walked several times, so it must stay in L1
     WIDEST_ITEM = 512  # a longer contiguous run is a line of its own
-    COLUMN_BYTES = 1024  # runs that a transposing tile writes
-    ROW_BYTES = 512  # and reads
+    COLUMN_BYTES = 512  # runs that a transposing tile writes
+    ROW_BYTES = 256  # and reads
+    STREAM_BYTES = 2048  # a streamed run, which prefetches the next
     MAX_SIDE = 256  # entries in a table of offsets
     LONG_AXIS = 12  # from here on, an axis repays a loop of its own
     MAX_PATTERN_BYTES = 1024  # of a shuffle: the widest group, at sixteen steps
@@ -52,6 +55,7 @@ cdef class Planner:
     cdef Move move
     cdef Nest nest
     cdef Py_ssize_t width
+    cdef bint streaming
     cdef int by_source[MAX_AXES]
     cdef int axes[2][MAX_AXES]  # of the columns, and of the rows
     cdef int counts[2]
@@ -100,7 +104,7 @@ cdef class Planner:
 
     cdef void add_rows(self) noexcept:
         cdef Py_ssize_t line = self.move.columns.size * self.width
-        self.extend(&self.move.rows, SOURCE, min(TILE_BYTES // line, <int>MAX_SIDE), False)
+        self.extend(&self.move.rows, SOURCE, min(TILE_BYTES // 2 // line, <int>MAX_SIDE), False)
 
     cdef inline Py_ssize_t side_size(self, Py_ssize_t run_bytes) noexcept:
         return max(8, min(run_bytes // self.width, <int>MAX_SIDE))
@@ -118,11 +122,9 @@ cdef class Planner:
                 nest.swap(axis, axis + 1)
             nest.order_by(SOURCE, self.by_source)
             return False
-        self.take(&self.move.columns, 0, TILE_BYTES // self.width, CACHE_LINE)
-        self.extend(
-            &self.move.rows, DEST,
-            min(TILE_BYTES // (self.move.columns.size * self.width), <int>MAX_SIDE), False,
-        )
+        cdef Py_ssize_t items = max(1, (STREAM_BYTES if self.streaming else TILE_BYTES) // self.width)
+        self.take(&self.move.columns, 0, items, CACHE_LINE)
+        self.extend(&self.move.rows, DEST, min(items // self.move.columns.size, MAX_SIDE), False)
         self.move.kernel = "runs"
         return True
 
@@ -147,7 +149,7 @@ cdef class Planner:
             return False
         if rows.size * self.width < CACHE_LINE:  # a few channels: long lines, read once
             self.extend(columns, DEST, MAX_SIDE, True)
-        self.extend(rows, SOURCE, min(TILE_BYTES // (columns.size * self.width), MAX_SIDE), True)
+        self.extend(rows, SOURCE, min(TILE_BYTES // 2 // (columns.size * self.width), MAX_SIDE), True)
         self.move.tile.row_run = rows.size
         if self.is_open(rows):
             self.add_rows()
@@ -172,10 +174,10 @@ cdef class Planner:
             axis += 1
         cdef Py_ssize_t group = columns.size
         step = nest.stride(axis, SOURCE)
-        if not 0 < abs(step) <= MAX_STEP_BYTES:
+        if not 0 < labs(step) <= MAX_STEP_BYTES:
             return False
         while steps * group * self.width % SHUFFLE_BYTES or (
-            (steps - 1) * abs(step) + self.width < SHUFFLE_BYTES and steps < SHUFFLE_BYTES
+            (steps - 1) * labs(step) + self.width < SHUFFLE_BYTES and steps < SHUFFLE_BYTES
         ):
             steps *= 2
         if nest.extent(axis) < steps or steps * group * self.width > MAX_PATTERN_BYTES:
@@ -188,7 +190,7 @@ cdef class Planner:
         self.move.shuffle_tables = plan_shuffle(&self.move.tile.shuffle, sources, self.width)
         if self.move.shuffle_tables is None:
             return False
-        steps *= max(1, SHUFFLE_LINE_BYTES // (steps * max(group * self.width, abs(step))))
+        steps *= max(1, SHUFFLE_LINE_BYTES // (steps * max(group * self.width, labs(step))))
         self.take(columns, axis, steps * group, steps)
         self.add_rows()
         windows = self.move.tile.shuffle.windows
@@ -245,6 +247,8 @@ cdef class Planner:
             for index in range(done, stop):
                 table[index] = table[index - done] + stride
             done = stop
+        for index in range(done, size):
+            table[index] = table[index - 1] + table[1]
 
     cdef int write_tables(self) except -1:
         cdef Move move = self.move
@@ -252,7 +256,7 @@ cdef class Planner:
         if move.shuffle_tables is not None:
             columns = move.tile.shuffle.period
         elif move.kernel.startswith(("listed", "transposed")):
-            columns = move.columns.size
+            columns = move.columns.size + CACHE_LINE * self.streaming  # a shifted tile is longer
         cdef cnp.npy_intp count = 2 * columns + 3 * rows
         move.offsets = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
         cdef Py_ssize_t* table = &move.offsets[0]
@@ -266,15 +270,10 @@ cdef class Planner:
         move.staged_rows = table + 2 * rows
         return 0
 
-    cdef int plan_staging(self, Py_ssize_t traffic) except -1:
+    cdef int plan_staging(self) except -1:
         """Build tiles in the workspace if they can then stream, or if their rows would collide."""
         cdef Move move = self.move
         cdef Py_ssize_t dense = self.width, row, line = move.columns.size * self.width
-        cdef bint streaming = traffic > tuning.stream_bytes
-        if move.kernel == "runs":
-            if streaming:
-                move.kernel = "streamed runs"
-            return 0
         for place in range(self.counts[0]):
             if self.nest.stride(self.axes[0][place], DEST) != dense:
                 return 0
@@ -284,14 +283,43 @@ cdef class Planner:
             move.kernel.startswith("transposed") and move.rows.size > 8
             and gap % CRITICAL_STRIDE == 0
         )
-        streaming = streaming and (line >= 4 * CACHE_LINE or gap == line)
-        if (streaming or colliding) and line * move.rows.size <= 8 * TILE_BYTES:
+        cdef bint streaming = self.streaming and (line >= 4 * CACHE_LINE or gap == line)
+        if streaming and move.kernel == "runs":
+            move.kernel = "streamed runs"
+        elif (streaming or colliding) and line * move.rows.size <= 8 * TILE_BYTES:
             move.flush = <MoveLoop>find_loop("streamed runs" if streaming else "runs")
-            if colliding or gap != line:
-                line += CACHE_LINE
             for row in range(move.rows.size):
-                (<Py_ssize_t*>move.staged_rows)[row] = row * line
+                (<Py_ssize_t*>move.staged_rows)[row] = row * (
+                    line if gap == line and not colliding and self.nest.tile(0) == self.nest.extent(0)
+                    else line + CACHE_LINE
+                )
+        else:
+            return 0
+        return self.plan_streaming(line) if streaming else 0
+
+    cdef int plan_streaming(self, Py_ssize_t line) except -1:
+        cdef Move move = self.move
+        cdef Nest nest = self.nest
+        move.fetch_table = nest.footprint(&move.tile.fetch, SOURCE, self.width)
+        move.aligns = (
+            self.counts[0] == 1 and nest.tile(0) < nest.extent(0) and line % CACHE_LINE == 0
+            and CACHE_LINE % self.width == 0 and move.shuffle_tables is None
+        )
+        for row in range(move.rows.size):
+            move.aligns &= move.tile.row_dest[row] % CACHE_LINE == 0
+        # Streamed writes do not care where they go, so visit the tiles in the source's order.
+        for axis in range(1, nest.rank):
+            while axis and 0 < labs(nest.stride(axis, SOURCE)) < labs(nest.stride(axis - 1, SOURCE)):
+                nest.swap(axis, axis - 1)
+                follow_swap(&move.columns, axis)
+                follow_swap(&move.rows, axis)
+                axis -= 1
         return 0
+
+
+cdef inline void follow_swap(Side* side, int axis) noexcept:
+    if side.last in (axis, axis - 1):
+        side.last = 2 * axis - 1 - side.last
 
 
 cdef inline Py_ssize_t block_items(Py_ssize_t width) noexcept:
@@ -308,12 +336,13 @@ cdef Move plan_move(
     cdef Nest nest = new_nest(shape, (dest_strides, source_strides))
     nest.simplify(DEST)
     planner.move, planner.nest, planner.width, move.nest = move, nest, itemsize, nest
+    planner.streaming = staged and traffic > tuning.stream_bytes
     planner.choose()
     move.tile.width = planner.width
     move.tile.dest_step, move.tile.source_step = nest.stride(0, DEST), nest.stride(0, SOURCE)
     planner.write_tables()
     if staged:
-        planner.plan_staging(traffic)
+        planner.plan_staging()
     move.loop = <MoveLoop>find_loop(move.kernel)
     move.tiles = nest.tile_count()
     move.cost = nest.size * (planner.width * BYTE_COST)
@@ -334,25 +363,52 @@ cdef class Move:
         self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
     ) noexcept nogil:
         cdef Cursor cursor
-        cdef Tile into_stage, out_of_stage
-        cdef Py_ssize_t columns, rows, _tile
+        cdef Py_ssize_t _tile
+        if self.flush != NULL or self.tile.fetch.runs:
+            self.stream(dest, source, first, stop, workspace)
+            return
+        self.nest.seek(&cursor, first)
+        for _tile in range(first, stop):
+            self.loop(
+                dest + self.nest.offset(&cursor, DEST), source + self.nest.offset(&cursor, SOURCE),
+                &self.tile, side_length(self.nest, &cursor, &self.columns),
+                side_length(self.nest, &cursor, &self.rows),
+            )
+            self.nest.advance(&cursor)
+
+    cdef void stream(
+        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        """As `run`, for a move that stages its tiles or streams them."""
+        cdef Cursor cursor
+        cdef Tile into_stage = self.tile, outgoing = self.tile
+        cdef Py_ssize_t columns, rows, start, shift, _tile
         cdef char* to
         cdef const char* at
         if self.flush != NULL:
-            into_stage = out_of_stage = self.tile
-            into_stage.row_dest = out_of_stage.row_source = self.staged_rows
+            into_stage.row_dest = outgoing.row_source = self.staged_rows
         self.nest.seek(&cursor, first)
         for _tile in range(first, stop):
             columns = side_length(self.nest, &cursor, &self.columns)
             rows = side_length(self.nest, &cursor, &self.rows)
             to = dest + self.nest.offset(&cursor, DEST)
             at = source + self.nest.offset(&cursor, SOURCE)
+            if self.aligns:  # each boundary between two tiles moves back to a cache line's start
+                start = cursor.start[self.columns.last]
+                shift = (<size_t>to & (CACHE_LINE - 1)) // self.tile.width
+                if start + columns < self.nest.extent(self.columns.last):
+                    columns -= shift
+                if start:
+                    to -= shift * self.tile.dest_step
+                    at -= shift * self.tile.source_step
+                    columns += shift
+            self.nest.advance(&cursor)
+            outgoing.fetch = fetch_from(self.tile.fetch, source + self.nest.offset(&cursor, SOURCE))
             if self.flush == NULL:
-                self.loop(to, at, &self.tile, columns, rows)
+                self.loop(to, at, &outgoing, columns, rows)
             else:
                 self.loop(workspace, at, &into_stage, columns, rows)
-                self.flush(to, workspace, &out_of_stage, columns, rows)
-            self.nest.advance(&cursor)
+                self.flush(to, workspace, &outgoing, columns, rows)
 
     cdef str describe(self):
         staging = ""

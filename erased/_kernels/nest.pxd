@@ -1,5 +1,7 @@
 cimport cython
 
+from erased._kernels.loops.fetch cimport Fetch
+
 cdef enum:
     # Axes of extent 1 are dropped, so a count that fits in 64 bits never has more.
     MAX_AXES = 64
@@ -101,6 +103,7 @@ cdef class Nest:
     cdef Py_ssize_t tile_count(self) noexcept
     cdef unsigned long long ragged_axes(self) noexcept
     cdef list tile_shapes(self)
+    cdef object footprint(self, Fetch* fetch, int operand, Py_ssize_t width)
     cdef str describe(self)
 
 

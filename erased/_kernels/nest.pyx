@@ -5,6 +5,9 @@ It knows extents and strides, and nothing of dtypes.
 
 cimport cython
 cimport numpy as cnp
+from libc.stdlib cimport labs
+
+from erased._kernels.loops.interface cimport CACHE_LINE
 
 cnp.import_array()
 
@@ -36,7 +39,7 @@ cdef Nest new_nest(shape, strides):
 
 cdef inline size_t distance(Py_ssize_t stride) noexcept:
     """Sorts strides by magnitude, with zero last: a repeated element says nothing of order."""
-    return <size_t>abs(stride) - 1
+    return <size_t>labs(stride) - 1
 
 
 @cython.final
@@ -155,6 +158,33 @@ cdef class Nest:
             if rest:
                 shapes += [shape[:axis] + [rest] + shape[axis + 1:] for shape in shapes]
         return shapes
+
+    cdef object footprint(self, Fetch* fetch, int operand, Py_ssize_t width):
+        """Describes the memory that a whole tile of `operand` lies in. Returns the table's owner."""
+        cdef int axes[MAX_AXES]
+        cdef int axis, place, joined = 0
+        cdef Py_ssize_t stride, low = 0, index, done = 1
+        cdef cnp.npy_intp runs = 1
+        self.order_by(operand, axes)
+        fetch.run_bytes = width
+        for place in range(self.rank):
+            axis, stride = axes[place], self.stride(axes[place], operand)
+            if place == joined and labs(stride) <= fetch.run_bytes + CACHE_LINE:
+                fetch.run_bytes += (self.tile(axis) - 1) * labs(stride)
+                low += (self.tile(axis) - 1) * min(stride, 0)
+                joined += 1
+            elif stride:
+                runs *= self.tile(axis)
+        cdef Py_ssize_t[::1] offsets = cnp.PyArray_EMPTY(1, &runs, cnp.NPY_INTP, 0)
+        offsets[0] = low
+        for place in range(joined, self.rank):
+            stride = self.stride(axes[place], operand)
+            if stride:
+                for index in range(done, done * self.tile(axes[place])):
+                    offsets[index] = offsets[index - done] + stride
+                done *= self.tile(axes[place])
+        fetch.offsets, fetch.runs = &offsets[0], runs
+        return offsets
 
     cdef str describe(self):
         loops = "x".join([str(self.extent(axis)) for axis in reversed(range(self.rank))])

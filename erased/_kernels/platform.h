@@ -9,6 +9,9 @@
 #define atomic_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
 #define atomic_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
 
+/* Into L2, which has room for a whole tile. */
+#define prefetch_far(address) __builtin_prefetch(address, 0, 2)
+
 /* enter_float_mode sets round-to-nearest with subnormals and no traps, whatever the caller had;
    leave_float_mode puts back the caller's mode and flags. */
 #if defined(__x86_64__)

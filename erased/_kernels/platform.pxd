@@ -7,6 +7,7 @@ cdef extern from "platform.h" nogil:
     void finish_streaming()  # orders streaming stores before later ones
     bint has_x86_64_v3()
     void prefetch "__builtin_prefetch"(const void* address)
+    void prefetch_far(const void* address)
 
     ctypedef struct FloatMode:
         pass

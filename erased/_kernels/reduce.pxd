@@ -1,6 +1,7 @@
 from erased._kernels.blocks cimport Port
 from erased._kernels.layout cimport View
-from erased._kernels.loops.interface cimport AcrossLoop, AlongLoop, BlockLoop
+from erased._kernels.loops.interface cimport AcrossLoop, AlongLoop
+from erased._kernels.move cimport Move
 from erased._kernels.nest cimport Cursor, Nest
 from erased._kernels.step cimport Call, Step
 
@@ -39,7 +40,9 @@ cdef class ReduceStep(Step):
     cdef bint ordered
     cdef int row_axis  # of a block that is read as it lies
     cdef Loops first_pass, later_pass
-    cdef BlockLoop pairs
+    cdef Move unzip  # turns each row's lanes into a row for each lane
+    cdef Py_ssize_t unzipped_bytes
+    cdef bint in_quarters
     cdef str op
     cdef Py_ssize_t itemsize  # of the type that accumulates
     cdef Py_ssize_t reduced_tiles, kept_tiles, group_tiles, groups, partial_bytes

@@ -11,6 +11,7 @@ from erased._kernels.blocks cimport open_port
 from erased._kernels.layout cimport locate
 from erased._kernels.loops.interface cimport CACHE_LINE, LANE_BYTES, LEAF_BYTES
 from erased._kernels.machine cimport find_loop
+from erased._kernels.move cimport plan_move
 from erased._kernels.nest cimport MAX_AXES, NO_AXIS, ceil_div, new_nest, round_up
 from erased._kernels.step cimport OK
 
@@ -18,6 +19,7 @@ cdef enum:
     TILE_BYTES = 32768  # read in place
     PACKED_TILE_BYTES = 16384  # written and read again, within L1
     SMALL_TILE_BYTES = 2048  # packing many rows is quicker than walking smaller tiles
+    FAR_BYTES = 1 << 24  # a larger input comes from memory, where four streams beat one
     ROWS_PER_PASS = 16  # how many rows are combined in sequence
     ROWS_PER_TILE = 32
     WIDE_ROW_BYTES = 512  # narrower rows are laid end to end to make wider ones
@@ -44,7 +46,6 @@ cdef class ReduceStep(Step):
         self.first_pass.across = <AcrossLoop>find_loop(f"across {loops}")
         self.later_pass.along = <AlongLoop>find_loop(f"along {later}")
         self.later_pass.across = <AcrossLoop>find_loop(f"across {later}")
-        self.pairs = <BlockLoop>find_loop(f"pairs {later}")
         self.ordered = positions is not None
         strides = [source.strides, dest.broadcast(source.shape).strides]
         cdef Nest nest = new_nest(source.shape, strides + [positions] * self.ordered)
@@ -59,6 +60,12 @@ cdef class ReduceStep(Step):
             self.loader = open_port(nest, INPUT, source.itemsize, axes, False, loads)
         self.storer = open_port(nest, OUTPUT, dest.itemsize, kept, True, stores)
         self.choose_groups()
+        if self.along and self.tile_part(False) > 1:
+            self.unzipped_bytes = (round_up(self.tile_part(False) * itemsize, CACHE_LINE) | CACHE_LINE)
+            self.unzip = plan_move(
+                (self.tile_part(False), LANE_BYTES // itemsize), (itemsize, self.unzipped_bytes),
+                (LANE_BYTES, itemsize), itemsize,
+            )
         self.cost = nest.size * (itemsize * BYTE_COST + (0 if in_place else self.loader.cost))
         self.cost += dest.size * (RESULT_COST if self.along else self.storer.cost)
 
@@ -110,7 +117,11 @@ cdef class ReduceStep(Step):
         if self.along:
             if self.ordered and nest.extent(0) <= ROWS_PER_TILE:
                 return False  # searching across many rows beats searching along each
-            row_bytes = nest.grow(0, TILE_BYTES // itemsize, LEAF_BYTES // itemsize) * itemsize
+            self.in_quarters = (
+                nest.extent(0) * itemsize >= 4 * BLOCK_BYTES and nest.size * itemsize > FAR_BYTES
+            )
+            row_bytes = 4 * BLOCK_BYTES if self.in_quarters else TILE_BYTES
+            row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
             rows = min(TILE_BYTES // row_bytes, results)
         else:
             row_bytes = nest.grow(0, results, CACHE_LINE) * itemsize
@@ -253,17 +264,24 @@ cdef class ReduceStep(Step):
 
     cdef void fold_along(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
         cdef Py_ssize_t leaves = max(1, block.reduced * self.itemsize // LEAF_BYTES)
-        cdef Py_ssize_t lanes = LANE_BYTES // self.itemsize
+        cdef Py_ssize_t lanes = LANE_BYTES // self.itemsize, quarter
         cdef char* now = spare
         cdef char* later = spare + BLOCK_BYTES
+        if self.in_quarters and leaves > 4:
+            quarter = block.reduced // 4
+            loops.across(later, block.data, 4, quarter * self.itemsize, quarter, False)
+            loops.across(later, block.data + 4 * quarter * self.itemsize, 1, 0, block.reduced % 4, True)
+            block.data, block.reduced, loops = later, quarter, &self.later_pass
+            leaves = quarter * self.itemsize // LEAF_BYTES
         loops.along(now, block.data, block.kept, block.stride, block.reduced)
         if leaves > 1:
             self.later_pass.along(later, now, block.kept, leaves * LANE_BYTES, leaves * lanes)
             now, later = later, now
-        while lanes > 1:
-            lanes //= 2
-            self.pairs(later if lanes > 1 else out, now, NULL, NULL, block.kept * lanes)
-            now, later = later, now
+        if self.unzip is None:
+            self.later_pass.across(out, now, lanes, self.itemsize, 1, False)
+        else:
+            self.unzip.run_all(later, now)
+            self.later_pass.across(out, later, lanes, self.unzipped_bytes, block.kept, False)
 
     cdef void fold_across(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
         cdef Py_ssize_t row_bytes = block.kept * self.itemsize, joined, passes, extra

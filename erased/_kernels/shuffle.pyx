@@ -2,6 +2,7 @@
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport uint8_t
+from libc.stdlib cimport labs
 from libc.string cimport memcpy, memset
 
 from erased._kernels.loops.interface cimport SHUFFLE_BYTES
@@ -18,7 +19,7 @@ cdef bint place_window(
     cdef Py_ssize_t low = start[0], high = start[0], item, source
     for item in range(2 * shuffle.group):  # the first group and the last hold the extremes
         source = sources[item if item < shuffle.group else shuffle.period - 2 * shuffle.group + item]
-        if abs(source - start[0]) < PAGE_BYTES // 2:
+        if labs(source - start[0]) < PAGE_BYTES // 2:
             low, high = min(low, source), max(high, source + width)
     start[0] = min(start[0], high - SHUFFLE_BYTES)
     return start[0] >= low

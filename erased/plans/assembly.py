@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from erased._kernels.layout import View
+from erased._kernels.layout import Layout, View, arena_view
 from erased._kernels.machine import TUNING
 from erased._kernels.move import MoveStep
 from erased._kernels.slab import MAX_SLAB_OPERANDS, SlabStep, slab_view
@@ -11,6 +11,7 @@ from erased._kernels.step import Step
 # Pieces that interleave more finely than this are written a slab at a time, so that each cache
 # line of the result comes from memory once.
 _SLAB_BYTES = 32768
+_STREAMED_SLAB_BYTES = 8192  # short, so that prefetching the sources carries on while one streams
 _LONG_RUN_BYTES = 4096
 
 
@@ -19,35 +20,57 @@ def move(dest: View, source: View, traffic: int = -1) -> list[Step]:
     return [MoveStep(dest, source, traffic)] if dest.size else []
 
 
+def slab_length(extent: int, wanted: int) -> int:
+    """About `wanted` rows. A divisor of `extent` leaves no remainder to plan."""
+    wanted = max(1, min(extent, wanted))
+    nearby = range(wanted, max(wanted // 2, wanted - 8), -1)
+    return next((length for length in nearby if extent % length == 0), wanted)
+
+
+def slab_runs(extent: int, length: int) -> list[tuple[int, int, int]]:
+    """The (first row, slabs, rows in each) of the whole slabs, and of the remainder if any."""
+    count, rest = divmod(extent, length)
+    return [(0, count, length)] + [(extent - rest, 1, rest)] * bool(rest)
+
+
+def _is_dense(view: View) -> bool:
+    span = sum([stride * (n - 1) for stride, n in zip(view.strides, view.shape, strict=True)])
+    return min(view.strides) >= 0 and span == (view.size - 1) * view.itemsize
+
+
 def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -> list[Step]:
     """Moves into `whole`, whose pieces all span the axes with a longer stride than `inner`."""
     pieces = [(dest, source.broadcast(dest.shape)) for dest, source in pieces if dest.size]
     outer = [axis for axis, stride in enumerate(whole.strides) if abs(stride) > inner]
     small = whole.size * whole.itemsize <= 2 * _SLAB_BYTES
-    if small or not outer or 2 * len(pieces) > MAX_SLAB_OPERANDS:
+    if small or not outer or len(pieces) >= MAX_SLAB_OPERANDS:
         return [MoveStep(dest, source, 0) for dest, source in pieces]
 
     outer.sort(key=lambda axis: -abs(whole.strides[axis]))
     size = whole.size * whole.itemsize
+    streams = 2 * size > TUNING.stream_bytes and _is_dense(whole)
+    slab_bytes = _STREAMED_SLAB_BYTES if streams else _SLAB_BYTES
     for depth, cut in enumerate(outer, 1):  # noqa: B007
         size //= whole.shape[cut]
-        if size <= _SLAB_BYTES:
+        if size <= slab_bytes:
             break
     outer, extent = outer[:depth], whole.shape[cut]
-    length = min(extent, max(1, _SLAB_BYTES // size))
-    # A divisor of the extent leaves no remainder to plan.
-    length = next((n for n in range(length, max(length // 2, length - 8), -1) if not extent % n), length)
+    length = slab_length(extent, slab_bytes // size)
+    streams = streams and size <= _SLAB_BYTES
 
     steps: list[Step] = []
-    whole_slabs = extent // length
-    for start, count, rows in ((0, whole_slabs, length), (whole_slabs * length, 1, extent % length)):
-        if rows:
-            starts, views = [], []
-            for view in (view for piece in pieces for view in piece):
-                starts.append(view.sliced(cut, start, count, rows).picked(outer))
-                views.append(slab_view(view, len(views), outer, rows))
-            moves = [MoveStep(*views[at : at + 2], 0) for at in range(0, len(views), 2)]
-            steps.append(SlabStep(moves, starts))
+    for start, count, rows in slab_runs(extent, length):
+        operands = [whole, *[source for _, source in pieces]]
+        starts = [view.sliced(cut, start, count, rows).picked(outer) for view in operands]
+        slab, *sources = [slab_view(view, n, outer, rows) for n, view in enumerate(operands)]
+        target = arena_view(Layout(whole.dtype, ()), 0).restrided(slab.shape, slab.strides) if streams else slab
+        moves = [
+            MoveStep(target.restrided(source.shape, dest.strides, dest.offset - whole.offset), source, 0)
+            for (dest, _), source in zip(pieces, sources, strict=True)
+        ]
+        if streams:  # whole lines, which need not be read first
+            moves.append(MoveStep(slab, target, 2 * TUNING.stream_bytes + 1))
+        steps.append(SlabStep(moves, starts, target.size * target.itemsize * streams))
     return steps
 
 

@@ -58,7 +58,7 @@ class Expression:
         self._code: dict[int, tuple[str | None, int, Any]] = {}
         self._weights: dict[int, int] = {}
         self._known: dict[tuple[str, str, tuple[int, ...]], int] = {}
-        self._checks: list[int] = []
+        self.checks: list[int] = []
 
     def _emit(self, loop: str, dtype: str, operands: tuple[int, ...], weight: int = 1) -> int:
         value = self._known.setdefault((loop, dtype, operands), len(self.dtypes))
@@ -82,7 +82,7 @@ class Expression:
 
     def require(self, what: str, value: int) -> None:
         """Before any write, check that `value` is a valid "divisor" or "exponent", or "true"."""
-        self._checks.append(self._emit(f"check {what} {self.dtypes[value]}", "", (value,)))
+        self.checks.append(self._emit(f"check {what} {self.dtypes[value]}", "", (value,)))
 
     def apply(self, op: Op, operands: Sequence[int]) -> int:
         """`op` of `operands`, whose dtypes it must accept."""
@@ -111,7 +111,7 @@ class Expression:
         if 0 in shape:
             return []
         steps = [self._pass(shape, dests, sources, results, in_place, cached)]
-        return [self._pass(shape, [], sources, self._checks), *steps] if self._checks else steps
+        return [self._pass(shape, [], sources, self.checks), *steps] if self.checks else steps
 
     def _pass(
         self,

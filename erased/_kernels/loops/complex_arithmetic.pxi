@@ -27,21 +27,6 @@ cdef inline complexes complex_multiply_of(complexes a, complexes b) noexcept nog
     return combine(PROD, a, b)
 
 
-cdef inline floating norm(floating re, floating im) noexcept nogil:
-    """Very large and very small parts are scaled by a power of two, which is exact."""
-    cdef floating one = 1, infinity = math.INFINITY
-    cdef floating high = by_type(re, 2.0 ** 40, 2.0 ** 400), up = by_type(re, 2.0 ** 88, 2.0 ** 700)
-    cdef floating x = magnitude(re), y = magnitude(im), size = larger(x, y)
-    cdef floating scale = one / up if size > high else (up if size < one / high else one)
-    cdef floating unscale = up if size > high else (one / up if size < one / high else one)
-    size = sqrt_of((x * scale) * (x * scale) + (y * scale) * (y * scale)) * unscale
-    return infinity if (x == infinity) | (y == infinity) else size
-
-
-cdef inline double complex_abs_of(complexes z) noexcept nogil:
-    return norm(z.re, z.im)
-
-
 cdef inline bint is_moderate(floating re, floating im, bint or_zero) noexcept nogil:
     """Whether products of two such numbers stay far from overflow and from subnormals."""
     cdef floating zero = 0, one = 1, high = by_type(re, 2.0 ** 48, 2.0 ** 480)
@@ -53,6 +38,18 @@ cdef inline Complex128 near_one(complexes z, int* exponent) noexcept nogil:
     """`z` over a power of two, whose exponent is stored."""
     math.frexp(larger(magnitude(z.re), magnitude(z.im)), exponent)
     return Complex128(math.ldexp(z.re, -exponent[0]), math.ldexp(z.im, -exponent[0]))
+
+
+cdef inline double complex_abs_of(complexes z) noexcept nogil:
+    return sqrt_of(z.re * z.re + z.im * z.im)
+
+
+cdef inline bint complex_abs_is_rare(complexes z) noexcept nogil:
+    return not is_moderate(z.re, z.im, True)
+
+
+cdef inline double complex_abs_rare(complexes z) noexcept nogil:
+    return math.hypot(z.re, z.im)
 
 
 cdef inline complexes complex_sign_of(complexes z) noexcept nogil:

@@ -18,20 +18,29 @@ cdef inline floating ln2_low(floating like) noexcept nogil:
     return by_type(like, 1.428606765330187e-06, -4.2009150726810846e-11)
 
 
+cdef inline floating exp_shifter(floating like) noexcept nogil:
+    return shifter(like) + by_type(like, 2 * 127, 2 * 1023)
+
+
 cdef inline floating split_ln2(floating x, floating* high, floating* low) noexcept nogil:
     """x = k ln(2) + high + low. The result's low bits are k plus twice the exponent's bias."""
-    cdef floating biased = shifter(x) + by_type(x, 2 * 127, 2 * 1023)
+    cdef floating biased = exp_shifter(x)
     cdef floating shifted = mul_add(x, <floating>math.M_LOG2E, biased), k = shifted - biased
     high[0], low[0] = mul_add(k, -ln2_high(x), x), k * -ln2_low(x)
     return shifted
 
 
+cdef inline floating as_exponent(floating shifted) noexcept nogil:
+    """The power of two whose biased exponent is in the low bits of `shifted`."""
+    if floating is float:
+        return float_of_bits(bits_of_float(shifted) << 23)
+    else:
+        return double_of_bits(bits_of_double(shifted) << 52)
+
+
 cdef inline floating power_of_two(floating shifted) noexcept nogil:
     """2^k, which must be a normal number."""
-    if floating is float:
-        return float_of_bits(bits_of_float(shifted) - 127 << 23)
-    else:
-        return double_of_bits(bits_of_double(shifted) - 1023 << 52)
+    return as_exponent(shifted - by_type(shifted, 127, 1023))
 
 
 cdef inline floating scaled(floating x, floating shifted) noexcept nogil:
@@ -51,33 +60,37 @@ cdef inline floating scaled(floating x, floating shifted) noexcept nogil:
 
 cdef inline floating within_exp_range(floating x) noexcept nogil:
     """Beyond these limits, exp is zero or infinite anyway."""
-    return smaller(larger(x, by_type(x, -110, -760)), by_type(x, 90, 720))
+    return at_most(at_least(x, by_type(x, -110, -760)), by_type(x, 90, 720))
 
 
-cdef inline floating reduced_expm1(floating x, floating* shifted) noexcept nogil:
-    """exp(x) = 2^k (1 + result)."""
+cdef inline floating reduced(floating x, floating* shifted) noexcept nogil:
+    """x - k ln(2)."""
     cdef floating high, low
     shifted[0] = split_ln2(x, &high, &low)
-    cdef floating r = high + low
-    return mul_add(r * r, exp_tail(r), r)
+    return mul_add(shifted[0] - exp_shifter(x), -ln2_low(x), high)
+
+
+cdef inline floating near_exp(floating r) noexcept nogil:
+    cdef floating one = 1
+    return mul_add(mul_add(exp_tail(r), r, one), r, one)
 
 
 cdef inline floating exp_of(floating x) noexcept nogil:
-    cdef floating shifted, one = 1
-    cdef floating near = one + reduced_expm1(within_exp_range(x), &shifted)
+    cdef floating shifted
+    cdef floating near = near_exp(reduced(within_exp_range(x), &shifted))
     return scaled(near, shifted)
 
 
 cdef inline floating moderate_exp(floating x) noexcept nogil:
     """exp(x), where that is a normal number."""
     cdef floating shifted
-    cdef floating excess = reduced_expm1(x, &shifted), scale = power_of_two(shifted)
-    return mul_add(excess, scale, scale)
+    cdef floating near = near_exp(reduced(x, &shifted))
+    return near * power_of_two(shifted)
 
 
 cdef inline floating expm1_of(floating x) noexcept nogil:
     cdef floating high, low, one = 1
-    cdef floating scale = power_of_two(split_ln2(larger(x, <floating>-50), &high, &low))
+    cdef floating scale = power_of_two(split_ln2(at_least(x, <floating>-50), &high, &low))
     cdef floating r = high + low, tail = mul_add(r * r, expm1_tail(r), low)
     return with_sign(mul_add(scale, tail, mul_add(scale, high, scale - one)), x)
 
@@ -93,14 +106,19 @@ cdef inline floating expm1_rare(floating x) noexcept nogil:
 cdef inline floating tanh_of(floating x) noexcept nogil:
     cdef floating one = 1, two = 2, size = magnitude(x), square = x * x
     cdef floating near = mul_add(size * square, tanh_tail(square), size)
-    cdef floating far = one - two / (moderate_exp(two * smaller(size, <floating>20)) + one)
+    # exp(2x) = 2^k 2^r. Only 1 - tanh(x) depends on it, so it needs less care than in `exp_of`.
+    cdef floating bounded = at_most(size, <floating>20), rate = 2 * math.M_LOG2E
+    cdef floating biased = shifter(x) + by_type(x, 127, 1023), shifted = mul_add(bounded, rate, biased)
+    cdef floating near_one = short_exp2(mul_add(bounded, rate, biased - shifted))
+    cdef floating far = one - two / mul_add(near_one, as_exponent(shifted), one)
     return with_sign(near if size < <floating>0.625 else far, x)
 
 
 cdef inline floating logistic_of(floating x) noexcept nogil:
     """1 / (1 + e) or e / (1 + e), for e = exp(-|x|), corrected for how both sides rounded."""
     cdef floating shifted, zero = 0, one = 1
-    cdef floating excess = reduced_expm1(larger(-magnitude(x), by_type(x, -110, -760)), &shifted)
+    cdef floating r = reduced(at_least(-magnitude(x), by_type(x, -110, -760)), &shifted)
+    cdef floating excess = mul_add(r * r, exp_tail(r), r)
     cdef floating near = one + excess, near_error = one - near + excess
     cdef floating scale = scaled(one, shifted), e = scaled(near, shifted)
     cdef floating below = one + e, below_error = mul_add(near_error, scale, one - below + e)
@@ -110,7 +128,7 @@ cdef inline floating logistic_of(floating x) noexcept nogil:
 
 
 cdef inline floating erf_of(floating x) noexcept nogil:
-    cdef floating one = 1, size = smaller(magnitude(x), by_type(x, 4, 6))
+    cdef floating one = 1, size = at_most(magnitude(x), by_type(x, 4, 6))
     cdef floating near = mul_add(size, erf_tail(size * size), size)
     cdef floating far = one - moderate_exp(mul_add(-size, size, log_erfc(size - one)))
     return with_sign(near if size < one else far, x)

@@ -14,6 +14,8 @@ cdef extern from "floats.h" nogil:
     float fmaf(float, float, float)
     double fma(double, double, double)
 
+cdef float HIDDEN_ZERO = float(__name__ is None)
+
 
 cdef inline floating by_type(floating like, float single, double full) noexcept nogil:
     if floating is float:
@@ -64,6 +66,15 @@ cdef inline floating larger(floating a, floating b) noexcept nogil:
 
 cdef inline floating smaller(floating a, floating b) noexcept nogil:
     return b if b < a else a
+
+
+cdef inline floating at_least(floating x, floating bound) noexcept nogil:
+    """For a constant bound. GCC makes branches of one that it can see, and then blends."""
+    return larger(x, bound + <floating>HIDDEN_ZERO)
+
+
+cdef inline floating at_most(floating x, floating bound) noexcept nogil:
+    return smaller(x, bound + <floating>HIDDEN_ZERO)
 
 
 cdef inline bint finite(floating x) noexcept nogil:

@@ -94,6 +94,8 @@ cdef inline Py_ssize_t update_items(
         item = reach(&items, index, length != 1)
         if item == NULL:
             return index
+        if length != 1 and items.ahead and index + items.ahead < items.count:
+            prefetch_item(items.other + items.places[index + items.ahead], items.width, True)
         update_run(
             how, half, item, <const number*>(items.other + items.places[index]),
             length if length else items.width // <Py_ssize_t>sizeof(number),

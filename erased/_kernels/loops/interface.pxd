@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
+from erased._kernels.loops.fetch cimport Fetch
+
 
 cdef extern from *:
     # Memory that no other argument of the loop overlaps.
@@ -36,6 +38,7 @@ cdef struct Tile:
     const Py_ssize_t* row_source
     Py_ssize_t row_run  # how many rows on end are neighbours in the source
     Shuffle shuffle
+    Fetch fetch  # what a streaming loop prefetches meanwhile
 
 ctypedef void (*MoveLoop)(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows

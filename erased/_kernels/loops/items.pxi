@@ -2,6 +2,7 @@
 
 from libc.string cimport memcpy
 
+from erased._kernels.loops.fetch cimport Fetch, fetch_line
 from erased._kernels.loops.interface cimport CACHE_LINE, Target
 
 
@@ -45,11 +46,15 @@ cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) no
         memcpy(dest, source, count)
 
 
-cdef inline void stream_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
+cdef inline void stream_bytes(
+    char* dest, const char* source, Py_ssize_t count, Fetch* fetch
+) noexcept nogil:
     """Whole cache lines go past the cache; the ragged ends are ordinary stores."""
     cdef Py_ssize_t at = min(count, -<Py_ssize_t>dest & (CACHE_LINE - 1))
     copy_bytes(dest, source, at)
     while at + CACHE_LINE <= count:
+        if fetch != NULL:
+            fetch_line(fetch)
         stream_line(dest + at, source + at)
         at += CACHE_LINE
     copy_bytes(dest + at, source + at, count - at)

@@ -5,11 +5,22 @@ endif
 
 # Wrappers pass constants to inline loops, which specialise only if they are really inlined.
 loop_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
-# GCC would unroll a loop over one vector's lanes before its vectoriser saw it.
-lane_args = cc.get_supported_arguments('--param=max-completely-peel-times=2')
+unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=2')
+tuning_args = {
+  'arithmetic': unroll,
+  'chains': unroll,
+  # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
+  'maths': cc.get_supported_arguments(
+    '-funroll-loops', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',
+    '--param=max-average-unrolled-insns=400', '-fschedule-insns', '-fsched-pressure'),
+  # GCC would unroll a loop over one vector's lanes, or make it a memcpy, before vectorising it.
+  'reduce': cc.get_supported_arguments(
+    '--param=max-completely-peel-times=2', '-fno-tree-loop-distribute-patterns'),
+}
 
 foreach name, template : {
-  'arithmetic': 'ops', 'maths': 'ops', 'convert': 'convert', 'index': 'index', 'move': 'move',
+  'arithmetic': 'ops', 'maths': 'ops', 'chains': 'chains', 'convert': 'convert',
+  'index': 'index', 'move': 'move',
   'reduce': 'reduce',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
@@ -22,7 +33,7 @@ foreach name, template : {
     # GCC fuses complex multiplies whatever -ffp-contract says, so exact loops get no FMA.
     exact = flags.length() > 0 and name != 'maths' ? ['-mno-fma'] : []
     python.extension_module(module, source, dependencies: engine,
-      c_args: [loop_args, name == 'reduce' ? lane_args : [], flags, exact,
+      c_args: [loop_args, tuning_args.get(name, []), flags, exact,
                '-DPyInit_@0@=PyInit_@1@'.format(name, module)],
       install: true, subdir: 'erased/_kernels/loops')
   endforeach

@@ -1,8 +1,10 @@
 # The move kernel's inner loops. Parameters after `rows` are compile-time constants.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport labs
 
 from erased._kernels.loops.interface cimport SHUFFLE_BYTES, Shuffle, Tile
+from erased._kernels.platform cimport prefetch
 
 include "items.pxi"
 
@@ -26,18 +28,24 @@ ctypedef fused word:
     uint32_t
     uint64_t
 
+cdef enum:
+    ROWS_AHEAD = 3
+    ITEMS_AHEAD = 128
+
 
 cdef inline void move_strided(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     int unit, bint exact,
 ) noexcept nogil:
     cdef Py_ssize_t width = tile.width, dest_step = tile.dest_step, step = tile.source_step
-    cdef Py_ssize_t row, _column
+    cdef Py_ssize_t row, _column, near_step = step if labs(step) <= CACHE_LINE else 0
     cdef char* to
     cdef const char* at
     for row in range(rows):
         to, at = dest + tile.row_dest[row], source + tile.row_source[row]
         for _column in range(columns >> 2):
+            if unit <= 8:
+                prefetch(at + ITEMS_AHEAD * near_step)
             copy_item(to, at, width, unit, exact)
             copy_item(to + dest_step, at + step, width, unit, exact)
             copy_item(to + 2 * dest_step, at + 2 * step, width, unit, exact)
@@ -71,6 +79,8 @@ cdef inline void move_runs(
 ) noexcept nogil:
     """Each row is contiguous on both sides. Rows that follow each other on both go as one."""
     cdef Py_ssize_t count, first, row = 0, length = columns * tile.width
+    cdef Fetch fetch = tile.fetch
+    cdef char* ahead
     while row < rows:
         first, count = row, length
         row += 1
@@ -84,7 +94,14 @@ cdef inline void move_runs(
         ):
             row += 1
             count += length
-        stream_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count)
+        if row + ROWS_AHEAD < rows:  # a ragged end that missed the cache would hold up the stream
+            ahead = dest + tile.row_dest[row + ROWS_AHEAD]
+            if (<size_t>ahead | length) & (CACHE_LINE - 1):
+                prefetch(ahead)
+                prefetch(ahead + length - 1)
+        stream_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count, &fetch)
+        fetch_line(&fetch)
+        fetch_line(&fetch)
 
 
 cdef inline void move_repeated(
@@ -153,9 +170,13 @@ cdef inline void move_transposed(
 
 
 cdef inline void shuffle_patterns(
-    Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats, int windows
+    Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats,
+    Py_ssize_t dest_ahead, Py_ssize_t source_ahead, int windows,
 ) noexcept nogil:
-    """Each vector of the pattern is written through all the repeats, while the line is in L1."""
+    """Each vector of the pattern is written through all the repeats, while the line is in L1.
+
+    The first pass would wait for memory and the others leave it idle, so each prefetches ahead.
+    """
     cdef Py_ssize_t dest_step = shuffle.vectors * SHUFFLE_BYTES, _repeat
     cdef Py_ssize_t step = shuffle.period // shuffle.group * shuffle.source_step
     cdef Bytes16 masks[SHUFFLE_BYTES]
@@ -170,12 +191,22 @@ cdef inline void shuffle_patterns(
             masks[window] = load16(shuffle.masks + (vector * windows + window) * SHUFFLE_BYTES)
         to, at = dest + vector * SHUFFLE_BYTES, source
         for _repeat in range(repeats):
+            prefetch(at + source_ahead)
+            prefetch(to + dest_ahead)
             result = no_bytes()
             for window in range(windows):
                 result = pick_bytes(result, load16(at + offsets[window]), masks[window])
             store16(to, result)
             to += dest_step
             at += step
+
+
+cdef inline Py_ssize_t next_line(
+    const Py_ssize_t* starts, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t length
+) noexcept nogil:
+    """How far it is to the next memory needed: the next row, or else further along the rows."""
+    cdef Py_ssize_t gap = starts[row + 1] - starts[row] if row + 1 < rows else 0
+    return gap if labs(gap) > CACHE_LINE else starts[0] - starts[row] + length
 
 
 cdef inline void move_shuffled(
@@ -193,7 +224,11 @@ cdef inline void move_shuffled(
             for column in range(columns):
                 memcpy(to + column * tile.width, at + tile.column_source[column], tile.width)
             continue
-        shuffle_patterns(to, at, shuffle, repeats, windows)
+        shuffle_patterns(
+            to, at, shuffle, repeats, next_line(tile.row_dest, row, rows, columns * tile.width),
+            next_line(tile.row_source, row, rows, columns // shuffle.group * shuffle.source_step),
+            windows,
+        )
         if repeats * shuffle.period < columns:
             at += last // shuffle.group * shuffle.source_step
-            shuffle_patterns(to + last * tile.width, at, shuffle, 1, windows)
+            shuffle_patterns(to + last * tile.width, at, shuffle, 1, 0, 0, windows)

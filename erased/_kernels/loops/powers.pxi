@@ -44,7 +44,7 @@ cdef inline double double_power(double x, double y) noexcept nogil:
 cdef inline float float_power(double x, double y) noexcept nogil:
     cdef double k, high, low, f = split_binade(x, &k), s = f / (2.0 + f)
     cdef double logarithm = mul_add(k, math.M_LN2, s * mul_add(s * s, short_log_tail(s * s), 2.0))
-    cdef double product = smaller(larger(y * logarithm, -120.0), 120.0)
+    cdef double product = at_most(at_least(y * logarithm, -120.0), 120.0)
     cdef double scale = power_of_two(split_ln2(product, &high, &low)), r = high + low
     return <float>mul_add(mul_add(r * r, short_exp_tail(r), r), scale, scale)
 
@@ -60,7 +60,7 @@ cdef inline ordered pow_of(ordered x, ordered y) noexcept nogil:
         half = y * <ordered>0.5
         result = with_sign(result, x) if half - floor_of(half) == <ordered>0.5 else result
         result = <ordered>math.NAN if (x < zero) & (y != floor_of(y)) else result
-        return one if y == zero else result
+        return one if y == zero else (x * x if y == one + one else result)
     else:
         while y > zero:  # a negative exponent is refused beforehand
             result *= x if y & 1 else one

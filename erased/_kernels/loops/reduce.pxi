@@ -1,12 +1,14 @@
 # The reduce kernel's inner loops. The order of combination is written out, so it is the same at
 # every SIMD level.
 
-from erased._kernels.loops.interface cimport LANE_BYTES, LEAF_BYTES
+from erased._kernels.loops.interface cimport CACHE_LINE, LANE_BYTES, LEAF_BYTES
+from erased._kernels.platform cimport prefetch
 
 include "combine.pxi"
 
 cdef enum:
     SEARCH_BLOCK = 128
+    BYTES_AHEAD = 1024
 
 
 cdef inline number term(int how, const number* at) noexcept nogil:
@@ -25,15 +27,25 @@ cdef inline number eight_terms(int how, const number* at, Py_ssize_t gap) noexce
     return combine(how, four_terms(how, at, gap), four_terms(how, at + 4 * gap, gap))
 
 
+cdef inline void fetch_ahead(const char* at) noexcept nogil:
+    """For each eight loads. The processor's own prefetcher stops at the end of each page."""
+    prefetch(at + BYTES_AHEAD)
+    prefetch(at + BYTES_AHEAD + CACHE_LINE)
+    prefetch(at + BYTES_AHEAD + 2 * CACHE_LINE)
+    prefetch(at + BYTES_AHEAD + 3 * CACHE_LINE)
+
+
 cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t count) noexcept nogil:
     cdef int lane, lanes = LANE_BYTES // sizeof(number)
     cdef number totals[LANE_BYTES]
     cdef Py_ssize_t at
     if count >= 8 * lanes:
+        fetch_ahead(<const char*>x)
         for lane in range(lanes):
             totals[lane] = eight_terms(how, x + lane, lanes)
         at = 8 * lanes
         while at + 8 * lanes <= count:
+            fetch_ahead(<const char*>(x + at))
             for lane in range(lanes):
                 totals[lane] = combine(how, totals[lane], eight_terms(how, x + at + lane, lanes))
             at += 8 * lanes
@@ -64,6 +76,11 @@ cdef inline void along(
 ) noexcept nogil:
     cdef Py_ssize_t row, left, count, leaf = LEAF_BYTES // sizeof(number)
     cdef const number* at
+    if columns * sizeof(number) == 2 * LANE_BYTES:
+        for row in range(rows):
+            fold_leaf(how, out, <const number*>(x + row * stride), 2 * LANE_BYTES // sizeof(number))
+            out += LANE_BYTES // sizeof(number)
+        return
     for row in range(rows):
         at, left = <const number*>(x + row * stride), columns
         while left:
@@ -100,11 +117,6 @@ cdef inline void across(
         for column in range(columns):
             out[column] = combine(how, out[column], term(how, x + row * gap + column))
         row += 1
-
-
-cdef inline void pairs(int how, number* out, const number* x, Py_ssize_t count) noexcept nogil:
-    for index in range(count):
-        out[index] = combine(how, x[2 * index], x[2 * index + 1])
 
 
 cdef inline bint matches(ordered x, ordered extreme) noexcept nogil:

@@ -25,7 +25,7 @@ def variants(op: Any) -> Iterator[tuple[str, str]]:
     """(dtype, which operand is a scalar)."""
     for dtype in dict.fromkeys(map(op.loop_dtype, op.dtypes)):
         yield dtype, ""
-        if op.scalars and dtype not in TABLE["BOOL"]:
+        if op.scalars and dtype in TABLE["REAL" if op.cost > 1 else "NUMBER"]:
             yield from [(dtype, "left"), (dtype, "right")]
 
 

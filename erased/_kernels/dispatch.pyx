@@ -1,0 +1,118 @@
+"""The quick path of an eager call: from operands to a cached plan, and its replay."""
+
+cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.stdint cimport int64_t
+
+import numpy as np
+
+from erased._kernels.cache cimport PlanCache
+from erased._kernels.context cimport limit_of
+from erased._kernels.plan cimport Plan
+
+from erased._kernels.cache import PLANS
+from erased.errors import InvalidValueError, OverlapError
+
+cnp.import_array()
+
+cdef PlanCache plans = PLANS
+cdef tuple INTEGER_BITS = (7, 8, 15, 16, 31, 32, 63)  # where an integer stops fitting some dtype
+cdef tuple POSITIVE_ROLES = tuple([(0, (1 << bits) - 1) for bits in INTEGER_BITS])
+cdef tuple NEGATIVE_ROLES = tuple([(-1 << bits, -1) for bits in INTEGER_BITS])
+cdef tuple POSITIVE_NAMES = tuple([f"+{bits}" for bits in INTEGER_BITS])
+cdef tuple NEGATIVE_NAMES = tuple([f"-{bits}" for bits in INTEGER_BITS])
+
+# The role of a weak integer says which dtypes it fits: it lies within these bounds.
+INTEGER_BOUNDS = {
+    **dict(zip(POSITIVE_NAMES + NEGATIVE_NAMES, POSITIVE_ROLES + NEGATIVE_ROLES)),
+    "+64": (1 << 63, (1 << 64) - 1),
+    "huge": (-1 << 65, 1 << 65),
+}
+
+
+cpdef bint is_plannable(operand) noexcept:
+    """Whether plans take this as it is: an aligned, native ndarray with whole-element strides."""
+    if not cnp.PyArray_CheckExact(operand):
+        return False
+    cdef cnp.ndarray array = <cnp.ndarray>operand
+    cdef int flags = cnp.PyArray_FLAGS(array)
+    if not flags & cnp.NPY_ARRAY_ALIGNED or not cnp.PyArray_ISNOTSWAPPED(array):
+        return False
+    if flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+        return True
+    for axis in range(array.ndim):
+        if array.shape[axis] > 1 and array.strides[axis] % cnp.PyArray_ITEMSIZE(array):
+            return False
+    return True
+
+
+cpdef tuple weak_scalar(number):
+    """A Python int, float or complex as a 0-d array, and its role."""
+    cdef int overflow = 0
+    cdef int64_t whole
+    cdef cnp.ndarray item
+    if type(number) is float:
+        item = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_DOUBLE, 0)
+        (<double*>item.data)[0] = number
+        return item, "float"
+    if type(number) is complex:
+        return np.array(number), "complex"
+    whole = PyLong_AsLongLongAndOverflow(number, &overflow)
+    if not overflow:
+        item = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_INT64, 0)
+        (<int64_t*>item.data)[0] = whole
+        for index in range(len(INTEGER_BITS)):
+            if (whole if whole >= 0 else ~whole) >> <int>INTEGER_BITS[index] == 0:
+                return item, (POSITIVE_NAMES if whole >= 0 else NEGATIVE_NAMES)[index]
+    if 0 < number < 1 << 64:
+        return np.array(number, np.uint64), "+64"
+    try:
+        return np.array(float(number)), "huge"
+    except OverflowError:
+        raise InvalidValueError("a Python integer is too large for any dtype") from None
+
+
+cdef class Dispatcher:
+    """A subclass supplies the slow paths: `_build`, `_foreign` and `_aside`.
+
+    `_build(arrays, (attributes, roles))` plans a call. `arrays` ends with `out`, or None. `roles`
+    is None, or has for each operand None, "out" if it is that very array, or a weak scalar's role.
+    """
+
+    cdef object build
+
+    def __cinit__(self):
+        self.build = self._build
+
+    def call(self, tuple operands, tuple attributes, out, ctx):
+        """Run the op."""
+        cdef list arrays = None, roles = None
+        cdef int limit = limit_of(ctx)
+        for index in range(len(operands)):
+            operand = operands[index]
+            if is_plannable(operand):
+                if operand is not out:
+                    continue
+                role = "out"
+            elif type(operand) is float or type(operand) is int or type(operand) is complex:
+                operand, role = weak_scalar(operand)
+            else:
+                return self._foreign(operands, attributes, out, ctx)
+            if roles is None:
+                arrays, roles = list(operands), [None] * len(operands)
+            arrays[index], roles[index] = operand, role
+        if out is not None and not is_plannable(out):
+            return self._foreign(operands, attributes, out, ctx)
+
+        cdef tuple inputs = operands if arrays is None else tuple(arrays)
+        cdef Plan plan = plans.get(self.build, inputs + (out,), (attributes, roles))
+        if out is None:
+            results = plan.replay(None, inputs, limit)
+            return results[0] if plan.dest_count == 1 else results
+        try:
+            plan.replay((out,), inputs, limit)
+        except OverlapError:
+            pass
+        else:
+            return out
+        return self._aside(operands, attributes, out, ctx)

@@ -1,0 +1,87 @@
+"""NumPy's type promotion, with weak Python scalars, and the conversions that follow from it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from erased.dtypes import DType, dtype_named, name_of, numeric_name
+from erased.elementwise import COMPLEX, INEXACT, INTEGER, REAL_PART
+from erased.errors import DTypeError, InvalidValueError
+from erased.graph.values import Value, apply, convert, requiring, scalar
+
+BOOL, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64 = map(
+    dtype_named, ("bool", "int64", "uint64", "float16", "float32", "float64")
+)
+
+
+def promote(values: Sequence[Value], where: str, *others: DType) -> DType:
+    """`np.result_type`. bfloat16 promotes as float16 does, and the two together give float32."""
+    strong = [value.dtype for value in values if not value.weak] + list(others)
+    weak = [value.weak(0) for value in values if value.weak]
+    if not weak and strong.count(strong[0]) == len(strong):
+        return strong[0]
+    names = [numeric_name(dtype, f"{where}, to promote its operands,") for dtype in strong]
+    result = np.result_type(*[name.replace("bfloat", "float") for name in names], *weak)
+    if result == FLOAT16 and "bfloat16" in names:
+        return FLOAT32 if "float16" in names else dtype_named("bfloat16")
+    return result
+
+
+def inexact(values: Sequence[Value], where: str) -> DType:
+    """The smallest float or complex dtype that holds all of them."""
+    common = promote(values, where)
+    if numeric_name(common, where) in INEXACT:
+        return common
+    return FLOAT64 if all(value.weak for value in values) else promote(values, where, FLOAT16)
+
+
+def fits(value: Value, dtype: DType) -> bool:
+    """Whether a value is sure to be within `dtype`'s range, or is not a weak integer."""
+    if value.weak is not int or name_of(dtype) not in INTEGER:
+        return True
+    low, high = value.bounds or (np.iinfo(INT64).min, np.iinfo(INT64).max)
+    return bool(np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max)
+
+
+def cast(value: Value, dtype: DType, where: str) -> Value:
+    """An operand as the promoted dtype. A Python integer must fit it."""
+    if fits(value, dtype):
+        return convert(value, dtype)
+    if value.bounds:
+        raise InvalidValueError(f"{where}: a Python integer is out of range for {dtype}")
+    return checked_convert(value, dtype)
+
+
+def stored_as(value: Value, dtype: DType, where: str) -> Value:
+    """A value that is to be written into an array of `dtype`, by NumPy's same-kind rule."""
+    if value.dtype == dtype:
+        return value
+    kinds = ["buifc".index(kind.replace("V", "f")) if name_of(x) else None
+             for x in (value.dtype, dtype) for kind in x.kind]  # fmt: skip
+    source, target = kinds
+    if source is None or target is None or (source > target and not (value.weak is int and target)):
+        raise DTypeError(f"{where} needs a dtype of the same kind as {dtype}; got {value.dtype}")
+    return cast(value, dtype, where)
+
+
+def checked_convert(x: Value, dtype: DType) -> Value:
+    """`convert`, refusing NaN and anything out of range."""
+    source, target = numeric_name(x.dtype, "convert"), numeric_name(dtype, "convert")
+    result = convert(x, dtype)
+    if source in COMPLEX and target in INTEGER:
+        x = apply("real", x)
+        source = REAL_PART[source]
+    if target in INTEGER and source in INTEGER:
+        have, need = np.iinfo(x.dtype), np.iinfo(dtype)
+        low, high = scalar(max(have.min, need.min), x.dtype), scalar(min(have.max, need.max), x.dtype)
+        return requiring(result, apply("equal", apply("clamp", x, low, high), x))
+    if target in INTEGER and source in INEXACT:
+        wide, need = convert(x, FLOAT64), np.iinfo(dtype)
+        below = min(float(need.min - 1), math.nextafter(need.min, -math.inf))  # conversion truncates
+        above = apply("less", wide, scalar(float(need.max + 1), FLOAT64))
+        return requiring(result, apply("bitwise_and", apply("greater", wide, scalar(below, FLOAT64)), above))
+    valid = apply("equal", x, x)
+    if target in INEXACT:  # a finite number must stay finite
+        valid = apply("bitwise_and", valid, apply("less_equal", apply("is_finite", x), apply("is_finite", result)))
+    return requiring(result, valid)

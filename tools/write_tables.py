@@ -1,0 +1,66 @@
+"""Write what follows from the op table: `erased/ops/elementwise.py`, and the tables in the docs.
+
+Editors and type checkers need real definitions, so these are written out. A test checks that they
+are current.
+"""
+
+import re
+import runpy
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+TABLE = runpy.run_path(str(ROOT / "erased/elementwise.py"))
+OPS = TABLE["OPS"].values()
+KINDS = ("BOOL", "INTEGER", "HALF", "NATIVE_FLOAT", "COMPLEX")
+
+HEADER = '''"""The element-wise ops. Written by tools/write_tables.py, from erased/elementwise.py."""
+
+from typing import Any
+
+from erased.dtypes import Array
+from erased.ops.arithmetic import define_elementwise
+from erased.ops.definition import Context
+'''
+FUNCTION = '''
+
+def {name}({parameters}, *, out: Any = None, ctx: Context = None) -> Array:
+    """{summary}"""
+    return _{name}.call(({operands}), (), out, ctx)
+
+
+_{name} = define_elementwise({name})
+'''
+
+
+def functions() -> str:
+    """The source of erased/ops/elementwise.py."""
+    return HEADER + "".join(
+        FUNCTION.format(
+            name=op.name,
+            summary=op.summary,
+            parameters=", ".join(f"{name}: Any" for name in op.operands.split()),
+            operands=", ".join(op.operands.split()) + "," * (op.arity == 1),
+        )
+        for op in OPS
+    )
+
+
+def dtype_table() -> str:
+    """Which op is defined for which dtypes, in Markdown."""
+    rows = ["| Op | Result | bool | integer | half | float | complex |", "|---" * 7 + "|"]
+    for op in OPS:
+        marks = " | ".join("yes" if TABLE[kind][0] in op.dtypes else "" for kind in KINDS)
+        rows.append(f"| `{op.name}({', '.join(op.operands.split())})` | {op.summary} | {marks} |")
+    return "\n".join(rows) + "\n"
+
+
+def wanted() -> dict[Path, str]:
+    """What each file should hold."""
+    page = ROOT / "docs/numerics.md"
+    text = re.sub(r"\| Op \| Result \|.*\n(\|.*\n)*", lambda _: dtype_table(), page.read_text())
+    return {ROOT / "erased/ops/elementwise.py": functions(), page: text}
+
+
+if __name__ == "__main__":
+    for path, text in wanted().items():
+        path.write_text(text)
