@@ -3,17 +3,91 @@
 The names in `__all__` are the public interface. Submodules other than `erased.ops` are private.
 """
 
-from erased._kernels.machine import VERSION as __version__  # noqa: F401
+import contextlib as _contextlib
+import importlib as _importlib
+import os as _os
+import typing as _typing
+
+from erased._kernels.machine import VERSION as _VERSION
 from erased._kernels.plan import Plan
 from erased.context import ExecContext, get_num_threads, set_num_threads, show_config, simd_level
-from erased.errors import *
+from erased.errors import (
+    ArityError, CapabilityError, DTypeError, ErasedError, IntegerDivisionError, InvalidValueError,
+    LayoutError, OutOfBoundsError, OverlapError, ProgramError, ShapeError, UnsupportedOpError,
+)
 from erased.layout import Layout, Uninit
 from erased.plans.fused import FusedPlan
 from erased.plans.movement import ConcatenatePlan, CopyPlan, PadPlan, ReversePlan, SlicePlan
-from erased.plans.reduction import ReducePlan
 from erased.plans.oneshot import fused_into, map_into, zip_into
-from erased.plans.reduction import ScanPlan
-from erased.plans.dot import DotPlan
-from erased.plans.specs import GatherSpec, ScatterSpec
-from erased.plans.indexing import DynamicSlicePlan, DynamicUpdateSlicePlan, GatherPlan, ScatterPlan
-from erased import ops
+from erased.plans.reduction import ReducePlan, ScanPlan
+
+if _typing.TYPE_CHECKING:
+    from erased import ops
+    from erased.executors.active import execute, use_executor
+    from erased.executors.contract import Executor, ExecutorCard, Flushed, Request, Unsupported
+    from erased.executors.cpu import CpuExecutor
+    from erased.ops.registry import register_op
+    from erased.plans.dot import DotPlan
+    from erased.plans.indexing import DynamicSlicePlan, DynamicUpdateSlicePlan, GatherPlan, ScatterPlan
+    from erased.plans.specs import GatherSpec, ScatterSpec
+    from erased.program.dims import dim
+    from erased.program.fuse import fuse
+    from erased.program.instructions import Instruction
+    from erased.program.program import Program
+    from erased.program.tracing import trace
+
+with _contextlib.suppress(ModuleNotFoundError):
+    _importlib.import_module("erased._threadpoolctl")
+
+# These load at first use, to keep `import erased` quick.
+_LAZY = {
+    name: module
+    for module, names in {
+        "executors.active": "execute use_executor",
+        "executors.contract": "Executor ExecutorCard Flushed Request Unsupported",
+        "executors.cpu": "CpuExecutor",
+        "ops.registry": "register_op",
+        "plans.dot": "DotPlan",
+        "plans.indexing": "DynamicSlicePlan DynamicUpdateSlicePlan GatherPlan ScatterPlan",
+        "plans.specs": "GatherSpec ScatterSpec",
+        "program.dims": "dim",
+        "program.fuse": "fuse",
+        "program.instructions": "Instruction",
+        "program.program": "Program",
+        "program.tracing": "trace",
+    }.items()
+    for name in names.split()
+}
+
+__version__ = _VERSION
+__all__ = [
+    "ArityError", "CapabilityError", "ConcatenatePlan", "CopyPlan", "CpuExecutor", "DTypeError",
+    "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan", "ErasedError", "ExecContext",
+    "Executor", "ExecutorCard", "Flushed", "FusedPlan", "GatherPlan", "GatherSpec", "Instruction",
+    "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "OutOfBoundsError",
+    "OverlapError", "PadPlan", "Plan", "Program", "ProgramError", "ReducePlan", "Request",
+    "ReversePlan", "ScanPlan", "ScatterPlan", "ScatterSpec", "ShapeError", "SlicePlan", "Uninit",
+    "Unsupported", "UnsupportedOpError", "dim", "execute", "fuse", "fused_into", "get_include",
+    "get_num_threads", "map_into", "ops", "register_op", "set_num_threads", "show_config",
+    "simd_level", "trace", "use_executor", "zip_into",
+]  # fmt: skip
+
+
+def get_include() -> str:
+    """The directory that holds `erased.h`."""
+    return _os.path.join(_os.path.dirname(__file__), "include")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not _typing.TYPE_CHECKING:  # a type checker would take any name for one of these
+
+    def __getattr__(name):
+        if name == "ops":
+            return _importlib.import_module("erased.ops")
+        if name not in _LAZY:
+            raise AttributeError(f"module 'erased' has no attribute {name!r}")
+        globals()[name] = getattr(_importlib.import_module(f"erased.{_LAZY[name]}"), name)
+        return globals()[name]

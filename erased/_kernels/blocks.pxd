@@ -15,6 +15,7 @@ cdef class Port:
     cdef PyObject* variants[1 << MAX_RAGGED]
     cdef BlockLoop conversions[MAX_CONVERSIONS]
     cdef int conversion_count
+    cdef bint is_block  # whether every tile of the operand is already a block as it lies
     cdef readonly double cost  # for each element
 
     # The tile at `source` as a dense block of `count` elements. `spare` holds two such blocks of

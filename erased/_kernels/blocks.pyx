@@ -20,13 +20,14 @@ cdef Port open_port(
         port.conversions[port.conversion_count] = <BlockLoop>find_loop(name)
         port.conversion_count += 1
     port.cost = port.conversion_count * CONVERSION_COST
-    port.moves = []
+    port.moves, port.is_block = [], not conversions
     for variant, lengths in enumerate(nest.tile_shapes()):
         shape, dense, step, is_dense = [lengths[axis] for axis in axes], [], itemsize, True
         for length, stride in zip(shape, strides):
             is_dense = is_dense and (length == 1 or stride == step)
             dense.append(step)
             step *= <Py_ssize_t>length
+        port.is_block &= is_dense
         if is_dense and (conversions or not stores):
             port.variants[<int>variant] = NULL
             continue

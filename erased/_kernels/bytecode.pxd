@@ -9,6 +9,10 @@ cdef enum:  # the columns of Bytecode.table
     ONCE  # whether every operand is one value for the whole block
     COLUMNS
 
+cdef enum:  # before the other slots: what a streaming store should prefetch
+    FETCHES_SLOT = -2
+    FETCH_COUNT_SLOT = -1
+
 
 @cython.final
 cdef class Bytecode:

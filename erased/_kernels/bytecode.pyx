@@ -118,6 +118,8 @@ cdef Bytecode assemble(
         program.table[index, <int>LOOP] = <Py_ssize_t>find_loop(name)
         program.table[index, <int>TARGET] = slots[value]
         program.table[index, <int>ONCE] = value >= 0 and uniform[value]
+        program.table[index, <int>SECOND] = FETCHES_SLOT
+        program.table[index, <int>THIRD] = FETCH_COUNT_SLOT
         for column, operand in enumerate(operands):
             program.table[index, FIRST + column] = slots[operand]
         for used in (*operands, value):

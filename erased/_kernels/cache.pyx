@@ -26,6 +26,16 @@ cdef struct Writer:
     bint cacheable
 
 
+@cython.final
+cdef class Hashed:
+    """An attribute that is known by a hashable key of the caller's making."""
+
+    cdef object key
+
+    def __init__(self, key):
+        self.key = key
+
+
 cdef inline int write(Writer* key, const void* data, Py_ssize_t count) except -1:
     if key.used + count > BUFFER_BYTES:
         (<list>key.extras).append(key.buffer[:key.used] + (<const char*>data)[:count])
@@ -95,6 +105,9 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     elif isinstance(value, cnp.dtype):
         write_tag(key, b"d", 0)
         write_dtype(key, value)
+    elif kind is Hashed:
+        write_tag(key, b"h", 0)
+        (<list>key.extras).append((<Hashed>value).key)
     elif kind is bytes or kind is str or kind is range or isinstance(value, type):
         write_tag(key, b"o", 0)
         (<list>key.extras).append((kind, value))
@@ -107,6 +120,10 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     else:
         key.cacheable = False
     return 0
+
+
+cdef object built(build, operands, attributes, context):
+    return build(operands, attributes) if context is None else build(operands, attributes, context)
 
 
 @cython.final
@@ -123,9 +140,9 @@ cdef class PlanCache:
     def __len__(self):
         return len(self.recent) + len(self.older)
 
-    cpdef object get(self, object build, tuple operands, object attributes):
+    cpdef object get(self, object build, tuple operands, object attributes, object context=None):
         """`build(operands, attributes)`, which may depend on nothing else. `build` must outlive
-        the cache."""
+        the cache. A `context`, which is no part of the key, is its third argument."""
         cdef Writer writer
         cdef list extras = []
         writer.used, writer.extras, writer.cacheable = 0, <void*>extras, True
@@ -135,7 +152,7 @@ cdef class PlanCache:
             write_operand(&writer, operand)
         write_value(&writer, attributes, 0)
         if not writer.cacheable:
-            return build(operands, attributes)
+            return built(build, operands, attributes, context)
         key = PyBytes_FromStringAndSize(writer.buffer, writer.used)
         if extras:
             key = (key, *extras)
@@ -143,7 +160,7 @@ cdef class PlanCache:
         if plan is None:
             plan = self.older.pop(key, None)
             if plan is None:
-                plan = build(operands, attributes)
+                plan = built(build, operands, attributes, context)
             if len(self.recent) >= self.capacity:
                 self.recent, self.older = {}, self.recent
             self.recent[key] = plan

@@ -9,6 +9,13 @@ from erased._kernels.pool cimport MAX_THREADS
 from erased._cpus import default_threads
 from erased.errors import InvalidValueError
 
+
+cdef extern from *:
+    """
+    /* threadpoolctl tells this module from others of its name by this symbol. */
+    __attribute__((visibility("default"))) int erased_thread_pool;
+    """
+
 cdef int chosen = 0  # by set_num_threads
 cdef int detected = 0  # at first need, so that importing reads no files
 

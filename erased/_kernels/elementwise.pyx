@@ -11,14 +11,13 @@ from cpython.ref cimport PyObject
 
 from erased._kernels.blocks cimport Port, open_port
 from erased._kernels.bytecode cimport (
-    FIRST, LOOP, ONCE, SECOND, TARGET, THIRD, Bytecode, assemble
+    FETCH_COUNT_SLOT, FETCHES_SLOT, FIRST, LOOP, ONCE, SECOND, TARGET, THIRD, Bytecode, assemble
 )
 from erased._kernels.layout cimport View
-from erased._kernels.loops.fetch cimport Fetch, fetch_from, fetch_line
+from erased._kernels.loops.fetch cimport Fetch, fetch_from
 from erased._kernels.loops.interface cimport CACHE_LINE, BlockLoop
 from erased._kernels.machine cimport tuning
 from erased._kernels.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, new_nest, round_up
-from erased._kernels.platform cimport finish_streaming
 from erased._kernels.step cimport OK, Call, Step
 
 cnp.import_array()
@@ -32,7 +31,9 @@ cdef enum:
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
     CROSSED_PACK_BYTES = 1 << 18  # and where they conflict, so that runs stay long
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
+    NEAR_FETCH_BYTES = 4096  # of one operand, where the next tile simply follows this one
     FAR_BLOCK_BYTES = 1024  # short turns between reading and streaming keep both going
+    MAX_FETCHES = 8
     MAX_RUN = 256
     MIN_TILE = 2048
     MAX_TILE = 32768
@@ -56,7 +57,6 @@ cdef struct Track:
     char* line
     const char* packed_from  # the source and variant that the pack holds now
     int variant
-    Fetch fetch
 
 
 @cython.final
@@ -73,9 +73,10 @@ cdef class ElementwiseStep(Step):
     cdef int outputs, line_rank
     cdef unsigned long long ragged
     cdef Py_ssize_t block, pack_bytes
-    cdef bint streams
     cdef bint far  # whether the operands are beyond the caches, so that tiles are prefetched
-    cdef Fetch* footprints
+    cdef Fetch footprints[MAX_FETCHES]
+    cdef int fetched[MAX_FETCHES]  # the operands
+    cdef int fetch_count
 
     def __init__(
         self, tuple shape, list outputs, list inputs, list code, list results, double weight,
@@ -113,7 +114,6 @@ cdef class ElementwiseStep(Step):
             else "stream" if self.far and output not in packed else None
             for output in range(self.outputs)
         ]
-        self.streams = "stream" in deferred
         self.program = assemble(
             code, [view.itemsize for view in inputs],
             [self.operands[index, <int>STEP] == 0 for index in range(self.outputs, len(views))],
@@ -123,13 +123,15 @@ cdef class ElementwiseStep(Step):
 
     cdef int plan_fetches(self, list views) except -1:
         cdef View view
-        self.owners.append(bytearray(len(views) * sizeof(Fetch)))
-        self.footprints = <Fetch*><char*>self.owners[len(self.owners) - 1]
         for operand in range(self.outputs, len(views)):
             view = views[operand]
             spanned = sum([labs(step) * (n - 1) for step, n in zip(view.strides, view.shape)])
-            if spanned > tuning.cache_bytes:
-                self.owners.append(self.nest.footprint(&self.footprints[operand], operand, view.itemsize))
+            if spanned > tuning.cache_bytes and self.fetch_count < MAX_FETCHES:
+                self.fetched[self.fetch_count] = operand
+                self.owners.append(
+                    self.nest.footprint(&self.footprints[self.fetch_count], operand, view.itemsize)
+                )
+                self.fetch_count += 1
         return 0
 
     cdef Py_ssize_t choose_block(self, Py_ssize_t element_bytes) noexcept:
@@ -180,7 +182,10 @@ cdef class ElementwiseStep(Step):
             operand for operand in range(self.operands.shape[0]) if self.is_crossed(operand)
         ]
         cdef Py_ssize_t largest = FAR_TILE_BYTES // element_bytes if self.far else MAX_TILE
-        nest.fill_tile(max(<int>MIN_TILE, min(nest.size // 16, largest)))
+        nest.fill_tile(
+            max(<int>MIN_BLOCK, NEAR_FETCH_BYTES // widest) if self.far and not crossed
+            else max(<int>MIN_TILE, min(nest.size // 16, largest))
+        )
         packed = self.find_packed(widest)
         if not packed:
             return packed
@@ -256,7 +261,9 @@ cdef class ElementwiseStep(Step):
         cdef Track* tracks = <Track*>(
             register_file + round_up(self.block * self.program.register_bytes, CACHE_LINE)
         )
-        cdef char** slots = <char**>(tracks + count)
+        cdef char** slots = <char**>(tracks + count) + 2
+        cdef Fetch fetches[MAX_FETCHES]
+        slots[<int>FETCHES_SLOT], slots[<int>FETCH_COUNT_SLOT] = <char*>fetches, <char*><size_t>self.fetch_count
         for index in range(constants):
             slots[count + index] = <char*>self.program.places[index]
         for index in range(constants, constants + registers):
@@ -268,17 +275,15 @@ cdef class ElementwiseStep(Step):
         self.nest.seek(&ahead, first + 1 if self.far else 0)
         for _tile in range(first, stop):
             if self.far:
-                for operand in range(self.outputs, count):
-                    tracks[operand].fetch = fetch_from(
-                        self.footprints[operand], self.locate(call.buffers, &ahead, operand)
+                for index in range(self.fetch_count):
+                    fetches[index] = fetch_from(
+                        self.footprints[index], self.locate(call.buffers, &ahead, self.fetched[index])
                     )
                 self.nest.advance(&ahead)
             status = self.run_tile(call.buffers, &cursor, tracks, slots, workspace)
             if status:
                 break
             self.nest.advance(&cursor)
-        if self.streams:
-            finish_streaming()
         return status
 
     cdef inline char* locate(self, char** buffers, Cursor* cursor, int operand) noexcept nogil:
@@ -286,17 +291,6 @@ cdef class ElementwiseStep(Step):
             <size_t>buffers[self.operands[operand, <int>BUFFER]]
             + self.operands[operand, <int>OFFSET] + self.nest.offset(cursor, operand)
         )
-
-    cdef inline void fetch_share(self, Track* tracks, Py_ssize_t length) noexcept nogil:
-        """Prefetch as much of the next tile as a block of `length` is of this one."""
-        cdef Fetch fetch
-        cdef Py_ssize_t lines, _line
-        for operand in range(self.outputs, self.operands.shape[0]):
-            fetch = tracks[operand].fetch
-            lines = length * self.operands[operand, <int>ITEMSIZE] // CACHE_LINE
-            for _line in range(lines + lines // 4 + 1):  # runs that straddle lines take more
-                fetch_line(&fetch)
-            tracks[operand].fetch = fetch
 
     cdef inline int run_tile(
         self, char** buffers, Cursor* cursor, Track* tracks, char** slots, char* packs
@@ -369,8 +363,6 @@ cdef class ElementwiseStep(Step):
                 length = min(length, lead // step)
         while done < line:
             length = min(length, line - done)
-            if self.far:
-                self.fetch_share(tracks, length)
             for operand in range(count):
                 slots[operand] = tracks[operand].line + done * self.operands[operand, <int>STEP]
             for index in range(self.program.length):

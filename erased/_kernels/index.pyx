@@ -16,7 +16,6 @@ from erased._kernels.loops.interface cimport BlockLoop, Component, Items, ItemsL
 from erased._kernels.machine cimport find_loop, tuning
 from erased._kernels.move cimport width_class
 from erased._kernels.nest cimport Cursor, Nest, ceil_div, new_nest
-from erased._kernels.platform cimport finish_streaming
 from erased._kernels.step cimport OK, Call, Step
 
 cnp.import_array()
@@ -35,8 +34,8 @@ cdef enum:  # a thread's workspace
 
 cdef enum:
     TILE_BYTES = 1 << 16
-    PREFETCH_BYTES = 4096  # in flight
-    MAX_AHEAD = 48
+    PREFETCH_BYTES = 3072  # in flight
+    MAX_AHEAD = 32
     WIDE_ITEM = 32
 
 cdef double ITEM_COST = 0.8, BYTE_COST = 0.05
@@ -57,7 +56,7 @@ cdef class IndexStep(Step):
     cdef int component_count
     cdef Py_ssize_t width, ahead, low, span
     cdef unsigned long long ragged
-    cdef bint clamps, direct
+    cdef bint clamps, direct, dense
     cdef str kernel
 
     cdef int prepare(
@@ -89,6 +88,9 @@ cdef class IndexStep(Step):
             self.span += (extent - 1) * abs(stride)
             self.low += (extent - 1) * min(stride, 0)
         self.list_offsets()
+        self.dense = True
+        for index in range(nest.tile_size()):
+            self.dense &= self.tables[<int>OTHER, index] == index * width
 
         # With one plain component, the loop can take the indices as they are.
         self.direct = self.component_count == 1 and not self.components[0].coordinate
@@ -118,7 +120,7 @@ cdef class IndexStep(Step):
         cdef Items items
         items.other = locate(self.other, call.buffers) + self.nest.offset(cursor, OTHER)
         items.places, items.count = &self.tables[<int>OTHER, 0], self.nest.tile_length(cursor)
-        items.width, items.ahead = self.width, self.ahead
+        items.width, items.ahead, items.dense = self.width, self.ahead, self.dense
         items.operand, items.starts, items.bound, items.stride = NULL, NULL, 0, 0
         return items
 
@@ -186,12 +188,10 @@ cdef class GatherStep(IndexStep):
         self.kernel = f"gather {width_class(width)}"
         self.prepare(operand, indices, dest, axes, components, width, clamps, False)
         self.units = self.nest.tile_count()
-        cdef Py_ssize_t last = self.nest.tile_size() - 1
         traffic = dest.size * dest.itemsize + indices.size * indices.itemsize + self.span
         if (
             traffic > tuning.stream_bytes and 4 * dest.size * dest.itemsize > tuning.stream_bytes
-            and width <= TILE_BYTES and self.tables[<int>OTHER, last] == last * width
-            and self.nest.stride(0, OTHER) == width
+            and width <= TILE_BYTES and self.dense
         ):
             self.stream = <BlockLoop>find_loop("stream 1")
 
@@ -212,8 +212,6 @@ cdef class GatherStep(IndexStep):
             if self.stream != NULL:
                 self.stream(dest, items.other, NULL, NULL, items.count * self.width)
             self.nest.advance(&cursor)
-        if self.stream != NULL:
-            finish_streaming()
         return OK
 
 
@@ -289,4 +287,4 @@ cdef void keep_between(
         start = starts[index]
         starts[kept], places[kept] = start, all_places[index]
         kept += <size_t>(start - low) < <size_t>(high - low)
-    items.places, items.count = places, kept
+    items.places, items.count, items.dense = places, kept, False

@@ -10,7 +10,6 @@ from erased._kernels.layout cimport locate
 from erased._kernels.machine cimport find_loop
 from erased._kernels.move cimport MoveStep
 from erased._kernels.nest cimport Cursor, new_nest
-from erased._kernels.platform cimport finish_streaming
 from erased._kernels.step cimport BAD_INDEX, OK, Call, Fault, Step
 
 from erased.errors import OutOfBoundsError
@@ -154,8 +153,6 @@ cdef class DynamicMoveStep(MoveStep):
             locate(self.source, call.buffers) + (shift if self.shifts_source else 0),
             first, stop, workspace,
         )
-        if self.streams:
-            finish_streaming()
         return OK
 
     def describe(self):

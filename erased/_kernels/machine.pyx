@@ -45,7 +45,7 @@ cdef class Tuning:
     def __init__(self):
         self.cache_bytes = cache_size(2, 512 << 10)
         # Streaming stores lose while a job's data could have stayed in the last-level cache.
-        self.stream_bytes = cache_size(3, 32 << 20) * 3 // 4
+        self.stream_bytes = cache_size(3, 32 << 20)
         # Nanoseconds of work that repay handing them to a spinning thread.
         self.thread_cost = 2500
 

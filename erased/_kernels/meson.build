@@ -9,15 +9,17 @@ translate = [cython, '--depfile', '-I', meson.project_source_root(), '@INPUT@', 
 numpy_headers = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true)
 engine = declare_dependency(
   compile_args: ['-isystem', numpy_headers.stdout().strip()],
-  include_directories: include_directories('.', 'loops'),
+  include_directories: include_directories('.', 'loops', '../include'),
   dependencies: [dependency('threads'), cc.find_library('m')])
 
 # One copy of Cython's memoryview support serves every module.
 sources = {'_shared': custom_target(output: '_shared.c',
   command: [cython, '--generate-shared=@OUTPUT@'])}
 foreach name : [
-  'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'context', 'direct', 'dispatch', 'dot',
-  'elementwise', 'index', 'indices', 'layout', 'machine', 'move', 'nest', 'plan', 'pool', 'reduce', 'scan',
+  'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'callback', 'caller', 'capi',
+  'context', 'direct', 'dispatch', 'dot',
+  'elementwise', 'index', 'indices', 'interleave',
+  'layout', 'machine', 'move', 'nest', 'plan', 'pool', 'reduce', 'scan',
   'shuffle', 'slab', 'step',
 ]
   sources += {name: custom_target(input: name + '.pyx', output: name + '.c',

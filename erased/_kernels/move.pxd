@@ -5,6 +5,10 @@ from erased._kernels.loops.interface cimport MoveLoop, Tile
 from erased._kernels.nest cimport Nest
 from erased._kernels.step cimport Step
 
+cdef enum:  # the nest's operands
+    DEST = 0
+    SOURCE = 1
+
 # The axes that make up one side of a tile, fastest first. All but the last are whole.
 cdef struct Side:
     int last  # or NO_AXIS
@@ -16,6 +20,7 @@ cdef struct Side:
 cdef class Move:
     cdef Nest nest
     cdef Side columns, rows
+    cdef unsigned long long column_axes
     cdef Tile tile
     cdef MoveLoop loop
     cdef MoveLoop flush  # if set, tiles are built in the workspace and leave through this
@@ -28,15 +33,22 @@ cdef class Move:
     cdef double cost
 
     # Moves tiles [first, stop). A move that is not `staged` needs no workspace.
-    cdef void run(
-        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    cdef void run_with(
+        self, const Tile* tile, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop,
+        char* workspace,
     ) noexcept nogil
 
+    cdef inline void run(
+        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        self.run_with(&self.tile, dest, source, first, stop, workspace)
+
     cdef inline void run_all(self, char* dest, const char* source) noexcept nogil:
-        self.run(dest, source, 0, self.tiles, NULL)
+        self.run_with(&self.tile, dest, source, 0, self.tiles, NULL)
 
     cdef void stream(
-        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+        self, const Tile* tile, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop,
+        char* workspace,
     ) noexcept nogil
     cdef str describe(self)
 
@@ -44,7 +56,6 @@ cdef class Move:
 cdef class MoveStep(Step):
     cdef Move move
     cdef View dest, source
-    cdef bint streams
 
 
 # Plans a copy between two non-empty arrays. `traffic` is how many bytes the whole job touches.

@@ -13,17 +13,14 @@ from erased._kernels.loops.fetch cimport fetch_from
 from erased._kernels.loops.interface cimport CACHE_LINE, SHUFFLE_BYTES
 from erased._kernels.machine cimport find_loop, tuning
 from erased._kernels.nest cimport MAX_AXES, NO_AXIS, Cursor, new_nest
-from erased._kernels.platform cimport finish_streaming
-from erased._kernels.shuffle cimport MAX_GROUP_BYTES, MAX_STEP_BYTES, plan_shuffle
+from erased._kernels.shuffle cimport (
+    MAX_GROUP_BYTES, MAX_PATTERN_BYTES, MAX_STEP_BYTES, plan_shuffle
+)
 from erased._kernels.step cimport OK, Call
 
 from erased._kernels.machine import SHUFFLES_BYTES
 
 cnp.import_array()
-
-cdef enum:
-    DEST = 0
-    SOURCE = 1
 
 cdef enum:
     TILE_BYTES = 32768  # enough to hide a tile's set-up
@@ -34,7 +31,6 @@ cdef enum:
     STREAM_BYTES = 2048  # a streamed run, which prefetches the next
     MAX_SIDE = 256  # entries in a table of offsets
     LONG_AXIS = 12  # from here on, an axis repays a loop of its own
-    MAX_PATTERN_BYTES = 1024  # of a shuffle: the widest group, at sixteen steps
     SHUFFLE_ITEMS = 512  # a smaller move does not repay planning its shuffles
     CRITICAL_STRIDE = 1024  # multiples of this land in a few sets of the L1 cache
 
@@ -63,7 +59,7 @@ cdef class Planner:
 
     cdef void restart(self) noexcept:
         self.nest.reset_tile()
-        self.used = self.counts[0] = self.counts[1] = 0
+        self.used = self.move.column_axes = self.counts[0] = self.counts[1] = 0
         self.move.columns = self.move.rows = Side(NO_AXIS, 1, 1)
 
     cdef bint is_open(self, Side* side) noexcept:
@@ -76,6 +72,7 @@ cdef class Planner:
             self.axes[which][self.counts[which]] = axis
             self.counts[which] += 1
             self.used |= 1ULL << axis
+            self.move.column_axes |= <unsigned long long>(not which) << axis
             side.last, side.inner = axis, side.size
         side.size = side.inner * self.nest.grow(axis, max(2, size // side.inner), multiple)
 
@@ -176,7 +173,7 @@ cdef class Planner:
         step = nest.stride(axis, SOURCE)
         if not 0 < labs(step) <= MAX_STEP_BYTES:
             return False
-        while steps * group * self.width % SHUFFLE_BYTES or (
+        while steps * group * self.width % (2 * SHUFFLE_BYTES) or (
             (steps - 1) * labs(step) + self.width < SHUFFLE_BYTES and steps < SHUFFLE_BYTES
         ):
             steps *= 2
@@ -313,6 +310,8 @@ cdef class Planner:
                 nest.swap(axis, axis - 1)
                 follow_swap(&move.columns, axis)
                 follow_swap(&move.rows, axis)
+                if (move.column_axes >> axis ^ move.column_axes >> axis - 1) & 1:
+                    move.column_axes ^= 3ULL << axis - 1
                 axis -= 1
         return 0
 
@@ -359,29 +358,31 @@ cdef inline Py_ssize_t side_length(Nest nest, Cursor* cursor, Side* side) noexce
 cdef class Move:
     """A planned copy, for any pair of addresses."""
 
-    cdef void run(
-        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    cdef void run_with(
+        self, const Tile* tile, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop,
+        char* workspace,
     ) noexcept nogil:
         cdef Cursor cursor
         cdef Py_ssize_t _tile
         if self.flush != NULL or self.tile.fetch.runs:
-            self.stream(dest, source, first, stop, workspace)
+            self.stream(tile, dest, source, first, stop, workspace)
             return
         self.nest.seek(&cursor, first)
         for _tile in range(first, stop):
             self.loop(
                 dest + self.nest.offset(&cursor, DEST), source + self.nest.offset(&cursor, SOURCE),
-                &self.tile, side_length(self.nest, &cursor, &self.columns),
+                tile, side_length(self.nest, &cursor, &self.columns),
                 side_length(self.nest, &cursor, &self.rows),
             )
             self.nest.advance(&cursor)
 
     cdef void stream(
-        self, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop, char* workspace
+        self, const Tile* tile, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop,
+        char* workspace,
     ) noexcept nogil:
         """As `run`, for a move that stages its tiles or streams them."""
         cdef Cursor cursor
-        cdef Tile into_stage = self.tile, outgoing = self.tile
+        cdef Tile into_stage = tile[0], outgoing = tile[0]
         cdef Py_ssize_t columns, rows, start, shift, _tile
         cdef char* to
         cdef const char* at
@@ -403,7 +404,7 @@ cdef class Move:
                     at -= shift * self.tile.source_step
                     columns += shift
             self.nest.advance(&cursor)
-            outgoing.fetch = fetch_from(self.tile.fetch, source + self.nest.offset(&cursor, SOURCE))
+            outgoing.fetch = fetch_from(tile.fetch, source + self.nest.offset(&cursor, SOURCE))
             if self.flush == NULL:
                 self.loop(to, at, &outgoing, columns, rows)
             else:
@@ -428,7 +429,6 @@ cdef class MoveStep(Step):
             dest.shape, dest.strides, source.broadcast(dest.shape).strides, dest.itemsize,
             True, traffic,
         )
-        self.streams = traffic > tuning.stream_bytes
         self.units, self.cost = self.move.tiles, self.move.cost
 
     cdef int work(
@@ -438,8 +438,6 @@ cdef class MoveStep(Step):
             locate(self.dest, call.buffers), locate(self.source, call.buffers), first, stop,
             workspace,
         )
-        if self.streams:
-            finish_streaming()
         return OK
 
     def describe(self):

@@ -1,7 +1,5 @@
 # The checks of one call's operands. They need no GIL and no Python object.
 
-from libc.stdint cimport uint8_t
-
 cdef enum:  # why an operand is refused
     ACCEPTED = 0
     WRONG_SHAPE
@@ -24,12 +22,11 @@ cdef struct Expected:
     bint c_order
     int overwrites  # the operand that a destination must be, or NOBODY
     int kind  # equal for operands that may be one view though one is written in place, or NOBODY
-    uint8_t type_code  # DLPack's
 
 
 cdef inline int check_geometry(
     const Expected* expected, const char* data, int ndim, const Py_ssize_t* shape,
-    const Py_ssize_t* strides, Py_ssize_t stride_unit,
+    const Py_ssize_t* strides,
 ) noexcept nogil:
     """`strides` may be NULL for C order."""
     cdef int axis
@@ -45,9 +42,17 @@ cdef inline int check_geometry(
             return WRONG_STRIDES
     else:
         for axis in range(ndim):
-            if shape[axis] > 1 and strides[axis] * stride_unit != expected.strides[axis]:
+            if shape[axis] > 1 and strides[axis] != expected.strides[axis]:
                 return WRONG_STRIDES
     return MISALIGNED if <size_t>data & (expected.alignment - 1) else ACCEPTED
+
+
+cdef inline bint covers(
+    const Expected* operand, const char* address, size_t start, size_t count
+) noexcept nogil:
+    """Whether an operand's range of bytes meets another range."""
+    cdef size_t low = <size_t>address + operand.low
+    return low < start + count and start < low + operand.span and count and operand.span
 
 
 cdef inline bint ranges_meet(
@@ -55,10 +60,7 @@ cdef inline bint ranges_meet(
 ) noexcept nogil:
     """Whether a destination's bytes span another operand's, other than as planned in place."""
     cdef size_t start = <size_t>addresses[dest] + operands[dest].low
-    cdef size_t other_start = <size_t>addresses[other] + operands[other].low
-    if start >= other_start + operands[other].span or other_start >= start + operands[dest].span:
-        return False
-    if operands[dest].span == 0 or operands[other].span == 0:
+    if not covers(&operands[other], addresses[other], start, operands[dest].span):
         return False
     return not (
         addresses[dest] == addresses[other]

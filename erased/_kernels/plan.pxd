@@ -1,6 +1,9 @@
 from erased._kernels.operands cimport Expected
 from erased._kernels.step cimport Call
 
+cdef enum:
+    STACK_BUFFERS = 80  # enough for a fused plan's inputs
+
 
 cdef class Plan:
     cdef readonly tuple inputs, outputs
@@ -8,10 +11,12 @@ cdef class Plan:
     cdef readonly tuple _arguments  # the constructor's: positional, and by name
     cdef readonly str _name
     cdef tuple steps
+    cdef tuple layouts  # of every operand
+    cdef tuple captured  # arrays that follow the caller's inputs in every call
     cdef Py_ssize_t arena_bytes
     cdef double cost
     cdef int dest_count, operand_count
-    cdef bint in_place
+    cdef bint in_place, calls_python
     cdef Expected* operands
     cdef object operand_memory
     cdef Py_ssize_t[::1] geometry

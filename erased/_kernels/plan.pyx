@@ -4,6 +4,8 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_INCREF
 
+import functools
+
 import numpy as np
 
 from erased._kernels.arrays cimport as_array
@@ -15,7 +17,9 @@ from erased._kernels.nest cimport round_up
 from erased._kernels.operands cimport (
     ACCEPTED, NOBODY, WRONG_SHAPE, WRONG_STRIDES, check_geometry, misses_its_input, ranges_meet
 )
-from erased._kernels.platform cimport FloatMode, enter_float_mode, leave_float_mode
+from erased._kernels.platform cimport (
+    FloatMode, enter_float_mode, finish_streaming, leave_float_mode
+)
 from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, own_workspace
 from erased._kernels.step cimport Step, run_steps
 
@@ -31,17 +35,7 @@ cdef extern from "numpy/arrayobject.h":
         void* data, int flags, void* parent,
     )
 
-cdef enum:
-    STACK_BUFFERS = 80  # enough for the largest fused plan
-    NO_TYPE_CODE = 255
-
 cdef double RELEASE_GIL_COST = 20000  # nanoseconds; getting the GIL back can take far longer
-cdef dict TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
-cdef int BFLOAT_CODE = 4
-
-
-def _rebuild(cls, arguments, options):
-    return cls(*arguments, **options)
 
 
 cdef class Plan:
@@ -52,21 +46,23 @@ cdef class Plan:
 
     def _prepare(
         self, str name, tuple arguments, dict options, inputs, outputs, steps,
-        dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0,
+        dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0, tuple captured=(),
     ):
         """Called once by a subclass. `twins` lets several inputs be the view that is overwritten."""
         if self.steps is not None:
             raise AttributeError(f"a {name} is immutable")
         cdef Step step
         self._name, self._arguments = name, (arguments, options)
-        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        self.layouts, self.captured = (*outputs, *inputs), captured
+        self.inputs, self.outputs = tuple(inputs[:len(inputs) - len(captured)]), tuple(outputs)
         self.dest_count = len(self.outputs)
-        self.operand_count = self.dest_count + len(self.inputs)
+        self.operand_count = len(self.layouts)
         self.expect(inplace or {}, twins)
         self.arena_bytes = round_up(arena_bytes, CACHE_LINE)
         for step in steps:
             step.label = step.label or name
             self.cost += step.cost
+            self.calls_python |= step.calls_python
             self.scratch_bytes = max(self.scratch_bytes, step.scratch_bytes)
         self.scratch_bytes += self.arena_bytes
         if self.scratch_bytes:
@@ -74,7 +70,7 @@ cdef class Plan:
         self.steps = tuple(steps)
 
     cdef int expect(self, dict inplace, bint twins) except -1:
-        cdef tuple layouts = self.outputs + self.inputs
+        cdef tuple layouts = self.layouts
         cdef Layout layout
         cdef Expected* expected
         cdef cnp.npy_intp entries = 1 + 2 * sum([len(layout.shape) for layout in layouts])
@@ -100,10 +96,6 @@ cdef class Plan:
             table += 2 * expected.ndim
             expected.overwrites = self.dest_count + inplace[position] if position in inplace else NOBODY
             expected.kind = layouts.index(layout) if twins and inplace else NOBODY
-            expected.type_code = TYPE_CODES.get(chr(layout.dtype.kind), NO_TYPE_CODE)
-            if layout.dtype.type_num > cnp.NPY_CDOUBLE:
-                bfloat = (<object>layout.dtype).type.__name__ == "bfloat16"
-                expected.type_code = BFLOAT_CODE if bfloat else NO_TYPE_CODE
         return 0
 
     @property
@@ -137,6 +129,11 @@ cdef class Plan:
         lines += [f"  {n}. {step.explain(budget)}" for n, step in enumerate(self.steps, 1)]
         return "\n".join(lines + [f"  scratch: {self.scratch_bytes} bytes"])
 
+    def capsule(self):
+        """A capsule named "erased.plan", which points to an `ErasedPlan` (see erased.h)."""
+        from erased._kernels.capi import capsule_of
+        return capsule_of(self)
+
     def __repr__(self):
         inputs, outputs = [
             ", ".join([f"{layout.dtype}{list(layout.shape)}" for layout in layouts or ()])
@@ -145,7 +142,8 @@ cdef class Plan:
         return f"<{self._name}: {inputs} -> {outputs}>"
 
     def __reduce__(self):
-        return _rebuild, (type(self), *self._arguments)
+        arguments, options = self._arguments
+        return functools.partial(type(self), **options), arguments
 
     def _as_input(self, position, value, where):
         """An input that is not an ndarray, as one."""
@@ -214,10 +212,10 @@ cdef class Plan:
         addresses[position] = cnp.PyArray_BYTES(array)
         cdef int verdict = check_geometry(
             expected, addresses[position], cnp.PyArray_NDIM(array),
-            <Py_ssize_t*>cnp.PyArray_DIMS(array), <Py_ssize_t*>cnp.PyArray_STRIDES(array), 1,
+            <Py_ssize_t*>cnp.PyArray_DIMS(array), <Py_ssize_t*>cnp.PyArray_STRIDES(array),
         )
         if verdict != ACCEPTED:
-            raise refusal(verdict, self.where(position), (self.outputs + self.inputs)[position], array)
+            raise refusal(verdict, self.where(position), self.layouts[position], array)
         if position < self.dest_count and not cnp.PyArray_ISWRITEABLE(array):
             raise LayoutError(f"{self.where(position)} needs to be writable; got a read-only array")
         return 0
@@ -246,7 +244,7 @@ cdef class Plan:
         cdef int index
         if self.steps is None:
             raise TypeError(f"this {type(self).__name__} was never planned")
-        if len(inputs) != self.operand_count - self.dest_count:
+        if len(inputs) != len(self.inputs):
             raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {len(inputs)}")
         if FIRST_OPERAND + self.operand_count > STACK_BUFFERS:
             buffers = <char**>PyMem_Malloc((FIRST_OPERAND + self.operand_count) * sizeof(char*))
@@ -255,6 +253,8 @@ cdef class Plan:
         try:
             # Conversions can run Python code, so they all come before the first check.
             sources = self.as_arrays(inputs, self.dest_count)
+            if self.captured:
+                sources += self.captured
             fresh = dests is None and not self.in_place
             if dests is None and self.in_place:
                 dests = self.allocate(inputs)
@@ -285,7 +285,7 @@ cdef class Plan:
             raise MemoryError(f"{self._name}: no memory for this thread's workspace")
         call.threads = 1 if self.cost < 2 * tuning.thread_cost else limit or ambient_threads()
         cdef char* scratch = call.workspace + KERNEL_BYTES + SLAB_BYTES
-        if scratch_bytes > SPARE_BYTES:
+        if scratch_bytes > SPARE_BYTES or self.calls_python:  # which may replay other plans
             owner = cnp.PyArray_EMPTY(1, &scratch_bytes, cnp.NPY_UINT8, 0)  # asks for huge pages
             scratch = cnp.PyArray_BYTES(<cnp.ndarray>owner)
         if self.cost < RELEASE_GIL_COST:
@@ -304,6 +304,8 @@ cdef class Plan:
         cdef FloatMode mode = enter_float_mode()
         cdef int status = run_steps(self.steps, call)
         leave_float_mode(mode)
+        if self.cost > tuning.thread_cost:  # a smaller plan streams nothing
+            finish_streaming()
         return status
 
 

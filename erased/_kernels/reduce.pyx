@@ -22,6 +22,7 @@ cdef enum:
     FAR_BYTES = 1 << 24  # a larger input comes from memory, where four streams beat one
     ROWS_PER_PASS = 16  # how many rows are combined in sequence
     ROWS_PER_TILE = 32
+    ALONG_ROWS = 128  # whose lanes, zipped and unzipped, leave most of L1 free
     WIDE_ROW_BYTES = 512  # narrower rows are laid end to end to make wider ones
     ENOUGH_UNITS = 64  # for threads to share; with fewer results, the reduced axes are split too
     GROUP_BYTES = 1 << 16  # of input, for each partial result that is kept
@@ -122,7 +123,7 @@ cdef class ReduceStep(Step):
             )
             row_bytes = 4 * BLOCK_BYTES if self.in_quarters else TILE_BYTES
             row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
-            rows = min(TILE_BYTES // row_bytes, results)
+            rows = min(TILE_BYTES // row_bytes, <int>ALONG_ROWS)
         else:
             row_bytes = nest.grow(0, results, CACHE_LINE) * itemsize
             rows = ROWS_PER_TILE
@@ -131,7 +132,7 @@ cdef class ReduceStep(Step):
             ):
                 rows = TILE_BYTES // row_bytes
         if self.row_axis != NO_AXIS:
-            nest.grow(self.row_axis, rows)
+            nest.grow(self.row_axis, rows, 8)
         return nest.tile_size() * itemsize >= SMALL_TILE_BYTES or nest.tile_size() == nest.size
 
     cdef void tile_for_packing(self) noexcept:
@@ -208,6 +209,11 @@ cdef class ReduceStep(Step):
             if self.groups == 1:
                 if unit == first:
                     self.nest.seek(&cursor, unit * self.reduced_tiles)
+                if self.reduced_tiles == 1 and self.storer.is_block and not self.ordered:
+                    result = locate(self.dest, call.buffers) + self.nest.offset(&cursor, OUTPUT)
+                    self.fold(result, self.load(call, &cursor, workspace), &self.first_pass, workspace)
+                    self.nest.advance(&cursor)
+                    continue
                 memcpy(&start, &cursor, self.nest.rank * sizeof(Py_ssize_t))
                 result = self.accumulate(call, &cursor, self.reduced_tiles, workspace)
                 self.store(call, &start, result, workspace)

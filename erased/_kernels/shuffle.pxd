@@ -2,6 +2,7 @@ from erased._kernels.loops.interface cimport Shuffle
 
 cdef enum:
     MAX_GROUP_BYTES = 64  # of the short axes inside the long one
+    MAX_PATTERN_BYTES = 32 * MAX_GROUP_BYTES
     MAX_STEP_BYTES = 64  # of the long axis in the source
 
 # Fills the rest of `shuffle` from its period, group and source step, where item `i` of the dense

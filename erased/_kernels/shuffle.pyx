@@ -9,6 +9,7 @@ from erased._kernels.loops.interface cimport SHUFFLE_BYTES
 
 cdef enum:
     PICK_NONE = 0x80
+    MAX_VECTORS = 2 * MAX_GROUP_BYTES  # in a pattern
     PAGE_BYTES = 4096
 
 
@@ -56,8 +57,8 @@ cdef int cover(
 
 
 cdef object plan_shuffle(Shuffle* shuffle, const Py_ssize_t* sources, Py_ssize_t width):
-    cdef Py_ssize_t offsets[MAX_GROUP_BYTES][SHUFFLE_BYTES]
-    cdef uint8_t masks[MAX_GROUP_BYTES][SHUFFLE_BYTES * SHUFFLE_BYTES]
+    cdef Py_ssize_t offsets[MAX_VECTORS][SHUFFLE_BYTES]
+    cdef uint8_t masks[MAX_VECTORS][SHUFFLE_BYTES * SHUFFLE_BYTES]
     cdef int vector, windows
     shuffle.vectors, shuffle.windows = shuffle.period * width // SHUFFLE_BYTES, 0
     for vector in range(shuffle.vectors):

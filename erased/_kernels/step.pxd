@@ -27,6 +27,7 @@ cdef class Step:
     cdef readonly Py_ssize_t scratch_bytes
     cdef readonly double cost  # estimated nanoseconds on one thread
     cdef public str label  # who asked for this step, for messages
+    cdef bint calls_python
     cdef Py_ssize_t units  # pieces of work that can run in any order, on any thread
 
     cdef int run(self, Call* call) noexcept nogil

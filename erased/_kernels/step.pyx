@@ -3,6 +3,7 @@
 from cpython.ref cimport PyObject
 
 from erased._kernels.machine cimport tuning
+from erased._kernels.platform cimport finish_streaming
 from erased._kernels.pool cimport run_parallel
 
 from erased.errors import IntegerDivisionError, InvalidValueError
@@ -23,7 +24,9 @@ cdef struct Job:
 
 
 cdef int work_on(void* job, Py_ssize_t first, Py_ssize_t stop, char* workspace) noexcept nogil:
-    return (<Step>(<Job*>job).step).work((<Job*>job).call, first, stop, workspace)
+    cdef int status = (<Step>(<Job*>job).step).work((<Job*>job).call, first, stop, workspace)
+    finish_streaming()
+    return status
 
 
 cdef class Step:
@@ -40,6 +43,7 @@ cdef class Step:
         cdef Job job = Job(<void*>self, call)
         if threads == 1:
             return self.work(call, 0, units, call.workspace)
+        finish_streaming()
         return run_parallel(work_on, &job, units, grain, threads, call.workspace)
 
     cdef int work(

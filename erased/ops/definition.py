@@ -14,9 +14,10 @@ from erased._kernels.layout import layout_of
 from erased._kernels.plan import Plan
 from erased.context import ExecContext
 from erased.dtypes import Array, DType
-from erased.errors import ArityError, LayoutError, ShapeError, UnsupportedOpError
+from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
 from erased.graph.compiler import compile_graph, private_plan
 from erased.graph.values import Value, argument
+from erased.layout import may_share_bytes
 from erased.ops.intake import as_plannable, copy_items, is_weak
 from erased.plans.checks import same_dtype
 
@@ -119,16 +120,26 @@ class Definition(Dispatcher):
         ]
         if is_plannable(out) and any(a is not b for a, b in zip(same, operands, strict=True)):
             return self.call(tuple(same), attributes, out, ctx)  # type: ignore[no-any-return]
-        return deliver(self.call(operands, attributes, None, ctx), out, self.name, ctx)
+        deliver([self.call(operands, attributes, None, ctx)], out, self.name, ctx)
+        return out
 
 
-def deliver(result: Array, out: Array, name: str, ctx: Context) -> Array:
-    """Copy a result to an `out` of any alignment and strides."""
-    same_dtype(out.dtype, result.dtype, f"{name}: out")
-    if out.shape != result.shape:
-        raise ShapeError(f"{name}: out needs shape {result.shape}; got {out.shape}")
-    copy_items(out, result, ctx)
-    return out
+def deliver(results: Sequence[Array], out: Any, name: str, ctx: Context) -> None:
+    """Copy results to an `out`, or a tuple of them, of any alignment and strides."""
+    outs = out if isinstance(out, tuple | list) else [out]
+    if len(outs) != len(results):
+        raise ArityError(f"{name}: out needs {len(results)} array(s); got {len(outs)}")
+    dests = [as_array(dest, f"{name}: out") for dest in outs]
+    for index, (dest, result) in enumerate(zip(dests, results, strict=True)):
+        same_dtype(dest.dtype, result.dtype, f"{name}: out")
+        if dest.shape != result.shape:
+            raise ShapeError(f"{name}: out needs shape {result.shape}; got {dest.shape}")
+        if not dest.flags.writeable or isinstance(outs[index], np.generic):
+            raise LayoutError(f"{name}: out needs to be writable; got a read-only array")
+        if any(may_share_bytes(dest, other) for other in dests[:index]):
+            raise OverlapError(f"{name}: out {index} shares bytes with an earlier one")
+    for dest, result in zip(dests, results, strict=True):
+        copy_items(dest, result, ctx)
 
 
 def defines(

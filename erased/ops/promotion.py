@@ -33,7 +33,9 @@ def inexact(values: Sequence[Value], where: str) -> DType:
     common = promote(values, where)
     if numeric_name(common, where) in INEXACT:
         return common
-    return FLOAT64 if all(value.weak for value in values) else promote(values, where, FLOAT16)
+    if any(value.weak for value in values):
+        return promote([], where, common, FLOAT16)
+    return promote(values, where, FLOAT16)
 
 
 def fits(value: Value, dtype: DType) -> bool:

@@ -1,7 +1,9 @@
 """Lowering for results that are put together from several moves: pads and concatenations."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from erased._kernels.interleave import interleave
 from erased._kernels.layout import Layout, View, arena_view
 from erased._kernels.machine import TUNING
 from erased._kernels.move import MoveStep
@@ -13,6 +15,8 @@ from erased._kernels.step import Step
 _SLAB_BYTES = 32768
 _STREAMED_SLAB_BYTES = 8192  # short, so that prefetching the sources carries on while one streams
 _LONG_RUN_BYTES = 4096
+_FEW_ITEMS = 512
+_THIN_BORDER_AXES = 2
 
 
 def move(dest: View, source: View, traffic: int = -1) -> list[Step]:
@@ -84,7 +88,25 @@ def concatenate(dest: View, sources: Sequence[View], axis: int) -> list[Step]:
     if stride * start >= _LONG_RUN_BYTES * len(sources):
         traffic = 2 * min(dest.size * dest.itemsize, TUNING.stream_bytes)
         return [step for piece in pieces for step in move(*piece, traffic)]
-    return _interleaved(dest, pieces, stride)
+    step = interleave(dest, list(sources), axis) if dest.size > _FEW_ITEMS else None
+    return [step] if step else _interleaved(dest, pieces, stride)
+
+
+class _Padding(NamedTuple):
+    """Where the source lies along one axis of the result."""
+
+    stride: int
+    axis: int
+    start: int
+    length: int
+    step: int
+
+
+def _peel(dest: View, padding: _Padding) -> tuple[View, list[View]]:
+    """What is left of `dest` without its two borders along one axis, and those borders."""
+    _, axis, start, length, _ = padding
+    after = dest.sliced(axis, start + length, dest.shape[axis] - start - length)
+    return dest.sliced(axis, start, length), [dest.sliced(axis, 0, start), after]
 
 
 def pad(
@@ -103,19 +125,21 @@ def pad(
         source = source.sliced(axis, first, count)
         inside = inside.sliced(axis, start + first * step, count, step)
         if count < extent:
-            padded.append((abs(dest.strides[axis]), axis, start + first * step, count, step))
+            padded.append(_Padding(abs(dest.strides[axis]), axis, start + first * step, count, step))
 
     # Borders along outer axes are long runs. Once they are peeled off, the rest interleaves.
     steps: list[Step] = []
     padded.sort()
-    while padded and padded[-1][4] == 1 and (
-        padded[-1][0] * dest.shape[padded[-1][1]] > _SLAB_BYTES
-    ):
-        _, axis, start, count, _ = padded.pop()
-        steps += move(dest.sliced(axis, 0, start), fill)
-        steps += move(dest.sliced(axis, start + count, dest.shape[axis] - start - count), fill)
-        dest = dest.sliced(axis, start, count)
+    while padded and padded[-1].step == 1 and padded[-1].stride * dest.shape[padded[-1].axis] > _SLAB_BYTES:
+        dest, borders = _peel(dest, padded.pop())
+        steps += [step for border in borders for step in move(border, fill)]
     if not padded:
         return steps + move(inside, source)
-    # Within the cache, filling everything first is quicker than filling thin borders.
-    return steps + _interleaved(dest, [(dest, fill), (inside, source)], padded[-1][0])
+    pieces = [(dest, fill), (inside, source)]
+    # Filling everything first is quicker than filling many thin borders, or those of a small array.
+    if len(padded) <= _THIN_BORDER_AXES and dest.size > _FEW_ITEMS and all(p.step == 1 for p in padded):
+        rest, pieces = dest, pieces[1:]
+        for padding in reversed(padded):
+            rest, borders = _peel(rest, padding)
+            pieces += [(border, fill) for border in borders]
+    return steps + _interleaved(dest, pieces, padded[-1].stride)

@@ -147,7 +147,7 @@ class PadPlan(Plan):
         self._prepare("PadPlan", (x, low, high, interior), {"out": out}, inputs, (out,), steps)
 
     def _as_input(self, position: int, value: Any, where: str) -> Array:
-        if position == 0 or hasattr(value, "__dlpack__"):
+        if position == 0 or isinstance(value, memoryview) or hasattr(value, "__dlpack__"):
             return as_array(value, where)
         return as_item(value, self.dtype, "PadPlan: fill")
 

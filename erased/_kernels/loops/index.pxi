@@ -3,7 +3,6 @@
 from libc.stdint cimport INT64_MAX, INT64_MIN
 
 from erased._kernels.loops.interface cimport Component, Items
-from erased._kernels.platform cimport prefetch
 
 include "combine.pxi"
 include "floats.pxi"
@@ -16,52 +15,19 @@ cdef extern from *:
     ctypedef int64_t Unstable "volatile int64_t"
 
 cdef enum:
-    PREFETCH_BYTES = 512  # of an item; the processor's own prefetcher takes over from there
+    STREAM_AHEAD = 512  # bytes, in the indices and the updates
+    GROUP = 4  # items between two prefetches of those
     WIDE_PRODUCT = 8  # columns that repay a vector loop along them
+
+cdef enum:  # besides the ways to combine
+    GATHER = -1
+    SET = -2
 
 cdef enum:  # what an unsigned integer stands for
     ITSELF
     FLOAT16
     BFLOAT16
     BOOLEAN
-
-
-cdef inline void prefetch_item(const char* at, Py_ssize_t width, bint wide) noexcept nogil:
-    cdef Py_ssize_t line = CACHE_LINE
-    prefetch(at)
-    if wide:
-        while line < min(width, <Py_ssize_t>PREFETCH_BYTES):
-            prefetch(at + line)
-            line += CACHE_LINE
-        prefetch(at + width - 1)
-
-
-cdef inline char* reach(const Items* items, Py_ssize_t index, bint wide) noexcept nogil:
-    """The operand's item, or NULL if its start is out of bounds."""
-    cdef int64_t start = (<Unstable*>items.starts)[index]
-    if <size_t>start >= items.bound:
-        return NULL
-    if items.ahead and index + items.ahead < items.count:  # a prefetch cannot fault
-        prefetch_item(
-            <char*>(<size_t>items.operand + items.starts[index + items.ahead] * items.stride),
-            items.width, wide,
-        )
-    return items.operand + start * items.stride
-
-
-cdef inline Py_ssize_t move_items(
-    Items items, Py_ssize_t first, bint gathers, int unit, bint exact
-) noexcept nogil:
-    cdef char* item
-    for index in range(first, items.count):
-        item = reach(&items, index, unit > 16 or not exact)
-        if item == NULL:
-            return index
-        if gathers:
-            copy_item(items.other + items.places[index], item, items.width, unit, exact)
-        else:
-            copy_item(item, items.other + items.places[index], items.width, unit, exact)
-    return items.count
 
 
 cdef inline number update(int how, int half, number old, number new) noexcept nogil:
@@ -85,35 +51,108 @@ cdef inline void update_run(
         put(old + at, update(how, half, fetch(old + at), fetch(updates + at)))
 
 
-cdef inline Py_ssize_t update_items(
-    int how, int half, Items items, Py_ssize_t first, number* like, int length
+# What a loop does to each item. Every field is a compile-time constant.
+cdef struct Action:
+    int how
+    int half
+    int unit  # as for `copy_item`
+    Py_ssize_t width  # or 0 if only the items know it
+
+
+cdef inline void act(
+    Action action, number* like, char* item, char* other, Py_ssize_t width
 ) noexcept nogil:
-    """`length` is the elements in an item where that is a constant, else 0."""
-    cdef char* item
-    for index in range(first, items.count):
-        item = reach(&items, index, length != 1)
-        if item == NULL:
-            return index
-        if length != 1 and items.ahead and index + items.ahead < items.count:
-            prefetch_item(items.other + items.places[index + items.ahead], items.width, True)
-        update_run(
-            how, half, item, <const number*>(items.other + items.places[index]),
-            length if length else items.width // <Py_ssize_t>sizeof(number),
-        )
-    return items.count
+    if action.how == GATHER:
+        copy_item(other, item, width, action.unit, action.width == action.unit)
+    elif action.how == SET:
+        copy_item(item, other, width, action.unit, action.width == action.unit)
+    else:
+        update_run(action.how, action.half, item, <number*>other, width // <Py_ssize_t>sizeof(number))
+
+
+cdef inline bint visit(
+    Action action, number* like, const Items* items, Py_ssize_t index, bint dense, bint fetches
+) noexcept nogil:
+    """Returns False, having done nothing, if the item's start is out of bounds."""
+    cdef int64_t start = (<Unstable*>items.starts)[index]
+    if <size_t>start >= items.bound:
+        return False
+    cdef Py_ssize_t width = action.width if action.width else items.width, at = 0
+    cdef Py_ssize_t stride = width if dense else items.stride
+    cdef char* item = items.operand + start * stride
+    cdef char* other = items.other + (index * width if dense else items.places[index])
+    cdef char* later
+    cdef char* later_other
+    if fetches:  # a prefetch cannot fault, so its start needs no check
+        later = <char*>(<size_t>items.operand + items.starts[index + items.ahead] * stride)
+        if action.width == 0 and action.unit == 32:  # wide: a line of a later item for each one here
+            later_other = items.other + items.places[index + items.ahead]
+            while at + 2 * CACHE_LINE <= width or at + CACHE_LINE == width:
+                prefetch(later + at)
+                if action.how != GATHER:
+                    prefetch(later_other + at)
+                act(action, like, item + at, other + at, CACHE_LINE)
+                at += CACHE_LINE
+        prefetch(later + at - (at == width))
+        if action.width != action.unit:
+            prefetch(later + width - 1)
+    if at < width or action.width:
+        act(action, like, item + at, other + at, width - at)
+    return True
+
+
+cdef inline Py_ssize_t visit_narrow(
+    Action action, number* like, const Items* items, Py_ssize_t index, bint fetches
+) noexcept nogil:
+    """Dense items of a known width, where every instruction counts."""
+    cdef Py_ssize_t stop = items.count - GROUP - (items.ahead if fetches else 0)
+    while index <= stop:
+        prefetch(<char*>(items.starts + index) + STREAM_AHEAD)
+        if action.how != GATHER:
+            prefetch(items.other + index * action.width + STREAM_AHEAD)
+        for member in range(GROUP):
+            if not visit(action, like, items, index + member, True, fetches):
+                return index + member
+        index += GROUP
+    return index
+
+
+cdef inline Py_ssize_t visit_all(
+    Action action, number* like, Items items, Py_ssize_t index
+) noexcept nogil:
+    if action.width and items.dense and items.stride == action.width:
+        if items.ahead:
+            index = visit_narrow(action, like, &items, index, True)
+        else:
+            index = visit_narrow(action, like, &items, index, False)
+    elif items.ahead:
+        while index + items.ahead < items.count and visit(action, like, &items, index, False, True):
+            index += 1
+    while index < items.count and visit(action, like, &items, index, False, False):
+        index += 1
+    return index
+
+
+cdef inline Py_ssize_t move_items(
+    int how, const Items* items, Py_ssize_t first, int unit, bint exact
+) noexcept nogil:
+    if not exact and (unit == 8 or unit == 16) and 2 * items.width == 3 * unit:  # points
+        return visit_all[uint8_t](Action(how, ITSELF, unit, 3 * unit // 2), NULL, items[0], first)
+    return visit_all[uint8_t](Action(how, ITSELF, unit, unit * exact), NULL, items[0], first)
 
 
 cdef inline Py_ssize_t combine_items(
     int how, int half, const Items* items, Py_ssize_t first, number* like
 ) noexcept nogil:
-    if items.width == sizeof(number):
-        return update_items(how, half, items[0], first, like, 1)
+    cdef int size = sizeof(number)
+    if items.width == size:
+        return visit_all(Action(how, half, size, size), like, items[0], first)
     if number in floating:  # points and colours
-        if how == SUM and items.width == 2 * sizeof(number):
-            return update_items(how, half, items[0], first, like, 2)
-        if how == SUM and items.width == 3 * sizeof(number):
-            return update_items(how, half, items[0], first, like, 3)
-    return update_items(how, half, items[0], first, like, 0)
+        if how == SUM and items.width == 2 * size:
+            return visit_all(Action(how, half, size, 2 * size), like, items[0], first)
+        if how == SUM and items.width == 3 * size:
+            return visit_all(Action(how, half, size, 3 * size), like, items[0], first)
+    return visit_all(Action(how, half, 32, 0), like, items[0], first)
 
 
 cdef inline void add_clamped(

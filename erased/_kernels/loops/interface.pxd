@@ -93,6 +93,7 @@ cdef struct Items:
     const Py_ssize_t* places
     Py_ssize_t count
     Py_ssize_t width
+    bint dense  # whether `places` are `width` apart
     Py_ssize_t ahead  # how many items ahead to prefetch, or 0
 
 # Handles items from `first` on. Stops at one whose start is out of bounds, and returns its number.

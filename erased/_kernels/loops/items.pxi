@@ -4,6 +4,7 @@ from libc.string cimport memcpy
 
 from erased._kernels.loops.fetch cimport Fetch, fetch_line
 from erased._kernels.loops.interface cimport CACHE_LINE, Target
+from erased._kernels.platform cimport prefetch
 
 
 cdef extern from "simd.h" nogil:
@@ -47,14 +48,19 @@ cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) no
 
 
 cdef inline void stream_bytes(
-    char* dest, const char* source, Py_ssize_t count, Fetch* fetch
+    char* dest, const char* source, Py_ssize_t count, Fetch* fetches, Py_ssize_t fetch_count
 ) noexcept nogil:
-    """Whole cache lines go past the cache; the ragged ends are ordinary stores."""
+    """Whole cache lines go past the cache; the ragged ends are ordinary stores.
+
+    Each of `fetches` advances by a line for each line written, so that reads and writes overlap.
+    """
     cdef Py_ssize_t at = min(count, -<Py_ssize_t>dest & (CACHE_LINE - 1))
+    if <size_t>(dest + count) & (CACHE_LINE - 1):  # missing the cache there would hold up the stream
+        prefetch(dest + count)
     copy_bytes(dest, source, at)
     while at + CACHE_LINE <= count:
-        if fetch != NULL:
-            fetch_line(fetch)
+        for index in range(fetch_count):
+            fetch_line(&fetches[index])
         stream_line(dest + at, source + at)
         at += CACHE_LINE
     copy_bytes(dest + at, source + at, count - at)

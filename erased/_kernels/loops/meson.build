@@ -9,6 +9,7 @@ unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=
 tuning_args = {
   'arithmetic': unroll,
   'chains': unroll,
+  'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
   'maths': cc.get_supported_arguments(
     '-funroll-loops', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',

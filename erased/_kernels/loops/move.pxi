@@ -4,21 +4,20 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport labs
 
 from erased._kernels.loops.interface cimport SHUFFLE_BYTES, Shuffle, Tile
-from erased._kernels.platform cimport prefetch
 
 include "items.pxi"
 
 
 cdef extern from "simd.h" nogil:
-    ctypedef struct Bytes16:
+    ctypedef struct Pair:
         pass
     enum:
         VECTOR_BYTES
         HAS_BYTE_SHUFFLE
-    Bytes16 no_bytes()
-    Bytes16 load16(const void* at)
-    void store16(void* at, Bytes16 vector)
-    Bytes16 pick_bytes(Bytes16 into, Bytes16 source, Bytes16 mask)
+    Pair no_bytes()
+    Pair load_pair(const void* low, const void* high)
+    void store_pair(char* at, Pair pair)
+    Pair pick_bytes(Pair into, Pair source, Pair mask)
     void transpose16(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
     void transpose_vector(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
 
@@ -99,7 +98,7 @@ cdef inline void move_runs(
             if (<size_t>ahead | length) & (CACHE_LINE - 1):
                 prefetch(ahead)
                 prefetch(ahead + length - 1)
-        stream_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count, &fetch)
+        stream_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count, &fetch, 1)
         fetch_line(&fetch)
         fetch_line(&fetch)
 
@@ -170,43 +169,36 @@ cdef inline void move_transposed(
 
 
 cdef inline void shuffle_patterns(
-    Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats,
-    Py_ssize_t dest_ahead, Py_ssize_t source_ahead, int windows,
+    Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats, int windows
 ) noexcept nogil:
-    """Each vector of the pattern is written through all the repeats, while the line is in L1.
-
-    The first pass would wait for memory and the others leave it idle, so each prefetches ahead.
-    """
+    """Each two vectors of the pattern go through all the repeats, while the line is in L1."""
     cdef Py_ssize_t dest_step = shuffle.vectors * SHUFFLE_BYTES, _repeat
     cdef Py_ssize_t step = shuffle.period // shuffle.group * shuffle.source_step
-    cdef Bytes16 masks[SHUFFLE_BYTES]
-    cdef Py_ssize_t offsets[SHUFFLE_BYTES]
-    cdef Bytes16 result
-    cdef int vector, window
+    cdef Pair masks[SHUFFLE_BYTES]
+    cdef Py_ssize_t lows[SHUFFLE_BYTES]
+    cdef Py_ssize_t highs[SHUFFLE_BYTES]
+    cdef Pair result
+    cdef int vector, window, entry
     cdef char* to
     cdef const char* at
-    for vector in range(shuffle.vectors):
+    for vector in range(0, shuffle.vectors, 2):
         for window in range(windows):
-            offsets[window] = shuffle.offsets[vector * windows + window]
-            masks[window] = load16(shuffle.masks + (vector * windows + window) * SHUFFLE_BYTES)
+            entry = vector * windows + window
+            lows[window], highs[window] = shuffle.offsets[entry], shuffle.offsets[entry + windows]
+            masks[window] = load_pair(
+                shuffle.masks + entry * SHUFFLE_BYTES,
+                shuffle.masks + (entry + windows) * SHUFFLE_BYTES,
+            )
         to, at = dest + vector * SHUFFLE_BYTES, source
         for _repeat in range(repeats):
-            prefetch(at + source_ahead)
-            prefetch(to + dest_ahead)
             result = no_bytes()
             for window in range(windows):
-                result = pick_bytes(result, load16(at + offsets[window]), masks[window])
-            store16(to, result)
+                result = pick_bytes(
+                    result, load_pair(at + lows[window], at + highs[window]), masks[window]
+                )
+            store_pair(to, result)
             to += dest_step
             at += step
-
-
-cdef inline Py_ssize_t next_line(
-    const Py_ssize_t* starts, Py_ssize_t row, Py_ssize_t rows, Py_ssize_t length
-) noexcept nogil:
-    """How far it is to the next memory needed: the next row, or else further along the rows."""
-    cdef Py_ssize_t gap = starts[row + 1] - starts[row] if row + 1 < rows else 0
-    return gap if labs(gap) > CACHE_LINE else starts[0] - starts[row] + length
 
 
 cdef inline void move_shuffled(
@@ -224,11 +216,24 @@ cdef inline void move_shuffled(
             for column in range(columns):
                 memcpy(to + column * tile.width, at + tile.column_source[column], tile.width)
             continue
-        shuffle_patterns(
-            to, at, shuffle, repeats, next_line(tile.row_dest, row, rows, columns * tile.width),
-            next_line(tile.row_source, row, rows, columns // shuffle.group * shuffle.source_step),
-            windows,
-        )
+        shuffle_patterns(to, at, shuffle, repeats, windows)
         if repeats * shuffle.period < columns:
             at += last // shuffle.group * shuffle.source_step
-            shuffle_patterns(to + last * tile.width, at, shuffle, 1, 0, 0, windows)
+            shuffle_patterns(to + last * tile.width, at, shuffle, 1, windows)
+
+
+cdef inline void stream_block(
+    Target dest, const char* source, Py_ssize_t count, Fetch* fetches, Py_ssize_t fetch_count
+) noexcept nogil:
+    """A few fetches are kept in registers."""
+    cdef Fetch held[2]
+    if fetch_count == 1 or fetch_count == 2:
+        held[0], held[1] = fetches[0], fetches[fetch_count - 1]
+        if fetch_count == 1:
+            stream_bytes(dest, source, count, held, 1)
+        else:
+            stream_bytes(dest, source, count, held, 2)
+            fetches[1] = held[1]
+        fetches[0] = held[0]
+    else:
+        stream_bytes(dest, source, count, fetches, fetch_count)

@@ -54,6 +54,7 @@ cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t cou
             totals[lane] = term(how, x + lane)
         at = lanes
     while at + 2 * lanes <= count:
+        prefetch(<const char*>(x + at) + BYTES_AHEAD)
         for lane in range(lanes):
             totals[lane] = combine(how, totals[lane], two_terms(how, x + at + lane, lanes))
         at += 2 * lanes
@@ -78,6 +79,7 @@ cdef inline void along(
     cdef const number* at
     if columns * sizeof(number) == 2 * LANE_BYTES:
         for row in range(rows):
+            prefetch(x + row * stride + 2 * BYTES_AHEAD)
             fold_leaf(how, out, <const number*>(x + row * stride), 2 * LANE_BYTES // sizeof(number))
             out += LANE_BYTES // sizeof(number)
         return

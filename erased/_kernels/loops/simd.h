@@ -23,21 +23,32 @@ SIMD_INLINE Bytes16 load16(const void *at) {
 
 SIMD_INLINE void store16(void *at, Bytes16 vector) { memcpy(at, &vector, sizeof vector); }
 
-/* `into`, with the bytes of `source` that `mask` picks. A mask byte with its top bit set picks none. */
-SIMD_INLINE Bytes16 pick_bytes(Bytes16 into, Bytes16 source, Bytes16 mask) {
-#if defined(__SSSE3__)
+/* Two vectors of 16 bytes, side by side. `pick_bytes` adds to `into` the bytes of `source` that
+   `mask` picks, within each half; a mask byte with its top bit set picks none. */
+#if defined(__AVX2__)
 #define HAS_BYTE_SHUFFLE 1
-    return into | (Bytes16)_mm_shuffle_epi8((__m128i)source, (__m128i)mask);
-#elif defined(__aarch64__)
+typedef __m256i Pair;
+#define load_pair(low, high) _mm256_loadu2_m128i((const __m128i *)(high), (const __m128i *)(low))
+#define pick_bytes(into, source, mask) _mm256_or_si256(into, _mm256_shuffle_epi8(source, mask))
+#define store_pair(at, pair) _mm256_storeu_si256((__m256i *)(at), pair)
+#else
+typedef struct { Bytes16 low, high; } Pair;
+#define load_pair(low, high) ((Pair){load16(low), load16(high)})
+#define store_pair(at, pair) (store16(at, (pair).low), store16((at) + 16, (pair).high))
+
+SIMD_INLINE Pair pick_bytes(Pair into, Pair source, Pair mask) {
+#if defined(__aarch64__)
 #define HAS_BYTE_SHUFFLE 1
-    return into | (Bytes16)vqtbl1q_u8((uint8x16_t)source, (uint8x16_t)mask);
+    into.low |= (Bytes16)vqtbl1q_u8((uint8x16_t)source.low, (uint8x16_t)mask.low);
+    into.high |= (Bytes16)vqtbl1q_u8((uint8x16_t)source.high, (uint8x16_t)mask.high);
 #else
 #define HAS_BYTE_SHUFFLE 0 /* so the planner never asks */
-    return into;
 #endif
+    return into;
 }
+#endif
 
-#define no_bytes() ((Bytes16){0})
+#define no_bytes() ((Pair){0})
 
 /* Byte `i` of the interleaved low (half = 0) or high (half = 8) items of two vectors of `size`
    bytes, within each 16 bytes: the pattern of punpck and zip. */
@@ -79,8 +90,7 @@ DEFINE_TRANSPOSE(16, load16(source + column_source[i]))
 #if defined(__AVX2__)
 #define VECTOR_BYTES 32
 typedef uint8_t Bytes32 __attribute__((vector_size(32)));
-DEFINE_TRANSPOSE(32, (Bytes32)_mm256_loadu2_m128i((const __m128i *)(source + column_source[i + count]),
-                                                  (const __m128i *)(source + column_source[i])))
+DEFINE_TRANSPOSE(32, (Bytes32)load_pair(source + column_source[i], source + column_source[i + count]))
 #define transpose_vector transpose32
 #define copy32(dest, source) \
     _mm256_storeu_si256((__m256i *)(dest), _mm256_loadu_si256((const __m256i *)(source)))

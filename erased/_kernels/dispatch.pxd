@@ -1,0 +1,2 @@
+cpdef bint is_plannable(operand) noexcept
+cpdef tuple weak_scalar(number)

@@ -1,0 +1,77 @@
+"""What an executor is asked, and what it may answer."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from erased.dtypes import Array
+from erased.errors import InvalidValueError
+from erased.ops.registry import Meta, as_metas
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One op to run. `outputs` has the expected (shape, dtype) of each result."""
+
+    op: str
+    inputs: Sequence[Any]
+    attrs: Mapping[str, Any]
+    outputs: Sequence[Meta]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inputs", tuple(self.inputs))
+        object.__setattr__(self, "attrs", dict(self.attrs))
+        object.__setattr__(self, "outputs", as_metas(self.outputs, "Request: outputs"))
+
+
+@dataclass(frozen=True)
+class ExecutorCard:
+    """Who an executor is, which ops it may accept, and the capability that using it needs."""
+
+    name: str
+    provider: str
+    locality: str
+    ops: Set[str]
+    capability: str | None = None
+
+    def __post_init__(self) -> None:
+        texts = [self.name, self.provider, self.locality, self.capability or "", *self.ops]
+        if isinstance(self.ops, str) or not all(isinstance(text, str) for text in texts):
+            raise InvalidValueError(f"ExecutorCard needs strings, and a set of them for ops; got {self}")
+        object.__setattr__(self, "ops", frozenset(self.ops))
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    """An executor's answer when it declines a request. The request has had no effect."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Flushed:
+    """A receipt: the named executor has finished the `accepted` requests since its last flush."""
+
+    executor: str
+    accepted: int
+
+
+@runtime_checkable
+class Executor(Protocol):
+    """Runs requests on values of its own kind."""
+
+    @property
+    def card(self) -> ExecutorCard:
+        """Who this is."""
+
+    def execute(self, request: Request) -> tuple[Any, ...] | Unsupported:
+        """The results, or a refusal."""
+
+    def flush(self) -> Flushed:
+        """Wait for everything that was accepted."""
+
+    def upload(self, array: Array) -> Any:
+        """An array as one of this executor's values."""
+
+    def download(self, value: Any) -> Array:
+        """One of this executor's values as an ndarray."""

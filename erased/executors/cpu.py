@@ -1,0 +1,48 @@
+"""The executor that runs `erased.ops`."""
+
+import threading
+from typing import Any
+
+from erased.context import ExecContext
+from erased.dtypes import Array
+from erased.executors.contract import ExecutorCard, Flushed, Request, Unsupported
+from erased.ops.definition import DEFINITIONS
+from erased.ops.intake import as_ndarray, as_plannable
+
+
+class CpuExecutor:
+    """Runs each request at once, on ndarrays, within `ctx`."""
+
+    def __init__(self, ctx: ExecContext | None = None) -> None:
+        self._ctx, self._accepted, self._lock = ctx, 0, threading.Lock()
+        self._card = ExecutorCard("cpu", "erased", "local", frozenset())
+
+    @property
+    def card(self) -> ExecutorCard:
+        """It takes every op, registered ones too."""
+        if len(self._card.ops) != len(DEFINITIONS):
+            self._card = ExecutorCard("cpu", "erased", "local", frozenset(DEFINITIONS))
+        return self._card
+
+    def execute(self, request: Request) -> tuple[Any, ...] | Unsupported:
+        """The results as a tuple."""
+        if request.op not in DEFINITIONS:
+            return Unsupported(f"{request.op!r} is not an op")
+        results = DEFINITIONS[request.op].run(request.inputs, request.attrs, None, self._ctx)
+        with self._lock:
+            self._accepted += 1
+        return results if isinstance(results, tuple) else (results,)
+
+    def flush(self) -> Flushed:
+        """Nothing is ever pending, so this only counts."""
+        with self._lock:
+            accepted, self._accepted = self._accepted, 0
+        return Flushed(self._card.name, accepted)
+
+    def upload(self, array: Any) -> Array:
+        """The array itself, unless it is misaligned or byte-swapped."""
+        return as_plannable(array, "CpuExecutor.upload: array", self._ctx)
+
+    def download(self, value: Any) -> Array:
+        """The value itself."""
+        return as_ndarray(value, "CpuExecutor.download: value")

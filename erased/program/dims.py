@@ -1,0 +1,74 @@
+"""Attributes that depend on the shape of an earlier value."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from erased.errors import IntegerDivisionError, ProgramError
+from erased.plans.checks import Shape, as_axis, as_integer
+
+_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv,
+    "min": min, "max": max,
+}  # fmt: skip
+
+
+def _binary(symbol: str, reflected: bool = False) -> Callable[["Dim", "Dim | int"], "Dim"]:
+    def method(self: "Dim", other: "Dim | int") -> "Dim":
+        other = other if isinstance(other, Dim) else as_integer(other, f"dim {symbol}")
+        return Dim(symbol, other, self) if reflected else Dim(symbol, self, other)
+
+    method.__doc__ = f"The `{symbol}` of this and another extent or an integer."
+    return method
+
+
+@dataclass(frozen=True, repr=False)
+class Dim:
+    """An integer that is known once the program's shapes are. Make one with `dim`."""
+
+    _symbol: str
+    _left: Any
+    _right: Any
+
+    __add__, __radd__ = _binary("+"), _binary("+", True)
+    __sub__, __rsub__ = _binary("-"), _binary("-", True)
+    __mul__, __rmul__ = _binary("*"), _binary("*", True)
+    __floordiv__, __rfloordiv__ = _binary("//"), _binary("//", True)
+    min, max = _binary("min"), _binary("max")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._symbol == "dim":
+            return dim, (self._left, self._right)
+        if self._symbol in ("min", "max"):
+            return operator.methodcaller(self._symbol, self._right), (self._left,)
+        return _FUNCTIONS[self._symbol], (self._left, self._right)
+
+    def __repr__(self) -> str:
+        if self._symbol.isalpha():
+            return f"{self._symbol}({self._left!r}, {self._right!r})"
+        return f"({self._left!r} {self._symbol} {self._right!r})"
+
+
+def dim(value: int, axis: int) -> Dim:
+    """In an attribute: the extent along `axis` of the earlier value numbered `value`.
+
+    It supports `+`, `-`, `*`, `//`, `.min(other)` and `.max(other)`.
+    """
+    return Dim("dim", as_integer(value, "dim: value"), as_integer(axis, "dim: axis"))
+
+
+def resolve(attribute: Any, shapes: Sequence[Shape]) -> Any:
+    """An attribute with each `Dim` in it worked out."""
+    if type(attribute) in (tuple, list):
+        return type(attribute)([resolve(entry, shapes) for entry in attribute])
+    if not isinstance(attribute, Dim):
+        return attribute
+    left, right = resolve(attribute._left, shapes), resolve(attribute._right, shapes)
+    if attribute._symbol == "dim":
+        if not 0 <= left < len(shapes):
+            raise ProgramError(f"{attribute} needs a value number below {len(shapes)}")
+        return shapes[left][as_axis(right, len(shapes[left]), repr(attribute))]
+    if attribute._symbol == "//" and right == 0:
+        raise IntegerDivisionError(f"{attribute} divides by zero")
+    return _FUNCTIONS[attribute._symbol](left, right)

@@ -1,0 +1,159 @@
+"""The decorator that traces, compiles, caches and replays."""
+
+import dataclasses
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, overload
+
+import numpy as np
+
+from erased._kernels.arrays import as_array
+from erased._kernels.cache import Hashed
+from erased._kernels.caller import Caller
+from erased._kernels.plan import Plan
+from erased.dtypes import Array
+from erased.errors import InvalidValueError, ProgramError
+from erased.ops.definition import Context, deliver
+from erased.ops.intake import as_plannable
+from erased.plans.checks import InPlace
+from erased.program.recorder import Recorder, untraceable
+from erased.program.traced import Traced
+from erased.program.tracing import Slot, map_leaves, record, stand_in
+
+
+def _fingerprint(value: Any) -> Hashable:
+    """Equal just for values of the same type and bits, or for the same object."""
+    if isinstance(value, float | complex | np.generic | np.ndarray):
+        array = np.asarray(value)
+        return type(value), array.dtype, array.shape, array.tobytes()
+    parts: Iterable[Any]
+    if isinstance(value, dict):
+        parts = value.items()
+    elif isinstance(value, tuple | list | set | frozenset):
+        parts = value
+    elif isinstance(value, slice):
+        parts = value.start, value.stop, value.step
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    elif isinstance(value, Hashable):
+        return type(value), value
+    else:
+        raise ProgramError(
+            "a fused function's other arguments are cache keys, and need to be hashable; "
+            f"got {type(value).__name__}"
+        )
+    return type(value), tuple(map(_fingerprint, parts))
+
+
+def _is_array(value: Any) -> bool:
+    if isinstance(value, np.generic):
+        return not isinstance(value, np.bool_ | np.character)
+    if isinstance(value, np.ndarray) or (hasattr(value, "__dlpack__") and not isinstance(value, type)):
+        return True
+    try:
+        return not isinstance(value, bytes) and memoryview(value) is not None
+    except TypeError:
+        return False
+
+
+class Fused(Caller):
+    """A function that `fuse` has wrapped. Calls also take `out=` and `ctx=`."""
+
+    __wrapped__: Callable[..., Any]
+    __qualname__: str
+
+    def __init__(self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace) -> None:
+        if not callable(function):
+            raise InvalidValueError(f"fuse needs a function; got {function!r}")
+        functools.update_wrapper(self, function)
+        self._static_names, self._inplace = static, inplace
+        parameters = inspect.signature(function).parameters if static else {}
+        if not set(static) <= set(parameters):
+            raise InvalidValueError(f"fuse: static needs names among {list(parameters)}; got {static}")
+        positional = [x.name for x in parameters.values() if x.kind <= x.POSITIONAL_OR_KEYWORD]
+        self._static = frozenset([*static, *[n for n, name in enumerate(positional) if name in static]])
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<fused {self.__wrapped__!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        function = self.__wrapped__
+        path = getattr(self, "__qualname__", "").split(".")
+        found = functools.reduce(lambda x, name: getattr(x, name, None), path, sys.modules.get(self.__module__))
+        if found is self and not function.__qualname__.endswith("__wrapped__"):  # type: ignore[comparison-overlap]
+            function.__qualname__ += ".__wrapped__"  # the decorator took its name
+        return functools.partial(fuse, static=self._static_names, inplace=self._inplace), (function,)
+
+    def _key(self, argument: Any) -> Hashed:
+        return Hashed(_fingerprint(argument))
+
+    def _leaf(self, argument: Any, arrays: list[Array], outline: list[Any]) -> bool:
+        if isinstance(argument, Traced):
+            return False
+        if not _is_array(argument):
+            outline.append([self._key(argument)])
+            return True
+        where = f"{self!r}: input {len(arrays)}"
+        # An input that may be overwritten must not be a copy.
+        overwritten = [0] if self._inplace is True else (self._inplace or {}).values()
+        arrays.append((as_array if len(arrays) in overwritten else as_plannable)(argument, where))
+        outline.append(None)
+        return True
+
+    @staticmethod
+    def _build(arrays: tuple[Array, ...], details: tuple[list[Any], int], call: Any) -> tuple[Plan, Any]:
+        (outline, outs), (self, args, named) = details, call
+        recorder, inputs = Recorder(), arrays[: len(arrays) - outs]
+        remaining = iter(inputs)
+
+        def replace(leaf: Any) -> Any:
+            weak = type(leaf) if type(leaf) in (int, float) else None
+            return stand_in(recorder, next(remaining), weak) if weak or _is_array(leaf) else leaf
+
+        def traced(key: int | str, argument: Any) -> Any:
+            return argument if key in self._static else map_leaves(replace, argument)
+
+        args = [traced(*entry) for entry in enumerate(args)]
+        named = {name: traced(name, argument) for name, argument in named.items()}
+        program, nest = record(recorder, lambda: self.__wrapped__(*args, **named))
+        plan = program.compile(*inputs, out=arrays[len(inputs) :] or None, inplace=self._inplace)
+        return plan, None if isinstance(nest, Slot) else nest
+
+    def _nested(self, nest: Any, results: tuple[Array, ...]) -> Any:
+        if type(nest) is tuple and len(nest) == len(results) and set(map(type, nest)) == {Slot}:
+            return results
+        return map_leaves(lambda leaf: results[leaf.number] if isinstance(leaf, Slot) else leaf, nest)
+
+    def _inline(self, args: tuple[Any, ...], named: dict[str, Any], out: Any) -> Any:
+        if out is not None or self._inplace:
+            raise untraceable("a fused function with out= or inplace=", "call the plain function")
+        return self.__wrapped__(*args, **named)
+
+    def _aside(self, args: tuple[Any, ...], named: dict[str, Any], out: Any, ctx: Context) -> Any:
+        results: list[Any] = []
+        map_leaves(results.append, self(*args, ctx=ctx, **named))
+        deliver([x for x in results if isinstance(x, np.ndarray)], out, repr(self), ctx)
+        return out
+
+
+@overload
+def fuse(function: Callable[..., Any], /, *, static: Iterable[str] = (), inplace: InPlace = None) -> Fused: ...
+@overload
+def fuse(*, static: Iterable[str] = (), inplace: InPlace = None) -> Callable[[Callable[..., Any]], Fused]: ...
+def fuse(function: Any = None, /, *, static: Iterable[str] = (), inplace: InPlace = None) -> Any:
+    """Run ordinary NumPy code as one plan, traced once for each set of layouts.
+
+    Arguments are arrays and numbers, also nested in tuples, lists and dicts. Python ints and floats
+    are run-time values unless named in `static`; those, bools and all other arguments are cache
+    keys. `inplace={result: input}` counts arrays and run-time numbers, in the order passed.
+    """
+    names = (static,) if isinstance(static, str) else tuple(static)
+    if function is None:
+        return lambda function: Fused(function, names, inplace)
+    return Fused(function, names, inplace)

@@ -1,0 +1,105 @@
+"""Instructions, and the walk over them that running and compiling share."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from erased.errors import ErasedError, ProgramError
+from erased.graph.values import Value
+from erased.ops.definition import Definition, find_definition
+from erased.program.dims import resolve
+
+_LISTED_CHARACTERS = 60  # of one attribute
+
+
+def value_numbers(numbers: Any, where: str) -> tuple[int, ...]:
+    """A list of value numbers, as a tuple."""
+    try:
+        result = tuple(map(operator.index, numbers))
+    except TypeError:
+        raise ProgramError(f"{where} needs a list of value numbers; got {numbers!r}") from None
+    if min(result, default=0) < 0 or bool in map(type, numbers):
+        raise ProgramError(f"{where} needs value numbers, from 0; got {numbers!r}")
+    return result
+
+
+def _frozen(attribute: Any) -> Any:
+    return tuple(map(_frozen, attribute)) if type(attribute) in (list, tuple) else attribute
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """One use of an op of `erased.ops`: its arrays as value numbers, and its attributes by name.
+
+    `source` says where it came from, for listings and messages.
+    """
+
+    op: str
+    inputs: Sequence[int]
+    attrs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    source: str = field(default="", compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.op, str) or not isinstance(self.attrs, Mapping):
+            raise ProgramError(
+                f"Instruction needs an op's name and a dict of attributes; got {self.op!r} and {self.attrs!r}"
+            )
+        # A registered op's attributes are its own business, and stay as they are.
+        attrs = {k: v if "." in self.op else _frozen(v) for k, v in self.attrs.items()}
+        object.__setattr__(self, "inputs", value_numbers(self.inputs, f"Instruction {self.op}: inputs"))
+        object.__setattr__(self, "attrs", MappingProxyType(attrs))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Instruction, (self.op, self.inputs, dict(self.attrs), self.source)
+
+    def __str__(self) -> str:
+        arguments = [f"%{number}" for number in self.inputs]
+        arguments += [f"{name}={_listed(value)}" for name, value in self.attrs.items()]
+        return f"{self.op}({', '.join(arguments)})"
+
+
+def _listed(attribute: Any) -> str:
+    if isinstance(attribute, np.ndarray):
+        return f"<{attribute.dtype}{list(attribute.shape)}>"
+    text = str(attribute) if isinstance(attribute, np.dtype | np.generic) else repr(attribute)
+    return text if len(text) <= _LISTED_CHARACTERS else text[:_LISTED_CHARACTERS] + "..."
+
+
+def label(index: int, instruction: Instruction) -> str:
+    """How messages name an instruction."""
+    return f"instruction {index} ({instruction.op}{instruction.source and ', at '}{instruction.source})"
+
+
+def relabelled(error: ErasedError, where: str) -> ErasedError:
+    """The same error, whose message now starts with `where`."""
+    error.args = (f"{where}: {error}",)
+    return error
+
+
+Visit: TypeAlias = Callable[[int, Definition, list[Value], tuple[Any, ...]], Sequence[Value]]
+
+
+def walk(instructions: Sequence[Instruction], values: list[Value], visit: Visit) -> None:
+    """Append `visit(index, definition, operands, attributes)` for each instruction to `values`."""
+    shapes = [value.shape for value in values]
+    for index, instruction in enumerate(instructions):
+        try:
+            definition = find_definition(instruction.op)
+            attrs = {name: resolve(value, shapes) for name, value in instruction.attrs.items()}
+            operands = pick(values, instruction.inputs, "inputs")
+            results = visit(index, definition, operands, definition.bind(len(operands), attrs))
+        except ErasedError as error:
+            raise relabelled(error, label(index, instruction)) from error.__cause__
+        values += results
+        shapes += [result.shape for result in results]
+
+
+def pick(values: Sequence[Any], numbers: Sequence[int], where: str) -> list[Any]:
+    """The numbered values, which must exist by now."""
+    if max(numbers, default=-1) >= len(values):
+        raise ProgramError(f"{where} needs value numbers below {len(values)}; got {numbers}")
+    return [values[number] for number in numbers]

@@ -1,0 +1,118 @@
+"""The program class, and running one op by op."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from erased._kernels.layout import Layout
+from erased._kernels.plan import Plan
+from erased.dtypes import Array
+from erased.errors import ArityError, ErasedError, ProgramError
+from erased.executors.active import chosen, submit
+from erased.executors.contract import Executor, Request
+from erased.graph.values import Value, argument, constant
+from erased.ops.definition import Definition, find_definition
+from erased.ops.intake import as_ndarray, as_plannable
+from erased.ops.registry import check_results
+from erased.plans.checks import InPlace, Operand
+from erased.program.compiled import ProgramPlan
+from erased.program.instructions import Instruction, label, pick, relabelled, value_numbers, walk
+
+MAX_INSTRUCTIONS = 100_000
+
+
+@dataclass(frozen=True, repr=False)
+class Program:
+    """A graph of ops. Values `0..input_count - 1` are the inputs, and each result appends one."""
+
+    input_count: int
+    instructions: Sequence[Instruction]
+    outputs: Sequence[int]
+
+    def __post_init__(self) -> None:
+        (count,) = value_numbers([self.input_count], "Program: input_count")
+        if not isinstance(self.instructions, list | tuple):
+            raise ProgramError(f"Program: instructions needs a list; got {type(self.instructions).__name__}")
+        if len(self.instructions) > MAX_INSTRUCTIONS:
+            raise ProgramError(
+                f"a program may have at most {MAX_INSTRUCTIONS} instructions; got {len(self.instructions)}"
+            )
+        object.__setattr__(self, "instructions", tuple(self.instructions))
+        object.__setattr__(self, "outputs", value_numbers(self.outputs, "Program: outputs"))
+        if not self.outputs:
+            raise ProgramError("Program: outputs needs at least one value; got none")
+        counted = True  # until a registered op, whose results only its shapes can number
+        for index, instruction in enumerate(self.instructions):
+            if not isinstance(instruction, Instruction):
+                raise ProgramError(f"instruction {index} needs to be an Instruction; got {instruction!r}")
+            try:
+                if counted:
+                    pick(range(count + index), instruction.inputs, "inputs")
+                if "." in instruction.op:
+                    counted = False
+                else:
+                    find_definition(instruction.op).bind(len(instruction.inputs), instruction.attrs)
+            except ErasedError as error:
+                raise relabelled(error, label(index, instruction)) from None
+        if counted:
+            pick(range(count + len(self.instructions)), self.outputs, "Program: outputs")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.input_count, self.instructions, self.outputs)
+
+    def __repr__(self) -> str:
+        return f"<Program: {self.input_count} inputs, {len(self.instructions)} instructions, {len(self.outputs)} outputs>"
+
+    def __str__(self) -> str:
+        lines = [f"program({', '.join(f'%{n}' for n in range(self.input_count))}):"]
+        counted = True
+        for index, instruction in enumerate(self.instructions):
+            # After a registered op, with its unknown number of results, only instructions count.
+            name = f"%{self.input_count + index}" if counted else f"#{index}"
+            counted = counted and "." not in instruction.op
+            lines.append(f"  {name} = {instruction}{instruction.source and '  # '}{instruction.source}")
+        return "\n".join([*lines, f"  return {', '.join(f'%{n}' for n in self.outputs)}"])
+
+    def _check_arity(self, count: int) -> None:
+        if count != self.input_count:
+            raise ArityError(f"the program needs {self.input_count} input(s); got {count}")
+
+    def compile(self, *inputs: Operand, out: Any = None, inplace: InPlace = None) -> Plan:
+        """One plan for the whole program, given an array or a `Layout` for each input."""
+        self._check_arity(len(inputs))
+        return ProgramPlan(self, inputs, out, inplace)
+
+    def run(self, *arrays: Any, executor: Executor | None = None) -> Any:
+        """Run op by op, on `executor` or the active one, freeing each value after its last use."""
+        self._check_arity(len(arrays))
+        executor = chosen(executor)
+        inputs = [as_plannable(array, f"input {index}") for index, array in enumerate(arrays)]
+        metas = [argument(Layout(array.dtype, array.shape)) for array in inputs]
+        held = [executor.upload(array) for array in inputs]
+        last_use = {n: index for index, step in enumerate(self.instructions) for n in step.inputs}
+        last_use.update(dict.fromkeys(self.outputs, len(self.instructions)))
+
+        def visit(index: int, op: Definition, operands: list[Value], attributes: tuple[Any, ...]) -> list[Value]:
+            numbers, first = self.instructions[index].inputs, len(held)
+            if op.name == "dynamic_truncate":  # the one op whose shape depends on data
+                operands[1] = constant(as_plannable(executor.download(held[numbers[1]]), "size"))
+            outputs = [(x.shape, x.dtype) for x in op.results(operands, attributes)]
+            if op.name == "constant":
+                held.append(executor.upload(op.function(*attributes)))
+            else:
+                held.extend(submit(executor, Request(op.name, [held[n] for n in numbers], op.named(attributes), outputs)))
+            for number in (*numbers, *range(first, len(held))):
+                if last_use.get(number, index) == index:
+                    held[number] = None
+            return [argument(Layout(dtype, shape)) for shape, dtype in outputs]
+
+        walk(self.instructions, metas, visit)
+        expected = [(x.shape, x.dtype) for x in pick(metas, self.outputs, "Program: outputs")]
+        executor.flush()
+        results: list[Array] = []
+        for position, number in enumerate(self.outputs):
+            array = as_ndarray(executor.download(held[number]), "a downloaded value")
+            repeats = number < self.input_count or number in self.outputs[:position]
+            results.append(array.copy() if repeats else array)
+        checked = check_results(results, expected, f"download from executor {executor.card.name!r}")
+        return checked[0] if len(checked) == 1 else checked

@@ -1,0 +1,76 @@
+"""Running a function on stand-ins, to make a program of it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from erased._kernels.dispatch import weak_scalar
+from erased._kernels.layout import Layout
+from erased.errors import ProgramError
+from erased.ops.intake import as_ndarray, is_weak
+from erased.program import functions, subscripts  # noqa: F401  (they register their rules)
+from erased.program.program import Program
+from erased.program.recorder import Recorder
+from erased.program.traced import Traced, value_of
+from erased.program.ufuncs import TracedNumber
+
+
+class Slot(NamedTuple):
+    """The place of an array in a nest of tuples, lists and dicts."""
+
+    number: int
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    """The same nest of tuples, lists and dicts, with `function` of each leaf, in order."""
+    if isinstance(tree, dict):
+        return {key: map_leaves(function, entry) for key, entry in tree.items()}
+    if not isinstance(tree, tuple | list) or isinstance(tree, Slot):
+        return function(tree)
+    entries = [map_leaves(function, entry) for entry in tree]
+    return type(tree)(*entries) if hasattr(tree, "_fields") else type(tree)(entries)
+
+
+def stand_in(recorder: Recorder, example: Any, weak: type | None = None) -> Traced:
+    """The program's next input, like an array, a layout or a Python number."""
+    if is_weak(example):
+        example, weak = weak_scalar(example)[0], type(example)
+    if not isinstance(example, Layout):
+        example = as_ndarray(example, "an example")
+    value = recorder.input(Layout(example.dtype.newbyteorder("="), example.shape), weak)
+    return (TracedNumber if weak else Traced)(recorder, value, read_only=True)
+
+
+def record(recorder: Recorder, call: Callable[[], Any]) -> tuple[Program, Any]:
+    """The program of a call, and the nest that it returned, with a `Slot` for each output."""
+    outputs = []
+
+    def output(leaf: Any) -> Any:
+        if leaf is None or isinstance(leaf, str):
+            return leaf
+        if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
+            raise ProgramError(
+                "a traced function needs to return arrays and numbers, or tuples, lists and dicts "
+                f"of them; got {type(leaf).__name__}"
+            )
+        outputs.append(value_of(leaf) if isinstance(leaf, Traced) else recorder.capture(leaf))
+        return Slot(len(outputs) - 1)
+
+    try:
+        nest = map_leaves(output, call())
+        if not outputs:
+            raise ProgramError("a traced function needs to return an array; got nothing")
+        return recorder.finish(outputs), nest
+    finally:
+        recorder.close()
+
+
+def trace(function: Callable[..., Any], *examples: Any) -> Program:
+    """The program that ordinary NumPy code computes, for the examples' shapes and dtypes only.
+
+    Each example is an array, a `Layout` or a Python number, and is one of the program's inputs.
+    """
+    recorder = Recorder()
+    arguments = [stand_in(recorder, example) for example in examples]
+    return record(recorder, lambda: function(*arguments))[0]

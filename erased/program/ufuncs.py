@@ -1,0 +1,139 @@
+"""What NumPy's ufuncs and Python's operators mean on traced arrays and numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from erased import ops
+from erased.dtypes import name_of
+from erased.elementwise import FLOAT, NUMBER, OPS
+from erased.ops.intake import is_weak
+from erased.program.recorder import untraceable
+from erased.program.traced import (
+    FUNCTIONS,
+    UFUNCS,
+    Traced,
+    as_result,
+    invoke,
+    lift,
+    overwrite,
+    value_of,
+)
+
+_NUMPY_NAMES = {
+    "negate": "negative", "abs": "absolute", "mod": "remainder", "atan2": "arctan2",
+    "round": "rint", "logistic": "expit", "conj": "conjugate", "is_nan": "isnan",
+    "is_finite": "isfinite", "bitwise_not": "invert", "shift_left": "left_shift",
+    "shift_right": "right_shift", "clamp": "clip",
+}  # fmt: skip
+
+
+def _power(x: Any, y: Any) -> Any:
+    """Small constant powers are products, within the same 2 ULP."""
+    if isinstance(x, Traced) and type(y) in (int, float):
+        kind = name_of(x.dtype)
+        if y == 2 and kind in (NUMBER if type(y) is int else FLOAT):
+            return ops.multiply(x, x)
+        if y == 3 and kind in FLOAT:
+            return ops.multiply(ops.multiply(x, x), x)
+        if y == 0.5 and kind in FLOAT:
+            return ops.sqrt(x)
+    return ops.pow(x, y)
+
+
+def _logical(op: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *xs: op(*[ops.not_equal(x, 0) if isinstance(x, Traced) else _truth(x, xs) for x in xs])
+
+
+def _truth(x: Any, operands: Sequence[Any]) -> Any:
+    return ops.not_equal(lift(x, next(y for y in operands if isinstance(y, Traced))), 0)
+
+
+def _inexact(x: Traced) -> Any:
+    return x if x.dtype.kind not in "biu" else ops.convert(x, np.result_type(x.dtype, np.float16))
+
+
+def _square(x: Traced) -> Any:
+    x = ops.convert(x, "int8") if x.dtype == bool else x  # type: ignore[assignment]
+    return ops.multiply(x, x)
+
+
+def _conjugate(x: Traced) -> Any:
+    return ops.convert(x, "int8") if x.dtype == bool else ops.conj(x)
+
+
+def _reducing(name: str) -> Callable[..., Any]:
+    return lambda x, axis=0, **options: FUNCTIONS[name](x, axis, **options)
+
+
+UFUNCS.update({_NUMPY_NAMES.get(name, name): getattr(ops, name) for name in OPS})
+UFUNCS.update(
+    power=_power,
+    matmul=ops.matmul,
+    square=_square,
+    conjugate=_conjugate,
+    positive=ops.copy,
+    rint=lambda x: ops.round(_inexact(x)),
+    fabs=lambda x: ops.abs(_inexact(x)),
+    erf=lambda x: ops.erf(x if x.dtype == np.float32 else ops.convert(x, "float64")),  # as SciPy
+    expit=lambda x: ops.logistic(x if x.dtype == np.float32 else ops.convert(x, "float64")),
+    reciprocal=lambda x: (ops.trunc_divide if x.dtype.kind in "iu" else ops.divide)(1, x),
+    logical_and=_logical(ops.bitwise_and),
+    logical_or=_logical(ops.bitwise_or),
+    logical_xor=_logical(ops.bitwise_xor),
+    logical_not=_logical(ops.bitwise_not),
+)
+UFUNCS.update({
+    f"{ufunc}.reduce": _reducing(function)
+    for ufunc, function in [("add", "sum"), ("multiply", "prod"), ("maximum", "max"), ("minimum", "min")]
+})  # fmt: skip
+
+
+def _apply_ufunc(first: Traced, name: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+    (out,) = options.pop("out", (None,))
+    if not any(isinstance(x, Traced) for x in inputs):
+        inputs = [x if is_weak(x) and len(inputs) > 1 and x is not inputs[0] else lift(x, first) for x in inputs]
+    if options and "." not in name:
+        raise untraceable(f"np.{name} with {', '.join(options)}=", "use np.where or .astype")
+    result = as_result(invoke(f"np.{name}", UFUNCS[name], inputs, options))
+    if out is None or (isinstance(out, Traced) and out._immutable and out is inputs[0]):
+        return result  # `+=` on a scalar makes a new one
+    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise untraceable(f"storing {result.dtype} in {out.dtype}", "NumPy refuses it too")
+    stored = ops.broadcast_to(ops.convert(result, out.dtype), out.shape)
+    return overwrite(out, stored)  # type: ignore[arg-type]
+
+
+FUNCTIONS["ufunc"] = _apply_ufunc
+
+
+class TracedNumber(Traced):
+    """A Python int or float whose value comes at run time. Python's operators keep it weak."""
+
+    __slots__ = ()
+
+
+def _weak_operator(name: str, may_overflow: bool) -> Callable[..., Any]:
+    inherited = getattr(Traced, name.replace("__i", "__", 1) if name != "__invert__" else name)
+
+    def method(self: TracedNumber, *others: Any) -> Any:
+        result = inherited(self, *others)
+        if not all(type(x) in (int, float, complex, bool, TracedNumber) for x in others):
+            return result
+        if may_overflow and result.dtype.kind == "i":  # Python's would not wrap, so refuse to
+            rough = inherited(ops.convert(self, "float64"), *others)
+            result = ops.add(result, ops.multiply(ops.convert(rough, "int64", checked=True), 0))
+        value = value_of(result)
+        value.weak = {"i": int, "f": float, "c": complex}[result.dtype.kind]
+        return TracedNumber(self._recorder, value)
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "pow", "truediv", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift"):
+    for _form in ("", "r", "i"):
+        _overflows = _name in ("add", "sub", "mul", "pow")
+        setattr(TracedNumber, f"__{_form}{_name}__", _weak_operator(f"__{_form}{_name}__", _overflows))
+for _name in ("neg", "pos", "abs", "invert"):
+    setattr(TracedNumber, f"__{_name}__", _weak_operator(f"__{_name}__", False))
