@@ -12,8 +12,18 @@ from erased._kernels.machine import VERSION as _VERSION
 from erased._kernels.plan import Plan
 from erased.context import ExecContext, get_num_threads, set_num_threads, show_config, simd_level
 from erased.errors import (
-    ArityError, CapabilityError, DTypeError, ErasedError, IntegerDivisionError, InvalidValueError,
-    LayoutError, OutOfBoundsError, OverlapError, ProgramError, ShapeError, UnsupportedOpError,
+    ArityError,
+    CapabilityError,
+    DTypeError,
+    ErasedError,
+    IntegerDivisionError,
+    InvalidValueError,
+    LayoutError,
+    OutOfBoundsError,
+    OverlapError,
+    ProgramError,
+    ShapeError,
+    UnsupportedOpError,
 )
 from erased.layout import Layout, Uninit
 from erased.plans.fused import FusedPlan
@@ -28,7 +38,12 @@ if _typing.TYPE_CHECKING:
     from erased.executors.cpu import CpuExecutor
     from erased.ops.registry import register_op
     from erased.plans.dot import DotPlan
-    from erased.plans.indexing import DynamicSlicePlan, DynamicUpdateSlicePlan, GatherPlan, ScatterPlan
+    from erased.plans.indexing import (
+        DynamicSlicePlan,
+        DynamicUpdateSlicePlan,
+        GatherPlan,
+        ScatterPlan,
+    )
     from erased.plans.specs import GatherSpec, ScatterSpec
     from erased.program.dims import dim
     from erased.program.fuse import fuse

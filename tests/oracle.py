@@ -4,8 +4,15 @@ import numpy as np
 
 from erased.elementwise import HALF, INTEGER
 
-UFUNCS = {"negate": "negative", "round": "rint", "is_nan": "isnan", "is_finite": "isfinite",
-          "shift_left": "left_shift", "shift_right": "right_shift", "select": "where"}  # fmt: skip
+UFUNCS = {
+    "negate": "negative",
+    "round": "rint",
+    "is_nan": "isnan",
+    "is_finite": "isfinite",
+    "shift_left": "left_shift",
+    "shift_right": "right_shift",
+    "select": "where",
+}
 
 
 def truncated_quotient(a, b):
@@ -65,7 +72,36 @@ def edge_values(dtype):
     if dtype.kind == "c":
         parts = np.array([0, -0.0, 1, -2.5, 0.1, np.inf, -np.inf, np.nan], dtype.char.lower())
         return joined(parts[:, None], parts).ravel()
-    sizes = [0, 5e-324, 1e-310, 1e-45, 1e-40, 6e-8, 0.1, 0.3, 0.5, 1, 1.5, 2, 2.5, 3, 7, 255.5, 65504,
-             2**23 + 1, 2**31, 2**52 + 1, 2**63, 2**64, 1e30, 3e38, 1.7e308, np.inf, np.nan]  # fmt: skip
+    sizes = [
+        0,
+        5e-324,
+        1e-310,
+        1e-45,
+        1e-40,
+        6e-8,
+        0.1,
+        0.3,
+        0.5,
+        1,
+        1.5,
+        2,
+        2.5,
+        3,
+        7,
+        255.5,
+        65504,
+        2**23 + 1,
+        2**31,
+        2**52 + 1,
+        2**63,
+        2**64,
+        1e30,
+        3e38,
+        1.7e308,
+        np.inf,
+        np.nan,
+    ]
     with np.errstate(over="ignore"):
-        return np.array([sign * size for size in map(float, sizes) for sign in (1, -1)]).astype(dtype)
+        return np.array([sign * size for size in map(float, sizes) for sign in (1, -1)]).astype(
+            dtype
+        )

@@ -50,7 +50,11 @@ def values(rng, shape, dtype):
     dtype = np.dtype(dtype)
     if dtype.name not in ALL:
         data = rng.integers(1, 100, math.prod(shape) * dtype.itemsize, np.uint8)
-        return (data.astype("u4")[: len(data) // 4] if dtype.kind == "U" else data).view(dtype).reshape(shape)
+        return (
+            (data.astype("u4")[: len(data) // 4] if dtype.kind == "U" else data)
+            .view(dtype)
+            .reshape(shape)
+        )
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
     numbers = rng.integers(0 if dtype.kind == "u" else -50, 50, shape)
@@ -84,7 +88,9 @@ def blank(rng, shape, dtype):
     layout = er.Layout(dtype, shape, strides)
     memory = fenced_bytes(layout.span, rng.random() < 0.5)
     offset = sum(-s * (n - 1) for s, n in zip(strides, shape, strict=True) if s < 0)
-    return layout.view(memory, byte_offset=offset * layout.dtype.itemsize * bool(layout.size)), memory
+    return layout.view(
+        memory, byte_offset=offset * layout.dtype.itemsize * bool(layout.size)
+    ), memory
 
 
 def scattered(rng, array):
@@ -113,7 +119,9 @@ def assert_same(got, expected):
         assert "float" in got.dtype.name, (got, expected)
         got, expected = got.astype("f8"), expected.astype("f8")
         np.testing.assert_array_equal(got, expected)
-        np.testing.assert_array_equal(np.signbit(got) & (got == 0), np.signbit(expected) & (got == 0))
+        np.testing.assert_array_equal(
+            np.signbit(got) & (got == 0), np.signbit(expected) & (got == 0)
+        )
 
 
 def check_plan(rng, make, inputs, expected, compare=assert_same):

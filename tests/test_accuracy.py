@@ -133,7 +133,9 @@ def test_complex(op, dtype):
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)
-@pytest.mark.parametrize("op", ["exp", "log", "sqrt", "sin", "cos", "tanh", "abs", "sign", "divide"])
+@pytest.mark.parametrize(
+    "op", ["exp", "log", "sqrt", "sin", "cos", "tanh", "abs", "sign", "divide"]
+)
 def test_complex_special_values(op, dtype):
     xs = [x.ravel() for x in np.meshgrid(*[edge_values(dtype)] * OPS[op].arity)]
     with np.errstate(all="ignore"):

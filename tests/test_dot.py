@@ -21,7 +21,12 @@ def test_contractions(rng):
     for letters in ("ab", "cd", "ij", "kl"):  # batch, contracted, a's free, b's free
         groups.append(letters[: pick(rng, [0, 0, 1, 2] if letters == "ab" else [0, 1, 1, 1, 2, 2])])
         for letter in groups[-1]:
-            extents[letter] = pick(rng, [n for n in (1, 2, 3, 9, 17, 50, 50) if n * size <= 400_000] if rng.random() > 0.01 else [0])
+            extents[letter] = pick(
+                rng,
+                [n for n in (1, 2, 3, 9, 17, 50, 50) if n * size <= 400_000]
+                if rng.random() > 0.01
+                else [0],
+            )
             size *= max(extents[letter], 1)
     batch, contract, rows, columns = groups
     specs = ["".join(rng.permutation(list(batch + contract + free))) for free in (rows, columns)]
@@ -31,9 +36,15 @@ def test_contractions(rng):
     wide = [x.astype("c16" if x.dtype.kind == "c" else "i8") for x in xs]
     wide = [x.conj() if flag else x for x, flag in zip(wide, conj, strict=True)]
     with np.errstate(over="ignore"):
-        expected = np.asarray(np.einsum(f"{specs[0]},{specs[1]}->{batch}{free}", *wide)).astype(dtype)
-    axes = [[[spec.index(letter) for letter in group] for spec in specs] for group in (contract, batch)]
-    check_plan(rng, functools.partial(er.DotPlan, *xs, *axes, conj=conj), xs, expected, equal_values)
+        expected = np.asarray(np.einsum(f"{specs[0]},{specs[1]}->{batch}{free}", *wide)).astype(
+            dtype
+        )
+    axes = [
+        [[spec.index(letter) for letter in group] for spec in specs] for group in (contract, batch)
+    ]
+    check_plan(
+        rng, functools.partial(er.DotPlan, *xs, *axes, conj=conj), xs, expected, equal_values
+    )
 
 
 def test_only_what_no_view_serves_is_moved():

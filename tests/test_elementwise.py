@@ -53,7 +53,10 @@ def test_edge_values(op, dtype):
 @pytest.mark.parametrize(("op", "dtype"), [case for case in CASES if case[1] != "bool"])
 def test_random_values(op, dtype):
     rng, count = np.random.default_rng(0), 2003
-    xs = [rng.integers(0, 256, count * np.dtype(dtype).itemsize, "u1").view(dtype) for _ in range(OPS[op].arity)]
+    xs = [
+        rng.integers(0, 256, count * np.dtype(dtype).itemsize, "u1").view(dtype)
+        for _ in range(OPS[op].arity)
+    ]
     if dtype in FLOAT:
         with np.errstate(over="ignore"):
             for x in xs:
@@ -65,8 +68,12 @@ def test_random_values(op, dtype):
 
 def nearest(number, dtype):
     """An exact number, rounded once to a float dtype."""
-    digits, lowest, highest = {"float16": (11, -24, 16), "bfloat16": (8, -133, 128),
-                               "float32": (24, -149, 128), "float64": (53, -1074, 1024)}[dtype]  # fmt: skip
+    digits, lowest, highest = {
+        "float16": (11, -24, 16),
+        "bfloat16": (8, -133, 128),
+        "float32": (24, -149, 128),
+        "float64": (53, -1074, 1024),
+    }[dtype]
     if not number or not math.isfinite(number):
         return float(number)
     step = Fraction(2) ** max(math.frexp(number)[1] - digits, lowest)
@@ -92,7 +99,12 @@ def converted(number, dtype):
 @pytest.mark.parametrize("source", ALL)
 def test_convert(source, target):
     x = edge_values(source)
-    if source in ("float64", "int32", "int64", "uint64"):  # just past a tie: two roundings would err
+    if source in (
+        "float64",
+        "int32",
+        "int64",
+        "uint64",
+    ):  # just past a tie: two roundings would err
         ties = {"float64": [1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40], "int32": [2**30 + 2**22 + 1]}
         x = np.append(x, np.array(ties.get(source, [2**62 + 2**54 + 1, 2**62 + 2**38 + 1]), source))
     numbers = (x.astype("f8") if source in HALF else x).tolist()

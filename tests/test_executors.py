@@ -58,7 +58,9 @@ def test_a_program_runs_on_the_active_executor_of_its_own_thread():
     assert boxed.log == ["upload", "negate", "upload", "add", "flush"]
 
 
-@pytest.mark.parametrize(("function", "reason"), [(np.exp, "no exp today"), (np.sin, "not on the card")])
+@pytest.mark.parametrize(
+    ("function", "reason"), [(np.exp, "no exp today"), (np.sin, "not on the card")]
+)
 def test_there_is_no_silent_fallback(function, reason):
     with pytest.raises(er.UnsupportedOpError, match=reason):
         er.trace(function, X).run(X, executor=Boxed())
@@ -93,14 +95,25 @@ def top(arrays, attrs):
     return [arrays[0][order], order]
 
 
-er.register_op("tests.top", infer=lambda metas, attrs: [((attrs["k"],), metas[0][1]), ((attrs["k"],), "i8")], run=top)
+er.register_op(
+    "tests.top",
+    infer=lambda metas, attrs: [((attrs["k"],), metas[0][1]), ((attrs["k"],), "i8")],
+    run=top,
+)
 
 
 def test_a_registered_op_with_several_results():
     assert [x.tolist() for x in er.ops.call("tests.top", X, k=2)] == [[5, 4], [5, 4]]
-    steps = [Instruction("negate", [0]), Instruction("tests.top", [1], {"k": 2}), Instruction("add", [2, 3])]
+    steps = [
+        Instruction("negate", [0]),
+        Instruction("tests.top", [1], {"k": 2}),
+        Instruction("add", [2, 3]),
+    ]
     traced = er.trace(lambda x: (er.ops.call("tests.top", -x, k=2)[1],) * 2, X)
-    for program, expected in [(er.Program(1, steps, [4, 3]), [[0, 0], [0, 1]]), (traced, [[0, 1]] * 2)]:
+    for program, expected in [
+        (er.Program(1, steps, [4, 3]), [[0, 0], [0, 1]]),
+        (traced, [[0, 1]] * 2),
+    ]:
         plan = program.compile(X)
         assert [x.tolist() for x in program.run(X)] == [x.tolist() for x in plan(X)] == expected
         with pytest.raises(er.UnsupportedOpError, match="no capsule"):

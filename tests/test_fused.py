@@ -5,7 +5,15 @@ import pytest
 from hypothesis import given
 from oracle import evaluate
 from support import (
-    THREADED, assert_same, blank, check_plan, pick, random_array, random_shape, rngs, scattered,
+    THREADED,
+    assert_same,
+    blank,
+    check_plan,
+    pick,
+    random_array,
+    random_shape,
+    rngs,
+    scattered,
 )
 
 import erased as er
@@ -58,7 +66,11 @@ def random_instructions(rng, xs):
 @given(rngs)
 def test_same_bits_as_one_op_at_a_time(rng):
     shape, dtype = random_shape(rng, 20_000), pick(rng, ALL)
-    xs = [random_array(rng, shape, dtype), broadcastable(rng, shape, dtype), broadcastable(rng, shape, pick(rng, ALL))]
+    xs = [
+        random_array(rng, shape, dtype),
+        broadcastable(rng, shape, dtype),
+        broadcastable(rng, shape, pick(rng, ALL)),
+    ]
     instructions, results = random_instructions(rng, xs)
     outputs = [len(results) - 1, *map(int, rng.integers(len(results), size=3))]
     dests = tuple(blank(rng, shape, results[n].dtype)[0] for n in outputs)

@@ -9,7 +9,15 @@ import pytest
 from hypothesis import given
 from oracle import evaluate
 from support import (
-    MOVABLE, SERIAL, THREADED, assert_same, check_plan, pick, random_array, random_shape, rngs,
+    MOVABLE,
+    SERIAL,
+    THREADED,
+    assert_same,
+    check_plan,
+    pick,
+    random_array,
+    random_shape,
+    rngs,
     scattered,
 )
 
@@ -29,24 +37,39 @@ def random_gather(rng):
         for name in ("window", "collapsed", "batching")
     )
     mapped = [int(axis) for axis in rng.permutation(window + collapsed) if rng.random() < 0.7]
-    sizes = [pick(rng, [n, n, rng.integers(1, n + 1), rng.integers(n + 1)]) if axis in window else 1 for axis, n in enumerate(shape)]
+    sizes = [
+        pick(rng, [n, n, rng.integers(1, n + 1), rng.integers(n + 1)]) if axis in window else 1
+        for axis, n in enumerate(shape)
+    ]
     batch = [(shape[axis], axis) for axis in batching]
     for _ in range(pick(rng, [0, 1, 1, 2])):
         room = 12_000 // max(1, math.prod(sizes) * math.prod(n for n, _ in batch))
-        batch.insert(rng.integers(len(batch) + 1), (max(1, min(room, pick(rng, [1, 3, 50, 2500]))), None))
+        batch.insert(
+            rng.integers(len(batch) + 1), (max(1, min(room, pick(rng, [1, 3, 50, 2500]))), None)
+        )
     vector = len(batch)
     if len(mapped) != 1 or rng.random() < 0.5:
         vector = int(rng.integers(len(batch) + 1))
         batch.insert(vector, (len(mapped), None))
     paired = [[owner for _, owner in batch].index(axis) for axis in batching]
     rank = len(batch) - (vector < len(batch)) + len(window)
-    spec = er.GatherSpec(sorted(rng.permutation(rank)[: len(window)]), collapsed, mapped, vector, sizes, batching, paired)
+    spec = er.GatherSpec(
+        sorted(rng.permutation(rank)[: len(window)]),
+        collapsed,
+        mapped,
+        vector,
+        sizes,
+        batching,
+        paired,
+    )
 
     dtype, index_shape = np.dtype(pick(rng, [*INTEGER, "i8", "i8"])), [n for n, _ in batch]
     lasts = np.array([shape[axis] - sizes[axis] for axis in mapped], int)
     lasts = lasts.reshape([-1 if axis == vector else 1 for axis in range(len(batch))])
     indices = np.asarray(rng.integers(0, lasts + 1, index_shape)).astype(dtype)
-    for wild in [-1, -2, 3, 41, np.iinfo(dtype).min, np.iinfo(dtype).max] * pick(rng, [0, 0, 1, 30]):
+    for wild in [-1, -2, 3, 41, np.iinfo(dtype).min, np.iinfo(dtype).max] * pick(
+        rng, [0, 0, 1, 30]
+    ):
         if indices.size and wild >= np.iinfo(dtype).min:
             indices.flat[rng.integers(indices.size)] = wild
     return tuple(shape), scattered(rng, indices), spec
@@ -54,9 +77,17 @@ def random_gather(rng):
 
 def addresses(shape, indices, spec, mode):
     """For each result element: its operand index, and the C-order number of its index vector."""
-    window = [a for a in range(len(shape)) if a not in spec.collapsed_slice_dims + spec.operand_batching_dims]
+    window = [
+        a
+        for a in range(len(shape))
+        if a not in spec.collapsed_slice_dims + spec.operand_batching_dims
+    ]
     vectors = indices.astype(object)
-    vectors = vectors[..., None] if spec.index_vector_dim == indices.ndim else np.moveaxis(vectors, spec.index_vector_dim, -1)
+    vectors = (
+        vectors[..., None]
+        if spec.index_vector_dim == indices.ndim
+        else np.moveaxis(vectors, spec.index_vector_dim, -1)
+    )
     result = list(vectors.shape[:-1])
     for position, axis in zip(spec.offset_dims, window, strict=True):
         result.insert(position, spec.slice_sizes[axis])
@@ -68,7 +99,9 @@ def addresses(shape, indices, spec, mode):
         index = [0] * len(shape)
         for axis, start, last in zip(spec.start_index_map, vectors[batch], lasts, strict=True):
             index[axis] = min(max(start, 0), last) if mode == "clamp" else start
-        for axis, partner in zip(spec.operand_batching_dims, spec.indices_batching_dims, strict=True):
+        for axis, partner in zip(
+            spec.operand_batching_dims, spec.indices_batching_dims, strict=True
+        ):
             index[axis] = batch[partner - (partner > spec.index_vector_dim)]
         for position, axis in zip(spec.offset_dims, window, strict=True):
             index[axis] += at[position]
@@ -119,7 +152,9 @@ def test_scatter(rng):
     expected = x.copy()
     for _, at, index in entries:
         new = updates[(*at, ...)]
-        expected[index] = new if combine == "set" else evaluate(combine, expected[(*index, ...)], new)
+        expected[index] = (
+            new if combine == "set" else evaluate(combine, expected[(*index, ...)], new)
+        )
     check_plan(rng, make, inputs, expected)
     assert make(inplace=True)(*inputs, ctx=THREADED) is x
     return assert_same(x, expected)
@@ -143,13 +178,29 @@ def test_large_tables(row):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("offset_dims", (2,)), ("offset_dims", (1, 0)), ("offset_dims", ()), ("offset_dims", (1, 1)),
-     ("collapsed_slice_dims", (2,)), ("collapsed_slice_dims", (0, 0)), ("collapsed_slice_dims", (1, 0)),
-     ("start_index_map", (0, 1)), ("start_index_map", (5,)), ("start_index_map", ()),
-     ("index_vector_dim", 2), ("index_vector_dim", 0.5), ("slice_sizes", (1,)), ("slice_sizes", (2, 3)),
-     ("slice_sizes", (1, 4)), ("slice_sizes", (1, -1)), ("operand_batching_dims", (0,)),
-     ("operand_batching_dims", (7,)), ("indices_batching_dims", (0,)), ("indices_batching_dims", (3,))],
-)  # fmt: skip
+    [
+        ("offset_dims", (2,)),
+        ("offset_dims", (1, 0)),
+        ("offset_dims", ()),
+        ("offset_dims", (1, 1)),
+        ("collapsed_slice_dims", (2,)),
+        ("collapsed_slice_dims", (0, 0)),
+        ("collapsed_slice_dims", (1, 0)),
+        ("start_index_map", (0, 1)),
+        ("start_index_map", (5,)),
+        ("start_index_map", ()),
+        ("index_vector_dim", 2),
+        ("index_vector_dim", 0.5),
+        ("slice_sizes", (1,)),
+        ("slice_sizes", (2, 3)),
+        ("slice_sizes", (1, 4)),
+        ("slice_sizes", (1, -1)),
+        ("operand_batching_dims", (0,)),
+        ("operand_batching_dims", (7,)),
+        ("indices_batching_dims", (0,)),
+        ("indices_batching_dims", (3,)),
+    ],
+)
 def test_a_broken_constraint_names_its_field(field, value):
     x, indices = np.ones((5, 3)), np.zeros(4, int)
     with pytest.raises(er.ShapeError, match=field):
@@ -197,14 +248,23 @@ def test_dynamic_slices(rng):
     sizes, dtype = [pick(rng, [n, rng.integers(n + 1)]) for n in x.shape], pick(rng, INTEGER)
     choices = [0, 0, 1, 2, 100, np.iinfo(dtype).min, np.iinfo(dtype).max]
     starts = scattered(rng, np.array([pick(rng, choices) for _ in sizes], dtype))
-    clamped = [min(max(int(s), 0), n - size) for s, n, size in zip(starts, x.shape, sizes, strict=True)]
+    clamped = [
+        min(max(int(s), 0), n - size) for s, n, size in zip(starts, x.shape, sizes, strict=True)
+    ]
     window = (*[slice(s, s + size) for s, size in zip(clamped, sizes, strict=True)], ...)
     mode = "raise" if clamped == starts.tolist() else "clamp"
-    check_plan(rng, functools.partial(er.DynamicSlicePlan, x, starts, sizes, mode=mode), [x, starts], x[window])
+    check_plan(
+        rng,
+        functools.partial(er.DynamicSlicePlan, x, starts, sizes, mode=mode),
+        [x, starts],
+        x[window],
+    )
 
     inputs, expected = [x, random_array(rng, tuple(sizes), x.dtype), starts], x.copy()
     expected[window] = inputs[1]
-    check_plan(rng, functools.partial(er.DynamicUpdateSlicePlan, *inputs, mode=mode), inputs, expected)
+    check_plan(
+        rng, functools.partial(er.DynamicUpdateSlicePlan, *inputs, mode=mode), inputs, expected
+    )
     if mode == "clamp":
         assert_refused(er.DynamicSlicePlan(x, starts, sizes, mode="raise"), [x, starts])
         assert_refused(er.DynamicUpdateSlicePlan(*inputs, mode="raise"), inputs)
@@ -214,5 +274,7 @@ def test_dynamic_slices(rng):
 
 def test_an_in_place_update_touches_nothing_else():
     cache = er.Layout("f4", (2**18, 1024))
-    plan = er.DynamicUpdateSlicePlan(cache, er.Layout("f4", (1, 1024)), np.zeros(2, int), inplace=True)
+    plan = er.DynamicUpdateSlicePlan(
+        cache, er.Layout("f4", (1, 1024)), np.zeros(2, int), inplace=True
+    )
     assert plan.explain().count("move") == 1 and "loops 1024" in plan.explain()

@@ -4,8 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from support import (
-    MOVABLE, assert_same, check_plan, fenced_bytes, pick, random_array, random_axes, random_shape,
-    rngs, values,
+    MOVABLE,
+    assert_same,
+    check_plan,
+    fenced_bytes,
+    pick,
+    random_array,
+    random_axes,
+    random_shape,
+    rngs,
+    values,
 )
 
 import erased as er

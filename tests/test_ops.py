@@ -19,13 +19,22 @@ from erased._kernels.cache import PLANS
 from erased.elementwise import ALL, OPS
 
 NUMPY_DTYPES = [name for name in ALL if name != "bfloat16"]
-WITH_UFUNC = [op for op in OPS.values() if isinstance(getattr(np, UFUNCS.get(op.name, op.name), 0), np.ufunc)]
+WITH_UFUNC = [
+    op for op in OPS.values() if isinstance(getattr(np, UFUNCS.get(op.name, op.name), 0), np.ufunc)
+]
 CUBE = np.arange(24).reshape(2, 3, 4)
 
 
-@pytest.mark.parametrize("op", [op for op in WITH_UFUNC if op.name != "round"], ids=lambda op: op.name)
+@pytest.mark.parametrize(
+    "op", [op for op in WITH_UFUNC if op.name != "round"], ids=lambda op: op.name
+)
 def test_promotion_is_numpys(op):
-    operands = [np.array([1, 2, 3]).astype(dtype) for dtype in NUMPY_DTYPES] + [2, 2.0, 2j, np.float32(2)]
+    operands = [np.array([1, 2, 3]).astype(dtype) for dtype in NUMPY_DTYPES] + [
+        2,
+        2.0,
+        2j,
+        np.float32(2),
+    ]
     for xs in itertools.product(operands, repeat=op.arity):
         kinds = [np.asarray(x).dtype.kind for x in xs]
         try:
@@ -43,7 +52,10 @@ def test_promotion_is_numpys(op):
 
 def test_python_integers():
     small = np.uint8([0, 200])
-    assert ops.less(small, -1).tolist() == [False] * 2 and ops.less(small, 10**30).tolist() == [True] * 2
+    assert (
+        ops.less(small, -1).tolist() == [False] * 2
+        and ops.less(small, 10**30).tolist() == [True] * 2
+    )
     assert ops.less(np.int64([-1, 2**62 + 1]), np.uint64([2**63, 2**62])).tolist() == [True, False]
     assert ops.add(np.uint64([1]), 2**63).item() == 2**63 + 1
     assert ops.add(small, 55).tolist() == [55, 255]
@@ -55,7 +67,12 @@ def test_python_integers():
 def test_bfloat16_promotes_like_float16():
     x = np.ones(2, "bfloat16")
     others = [2.5, np.int8(1), np.int32(1), np.float16(1)]
-    assert [ops.add(x, y).dtype.name for y in others] == ["bfloat16", "bfloat16", "float64", "float32"]
+    assert [ops.add(x, y).dtype.name for y in others] == [
+        "bfloat16",
+        "bfloat16",
+        "float64",
+        "float32",
+    ]
 
 
 def test_promotion_needs_no_temporary():
@@ -86,23 +103,53 @@ CASES = {
     "copy": (lambda x, **k: ops.copy(x, "F", **k), np.copy),
     "transpose": (lambda x, **k: ops.transpose(x, (1, -1, 0), **k), lambda x: x.transpose(1, 2, 0)),
     "reverse": (lambda x, **k: ops.reverse(x, (0, 2), **k), lambda x: x[::-1, :, ::-1]),
-    "slice": (lambda x, **k: ops.slice(x, [1, 0, 1], [2, 3, 4], [1, 2, 2], **k), lambda x: x[1:, ::2, 1::2]),
+    "slice": (
+        lambda x, **k: ops.slice(x, [1, 0, 1], [2, 3, 4], [1, 2, 2], **k),
+        lambda x: x[1:, ::2, 1::2],
+    ),
     "reshape": (lambda x, **k: ops.reshape(x, (4, -1), **k), lambda x: x.reshape(4, 6)),
-    "reshape F": (lambda x, **k: ops.reshape(x, (4, 6), "F", **k), lambda x: x.reshape(4, 6, order="F")),
-    "broadcast_to": (lambda x, **k: ops.broadcast_to(x, (2, 2, 3, 4), **k), lambda x: np.stack([x, x])),
-    "broadcast_in_dim": (lambda x, **k: ops.broadcast_in_dim(x, (4, 3, 2, 2), (3, 1, 0), **k), lambda x: np.stack([x.T] * 2, 2)),
-    "pad": (lambda x, **k: ops.pad(x, 7, [1, 0, 2], [0, 1, 0], **k), lambda x: np.pad(x, [(1, 0), (0, 1), (2, 0)], constant_values=7)),
-    "pad_to_match": (lambda x, **k: ops.pad_to_match(x, np.ones((1, 5, 1)), 1, **k), lambda x: np.pad(x, [(0, 0), (0, 2), (0, 0)])),
-    "concatenate": (lambda x, **k: ops.concatenate([x, CUBE], -1, **k), lambda x: np.concatenate([x, CUBE], -1)),
+    "reshape F": (
+        lambda x, **k: ops.reshape(x, (4, 6), "F", **k),
+        lambda x: x.reshape(4, 6, order="F"),
+    ),
+    "broadcast_to": (
+        lambda x, **k: ops.broadcast_to(x, (2, 2, 3, 4), **k),
+        lambda x: np.stack([x, x]),
+    ),
+    "broadcast_in_dim": (
+        lambda x, **k: ops.broadcast_in_dim(x, (4, 3, 2, 2), (3, 1, 0), **k),
+        lambda x: np.stack([x.T] * 2, 2),
+    ),
+    "pad": (
+        lambda x, **k: ops.pad(x, 7, [1, 0, 2], [0, 1, 0], **k),
+        lambda x: np.pad(x, [(1, 0), (0, 1), (2, 0)], constant_values=7),
+    ),
+    "pad_to_match": (
+        lambda x, **k: ops.pad_to_match(x, np.ones((1, 5, 1)), 1, **k),
+        lambda x: np.pad(x, [(0, 0), (0, 2), (0, 0)]),
+    ),
+    "concatenate": (
+        lambda x, **k: ops.concatenate([x, CUBE], -1, **k),
+        lambda x: np.concatenate([x, CUBE], -1),
+    ),
     "stack": (lambda x, **k: ops.stack([x, x], 2, **k), lambda x: np.stack([x, x], 2)),
     "tril": (lambda x, **k: ops.tril(x, 1, **k), lambda x: np.tril(x, 1)),
     "triu": (lambda x, **k: ops.triu(x, -1, (2, 1), **k), lambda x: np.triu(x.mT, -1).mT),
     "extract_diag": (lambda x, **k: ops.extract_diag(x, 2, 0, **k), lambda x: x.diagonal(0, 2, 0)),
     "embed_diag": (lambda x, **k: ops.embed_diag(x, 2, 0, **k), diagonal_embedding),
-    "reduce_sum": (lambda x, **k: ops.reduce_sum(x, (0, 2), True, **k), lambda x: x.sum((0, 2), keepdims=True)),
-    "reduce_sum narrow": (lambda x, **k: ops.reduce_sum(x, dtype="i2", **k), lambda x: x.sum(dtype="i2")),
+    "reduce_sum": (
+        lambda x, **k: ops.reduce_sum(x, (0, 2), True, **k),
+        lambda x: x.sum((0, 2), keepdims=True),
+    ),
+    "reduce_sum narrow": (
+        lambda x, **k: ops.reduce_sum(x, dtype="i2", **k),
+        lambda x: x.sum(dtype="i2"),
+    ),
     "reduce_prod": (lambda x, **k: ops.reduce_prod(x, 0, **k), lambda x: x.prod(0)),
-    "reduce_sum_squares": (lambda x, **k: ops.reduce_sum_squares(x, 0, dtype="f8", **k), lambda x: (x.astype("f8") ** 2).sum(0)),
+    "reduce_sum_squares": (
+        lambda x, **k: ops.reduce_sum_squares(x, 0, dtype="f8", **k),
+        lambda x: (x.astype("f8") ** 2).sum(0),
+    ),
     "reduce_min": (lambda x, **k: ops.reduce_min(x, **k), np.min),
     "reduce_any": (lambda x, **k: ops.reduce_any(x, 1, **k), lambda x: x.any(1)),
     "argmin": (lambda x, **k: ops.argmin(x, keepdims=True, **k), lambda x: x.argmin(keepdims=True)),
@@ -110,11 +157,23 @@ CASES = {
     "cumprod": (lambda x, **k: ops.cumprod(x, 0, **k), lambda x: x.cumprod(0)),
     "take": (lambda x, **k: ops.take(x, [[0, -1]], 1, **k), lambda x: x.take([[0, -1]], 1)),
     "take nothing": (lambda x, **k: ops.take(x, [], **k), lambda x: x[:0]),
-    "take_along_axis": (lambda x, **k: ops.take_along_axis(x, INDEX, 2, **k), lambda x: np.take_along_axis(x, INDEX, 2)),
+    "take_along_axis": (
+        lambda x, **k: ops.take_along_axis(x, INDEX, 2, **k),
+        lambda x: np.take_along_axis(x, INDEX, 2),
+    ),
     "index_add": (lambda x, **k: ops.index_add(x, [0, -1, 0], 2, 1, **k), added_at),
-    "dynamic_slice": (lambda x, **k: ops.dynamic_slice(x, [9, -1, 1], [1, 2, 2], **k), lambda x: x[1:, :2, 1:3]),
-    "dynamic_update_slice": (lambda x, **k: ops.dynamic_update_slice(x, x[:1, :2, :2], [1, 1, 0], **k), updated),
-    "dynamic_truncate": (lambda x, **k: ops.dynamic_truncate(x, 2.5, -1, **k), lambda x: x[..., :3]),
+    "dynamic_slice": (
+        lambda x, **k: ops.dynamic_slice(x, [9, -1, 1], [1, 2, 2], **k),
+        lambda x: x[1:, :2, 1:3],
+    ),
+    "dynamic_update_slice": (
+        lambda x, **k: ops.dynamic_update_slice(x, x[:1, :2, :2], [1, 1, 0], **k),
+        updated,
+    ),
+    "dynamic_truncate": (
+        lambda x, **k: ops.dynamic_truncate(x, 2.5, -1, **k),
+        lambda x: x[..., :3],
+    ),
     "matmul": (lambda x, **k: ops.matmul(x[:, None], CUBE.mT, **k), lambda x: x[:, None] @ CUBE.mT),
     "matmul vector": (lambda x, **k: ops.matmul([1, 2, 3], x, **k), lambda x: [1, 2, 3] @ x),
     "shape_of": (lambda x, **k: ops.shape_of(x, -1, "u1", **k), lambda x: np.uint8(4)),
@@ -147,13 +206,17 @@ def test_against_numpy(ours, theirs, dtype):
         assert_same(out, expected)
     if (expected.shape, expected.dtype) == (x.shape, x.dtype):
         assert_same(ours(x, out=x), expected)
-    assert_same(er.trace(ours, x).run(np.abs(values(np.random.default_rng(0), CUBE.shape, dtype))), expected)
+    assert_same(
+        er.trace(ours, x).run(np.abs(values(np.random.default_rng(0), CUBE.shape, dtype))), expected
+    )
 
 
 @given(rngs)
 def test_out_may_overlap_an_input(rng):
     memory = random_array(rng, (300,), "i8", repeats=False)
-    a, b, out = (memory[pick(rng, [0, 0, 1, 50]) :][:200][:: pick(rng, [1, 1, -1])] for _ in range(3))
+    a, b, out = (
+        memory[pick(rng, [0, 0, 1, 50]) :][:200][:: pick(rng, [1, 1, -1])] for _ in range(3)
+    )
     expected = evaluate("subtract", a, b)
     assert_same(ops.subtract(a, b, out=out), expected)
 
@@ -177,7 +240,14 @@ def test_a_bad_out_is_left_alone():
 def test_checked_conversion():
     assert ops.convert([-128.9, 127.9], "i1", checked=True).tolist() == [-128, 127]
     assert ops.convert([-(2.0**63), np.inf], "f4", checked=True).tolist() == [-(2.0**63), np.inf]
-    for x, dtype in [(128.0, "i1"), (-1, "u8"), (2.0**63, "i8"), (1e39, "f4"), (np.nan, "f4"), (256, "u1")]:
+    for x, dtype in [
+        (128.0, "i1"),
+        (-1, "u8"),
+        (2.0**63, "i8"),
+        (1e39, "f4"),
+        (np.nan, "f4"),
+        (256, "u1"),
+    ]:
         with pytest.raises(er.InvalidValueError):
             ops.convert([x], dtype, checked=True)
 
@@ -188,7 +258,11 @@ def test_creation():
     assert_same(ops.constant([[1, 2], [3, 4]], "u1"), np.uint8([[1, 2], [3, 4]]))
     assert ops.constant(b"\x01\x02", "u2") == 513
     assert ops.reshape(CUBE, (4, 6), "F").flags.f_contiguous
-    for error, value in [(er.InvalidValueError, 300), (er.InvalidValueError, [1.5]), (er.ShapeError, [[1], []])]:
+    for error, value in [
+        (er.InvalidValueError, 300),
+        (er.InvalidValueError, [1.5]),
+        (er.ShapeError, [[1], []]),
+    ]:
         with pytest.raises(error):
             ops.constant(value, "u1")
 
@@ -198,7 +272,15 @@ def test_inputs_as_people_have_them(tmp_path):
     mapped[:] = [1, 2, 3]
     anonymous = mmap.mmap(-1, 3)
     anonymous.write(bytes([1, 2, 3]))
-    for x in ([1, 2, 3], (1, 2, 3), range(1, 4), mapped, anonymous, b"\1\2\3", array.array("h", [1, 2, 3])):
+    for x in (
+        [1, 2, 3],
+        (1, 2, 3),
+        range(1, 4),
+        mapped,
+        anonymous,
+        b"\1\2\3",
+        array.array("h", [1, 2, 3]),
+    ):
         assert ops.reduce_sum(x) == 6
     dest = array.array("d", [0, 0])
     assert ops.add([1, 2], 0.5, out=dest) is dest and list(dest) == [1.5, 2.5]

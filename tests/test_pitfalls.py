@@ -50,7 +50,9 @@ def test_no_overflow_midway(scale):
 
 
 def test_the_ends_of_the_range():
-    assert_same(ops.exp(np.float32([-103, -104, 88.5, 89])), np.float32([2.0**-149, 0, 2.723088e38, np.inf]))
+    assert_same(
+        ops.exp(np.float32([-103, -104, 88.5, 89])), np.float32([2.0**-149, 0, 2.723088e38, np.inf])
+    )
     assert_same(ops.tanh(np.float32([8, 200, 1e-30])), np.float32([0.99999976, 1, 1e-30]))
 
 

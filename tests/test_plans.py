@@ -66,7 +66,12 @@ def test_a_refused_call_writes_nothing(plan, inputs):
         (er.LayoutError, misaligned(dest), *inputs),
         (er.LayoutError, frozen, *inputs),
         (er.LayoutError, wide[..., 0], *inputs),
-        (er.OverlapError, shared[11 : 11 + dest.size].reshape(dest.shape), shared[:12].reshape(3, 4), *rest),
+        (
+            er.OverlapError,
+            shared[11 : 11 + dest.size].reshape(dest.shape),
+            shared[:12].reshape(3, 4),
+            *rest,
+        ),
     ]:
         with pytest.raises(error):
             plan.execute(target, *sources)
@@ -108,7 +113,9 @@ def test_no_leak_over_many_calls(plan, inputs):
             with pytest.raises(er.ShapeError):
                 plan.execute(dest[None], *inputs)
         gc.collect()
-        return tracemalloc.get_traced_memory()[0], [sys.getrefcount(x) for x in (dest, plan, *inputs)]
+        return tracemalloc.get_traced_memory()[0], [
+            sys.getrefcount(x) for x in (dest, plan, *inputs)
+        ]
 
     tracemalloc.start()
     try:

@@ -32,7 +32,14 @@ def random_use(rng, name, x):
         "copy": ([], {"order": pick(rng, "CF")}),
         "transpose": ([], {"perm": rng.permutation(x.ndim).tolist()}),
         "reverse": ([], {"axes": [axis]}),
-        "slice": ([], {"starts": [n // 2 for n in some], "limits": x.shape, "steps": [pick(rng, [1, 2])] * x.ndim}),
+        "slice": (
+            [],
+            {
+                "starts": [n // 2 for n in some],
+                "limits": x.shape,
+                "steps": [pick(rng, [1, 2])] * x.ndim,
+            },
+        ),
         "reshape": ([], {"shape": pick(rng, [[-1], x.shape[::-1], [1, *x.shape]])}),
         "broadcast_to": ([], {"shape": [2, *x.shape]}),
         "broadcast_in_dim": ([], {"shape": [*x.shape, 2], "dims": list(range(x.ndim))}),
@@ -40,13 +47,33 @@ def random_use(rng, name, x):
         "pad_to_match": ([None], {"axis": axis}),
         "extract_diag": ([], {"axis_a": axis, "axis_b": other}),
         "embed_diag": ([], {"axis_a": axis if extent < 9 else 99, "axis_b": other}),
-        "gather": ([rest["zeros"]], {"offset_dims": rest["window"], "collapsed_slice_dims": [0], "start_index_map": [0], "index_vector_dim": 1, "slice_sizes": rest["sizes"]}),
-        "scatter": ([np.zeros(len(x) if x.ndim else 0, int), None], {"update_window_dims": rest["window"], "inserted_window_dims": [0], "scatter_dims_to_operand_dims": [0], "index_vector_dim": 1}),
+        "gather": (
+            [rest["zeros"]],
+            {
+                "offset_dims": rest["window"],
+                "collapsed_slice_dims": [0],
+                "start_index_map": [0],
+                "index_vector_dim": 1,
+                "slice_sizes": rest["sizes"],
+            },
+        ),
+        "scatter": (
+            [np.zeros(len(x) if x.ndim else 0, int), None],
+            {
+                "update_window_dims": rest["window"],
+                "inserted_window_dims": [0],
+                "scatter_dims_to_operand_dims": [0],
+                "index_vector_dim": 1,
+            },
+        ),
         "take": ([rows], {"axis": axis}),
         "take_along_axis": ([np.zeros(ones, int)], {"axis": axis}),
         "index_add": ([rows, np.array(3, x.dtype)], {"axis": axis}),
         "dynamic_slice": ([np.array(ones, int)], {"sizes": some}),
-        "dynamic_update_slice": ([pick(rng, [None, np.ones(some, x.dtype)]), np.array(ones, int)], {}),
+        "dynamic_update_slice": (
+            [pick(rng, [None, np.ones(some, x.dtype)]), np.array(ones, int)],
+            {},
+        ),
         "dynamic_truncate": ([np.float32(3)], {"axis": axis}),
         "dot_general": ([np.arange(extent)], {"contract": (axis, 0)}),
         "matmul": ([np.arange(2 * x.shape[-1] if x.ndim else 0).reshape(-1, 2)], {}),
@@ -81,8 +108,22 @@ def random_program(rng, inputs):
         extras, attrs = random_use(rng, name, results[first])
         numbers = [] if extras is None else [first]
         for extra in extras or ():
-            fitting = [n for n in (earlier() for _ in range(5)) if results[n].ndim <= results[first].ndim and all(a in (1, b) for a, b in zip(results[n].shape[::-1], results[first].shape[::-1], strict=False))]
-            numbers.append((fitting or [first])[0] if extra is None else append("constant", [], {"value": extra, "dtype": extra.dtype}))
+            fitting = [
+                n
+                for n in (earlier() for _ in range(5))
+                if results[n].ndim <= results[first].ndim
+                and all(
+                    a in (1, b)
+                    for a, b in zip(
+                        results[n].shape[::-1], results[first].shape[::-1], strict=False
+                    )
+                )
+            ]
+            numbers.append(
+                (fitting or [first])[0]
+                if extra is None
+                else append("constant", [], {"value": extra, "dtype": extra.dtype})
+            )
         try:
             made = append(name, numbers, attrs)
         except er.ErasedError:
@@ -105,8 +146,12 @@ def test_random_programs(rng, dense):
     inputs = [random_array(rng, s, "i8", repeats=False) for s in (shape, shape, shape[-1:])]
     inputs = [x.copy() for x in inputs] if dense else inputs
     program, expected = random_program(rng, inputs)
-    dests = tuple(np.empty(x.shape, x.dtype) if dense else blank(rng, x.shape, x.dtype)[0] for x in expected)
-    pickle.loads(pickle.dumps(program.compile(*inputs, out=dests))).execute(dests, *inputs, ctx=THREADED)
+    dests = tuple(
+        np.empty(x.shape, x.dtype) if dense else blank(rng, x.shape, x.dtype)[0] for x in expected
+    )
+    pickle.loads(pickle.dumps(program.compile(*inputs, out=dests))).execute(
+        dests, *inputs, ctx=THREADED
+    )
     everything = [program.run(*inputs), dests, program.compile(*inputs)(*inputs, ctx=SERIAL)]
     fitting = [n for n, x in enumerate(expected) if (x.shape, x.dtype) == (shape, "i8")]
     inplace = dict(zip(fitting, rng.permutation(2).tolist(), strict=False))
@@ -123,7 +168,9 @@ def compiled(function, *shapes, **options):
 
 
 def steps(plan):
-    return len([line for line in plan.explain().splitlines() if line[2:3].isdigit() and line[0] == " "])
+    return len(
+        [line for line in plan.explain().splitlines() if line[2:3].isdigit() and line[0] == " "]
+    )
 
 
 def test_dead_and_repeated_code_goes():
@@ -144,12 +191,17 @@ def softmax(x):
 
 @pytest.mark.parametrize(
     ("function", "shapes"),
-    [(softmax, [(1, 1001, 512)]),
-     (lambda x, g: (x - x.mean(-1, keepdims=True)) / x.std(-1, keepdims=True) * g, [(1001, 512), (512,)]),
-     (lambda a, b: np.sqrt(((a[:, None] - b) ** 2).sum(-1)), [(500, 3), (600, 3)]),
-     (lambda a, b: (a * b).sum(), [(1_000_003,)] * 2),
-     (lambda a: np.abs(a).max(0), [(50_001, 16)])],
-)  # fmt: skip
+    [
+        (softmax, [(1, 1001, 512)]),
+        (
+            lambda x, g: (x - x.mean(-1, keepdims=True)) / x.std(-1, keepdims=True) * g,
+            [(1001, 512), (512,)],
+        ),
+        (lambda a, b: np.sqrt(((a[:, None] - b) ** 2).sum(-1)), [(500, 3), (600, 3)]),
+        (lambda a, b: (a * b).sum(), [(1_000_003,)] * 2),
+        (lambda a: np.abs(a).max(0), [(50_001, 16)]),
+    ],
+)
 def test_slabs_keep_temporaries_out_of_memory(function, shapes):
     rng, plan = np.random.default_rng(0), compiled(function, *shapes)
     assert "slabs" in plan.explain() and plan.scratch_bytes < 20_000
@@ -177,7 +229,10 @@ def test_chained_updates_in_place_cost_the_updates_alone():
 
 
 def test_a_long_chain_needs_no_recursion():
-    instructions = [Instruction("negate" if n % 3 else "cumsum", [n], {} if n % 3 else {"axis": 0}) for n in range(3000)]
+    instructions = [
+        Instruction("negate" if n % 3 else "cumsum", [n], {} if n % 3 else {"axis": 0})
+        for n in range(3000)
+    ]
     instructions += [Instruction("add", [n, 0]) for n in range(3000, 12_000)]
     program, x = er.Program(1, instructions, [12_000]), np.ones(1, int)
     assert program.run(x) == program.compile(x)(x) == 9001
@@ -186,7 +241,10 @@ def test_a_long_chain_needs_no_recursion():
 
 
 def test_run_frees_values_after_their_last_use():
-    program, x = er.Program(1, [Instruction("negate", [n]) for n in range(30)], [30]), np.ones(10**6)
+    program, x = (
+        er.Program(1, [Instruction("negate", [n]) for n in range(30)], [30]),
+        np.ones(10**6),
+    )
     tracemalloc.start()
     program.run(x)
     peak = tracemalloc.get_traced_memory()[1]
@@ -196,7 +254,14 @@ def test_run_frees_values_after_their_last_use():
 
 def test_dims_and_shapes_that_depend_on_data():
     size = (er.dim(2, 0) * er.dim(2, -1) + 1 - 1).min(99).max(0) // 1
-    program = er.Program(2, [Instruction("dynamic_truncate", [0, 1], {"axis": 0}), Instruction("reshape", [2], {"shape": [size]})], [3])
+    program = er.Program(
+        2,
+        [
+            Instruction("dynamic_truncate", [0, 1], {"axis": 0}),
+            Instruction("reshape", [2], {"shape": [size]}),
+        ],
+        [3],
+    )
     x = np.arange(12).reshape(4, 3)
     assert pickle.loads(pickle.dumps(program)).run(x, 1.5).tolist() == list(range(6))
     assert "%2 = dynamic_truncate(%0, %1, axis=0)" in str(program) and "dim(2, -1)" in str(program)
@@ -206,13 +271,16 @@ def test_dims_and_shapes_that_depend_on_data():
 
 def test_errors_name_the_instruction():
     first, x = Instruction("negate", [0]), scattered(np.random.default_rng(0), np.arange(3))
-    for error, second in [(er.ProgramError, Instruction("negate", [2])), (er.ProgramError, "add"),
-                          (er.UnsupportedOpError, Instruction("nope", [0])),
-                          (er.ArityError, Instruction("add", [0])),
-                          (er.ArityError, Instruction("copy", [0], {"colour": 1})),
-                          (er.ShapeError, Instruction("reshape", [1], {"shape": [2]})),
-                          (er.IntegerDivisionError, Instruction("mod", [0, 1])),
-                          (er.OutOfBoundsError, Instruction("take", [0, 0], {"axis": 0}))]:  # fmt: skip
+    for error, second in [
+        (er.ProgramError, Instruction("negate", [2])),
+        (er.ProgramError, "add"),
+        (er.UnsupportedOpError, Instruction("nope", [0])),
+        (er.ArityError, Instruction("add", [0])),
+        (er.ArityError, Instruction("copy", [0], {"colour": 1})),
+        (er.ShapeError, Instruction("reshape", [1], {"shape": [2]})),
+        (er.IntegerDivisionError, Instruction("mod", [0, 1])),
+        (er.OutOfBoundsError, Instruction("take", [0, 0], {"axis": 0})),
+    ]:
         for call in (lambda p: p.run(x * 2), lambda p: p.compile(x * 2)(x * 2)):
             with pytest.raises(error, match="instruction 1"):
                 call(er.Program(1, [first, second], [2]))

@@ -5,8 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from support import (
-    THREADED, assert_same, check_plan, pick, random_array, random_axes, random_shape, rngs,
-    scattered, values,
+    THREADED,
+    assert_same,
+    check_plan,
+    pick,
+    random_array,
+    random_axes,
+    random_shape,
+    rngs,
+    scattered,
+    values,
 )
 
 import erased as er
@@ -68,7 +76,9 @@ def test_prod(rng):
 def with_outliers(rng, dtype):
     """Values with few, tied extremes, and sometimes NaNs."""
     x = values(rng, tuple(max(n, 1) for n in random_shape(rng)), dtype)
-    for outlier in [100, 100, 101, -100, -100] + [np.nan] * 2 * ("float" in dtype and rng.random() < 0.5):
+    for outlier in [100, 100, 101, -100, -100] + [np.nan] * 2 * (
+        "float" in dtype and rng.random() < 0.5
+    ):
         x.flat[rng.integers(x.size)] = abs(outlier) if dtype[0] == "u" else outlier
     return scattered(rng, x)
 

@@ -157,10 +157,18 @@ def digest():
     rng, total = np.random.default_rng(0), hashlib.sha256()
     for dtype in ("f2", "f4", "f8", "c8", "c16"):
         for shape in [(300_001,), (700, 301), (9000, 3), (50, 17, 40)]:
-            x = (1 + rng.normal(size=shape) / 99 + (1j * rng.normal(size=shape) / 99 if "c" in dtype else 0)).astype(dtype)
+            x = (
+                1
+                + rng.normal(size=shape) / 99
+                + (1j * rng.normal(size=shape) / 99 if "c" in dtype else 0)
+            ).astype(dtype)
             results = [ops.divide(x, x[::-1]), ops.multiply(x, x[::-1]), ops.abs(x), ops.sign(x)]
             for axis in range(x.ndim):
-                results += [ops.reduce_sum(x, axis), ops.reduce_prod(x.T, axis), ops.cumprod(x, axis)]
+                results += [
+                    ops.reduce_sum(x, axis),
+                    ops.reduce_prod(x.T, axis),
+                    ops.cumprod(x, axis),
+                ]
                 results += [ops.reduce_sum_squares(x.real, axis)]
             for result in results:
                 total.update(np.nan_to_num(result).tobytes())
@@ -169,9 +177,13 @@ def digest():
 
 def test_the_same_bits_at_each_simd_level():
     code = "import test_threads; print(er.simd_level(), test_threads.digest())"
-    assert run_python(code, ERASED_SIMD="baseline", ERASED_NUM_THREADS="5") == f"baseline {digest()}"
+    assert (
+        run_python(code, ERASED_SIMD="baseline", ERASED_NUM_THREADS="5") == f"baseline {digest()}"
+    )
 
 
 def test_show_config(capsys):
     er.show_config()
-    assert f"SIMD level: {er.simd_level()}\nthreads: {er.get_num_threads()}" in capsys.readouterr().out
+    assert (
+        f"SIMD level: {er.simd_level()}\nthreads: {er.get_num_threads()}" in capsys.readouterr().out
+    )

@@ -21,9 +21,11 @@ x.std(-1); x.max(0); np.min(x); x.all(); np.any(x, 1); x.argmax(); np.argmin(x, 
 np.cumsum(x, 1); x.reshape(4, -1); x.reshape((6, 4), order="F"); x.ravel(); x.T; x.mT; x.flatten()
 x.transpose(1, 0, 2); x.swapaxes(0, -1); np.moveaxis(x, [0, 1], [-1, 0]); x[:1].squeeze()
 np.expand_dims(x, (0, -1)); np.broadcast_to(y, (3, 4)); x.astype("f4"); x.copy(); x.real; x.conj()
-np.where(x > 0, x, 0.5); np.where(y, 1, x); x.clip(-1, 2); np.clip(x, None, y); np.clip(x, -999, 999)
+np.where(x > 0, x, 0.5); np.where(y, 1, x); x.clip(-1, 2); np.clip(x, None, y)
+np.clip(x, -999, 999)
 np.concatenate([x, x * 2], 1); np.concatenate([x, y], None); np.stack([y, y], -1)
-np.split(x, 2, -1)[1]; np.split(x, [1, 2], 1)[2]; np.flip(x); np.roll(x, 5); np.roll(x, (1, -1), (1, 2))
+np.split(x, 2, -1)[1]; np.split(x, [1, 2], 1)[2]; np.flip(x); np.roll(x, 5)
+np.roll(x, (1, -1), (1, 2))
 np.pad(x, 1); np.pad(x, [(0, 1), (2, 0), (0, 0)], constant_values=3); np.tril(x); np.triu(y, 1)
 x.take([1, -1]); np.take(x, i, 2); np.take_along_axis(x, x.argmax(1, keepdims=True), 1)
 x @ W; x @ y; np.dot(x, W); x.dot(2); np.tensordot(x, x, ([0, 2], [0, 2])); np.tensordot(x, W, 1)
@@ -33,7 +35,9 @@ x[i, :, i]; x[0, :, i]; x[:, i, 1]; x[..., i[:, None], i]; x[i, ..., None, i]; x
 x[i[0]]; x[:, i, ..., i]; x * n; x + s; x * (n + 1) / (s * 2); x[n - 2]; x * np.sqrt(s); x ** n
 np.where(x > s, n, x); x // n; x * -s; x * n**2; (x > n) * s
 """
-EXPRESSIONS = [text.strip() for line in EXPRESSIONS.strip().splitlines() for text in line.split(";")]
+EXPRESSIONS = [
+    text.strip() for line in EXPRESSIONS.strip().splitlines() for text in line.split(";")
+]
 
 
 def operands(rng, dtype):
@@ -68,7 +72,12 @@ def test_random_compositions(rng):
                 value = eval(candidate, dict(zip("xyins", arguments, strict=True), np=np, W=W))
         except (ValueError, IndexError, TypeError, AttributeError, FloatingPointError):
             continue
-        if isinstance(value, np.ndarray) and value.dtype == "i8" and value.ndim and 0 < value.size < 5000:
+        if (
+            isinstance(value, np.ndarray)
+            and value.dtype == "i8"
+            and value.ndim
+            and 0 < value.size < 5000
+        ):
             text = candidate
     assert_like_numpy(text, arguments)
 
@@ -116,12 +125,27 @@ def change_a_captured_array(x):
 
 @pytest.mark.parametrize(
     "function",
-    [lambda x: x if x[0] > 0 else -x, lambda x: x[x > 0], lambda x: np.sort(x), lambda x: np.tan(x),
-     lambda x: float(x[0]), lambda x: np.asarray(x), lambda x: W[x.argmax()], lambda x: x.item(),
-     lambda x: x.sum(where=x > 0), lambda x: np.add(x, x, where=x > 0), lambda x: np.pad(x, 1, "edge"),
-     lambda x: x[: x.argmax()], lambda x: np.round(x, 2), lambda x: np.linalg.norm(x),
-     write_to_an_argument, write_under_a_view, write_to_an_outside_array, change_a_captured_array],
-)  # fmt: skip
+    [
+        lambda x: x if x[0] > 0 else -x,
+        lambda x: x[x > 0],
+        lambda x: np.sort(x),
+        lambda x: np.tan(x),
+        lambda x: float(x[0]),
+        lambda x: np.asarray(x),
+        lambda x: W[x.argmax()],
+        lambda x: x.item(),
+        lambda x: x.sum(where=x > 0),
+        lambda x: np.add(x, x, where=x > 0),
+        lambda x: np.pad(x, 1, "edge"),
+        lambda x: x[: x.argmax()],
+        lambda x: np.round(x, 2),
+        lambda x: np.linalg.norm(x),
+        write_to_an_argument,
+        write_under_a_view,
+        write_to_an_outside_array,
+        change_a_captured_array,
+    ],
+)
 def test_what_cannot_be_traced_says_where(function):
     with pytest.raises(er.ProgramError, match=r"test_tracing.py:\d+: .* cannot be traced; \w"):
         er.fuse(function)(np.ones(4))
@@ -154,13 +178,19 @@ def test_what_causes_a_new_trace():
     x = np.ones(4)
     assert [scaled(x, 2, factor).tolist() for factor in (2.0, 3.0)] == [[2, 2], [3, 3]]
     assert scaled(x, n=1, factor=5.0).tolist() == [5] and traces == [2, 1]
-    assert [bool(np.signbit(scaled(x, 1, 1.0, Options(z))[0])) for z in (0.0, -0.0, 0.0)] == [False, True, False]
+    assert [bool(np.signbit(scaled(x, 1, 1.0, Options(z))[0])) for z in (0.0, -0.0, 0.0)] == [
+        False,
+        True,
+        False,
+    ]
     assert len(traces) == 4
 
 
 def test_nested_arguments_and_results():
     inner = er.fuse(lambda a, b: a * b)
-    outer = er.fuse(lambda p, flag: {"y": inner(p["w"][0], p["w"][1]), "rest": [p["b"] + flag, None]})
+    outer = er.fuse(
+        lambda p, flag: {"y": inner(p["w"][0], p["w"][1]), "rest": [p["b"] + flag, None]}
+    )
     result = outer({"w": (np.ones(2, ">f4"), np.float32(3)), "b": np.zeros(1)}, True)
     assert result["y"].tolist() == [3, 3] and result["rest"] == [1, None]
 

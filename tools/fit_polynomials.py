@@ -117,16 +117,28 @@ def horner(coefficients: list[float], name: str, variable: str) -> list[str]:
 
 
 def statements(coefficients: list[float]) -> list[str]:
-    """Horner's rule. A long one has separate chains for even and odd terms, to halve its latency."""
+    """Horner's rule.
+
+    A long one has separate chains for even and odd terms, to halve its latency.
+    """
     if len(coefficients) <= LONGEST_CHAIN:
         return [*horner(coefficients, "total", "t"), "return total"]
-    chains = horner(coefficients[1::2], "total", "t * t") + horner(coefficients[2::2], "even", "t * t")
-    return [*chains, "total = mul_add(even, t, total)", f"return mul_add(total, t, <floating>{coefficients[0]!r})"]
+    chains = horner(coefficients[1::2], "total", "t * t") + horner(
+        coefficients[2::2], "even", "t * t"
+    )
+    return [
+        *chains,
+        "total = mul_add(even, t, total)",
+        f"return mul_add(total, t, <floating>{coefficients[0]!r})",
+    ]
 
 
 def source(spec: Fit) -> str:
     """A Cython function."""
-    lines = [f"cdef inline floating {spec.name}(floating t) noexcept nogil:", f'    """{spec.doc}."""']
+    lines = [
+        f"cdef inline floating {spec.name}(floating t) noexcept nogil:",
+        f'    """{spec.doc}."""',
+    ]
     lines += ["    cdef floating total" + ", even" * (max(spec.terms) > LONGEST_CHAIN)]
     for precision, branch in enumerate(["if floating is float:", "else:"]):
         if spec.terms[precision]:

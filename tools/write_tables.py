@@ -13,7 +13,7 @@ TABLE = runpy.run_path(str(ROOT / "erased/elementwise.py"))
 OPS = TABLE["OPS"].values()
 KINDS = ("BOOL", "INTEGER", "HALF", "NATIVE_FLOAT", "COMPLEX")
 
-HEADER = '''"""The element-wise ops. Written by tools/write_tables.py, from erased/elementwise.py."""
+HEADER = '''"""The element-wise ops. Written by tools/write_tables.py, from the op table."""
 
 from typing import Any
 

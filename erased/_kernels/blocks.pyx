@@ -31,7 +31,9 @@ cdef Port open_port(
         if is_dense and (conversions or not stores):
             port.variants[<int>variant] = NULL
             continue
-        move = plan_move(shape, strides if stores else dense, dense if stores else strides, itemsize)
+        move = plan_move(
+            shape, strides if stores else dense, dense if stores else strides, itemsize
+        )
         port.moves.append(move)
         port.variants[<int>variant] = <PyObject*>move
         if variant == 0:

@@ -28,4 +28,6 @@ cdef class Bytecode:
 # size, 0-d array) for a constant. A loop with item size 0 is a check, and always runs.
 # `results` has the value for each output, and `deferred` how it is stored: None if it may be
 # computed in place, else "copy" or "stream", after everything has been read.
-cdef Bytecode assemble(list code, list input_sizes, list uniform_inputs, list results, list deferred)
+cdef Bytecode assemble(
+    list code, list input_sizes, list uniform_inputs, list results, list deferred
+)

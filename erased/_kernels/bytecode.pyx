@@ -4,6 +4,7 @@ cimport cython
 cimport numpy as cnp
 
 from erased._kernels.machine cimport find_loop, optional_loop
+from erased._kernels.tables cimport new_list, new_table
 
 cnp.import_array()
 
@@ -25,7 +26,10 @@ cdef list chain_pairs(list code, list uniform_inputs, list results):
     for index, (name, size, operands) in enumerate(code):
         for side in range(2 if name and len(operands) == 2 else 0):
             inner, last = operands[side], operands[1 - side]
-            if inner < first or uses[inner] != 1 or uniform[inner] or len(code[inner - first][2]) != 2:
+            if (
+                inner < first or uses[inner] != 1 or uniform[inner]
+                or len(code[inner - first][2]) != 2
+            ):
                 continue
             before, (a, b) = code[inner - first][0].split()[0], code[inner - first][2]
             if before != "subtract" and uniform[a]:
@@ -33,7 +37,9 @@ cdef list chain_pairs(list code, list uniform_inputs, list results):
             after = name.replace("subtract", "subtract_from") if side else name
             kinds = "".join(["s" if uniform[x] else "v" for x in (a, b, last)])
             if optional_loop(f"{before} {after} {kinds}") != NULL:
-                code[inner - first], code[index] = ("", 0, ()), (f"{before} {after} {kinds}", size, (a, b, last))
+                code[inner - first], code[index] = ("", 0, ()), (
+                    f"{before} {after} {kinds}", size, (a, b, last)
+                )
                 break
     return code
 
@@ -100,12 +106,12 @@ cdef Bytecode assemble(
         stores.append((f"{deferred[output] or 'copy'} {sizes[value]}", -1 - output, (value,)))
     instructions += stores
 
-    cdef dict last_use = {x: index for index in range(len(instructions)) for x in instructions[index][2]}
+    cdef dict last_use = {
+        x: index for index in range(len(instructions)) for x in instructions[index][2]
+    }
     cdef dict free = {}
     cdef set borrowed = set()
-    cdef cnp.npy_intp dims[2]
-    dims[0], dims[1] = len(instructions), COLUMNS
-    program.table = cnp.PyArray_ZEROS(2, dims, cnp.NPY_INTP, 0)
+    program.table = new_table(len(instructions), COLUMNS)
     for index, (name, value, operands) in enumerate(instructions):
         if value not in slots:  # never an operand's register: loops assume that nothing aliases
             if free.get(sizes[value]):
@@ -129,8 +135,7 @@ cdef Bytecode assemble(
 
     program.length, program.register_count = len(instructions), len(places) - program.constant_count
     program.names = [instruction[0] for instruction in instructions]
-    dims[0] = len(places) + 1
-    program.places = cnp.PyArray_EMPTY(1, dims, cnp.NPY_INTP, 0)
+    program.places = new_list(len(places))
     for index in range(len(places)):
         program.places[index] = places[index]
     return program

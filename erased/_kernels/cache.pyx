@@ -1,4 +1,5 @@
-"""A bounded cache of plans, keyed by their operands' layouts and by attributes. It holds no array."""
+"""A bounded cache of plans, keyed by their operands' layouts and by attributes. It holds no
+array."""
 
 cimport cython
 cimport numpy as cnp

@@ -32,7 +32,9 @@ cdef class Caller:
     cdef public frozenset _static  # names and positions
 
     def __cinit__(self):
-        self.plans, self.build, self._static = PlanCache(KEPT_TRACES), type(self)._build, frozenset()
+        self.plans, self.build, self._static = (
+            PlanCache(KEPT_TRACES), type(self)._build, frozenset()
+        )
 
     cdef bint flatten(self, argument, list arrays, list outline, int depth) except -1:
         """Returns False on meeting an array that is being traced."""

@@ -14,7 +14,7 @@ from erased cimport (
     ERASED_FLOAT, ERASED_INT, ERASED_INTEGER_DIVISION_ERROR, ERASED_INVALID_VALUE_ERROR,
     ERASED_LAYOUT_ERROR, ERASED_MEMORY_ERROR, ERASED_NULL_POINTER_ERROR, ERASED_OK, ERASED_OPAQUE,
     ERASED_OUT_OF_BOUNDS_ERROR, ERASED_OVERLAP_ERROR, ERASED_SHAPE_ERROR, ERASED_UINT,
-    ERASED_VERSION_ERROR, ErasedDType, ErasedDevice, ErasedPlan, ErasedTensor
+    ERASED_VERSION_ERROR, ErasedDType, ErasedPlan, ErasedTensor
 )
 from erased._kernels.layout cimport FIRST_OPERAND, Layout
 from erased._kernels.operands cimport (
@@ -64,7 +64,6 @@ cdef class Handle:
 
     def __init__(self, Plan plan):
         cdef Layout layout
-        cdef ErasedDType tag
         cdef int64_t[::1] strides
         layouts = plan.outputs + plan.inputs
         self.plan, self.owners = plan, [bytearray(len(layouts) * sizeof(ErasedTensor))]
@@ -75,11 +74,10 @@ cdef class Handle:
                 expected.strides[axis] // expected.itemsize for axis in range(expected.ndim)
             ] + [0], np.int64)
             self.owners.append(strides)
-            set_tag(&tag, layout.dtype)
-            self.tensors[<int>position] = ErasedTensor(
-                NULL, ErasedDevice(ERASED_DEVICE_CPU, 0), expected.ndim,
-                tag, <int64_t*>expected.shape, &strides[0], 0,
-            )
+            tensor = &self.tensors[<int>position]
+            tensor.device.device_type, tensor.ndim = ERASED_DEVICE_CPU, expected.ndim
+            tensor.shape, tensor.strides = <int64_t*>expected.shape, &strides[0]
+            set_tag(&tensor.dtype, layout.dtype)
         self.captured = np.array([array.ctypes.data for array in plan.captured], np.intp)
         self.exported = ErasedPlan(
             ERASED_API_VERSION, plan.dest_count, len(plan.inputs), plan.scratch_bytes,
@@ -229,7 +227,9 @@ cdef int32_t execute(
             plan.output_count, plan.input_count, output_count, input_count,
         )
     if threads < 1:
-        return refuse(ERASED_INVALID_VALUE_ERROR, message, "threads needs 1 or more; got %d", threads)
+        return refuse(
+            ERASED_INVALID_VALUE_ERROR, message, "threads needs 1 or more; got %d", threads
+        )
     if scratch != NULL and scratch_bytes < plan.scratch_bytes:
         return refuse(
             ERASED_INVALID_VALUE_ERROR, message, "scratch needs %llu bytes; got %llu",

@@ -16,6 +16,7 @@ from erased.errors import InvalidValueError, OverlapError
 cnp.import_array()
 
 cdef PlanCache plans = PLANS
+cdef tuple NUMPY_NUMBERS = (np.number, np.bool_)
 cdef tuple INTEGER_BITS = (7, 8, 15, 16, 31, 32, 63)  # where an integer stops fitting some dtype
 cdef tuple POSITIVE_ROLES = tuple([(0, (1 << bits) - 1) for bits in INTEGER_BITS])
 cdef tuple NEGATIVE_ROLES = tuple([(-1 << bits, -1) for bits in INTEGER_BITS])
@@ -72,6 +73,19 @@ cpdef tuple weak_scalar(number):
         raise InvalidValueError("a Python integer is too large for any dtype") from None
 
 
+cdef bint is_plain_data(operand) except -1:
+    """Whether it is a bool, a NumPy number, or a flat list of floats and 64-bit integers."""
+    cdef int overflow = 0
+    if type(operand) is not list and type(operand) is not tuple:
+        return type(operand) is bool or isinstance(operand, NUMPY_NUMBERS)
+    for entry in operand:
+        if type(entry) is int:
+            PyLong_AsLongLongAndOverflow(entry, &overflow)
+        if overflow or (type(entry) is not int and type(entry) is not float):
+            return False
+    return True
+
+
 cdef class Dispatcher:
     """A subclass supplies the slow paths: `_build`, `_foreign` and `_aside`.
 
@@ -96,6 +110,8 @@ cdef class Dispatcher:
                 role = "out"
             elif type(operand) is float or type(operand) is int or type(operand) is complex:
                 operand, role = weak_scalar(operand)
+            elif is_plain_data(operand):
+                operand, role = cnp.PyArray_FROM_O(operand), None
             else:
                 return self._foreign(operands, attributes, out, ctx)
             if roles is None:

@@ -19,7 +19,8 @@ cdef enum:
     TILE_PRODUCTS = 1 << 15  # multiplications in one unit of work
     SERIAL_BLAS_PRODUCTS = 1 << 18  # up to this size, BLAS keeps a product on one thread
 
-cdef double BLAS_COST = 0.01, LOOP_COST = 0.06, CALL_COST = 30  # nanoseconds: for a byte, a byte, a call
+# Nanoseconds: for a byte, a byte, a call.
+cdef double BLAS_COST = 0.01, LOOP_COST = 0.06, CALL_COST = 30
 
 
 cdef ProductLoop matmul_loop(cnp.dtype dtype) except NULL:
@@ -78,7 +79,9 @@ cdef class DotStep(Step):
         for unit in range(first, stop):
             self.nest.seek(&cursor, unit // self.strips)
             row = unit % self.strips * self.strip
-            extents[0], extents[1] = self.nest.length(&cursor, 0), min(self.strip, self.extents[1] - row)
+            extents[0], extents[1] = self.nest.length(&cursor, 0), min(
+                self.strip, self.extents[1] - row
+            )
             operands[0] = locate(self.a, call.buffers) + row * self.strides[3]
             operands[1] = locate(self.b, call.buffers)
             operands[2] = locate(self.dest, call.buffers) + row * self.strides[7]

@@ -5,7 +5,6 @@ lies; any other is packed, a tile at a time. A line is cut into blocks.
 """
 
 cimport cython
-cimport numpy as cnp
 from libc.stdlib cimport labs
 from cpython.ref cimport PyObject
 
@@ -19,8 +18,7 @@ from erased._kernels.loops.interface cimport CACHE_LINE, BlockLoop
 from erased._kernels.machine cimport tuning
 from erased._kernels.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, new_nest, round_up
 from erased._kernels.step cimport OK, Call, Step
-
-cnp.import_array()
+from erased._kernels.tables cimport new_table
 
 cdef enum:
     BLOCK_BYTES = 16384  # all registers and operands of a block: half of L1
@@ -31,7 +29,7 @@ cdef enum:
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
     CROSSED_PACK_BYTES = 1 << 18  # and where they conflict, so that runs stay long
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
-    NEAR_FETCH_BYTES = 4096  # of one operand, where the next tile simply follows this one
+    NEAR_FETCH_BYTES = 2048  # how far ahead to prefetch along a line
     FAR_BLOCK_BYTES = 1024  # short turns between reading and streaming keep both going
     MAX_FETCHES = 8
     MAX_RUN = 256
@@ -74,6 +72,7 @@ cdef class ElementwiseStep(Step):
     cdef unsigned long long ragged
     cdef Py_ssize_t block, pack_bytes
     cdef bint far  # whether the operands are beyond the caches, so that tiles are prefetched
+    cdef bint fetches_along  # a tile is one long line, and it is prefetched just ahead of its use
     cdef Fetch footprints[MAX_FETCHES]
     cdef int fetched[MAX_FETCHES]  # the operands
     cdef int fetch_count
@@ -84,20 +83,18 @@ cdef class ElementwiseStep(Step):
     ):
         cdef View view
         cdef list views = outputs + [view.broadcast(shape) for view in inputs]
-        cdef cnp.npy_intp dims[2]
         cdef Py_ssize_t element_bytes = 0, widest = 1, traffic = 0
         self.owners, self.outputs = [views, code], len(outputs)
         self.nest = new_nest(shape, [view.strides for view in views] or [(0,) * len(shape)])
         self.nest.simplify(0)
-        dims[0], dims[1] = len(views), OPERAND_COLUMNS
-        self.operands = cnp.PyArray_ZEROS(2, dims, cnp.NPY_INTP, 0)
+        self.operands = new_table(len(views), OPERAND_COLUMNS)
         for index, view in enumerate(views):
             self.operands[index, <int>BUFFER] = view.buffer
             self.operands[index, <int>OFFSET] = view.offset
             self.operands[index, <int>ITEMSIZE] = view.itemsize
             element_bytes += view.itemsize
             widest = max(widest, view.itemsize)
-        for view in outputs + inputs:
+        for view in {(view.buffer, view.size): view for view in outputs + inputs}.values():
             traffic += min(view.size * view.itemsize, tuning.stream_bytes + 1)
 
         self.far = traffic > tuning.stream_bytes and not cached
@@ -126,7 +123,13 @@ cdef class ElementwiseStep(Step):
         for operand in range(self.outputs, len(views)):
             view = views[operand]
             spanned = sum([labs(step) * (n - 1) for step, n in zip(view.strides, view.shape)])
-            if spanned > tuning.cache_bytes and self.fetch_count < MAX_FETCHES:
+            # Of a stencil's shifted views, only the one in front meets new memory.
+            leads = not any([
+                (other.buffer, other.strides) == (view.buffer, view.strides)
+                and 0 < (other.offset - view.offset or operand - n) < tuning.cache_bytes
+                for n, other in enumerate(views) if n >= self.outputs
+            ])
+            if leads and spanned > tuning.cache_bytes and self.fetch_count < MAX_FETCHES:
                 self.fetched[self.fetch_count] = operand
                 self.owners.append(
                     self.nest.footprint(&self.footprints[self.fetch_count], operand, view.itemsize)
@@ -137,7 +140,9 @@ cdef class ElementwiseStep(Step):
     cdef Py_ssize_t choose_block(self, Py_ssize_t element_bytes) noexcept:
         cdef Py_ssize_t registers = self.program.register_bytes, block = MAX_BLOCK
         if self.far:
-            block = min(block, max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0, <int>ITEMSIZE]))
+            block = min(
+                block, max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0, <int>ITEMSIZE])
+            )
         elif registers == 0 and self.program.length == 1:
             return MAX_TILE
         while block > MIN_BLOCK and block * (registers + element_bytes) > BLOCK_BYTES:
@@ -182,13 +187,19 @@ cdef class ElementwiseStep(Step):
             operand for operand in range(self.operands.shape[0]) if self.is_crossed(operand)
         ]
         cdef Py_ssize_t largest = FAR_TILE_BYTES // element_bytes if self.far else MAX_TILE
-        nest.fill_tile(
-            max(<int>MIN_BLOCK, NEAR_FETCH_BYTES // widest) if self.far and not crossed
-            else max(<int>MIN_TILE, min(nest.size // 16, largest))
+        self.fetches_along = (
+            self.far and not crossed and nest.extent(0) * widest >= 2 * NEAR_FETCH_BYTES
         )
+        if self.fetches_along:
+            nest.grow(0, MAX_TILE, CACHE_LINE)
+        elif self.far and not crossed:
+            nest.fill_tile(max(<int>MIN_BLOCK, 2 * NEAR_FETCH_BYTES // widest))
+        else:
+            nest.fill_tile(max(<int>MIN_TILE, min(nest.size // 16, largest)))
         packed = self.find_packed(widest)
         if not packed:
             return packed
+        self.fetches_along = False
         # A smaller tile can shorten other operands' runs, so budget until the set is stable.
         cdef Py_ssize_t budgeted = 0, needed
         while True:
@@ -196,7 +207,8 @@ cdef class ElementwiseStep(Step):
             if needed <= budgeted:
                 return packed
             budgeted = needed
-            if not (crossed and self.tile_crossed(crossed, min(2 * largest, CROSSED_PACK_BYTES // needed))):
+            capacity = min(2 * largest, CROSSED_PACK_BYTES // needed)
+            if not (crossed and self.tile_crossed(crossed, capacity)):
                 nest.reset_tile()
                 nest.fill_tile(max(PACK_BYTES // needed, <int>MIN_BLOCK))
             packed = self.find_packed(widest)
@@ -241,12 +253,15 @@ cdef class ElementwiseStep(Step):
                 self.operands[operand, <int>STEP] = itemsize
             if operand in packed:
                 port = open_port(
-                    self.nest, operand, itemsize, list(range(self.nest.rank)), operand < self.outputs
+                    self.nest, operand, itemsize, list(range(self.nest.rank)),
+                    operand < self.outputs
                 )
                 self.ports.append((operand, port))
                 self.operands[operand, <int>PORT] = <Py_ssize_t><PyObject*>port
                 self.operands[operand, <int>PACK] = self.pack_bytes
-                self.pack_bytes += round_up(self.nest.tile_size() * itemsize, CACHE_LINE) + CACHE_LINE
+                self.pack_bytes += (
+                    round_up(self.nest.tile_size() * itemsize, CACHE_LINE) + CACHE_LINE
+                )
                 cost += port.cost
         return cost
 
@@ -263,7 +278,8 @@ cdef class ElementwiseStep(Step):
         )
         cdef char** slots = <char**>(tracks + count) + 2
         cdef Fetch fetches[MAX_FETCHES]
-        slots[<int>FETCHES_SLOT], slots[<int>FETCH_COUNT_SLOT] = <char*>fetches, <char*><size_t>self.fetch_count
+        slots[<int>FETCHES_SLOT] = <char*>fetches
+        slots[<int>FETCH_COUNT_SLOT] = <char*><size_t>self.fetch_count
         for index in range(constants):
             slots[count + index] = <char*>self.program.places[index]
         for index in range(constants, constants + registers):
@@ -272,12 +288,14 @@ cdef class ElementwiseStep(Step):
             tracks[operand].packed_from = NULL
 
         self.nest.seek(&cursor, first)
-        self.nest.seek(&ahead, first + 1 if self.far else 0)
+        self.nest.seek(&ahead, first + (not self.fetches_along) if self.far else 0)
         for _tile in range(first, stop):
             if self.far:
                 for index in range(self.fetch_count):
                     fetches[index] = fetch_from(
-                        self.footprints[index], self.locate(call.buffers, &ahead, self.fetched[index])
+                        self.footprints[index],
+                        self.locate(call.buffers, &ahead, self.fetched[index])
+                        + NEAR_FETCH_BYTES * self.fetches_along,
                     )
                 self.nest.advance(&ahead)
             status = self.run_tile(call.buffers, &cursor, tracks, slots, workspace)

@@ -5,20 +5,18 @@ of the window, belongs to one nest, whose tiles are blocks of items.
 """
 
 cimport cython
-cimport numpy as cnp
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from erased._kernels.blocks cimport Port
 from erased._kernels.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
 from erased._kernels.layout cimport View, locate
-from erased._kernels.loops.interface cimport BlockLoop, Component, Items, ItemsLoop, OffsetsLoop
-from erased._kernels.machine cimport find_loop, tuning
+from erased._kernels.loops.interface cimport Component, Items, ItemsLoop, OffsetsLoop
+from erased._kernels.machine cimport find_loop, optional_loop, tuning
 from erased._kernels.move cimport width_class
 from erased._kernels.nest cimport Cursor, Nest, ceil_div, new_nest
 from erased._kernels.step cimport OK, Call, Step
-
-cnp.import_array()
+from erased._kernels.tables cimport new_table
 
 cdef enum:  # the nest's operands; the coordinates of windows that may be cut off follow
     OTHER  # a gather's result, or a scatter's updates
@@ -30,10 +28,9 @@ cdef enum:  # a thread's workspace
     LOAD_AREA = 0
     OFFSETS_AREA = 2 * BLOCK_BYTES
     PLACES_AREA = 3 * BLOCK_BYTES
-    STAGE_AREA = 4 * BLOCK_BYTES
 
 cdef enum:
-    TILE_BYTES = 1 << 16
+    TILE_BYTES = 1 << 17
     PREFETCH_BYTES = 3072  # in flight
     MAX_AHEAD = 32
     WIDE_ITEM = 32
@@ -102,10 +99,8 @@ cdef class IndexStep(Step):
         return 0
 
     cdef int list_offsets(self) except -1:
-        cdef cnp.npy_intp dims[2]
         cdef Py_ssize_t done, index
-        dims[0], dims[1] = self.nest.operands, self.nest.tile_size()
-        self.tables = cnp.PyArray_ZEROS(2, dims, cnp.NPY_INTP, 0)
+        self.tables = new_table(self.nest.operands, self.nest.tile_size())
         for operand in range(self.nest.operands):
             done = 1
             for axis in range(self.nest.rank):
@@ -133,7 +128,9 @@ cdef class IndexStep(Step):
             self.nest.variant(cursor, self.ragged), count, workspace + LOAD_AREA, BLOCK_BYTES,
         )
 
-    cdef void resolve(self, Items* items, Call* call, Cursor* cursor, char* workspace) noexcept nogil:
+    cdef void resolve(
+        self, Items* items, Call* call, Cursor* cursor, char* workspace
+    ) noexcept nogil:
         """Start each item at a byte offset into the operand, or at a negative one if outside."""
         cdef int64_t* offsets = <int64_t*>(workspace + OFFSETS_AREA)
         cdef Py_ssize_t base = self.nest.offset(cursor, OPERAND) - self.low
@@ -152,21 +149,21 @@ cdef class IndexStep(Step):
         items.starts, items.bound, items.stride = offsets, self.span, 1
 
     cdef inline void run_block(
-        self, Items* items, Call* call, Cursor* cursor, char* workspace, bint zeroes
+        self, ItemsLoop loop, Items* items, Call* call, Cursor* cursor, char* workspace, bint zeroes
     ) noexcept nogil:
         cdef Py_ssize_t done = 0
         if self.direct:
             items.operand = locate(self.operand, call.buffers) + self.nest.offset(cursor, OPERAND)
             items.starts = self.load(call, cursor, 0, items.count, workspace)
             items.bound, items.stride = self.components[0].last + 1, self.components[0].stride
-            done = self.loop(items, 0)
+            done = loop(items, 0)
         if done < items.count:
             self.resolve(items, call, cursor, workspace)
-            done = self.loop(items, done)
+            done = loop(items, done)
         while done < items.count:
             if zeroes:
                 memset(items.other + items.places[done], 0, self.width)
-            done = self.loop(items, done + 1)
+            done = loop(items, done + 1)
 
     def describe(self):
         return (
@@ -179,7 +176,7 @@ cdef class IndexStep(Step):
 cdef class GatherStep(IndexStep):
     """Reads items of `operand` into `dest`. Those outside are clamped, or else read as zero."""
 
-    cdef BlockLoop stream  # if set, a block is gathered in the workspace and leaves through this
+    cdef ItemsLoop streaming_loop  # if set, for blocks that start on a multiple of 16 bytes
 
     def __init__(
         self, View operand, View indices, View dest, list axes, list components, Py_ssize_t width,
@@ -191,9 +188,12 @@ cdef class GatherStep(IndexStep):
         traffic = dest.size * dest.itemsize + indices.size * indices.itemsize + self.span
         if (
             traffic > tuning.stream_bytes and 4 * dest.size * dest.itemsize > tuning.stream_bytes
-            and width <= TILE_BYTES and self.dense
+            and self.dense
         ):
-            self.stream = <BlockLoop>find_loop("stream 1")
+            wide = width > 24 and width % 16 == 0
+            self.streaming_loop = <ItemsLoop>optional_loop(
+                f"streamed gather {'wide' if wide else width}"
+            )
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
@@ -201,16 +201,13 @@ cdef class GatherStep(IndexStep):
         cdef Cursor cursor
         cdef Items items
         cdef Py_ssize_t _tile
-        cdef char* dest
+        cdef ItemsLoop loop
         self.nest.seek(&cursor, first)
         for _tile in range(first, stop):
-            items = self.block(call, &cursor)
-            dest = items.other
-            if self.stream != NULL:
-                items.other = workspace + STAGE_AREA
-            self.run_block(&items, call, &cursor, workspace, True)
-            if self.stream != NULL:
-                self.stream(dest, items.other, NULL, NULL, items.count * self.width)
+            items, loop = self.block(call, &cursor), self.loop
+            if self.streaming_loop != NULL and <size_t>items.other % 16 == 0:
+                loop = self.streaming_loop
+            self.run_block(loop, &items, call, &cursor, workspace, True)
             self.nest.advance(&cursor)
         return OK
 
@@ -266,7 +263,7 @@ cdef class ScatterStep(IndexStep):
         for _tile in range((stop - first) * self.ordered_tiles):
             items = self.block(call, &cursor)
             if low == 0 and high >= self.span:
-                self.run_block(&items, call, &cursor, workspace, False)
+                self.run_block(self.loop, &items, call, &cursor, workspace, False)
             else:
                 self.resolve(&items, call, &cursor, workspace)
                 keep_between(&items, low, high, <Py_ssize_t*>(workspace + PLACES_AREA))

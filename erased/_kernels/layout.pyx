@@ -16,6 +16,8 @@ from erased.errors import DTypeError, InvalidValueError, LayoutError, ShapeError
 
 cnp.import_array()
 
+ARENA_BUFFER, FIRST_OPERAND_BUFFER = ARENA, FIRST_OPERAND
+
 
 cdef extern from *:
     bint multiply_overflows "__builtin_mul_overflow"(Py_ssize_t, Py_ssize_t, Py_ssize_t*)
@@ -41,7 +43,7 @@ def as_integers(values, str where):
 cdef tuple dense_strides(tuple shape, order):
     """Strides in elements, for axes stored in `order`, outermost first."""
     cdef list strides = [0] * len(shape)
-    step = 1
+    cdef object step = 1  # may overflow, until the layout is measured
     for axis in reversed(order):
         strides[axis] = step
         step *= shape[axis] or 1
@@ -175,6 +177,31 @@ cpdef Layout layout_of(operand, str where):
             )
         strides.append(array.strides[axis] // itemsize)
     return Layout(dtype, (<object>array).shape, strides)
+
+
+def memory_order(operands, tuple shape):
+    """The axes, outermost first, in the order that the operands agree on; else C order."""
+    cdef list orders = [], longest = [], order, c_order = list(range(len(shape)))
+    cdef Py_ssize_t steps[MAX_RANK]
+    cdef Py_ssize_t step, skipped, place
+    for operand in operands:
+        extents, strides, order = <tuple>operand.shape, <tuple>operand.strides, []
+        skipped = len(shape) - len(extents)
+        for axis in range(len(extents)):
+            if <Py_ssize_t>extents[axis] > 1 and strides[axis] and 0 not in extents:
+                step, place = labs(strides[axis]), len(order)
+                while place and steps[place - 1] < step:
+                    steps[place] = steps[place - 1]
+                    place -= 1
+                steps[place] = step
+                order.insert(place, skipped + axis)
+        orders.append(order)
+        longest = order if len(order) > len(longest) else longest
+    for order in orders:
+        if order != longest and [entry for entry in longest if entry in order] != order:
+            return c_order
+    rest = iter(longest)
+    return [next(rest) if entry in longest else entry for entry in c_order]
 
 
 def dense_layout(dtype, tuple shape, order):

@@ -20,7 +20,7 @@ foreach name : [
   'context', 'direct', 'dispatch', 'dot',
   'elementwise', 'index', 'indices', 'interleave',
   'layout', 'machine', 'move', 'nest', 'plan', 'pool', 'reduce', 'scan',
-  'shuffle', 'slab', 'step',
+  'shuffle', 'slab', 'step', 'tables',
 ]
   sources += {name: custom_target(input: name + '.pyx', output: name + '.c',
     depfile: name + '.c.dep', command: [translate, '--shared', package + '._shared'])}
@@ -30,5 +30,10 @@ foreach name, source : sources
     install: true, subdir: 'erased/_kernels')
 endforeach
 python.install_sources('__init__.py', subdir: 'erased/_kernels')
+foreach name : sources.keys()
+  if import('fs').exists(name + '.pyi')
+    python.install_sources(name + '.pyi', subdir: 'erased/_kernels')
+  endif
+endforeach
 
 subdir('loops')

@@ -27,7 +27,8 @@ cdef class Move:
     cdef const Py_ssize_t* staged_rows
     cdef Py_ssize_t[::1] offsets
     cdef object shuffle_tables, fetch_table
-    cdef bint aligns  # whether tiles shift so that their rows start on the destination's cache lines
+    # Whether tiles shift so that their rows start on the destination's cache lines.
+    cdef bint aligns
     cdef str kernel
     cdef Py_ssize_t tiles
     cdef double cost

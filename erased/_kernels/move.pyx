@@ -5,7 +5,6 @@ source's. Either side may be several short axes, through a table of offsets.
 """
 
 cimport cython
-cimport numpy as cnp
 from libc.stdlib cimport labs
 
 from erased._kernels.layout cimport locate
@@ -17,10 +16,9 @@ from erased._kernels.shuffle cimport (
     MAX_GROUP_BYTES, MAX_PATTERN_BYTES, MAX_STEP_BYTES, plan_shuffle
 )
 from erased._kernels.step cimport OK, Call
+from erased._kernels.tables cimport new_list
 
 from erased._kernels.machine import SHUFFLES_BYTES
-
-cnp.import_array()
 
 cdef enum:
     TILE_BYTES = 32768  # enough to hide a tile's set-up
@@ -119,7 +117,9 @@ cdef class Planner:
                 nest.swap(axis, axis + 1)
             nest.order_by(SOURCE, self.by_source)
             return False
-        cdef Py_ssize_t items = max(1, (STREAM_BYTES if self.streaming else TILE_BYTES) // self.width)
+        cdef Py_ssize_t items = max(
+            1, (STREAM_BYTES if self.streaming else TILE_BYTES) // self.width
+        )
         self.take(&self.move.columns, 0, items, CACHE_LINE)
         self.extend(&self.move.rows, DEST, min(items // self.move.columns.size, MAX_SIDE), False)
         self.move.kernel = "runs"
@@ -146,7 +146,9 @@ cdef class Planner:
             return False
         if rows.size * self.width < CACHE_LINE:  # a few channels: long lines, read once
             self.extend(columns, DEST, MAX_SIDE, True)
-        self.extend(rows, SOURCE, min(TILE_BYTES // 2 // (columns.size * self.width), MAX_SIDE), True)
+        self.extend(
+            rows, SOURCE, min(TILE_BYTES // 2 // (columns.size * self.width), MAX_SIDE), True
+        )
         self.move.tile.row_run = rows.size
         if self.is_open(rows):
             self.add_rows()
@@ -204,7 +206,8 @@ cdef class Planner:
         else:
             self.take(columns, 0, size if crossed else TILE_BYTES // self.width)
         self.add_rows()
-        self.move.kernel = f"{'listed' if self.counts[0] > 1 else 'strided'} {width_class(self.width)}"
+        kind = "listed" if self.counts[0] > 1 else "strided"
+        self.move.kernel = f"{kind} {width_class(self.width)}"
         return 0
 
     cdef bint plan_repeated(self) except -1:
@@ -233,7 +236,9 @@ cdef class Planner:
         self.restart()
         return self.plan_items()
 
-    cdef void list_offsets(self, Py_ssize_t* table, int side, int operand, Py_ssize_t size) noexcept:
+    cdef void list_offsets(
+        self, Py_ssize_t* table, int side, int operand, Py_ssize_t size
+    ) noexcept:
         """The offsets in `operand` of a side's first `size` items."""
         cdef Py_ssize_t index, stride, done = 1, stop
         cdef int place, axis
@@ -254,8 +259,7 @@ cdef class Planner:
             columns = move.tile.shuffle.period
         elif move.kernel.startswith(("listed", "transposed")):
             columns = move.columns.size + CACHE_LINE * self.streaming  # a shifted tile is longer
-        cdef cnp.npy_intp count = 2 * columns + 3 * rows
-        move.offsets = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
+        move.offsets = new_list(2 * columns + 3 * rows)
         cdef Py_ssize_t* table = &move.offsets[0]
         move.tile.column_dest, move.tile.column_source = table, table + columns
         self.list_offsets(table, 0, DEST, columns)
@@ -285,10 +289,10 @@ cdef class Planner:
             move.kernel = "streamed runs"
         elif (streaming or colliding) and line * move.rows.size <= 8 * TILE_BYTES:
             move.flush = <MoveLoop>find_loop("streamed runs" if streaming else "runs")
+            joined = gap == line and self.nest.tile(0) == self.nest.extent(0)
             for row in range(move.rows.size):
                 (<Py_ssize_t*>move.staged_rows)[row] = row * (
-                    line if gap == line and not colliding and self.nest.tile(0) == self.nest.extent(0)
-                    else line + CACHE_LINE
+                    line if joined and not colliding else line + CACHE_LINE
                 )
         else:
             return 0
@@ -306,7 +310,9 @@ cdef class Planner:
             move.aligns &= move.tile.row_dest[row] % CACHE_LINE == 0
         # Streamed writes do not care where they go, so visit the tiles in the source's order.
         for axis in range(1, nest.rank):
-            while axis and 0 < labs(nest.stride(axis, SOURCE)) < labs(nest.stride(axis - 1, SOURCE)):
+            while (
+                axis and 0 < labs(nest.stride(axis, SOURCE)) < labs(nest.stride(axis - 1, SOURCE))
+            ):
                 nest.swap(axis, axis - 1)
                 follow_swap(&move.columns, axis)
                 follow_swap(&move.rows, axis)
@@ -415,7 +421,8 @@ cdef class Move:
         staging = ""
         if self.flush != NULL:
             staging = ", staged" if self.flush == find_loop("runs") else ", staged and streamed"
-        return f"{self.nest.describe()}, {self.tile.width}-byte items, kernel '{self.kernel}'{staging}"
+        items = f"{self.tile.width}-byte items"
+        return f"{self.nest.describe()}, {items}, kernel '{self.kernel}'{staging}"
 
 
 cdef class MoveStep(Step):

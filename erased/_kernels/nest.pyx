@@ -4,12 +4,10 @@ It knows extents and strides, and nothing of dtypes.
 """
 
 cimport cython
-cimport numpy as cnp
 from libc.stdlib cimport labs
 
 from erased._kernels.loops.interface cimport CACHE_LINE
-
-cnp.import_array()
+from erased._kernels.tables cimport new_list, new_table
 
 cdef enum:
     VECTOR_MULTIPLE = 16  # tiles of a multiple of this many elements leave no scalar tail
@@ -19,10 +17,8 @@ cdef Nest new_nest(shape, strides):
     cdef Nest nest = Nest.__new__(Nest)
     cdef Py_ssize_t extent
     cdef int axis, operand
-    cdef cnp.npy_intp dims[2]
     nest.operands, nest.size = len(strides), 1
-    dims[0], dims[1] = len(shape) + 2, STRIDES + nest.operands
-    nest.table = cnp.PyArray_ZEROS(2, dims, cnp.NPY_INTP, 0)
+    nest.table = new_table(len(shape) + 2, STRIDES + nest.operands)
     nest.table[0, <int>EXTENT] = 1
     for axis in reversed(range(len(shape))):
         extent = shape[axis]
@@ -160,11 +156,14 @@ cdef class Nest:
         return shapes
 
     cdef object footprint(self, Fetch* fetch, int operand, Py_ssize_t width):
-        """Describes the memory that a whole tile of `operand` lies in. Returns the table's owner."""
+        """Describes the memory that a whole tile of `operand` lies in.
+
+        Returns the table's owner.
+        """
         cdef int axes[MAX_AXES]
         cdef int axis, place, joined = 0
         cdef Py_ssize_t stride, low = 0, index, done = 1
-        cdef cnp.npy_intp runs = 1
+        cdef Py_ssize_t runs = 1
         self.order_by(operand, axes)
         fetch.run_bytes = width
         for place in range(self.rank):
@@ -175,7 +174,7 @@ cdef class Nest:
                 joined += 1
             elif stride:
                 runs *= self.tile(axis)
-        cdef Py_ssize_t[::1] offsets = cnp.PyArray_EMPTY(1, &runs, cnp.NPY_INTP, 0)
+        cdef Py_ssize_t[::1] offsets = new_list(runs)
         offsets[0] = low
         for place in range(joined, self.rank):
             stride = self.stride(axes[place], operand)

@@ -22,6 +22,7 @@ from erased._kernels.platform cimport (
 )
 from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, own_workspace
 from erased._kernels.step cimport Step, run_steps
+from erased._kernels.tables cimport new_list
 
 from erased.errors import ArityError, DTypeError, LayoutError, OverlapError, ShapeError
 from erased.layout import Uninit, may_share_bytes
@@ -48,7 +49,10 @@ cdef class Plan:
         self, str name, tuple arguments, dict options, inputs, outputs, steps,
         dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0, tuple captured=(),
     ):
-        """Called once by a subclass. `twins` lets several inputs be the view that is overwritten."""
+        """Called once by a subclass.
+
+        `twins` lets several inputs be the view that is overwritten.
+        """
         if self.steps is not None:
             raise AttributeError(f"a {name} is immutable")
         cdef Step step
@@ -73,9 +77,9 @@ cdef class Plan:
         cdef tuple layouts = self.layouts
         cdef Layout layout
         cdef Expected* expected
-        cdef cnp.npy_intp entries = 1 + 2 * sum([len(layout.shape) for layout in layouts])
+        cdef Py_ssize_t entries = 1 + 2 * sum([len(layout.shape) for layout in layouts])
         cdef Py_ssize_t dense
-        self.geometry = cnp.PyArray_EMPTY(1, &entries, cnp.NPY_INTP, 0)
+        self.geometry = new_list(entries)
         self.operand_memory = bytearray(self.operand_count * sizeof(Expected))
         self.operands = <Expected*><char*>self.operand_memory
         self.in_place = bool(inplace)
@@ -94,7 +98,9 @@ cdef class Plan:
                 expected.c_order &= layout.size == 0 or expected.strides[axis] == dense
                 dense *= table[axis]
             table += 2 * expected.ndim
-            expected.overwrites = self.dest_count + inplace[position] if position in inplace else NOBODY
+            expected.overwrites = (
+                self.dest_count + inplace[position] if position in inplace else NOBODY
+            )
             expected.kind = layouts.index(layout) if twins and inplace else NOBODY
         return 0
 
@@ -118,7 +124,9 @@ cdef class Plan:
         dests = self.as_dests(uninit)
         for position, dest in enumerate(dests):
             if not isinstance(dest, Uninit):
-                raise DTypeError(f"{self.where(position)} needs an Uninit; got {type(dest).__name__}")
+                raise DTypeError(
+                    f"{self.where(position)} needs an Uninit; got {type(dest).__name__}"
+                )
         results = self.replay(tuple([dest._expose() for dest in dests]), inputs, limit_of(ctx))
         return results[0] if self.dest_count == 1 else results
 
@@ -203,7 +211,10 @@ cdef class Plan:
     cdef int check(self, int position, operand, char** addresses) except -1:
         cdef cnp.ndarray array = <cnp.ndarray>operand
         cdef Expected* expected = &self.operands[position]
-        if <void*>cnp.PyArray_DESCR(array) != expected.dtype and array.descr != <object>expected.dtype:
+        if (
+            <void*>cnp.PyArray_DESCR(array) != expected.dtype
+            and array.descr != <object>expected.dtype
+        ):
             order = "" if operand.dtype.isnative else ", which is not in native byte order"
             raise DTypeError(
                 f"{self.where(position)} needs dtype {<object>expected.dtype}; "

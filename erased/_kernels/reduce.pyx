@@ -62,7 +62,9 @@ cdef class ReduceStep(Step):
         self.storer = open_port(nest, OUTPUT, dest.itemsize, kept, True, stores)
         self.choose_groups()
         if self.along and self.tile_part(False) > 1:
-            self.unzipped_bytes = (round_up(self.tile_part(False) * itemsize, CACHE_LINE) | CACHE_LINE)
+            self.unzipped_bytes = (
+                round_up(self.tile_part(False) * itemsize, CACHE_LINE) | CACHE_LINE
+            )
             self.unzip = plan_move(
                 (self.tile_part(False), LANE_BYTES // itemsize), (itemsize, self.unzipped_bytes),
                 (LANE_BYTES, itemsize), itemsize,
@@ -211,7 +213,9 @@ cdef class ReduceStep(Step):
                     self.nest.seek(&cursor, unit * self.reduced_tiles)
                 if self.reduced_tiles == 1 and self.storer.is_block and not self.ordered:
                     result = locate(self.dest, call.buffers) + self.nest.offset(&cursor, OUTPUT)
-                    self.fold(result, self.load(call, &cursor, workspace), &self.first_pass, workspace)
+                    self.fold(
+                        result, self.load(call, &cursor, workspace), &self.first_pass, workspace
+                    )
                     self.nest.advance(&cursor)
                     continue
                 memcpy(&start, &cursor, self.nest.rank * sizeof(Py_ssize_t))
@@ -276,7 +280,9 @@ cdef class ReduceStep(Step):
         if self.in_quarters and leaves > 4:
             quarter = block.reduced // 4
             loops.across(later, block.data, 4, quarter * self.itemsize, quarter, False)
-            loops.across(later, block.data + 4 * quarter * self.itemsize, 1, 0, block.reduced % 4, True)
+            loops.across(
+                later, block.data + 4 * quarter * self.itemsize, 1, 0, block.reduced % 4, True
+            )
             block.data, block.reduced, loops = later, quarter, &self.later_pass
             leaves = quarter * self.itemsize // LEAF_BYTES
         loops.along(now, block.data, block.kept, block.stride, block.reduced)

@@ -38,7 +38,9 @@ cdef class ScanStep(Step):
     cdef Py_ssize_t itemsize, scan_tiles
     cdef unsigned long long ragged
 
-    def __init__(self, str loop, Py_ssize_t itemsize, View dest, View source, int axis, loads, stores):
+    def __init__(
+        self, str loop, Py_ssize_t itemsize, View dest, View source, int axis, loads, stores
+    ):
         self.op, self.itemsize, self.dest, self.source = loop, itemsize, dest, source
         self.loop = <ScanLoop>find_loop(f"scan {loop}")
         order = [other == axis for other in range(len(dest.shape))]
@@ -68,7 +70,9 @@ cdef class ScanStep(Step):
         cdef Nest nest = self.nest
         cdef Py_ssize_t row_bytes = self.itemsize
         if nest.rank > 1 and nest.stride(1, DEST) == nest.stride(1, SOURCE) == self.itemsize:
-            row_bytes = max(<int>LEAST_SHARED_BYTES, nest.size // nest.extent(0) * row_bytes // ENOUGH_UNITS)
+            row_bytes = max(
+                <int>LEAST_SHARED_BYTES, nest.size // nest.extent(0) * row_bytes // ENOUGH_UNITS
+            )
             row_bytes = min(row_bytes, <int>ROW_BYTES)
             row_bytes = nest.grow(1, row_bytes // self.itemsize, CACHE_LINE) * self.itemsize
         elif nest.size // nest.extent(0) > FEW_SCANS:
@@ -81,7 +85,9 @@ cdef class ScanStep(Step):
         cdef Py_ssize_t capacity = BLOCK_BYTES // widest, scans = nest.size // nest.extent(0)
         cdef Py_ssize_t row_bytes = PACKED_ROW_BYTES if fastest else LEAST_SHARED_BYTES
         nest.reset_tile()
-        cdef Py_ssize_t room = capacity // nest.grow(0, capacity // min(scans, row_bytes // widest), 16)
+        cdef Py_ssize_t room = capacity // nest.grow(
+            0, capacity // min(scans, row_bytes // widest), 16
+        )
         for axis in range(1, nest.rank):
             if nest.grow(axis, room, 16) < nest.extent(axis):
                 break

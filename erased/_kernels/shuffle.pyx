@@ -19,7 +19,9 @@ cdef bint place_window(
     """Move a load back until it lies between two nearby items, and so on pages that exist."""
     cdef Py_ssize_t low = start[0], high = start[0], item, source
     for item in range(2 * shuffle.group):  # the first group and the last hold the extremes
-        source = sources[item if item < shuffle.group else shuffle.period - 2 * shuffle.group + item]
+        source = sources[
+            item if item < shuffle.group else shuffle.period - 2 * shuffle.group + item
+        ]
         if labs(source - start[0]) < PAGE_BYTES // 2:
             low, high = min(low, source), max(high, source + width)
     start[0] = min(start[0], high - SHUFFLE_BYTES)

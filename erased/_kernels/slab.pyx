@@ -2,12 +2,11 @@
 
 cimport cython
 
-import numpy as np
-
 from erased._kernels.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, View
 from erased._kernels.nest cimport Cursor, Nest, new_nest
 from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES
 from erased._kernels.step cimport OK, Call, Step, run_steps
+from erased._kernels.tables cimport new_table
 
 cdef enum:
     MAX_BUFFERS = 256
@@ -44,7 +43,7 @@ cdef class SlabStep(Step):
         self.steps, self.starts, self.arena_bytes = tuple(steps), starts, arena_bytes
         self.nest = new_nest(starts[0].shape, [view.strides for view in starts])
         self.nest.merge()
-        self.places = np.empty((len(starts), 2), np.intp)
+        self.places = new_table(len(starts), 2)
         for operand, view in enumerate(starts):
             self.places[operand, 0], self.places[operand, 1] = view.buffer, view.offset
         self.units = self.nest.size

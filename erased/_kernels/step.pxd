@@ -34,7 +34,9 @@ cdef class Step:
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
     ) noexcept nogil
-    cdef int spread(self, Call* call, Py_ssize_t units, Py_ssize_t grain, int threads) noexcept nogil
+    cdef int spread(
+        self, Call* call, Py_ssize_t units, Py_ssize_t grain, int threads
+    ) noexcept nogil
     cdef int threads(self, int budget) noexcept nogil
     cdef object error(self, int status, Fault* fault)
 

@@ -39,7 +39,9 @@ cdef class Step:
         cdef double chunks = min(threads * CHUNKS_PER_THREAD, self.cost / tuning.thread_cost)
         return self.spread(call, self.units, max(1, <Py_ssize_t>(self.units / chunks)), threads)
 
-    cdef int spread(self, Call* call, Py_ssize_t units, Py_ssize_t grain, int threads) noexcept nogil:
+    cdef int spread(
+        self, Call* call, Py_ssize_t units, Py_ssize_t grain, int threads
+    ) noexcept nogil:
         cdef Job job = Job(<void*>self, call)
         if threads == 1:
             return self.work(call, 0, units, call.workspace)

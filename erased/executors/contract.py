@@ -37,7 +37,9 @@ class ExecutorCard:
     def __post_init__(self) -> None:
         texts = [self.name, self.provider, self.locality, self.capability or "", *self.ops]
         if isinstance(self.ops, str) or not all(isinstance(text, str) for text in texts):
-            raise InvalidValueError(f"ExecutorCard needs strings, and a set of them for ops; got {self}")
+            raise InvalidValueError(
+                f"ExecutorCard needs strings, and a set of them for ops; got {self}"
+            )
         object.__setattr__(self, "ops", frozenset(self.ops))
 
 

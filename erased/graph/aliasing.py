@@ -40,7 +40,9 @@ def find_aliases(
 
     def is_last_update(update: Value) -> bool:
         first, *others = update.args
-        return last_read.get(first) == written[update][0] and first not in [base.get(x, x) for x in others]
+        return last_read.get(first) == written[update][0] and first not in [
+            base.get(x, x) for x in others
+        ]
 
     overwrites = {
         value
@@ -63,7 +65,9 @@ def find_aliases(
     destinations, sources = {}, {}
     for position, result in enumerate(results):
         first = _viewed(result, readers) or result
-        if first is not result and (first in returned or first not in written or position in inplace):
+        if first is not result and (
+            first in returned or first not in written or position in inplace
+        ):
             first = result
         if first is not result:
             sources[result] = first

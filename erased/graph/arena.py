@@ -3,11 +3,10 @@
 import bisect
 from collections.abc import Mapping, Sequence
 
-from erased._kernels.layout import Layout, View, arena_view
+from erased._kernels.layout import ARENA_BUFFER, Layout, View, arena_view
 from erased._kernels.step import Step
 from erased.graph.tasks import Task
 
-_ARENA = 1  # its buffer's number
 _ALIGNMENT = 64
 _SEARCHED_GAPS = 32  # bounds the time to allocate, so that compiling stays linear
 
@@ -63,7 +62,7 @@ def lower_tasks(tasks: Sequence[Task], temporaries: Mapping[int, int]) -> tuple[
             return view
         if view.buffer not in ranges:
             ranges[view.buffer] = arena.allocate(temporaries[view.buffer])
-        return view.moved(_ARENA, ranges[view.buffer][0] + view.offset)
+        return view.moved(ARENA_BUFFER, ranges[view.buffer][0] + view.offset)
 
     def borrow(layout: Layout) -> View:
         borrowed.append(arena.allocate(layout.span))

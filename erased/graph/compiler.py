@@ -49,7 +49,9 @@ def compile_graph(
     if len(tasks) > 1:
         tasks = make_slabs(tasks, placement.temporaries, placement.temporary)
     steps, arena_bytes = lower_tasks(tasks, placement.temporaries)
-    return Compiled(layouts, [x for x in placement.layouts if x], steps, inplace, False, arena_bytes)
+    return Compiled(
+        layouts, [x for x in placement.layouts if x], steps, inplace, False, arena_bytes
+    )
 
 
 def private_plan(name: str, compiled: Compiled) -> Plan:

@@ -69,8 +69,15 @@ def fuse(values: Sequence[Value], results: Sequence[Value]) -> list[Value | Grou
         ):
             users = homes
             first_use = min([stored_for.get(value, len(values))] + [user.place for user in users])
-            home = next((user for user in users if user.place == first_use), newest.get(value.shape))
-            if not (home and home.shape == value.shape and home.place <= first_use and home.has_room(value)):
+            home = next(
+                (user for user in users if user.place == first_use), newest.get(value.shape)
+            )
+            if not (
+                home
+                and home.shape == value.shape
+                and home.place <= first_use
+                and home.has_room(value)
+            ):
                 home = newest[value.shape] = Group(place, value.shape)
                 schedule.append(home)
             if value in stored_for or users != [home]:

@@ -128,15 +128,22 @@ def _split_reduction(
         shape[cut] = -(-shape[cut] // rows)
     if math.prod(shape) * _PARTIAL_RATIO > source.size:
         return None
-    partials = temporary(Layout(dtype_named("float32") if name_of(dest.dtype) in HALF else dest.dtype, shape))
+    partials = temporary(
+        Layout(dtype_named("float32") if name_of(dest.dtype) in HALF else dest.dtype, shape)
+    )
     later = _reducing("sum" if op == "sum_squares" else op, axes)
     return task._replace(dests=[partials]), Task(later, [dest], [partials], task.label)
 
 
 def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int]) -> Task | None:
-    """One task for all of `tasks`. `local` has the bytes of one row of each of their temporaries."""
+    """One task for all of `tasks`.
+
+    `local` has the bytes of one row of each of their temporaries.
+    """
     outer, extent = list(range(cut + 1)), _shape(tasks[0])[cut]
-    shared = [view for task in tasks for view in task.dests + task.sources if view.buffer not in local]
+    shared = [
+        view for task in tasks for view in task.dests + task.sources if view.buffer not in local
+    ]
     plans = []
     for start, count, rows in slab_runs(extent, length):
         numbers, inner = iter(range(len(shared))), []
@@ -145,11 +152,17 @@ def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int])
             for view in task.dests + task.sources:
                 kept = rows if view.shape[cut] == extent else 1  # a partial result has one row
                 if view.buffer in local:
-                    views.append(slab_view(view, 0, outer, kept).moved(_FIRST_LOCAL + view.buffer, 0))
+                    views.append(
+                        slab_view(view, 0, outer, kept).moved(_FIRST_LOCAL + view.buffer, 0)
+                    )
                 else:
                     views.append(slab_view(view, next(numbers), outer, kept))
-            inner.append(task._replace(dests=views[: len(task.dests)], sources=views[len(task.dests) :]))
-        steps, arena = lower_tasks(inner, {_FIRST_LOCAL + n: row * rows for n, row in local.items()})
+            inner.append(
+                task._replace(dests=views[: len(task.dests)], sources=views[len(task.dests) :])
+            )
+        steps, arena = lower_tasks(
+            inner, {_FIRST_LOCAL + n: row * rows for n, row in local.items()}
+        )
         if arena + max(step.scratch_bytes for step in steps) > MAX_SLAB_ARENA:
             return None
         plans.append((start, count, rows, steps, arena))
@@ -171,15 +184,19 @@ def make_slabs(
     tasks: Sequence[Task], temporaries: Mapping[int, int], temporary: Callable[[Layout], View]
 ) -> list[Task]:
     """The tasks, with each run that gains from slabs as one."""
-    last, result, start = last_uses(tasks), [], 0
+    result: list[Task] = []
+    last, start = last_uses(tasks), 0
     while start < len(tasks):
         run = _Run()
         while start + len(run.tasks) < len(tasks) and run.admit(tasks[start + len(run.tasks)]):
             pass
-        members, after, choice, slabbed = run.tasks, [], _cut(run), None
+        after: list[Task] = []
+        members, choice, slabbed = run.tasks, _cut(run), None
         if choice and run.ended:
             split = _split_reduction(members[-1], *choice, temporary)
-            members, after = (members[:-1] + [split[0]], [split[1]]) if split else (members[:-1], [])
+            members, after = (
+                (members[:-1] + [split[0]], [split[1]]) if split else (members[:-1], [])
+            )
         stop = start + max(1, len(members))
         if choice and len(members) > 1:
             local = {

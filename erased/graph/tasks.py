@@ -3,18 +3,24 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from erased._kernels.layout import Layout, View, constant_view, dense_layout, view_of
+from erased._kernels.layout import (
+    FIRST_OPERAND_BUFFER,
+    Layout,
+    View,
+    constant_view,
+    dense_layout,
+    memory_order,
+    view_of,
+)
 from erased._kernels.step import Step
 from erased.dtypes import name_of
 from erased.elementwise import OPS
 from erased.graph.aliasing import Aliases
 from erased.graph.fusion import Group, is_immediate
 from erased.graph.values import Lower, Reduction, Value, lower_copy
-from erased.plans.checks import memory_order, result_layout
+from erased.plans.checks import result_layout
 from erased.plans.contraction import Allocate
 from erased.plans.expression import Expression
-
-FIRST_OPERAND = 2  # buffers are the constants, the arena, the destinations, the inputs, temporaries
 
 
 class Task(NamedTuple):
@@ -29,7 +35,10 @@ class Task(NamedTuple):
 
 
 class Placement:
-    """Tasks, the results' layouts, and the bytes of each temporary by its buffer's number."""
+    """Tasks, the results' layouts, and the bytes of each temporary by its buffer's number.
+
+    Temporaries are numbered after the destinations and the inputs.
+    """
 
     def __init__(
         self,
@@ -43,11 +52,13 @@ class Placement:
         self.temporaries: dict[int, int] = {}
         self.layouts = list(outs)
         self._results, self._aliases = results, aliases
-        self._first_temporary = FIRST_OPERAND + len(results) + len(inputs)
+        self._first_temporary = FIRST_OPERAND_BUFFER + len(results) + len(inputs)
         # An input that is overwritten goes by its destination's number, so that hazards show.
         shared = {source: result for result, source in inplace.items()}
         self._views = {
-            value: view_of(value.how, FIRST_OPERAND + shared.get(index, len(results) + index))
+            value: view_of(
+                value.how, FIRST_OPERAND_BUFFER + shared.get(index, len(results) + index)
+            )
             for index, value in enumerate(inputs)
         }
 
@@ -65,7 +76,7 @@ class Placement:
             elif item.kind == "kernel":
                 self._place_kernel(item, parts.get(item))
         for position, result in enumerate(self._results):
-            if self._views[result].buffer != FIRST_OPERAND + position:
+            if self._views[result].buffer != FIRST_OPERAND_BUFFER + position:
                 self.tasks.append(Task(lower_copy, [self._dest(position)], [self._views[result]]))
 
     def temporary(self, layout: Layout) -> View:
@@ -81,9 +92,11 @@ class Placement:
 
     def _dest(self, position: int, order: Sequence[int] | None = None) -> View:
         result = self._results[position]
-        layout = self.layouts[position] or result_layout(None, result.dtype, result.shape, "", order)
+        layout = self.layouts[position] or result_layout(
+            None, result.dtype, result.shape, "", order
+        )
         self.layouts[position] = layout
-        return view_of(layout, FIRST_OPERAND + position)
+        return view_of(layout, FIRST_OPERAND_BUFFER + position)
 
     def _store(self, value: Value, order: Sequence[int] | None) -> View:
         position, view = self._aliases.destinations.get(value), None
@@ -126,7 +139,9 @@ class Placement:
         else:
             dests = [self._store(value, value.how.order)]
         how = value.how
-        self.tasks.append(Task(how.lower, dests, sources, value.label, how.free_axes, how.reduction))
+        self.tasks.append(
+            Task(how.lower, dests, sources, value.label, how.free_axes, how.reduction)
+        )
 
     def _place_group(self, group: Group) -> None:
         sources = [self._view(arg) for arg in group.needs]
@@ -140,7 +155,9 @@ class Placement:
             return expression.lower(dests[0].shape, dests, sources, results, in_place)
 
         free_axes = 0 if checker else len(group.shape)  # a slab's steps cannot fail
-        self.tasks.append(Task(lower, dests, sources, (checker or group.values[0]).label, free_axes))
+        self.tasks.append(
+            Task(lower, dests, sources, (checker or group.values[0]).label, free_axes)
+        )
 
 
 def _expression(group: Group) -> tuple[Expression, list[int], Value | None]:

@@ -54,7 +54,18 @@ class Value:
     arguments and the same `key`, if that is not None, are equal.
     """
 
-    __slots__ = ("args", "bounds", "dtype", "how", "key", "kind", "label", "serial", "shape", "weak")
+    __slots__ = (
+        "args",
+        "bounds",
+        "dtype",
+        "how",
+        "key",
+        "kind",
+        "label",
+        "serial",
+        "shape",
+        "weak",
+    )
 
     def __init__(
         self,

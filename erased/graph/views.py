@@ -43,7 +43,9 @@ def reshaped(x: Value, shape: Shape) -> Value:
     if shape == x.shape:
         return x
     before = x.shape
-    return view(x, shape, ("reshape", shape), lambda v: _reshape(v, shape), lambda v: _reshape(v, before))
+    return view(
+        x, shape, ("reshape", shape), lambda v: _reshape(v, shape), lambda v: _reshape(v, before)
+    )
 
 
 def broadcast(x: Value, shape: Shape, where: str) -> Value:
@@ -61,7 +63,9 @@ def part(x: Value, starts: Shape, limits: Shape, steps: Shape) -> Value:
     shape = tuple(map(len, map(range, starts, limits, steps)))
     if shape == x.shape:
         return x
-    return view(x, shape, ("slice", starts, limits, steps), lambda v: sliced(v, starts, limits, steps))
+    return view(
+        x, shape, ("slice", starts, limits, steps), lambda v: sliced(v, starts, limits, steps)
+    )
 
 
 def flipped(x: Value, axes: Shape) -> Value:

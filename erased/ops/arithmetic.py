@@ -30,6 +30,12 @@ def _is_comparison(op: Op) -> bool:
     return op.result == "bool" and op.arity == 2
 
 
+def _lack_a_common_integer(operands: Sequence[Value], common: DType) -> bool:
+    """Integers compare exactly, even where their promoted dtype does not hold both."""
+    integers = all(x.weak is int or name_of(x.dtype) in INTEGER for x in operands)
+    return integers and not (name_of(common) in INTEGER and all(fits(x, common) for x in operands))
+
+
 def _operand_dtypes(op: Op, operands: Sequence[Value]) -> list[DType]:
     for operand in operands:
         numeric_name(operand.dtype, op.name)
@@ -43,12 +49,10 @@ def _operand_dtypes(op: Op, operands: Sequence[Value]) -> list[DType]:
         common = common if name_of(common) in INEXACT else FLOAT64
     elif "int8" not in op.dtypes and op.name not in _ROUNDING:
         common = inexact(operands, op.name)
-    elif _is_comparison(op) and all(x.weak is int or name_of(x.dtype) in INTEGER for x in operands):
-        # Integers compare exactly, even where no dtype holds both.
-        if name_of(common) not in INTEGER or not all(fits(x, common) for x in operands):
-            if any(x.dtype == FLOAT64 for x in operands):  # beyond 64 bits
-                return [FLOAT64, FLOAT64]
-            return [x.dtype if x.dtype == UINT64 else INT64 for x in operands]
+    elif _is_comparison(op) and _lack_a_common_integer(operands, common):
+        if any(x.dtype == FLOAT64 for x in operands):  # a Python integer beyond 64 bits
+            return [FLOAT64, FLOAT64]
+        return [x.dtype if x.dtype == UINT64 else INT64 for x in operands]
     return [common] * op.arity
 
 
@@ -83,7 +87,9 @@ def define_elementwise(function: Callable[..., Any]) -> Definition:
     return register(lambda *operands: elementwise(op.name, *operands))
 
 
-def convert(x: Any, dtype: Any, checked: bool = False, *, out: Any = None, ctx: Context = None) -> Array:
+def convert(
+    x: Any, dtype: Any, checked: bool = False, *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x` as `dtype`. Floats truncate and saturate to integers, and narrowed integers wrap.
 
     With `checked`, NaN or a value out of range raises `InvalidValueError`.
@@ -98,4 +104,8 @@ def _convert(x: Value, dtype: Any, checked: bool) -> Value:
         raise DTypeError(f"convert needs a bool or numeric dtype; got {x.dtype}")
     if checked:
         return checked_convert(x, target)
-    return apply("real", x) if x.dtype == target and x.dtype.kind in "biuf" else values.convert(x, target)
+    return (
+        apply("real", x)
+        if x.dtype == target and x.dtype.kind in "biuf"
+        else values.convert(x, target)
+    )

@@ -29,7 +29,7 @@ def _lower_count(dests: list[View], _sources: list[View], _: Allocate) -> list[S
     for first, rows, length in ((0, whole, _ROW), (whole, 1, rest)):
         if rows and length:
             dest = flat.restrided((rows, length), (stride * _ROW, stride), first * _ROW * stride)
-            starts = np.arange(first * _ROW, (first + rows) * _ROW, _ROW, working)[:, None]
+            starts = np.arange(first * _ROW, (first + rows) * _ROW, _ROW, dtype=working)[:, None]
             tables = [constant_view(starts), constant_view(np.arange(length, dtype=working))]
             steps += expression.lower(dest.shape, [dest], tables, [count])
     return steps
@@ -73,7 +73,7 @@ def constant(value: Any, dtype: Any, *, out: Any = None, ctx: Context = None) ->
 @defines(constant, 0)
 def _constant(value: Any, dtype: Any) -> Value:
     dtype, where = as_dtype(dtype), "constant: value"
-    if isinstance(value, np.ndarray) and value.dtype == dtype:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype == dtype:
         return values.constant(np.array(value))
     if not isinstance(value, list | tuple | np.ndarray):
         return values.constant(as_item(value, dtype, where))
@@ -84,7 +84,9 @@ def _constant(value: Any, dtype: Any) -> Value:
     return values.constant(items.reshape(entries.shape))
 
 
-def shape_of(x: Any, axis: int, dtype: Any = "int64", *, out: Any = None, ctx: Context = None) -> Array:
+def shape_of(
+    x: Any, axis: int, dtype: Any = "int64", *, out: Any = None, ctx: Context = None
+) -> Array:
     """The extent of `x` along `axis`, as a 0-d array."""
     return _shape_of.call((x,), (axis, dtype), out, ctx)
 

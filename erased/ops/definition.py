@@ -58,17 +58,25 @@ class Definition(Dispatcher):
         self.operand_dtypes, self._elementwise = operand_dtypes, elementwise
         code, defaults = function.__code__, function.__defaults__ or ()
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        self._attributes = [x for x in names[1 if arrays is None else arrays :] if x not in ("out", "ctx")]
-        self._defaults = dict(zip(names[code.co_argcount - len(defaults) :], defaults, strict=False))
+        self._attributes = [
+            x for x in names[1 if arrays is None else arrays :] if x not in ("out", "ctx")
+        ]
+        self._defaults = dict(
+            zip(names[code.co_argcount - len(defaults) :], defaults, strict=False)
+        )
         self._defaults.update(function.__kwdefaults__ or {})
 
     def bind(self, operands: int, attrs: Mapping[str, Any]) -> tuple[Any, ...]:
         """The attributes in the rule's order, with their defaults."""
         if operands != self.arrays and (self.arrays is not None or not operands):
-            raise ArityError(f"{self.name} needs {self.arrays or 'one or more'} array(s); got {operands}")
+            raise ArityError(
+                f"{self.name} needs {self.arrays or 'one or more'} array(s); got {operands}"
+            )
         missing = [x for x in self._attributes if x not in attrs and x not in self._defaults]
         if missing or not set(attrs) <= set(self._attributes):
-            raise ArityError(f"{self.name} takes the attributes {self._attributes}; got {list(attrs)}")
+            raise ArityError(
+                f"{self.name} takes the attributes {self._attributes}; got {list(attrs)}"
+            )
         return tuple([attrs[x] if x in attrs else self._defaults[x] for x in self._attributes])
 
     def named(self, attributes: tuple[Any, ...]) -> dict[str, Any]:
@@ -82,8 +90,11 @@ class Definition(Dispatcher):
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
         """An eager call, with its attributes by name."""
-        self.bind(len(operands), attrs)
-        return self.function(*([operands] if self.arrays is None else operands), **attrs, out=out, ctx=ctx)
+        if attrs or self._attributes or len(operands) != self.arrays:
+            self.bind(len(operands), attrs)
+        return self.function(
+            *([operands] if self.arrays is None else operands), **attrs, out=out, ctx=ctx
+        )
 
     def _build(self, arrays: tuple[Any, ...], details: tuple[tuple[Any, ...], Any]) -> Plan:
         (*operands, out), (attributes, roles) = arrays, details
@@ -115,11 +126,13 @@ class Definition(Dispatcher):
     def _aside(self, operands: Any, attributes: tuple[Any, ...], out: Array, ctx: Context) -> Array:
         """For an `out` that overlaps an input or that plans cannot write: compute, then copy."""
         same = [
-            out if isinstance(x, np.ndarray) and x.__array_interface__ == out.__array_interface__ else x
+            out
+            if isinstance(x, np.ndarray) and x.__array_interface__ == out.__array_interface__
+            else x
             for x in operands
         ]
         if is_plannable(out) and any(a is not b for a, b in zip(same, operands, strict=True)):
-            return self.call(tuple(same), attributes, out, ctx)  # type: ignore[no-any-return]
+            return self.call(tuple(same), attributes, out, ctx)
         deliver([self.call(operands, attributes, None, ctx)], out, self.name, ctx)
         return out
 
@@ -164,6 +177,10 @@ def find_definition(name: Any) -> Definition:
 
 def call(name: str, /, *arrays: Any, out: Any = None, ctx: Context = None, **attrs: Any) -> Any:
     """Run any op by name, registered ones too. Arrays are positional, and attributes are named."""
-    if name in ("concatenate", "stack") and len(arrays) == 1 and isinstance(arrays[0], list | tuple):
+    if (
+        name in ("concatenate", "stack")
+        and len(arrays) == 1
+        and isinstance(arrays[0], list | tuple)
+    ):
         arrays = tuple(arrays[0])
     return find_definition(name).run(arrays, attrs, out, ctx)

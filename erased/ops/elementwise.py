@@ -1,4 +1,4 @@
-"""The element-wise ops. Written by tools/write_tables.py, from erased/elementwise.py."""
+"""The element-wise ops. Written by tools/write_tables.py, from the op table."""
 
 from typing import Any
 

@@ -43,10 +43,14 @@ def _gathered(x: Value, indices: Value, windows: Windows, mode: str) -> Value:
     return kernel(x.dtype, windows.shape, (x, indices), ("gather", windows, mode), lower)
 
 
-def _scattered(x: Value, indices: Value, updates: Value, windows: Windows, combine: str, mode: str) -> Value:
+def _scattered(
+    x: Value, indices: Value, updates: Value, windows: Windows, combine: str, mode: str
+) -> Value:
     def lower(dests: list[View], sources: list[View], _: Allocate) -> list[Step]:
         operand = _to_copy(dests[0], sources[0])
-        return lowering.lower_scatter(dests[0], operand, sources[1], sources[2], windows, combine, mode)
+        return lowering.lower_scatter(
+            dests[0], operand, sources[1], sources[2], windows, combine, mode
+        )
 
     key = ("scatter", windows, combine, mode)
     return kernel(x.dtype, x.shape, (x, indices, updates), key, lower, updates=True)
@@ -69,13 +73,20 @@ def gather(
 ) -> Array:
     """A window of `x` for each index vector. The keywords are `GatherSpec`'s fields."""
     fields = (offset_dims, collapsed_slice_dims, start_index_map, index_vector_dim, slice_sizes)
-    return _gather.call((x, indices), (mode, *fields, operand_batching_dims, indices_batching_dims), out, ctx)
+    return _gather.call(
+        (x, indices), (mode, *fields, operand_batching_dims, indices_batching_dims), out, ctx
+    )
 
 
 @defines(gather, 2)
 def _gather(x: Value, indices: Value, mode: str, *fields: Any) -> Value:
     windows = gather_windows(GatherSpec(*fields), x.shape, indices.shape, "gather")
-    return _gathered(x, _as_indices(indices, "gather: indices"), windows, one_of(mode, GATHER_MODES, "gather: mode"))
+    return _gathered(
+        x,
+        _as_indices(indices, "gather: indices"),
+        windows,
+        one_of(mode, GATHER_MODES, "gather: mode"),
+    )
 
 
 def scatter(
@@ -98,17 +109,31 @@ def scatter(
 
     With `out=x`, it costs the update alone.
     """
-    fields = (update_window_dims, inserted_window_dims, scatter_dims_to_operand_dims, index_vector_dim)
+    fields = (
+        update_window_dims,
+        inserted_window_dims,
+        scatter_dims_to_operand_dims,
+        index_vector_dim,
+    )
     attributes = (combine, mode, *fields, operand_batching_dims, indices_batching_dims)
     return _scatter.call((x, indices, updates), attributes, out, ctx)
 
 
 @defines(scatter, 3, operand_dtypes=lambda xs: [xs[0].dtype, xs[1].dtype, xs[0].dtype])
-def _scatter(x: Value, indices: Value, updates: Value, combine: str, mode: str, *fields: Any) -> Value:
+def _scatter(
+    x: Value, indices: Value, updates: Value, combine: str, mode: str, *fields: Any
+) -> Value:
     check_combiner(combine, x.dtype, "scatter")
-    windows = scatter_windows(ScatterSpec(*fields), x.shape, indices.shape, updates.shape, "scatter")
-    indices, updates = _as_indices(indices, "scatter: indices"), stored_as(updates, x.dtype, "scatter: updates")
-    return _scattered(x, indices, updates, windows, combine, one_of(mode, SCATTER_MODES, "scatter: mode"))
+    windows = scatter_windows(
+        ScatterSpec(*fields), x.shape, indices.shape, updates.shape, "scatter"
+    )
+    indices, updates = (
+        _as_indices(indices, "scatter: indices"),
+        stored_as(updates, x.dtype, "scatter: updates"),
+    )
+    return _scattered(
+        x, indices, updates, windows, combine, one_of(mode, SCATTER_MODES, "scatter: mode")
+    )
 
 
 def _along(x: Value, indices: Value, axis: Any, name: str) -> Windows:
@@ -116,10 +141,14 @@ def _along(x: Value, indices: Value, axis: Any, name: str) -> Windows:
     axis = as_axis(axis, x.ndim, f"{name}: axis")
     offsets = [*range(axis), *range(axis + indices.ndim, x.ndim - 1 + indices.ndim)]
     sizes = (*x.shape[:axis], min(1, x.shape[axis]), *x.shape[axis + 1 :])
-    return gather_windows(GatherSpec(offsets, (axis,), (axis,), indices.ndim, sizes), x.shape, indices.shape, name)
+    return gather_windows(
+        GatherSpec(offsets, (axis,), (axis,), indices.ndim, sizes), x.shape, indices.shape, name
+    )
 
 
-def take(x: Any, indices: Any, axis: int | None = 0, *, out: Any = None, ctx: Context = None) -> Array:
+def take(
+    x: Any, indices: Any, axis: int | None = 0, *, out: Any = None, ctx: Context = None
+) -> Array:
     """The slices of `x` at `indices` along `axis`. A negative index counts from the end."""
     return _take.call((x, indices), (axis,), out, ctx)
 
@@ -128,10 +157,14 @@ def take(x: Any, indices: Any, axis: int | None = 0, *, out: Any = None, ctx: Co
 def _take(x: Value, indices: Value, axis: int | None) -> Value:
     if axis is None:
         x, axis = views.reshaped(x, (x.size,)), 0
-    return _gathered(x, _as_indices(indices, "take: indices"), _along(x, indices, axis, "take"), "wrap")
+    return _gathered(
+        x, _as_indices(indices, "take: indices"), _along(x, indices, axis, "take"), "wrap"
+    )
 
 
-def take_along_axis(x: Any, indices: Any, axis: int | None, *, out: Any = None, ctx: Context = None) -> Array:
+def take_along_axis(
+    x: Any, indices: Any, axis: int | None, *, out: Any = None, ctx: Context = None
+) -> Array:
     """One element along `axis` for each index. The other axes of `x` and `indices` broadcast."""
     return _take_along_axis.call((x, indices), (axis,), out, ctx)
 
@@ -142,16 +175,25 @@ def _take_along_axis(x: Value, indices: Value, axis: int | None) -> Value:
     if axis is None:
         x, axis = views.reshaped(x, (x.size,)), 0
     if indices.ndim != x.ndim:
-        raise ShapeError(f"{name}: indices needs rank {x.ndim}, as x has; got shape {indices.shape}")
+        raise ShapeError(
+            f"{name}: indices needs rank {x.ndim}, as x has; got shape {indices.shape}"
+        )
     axis, indices = as_axis(axis, x.ndim, f"{name}: axis"), _as_indices(indices, f"{name}: indices")
-    shared = broadcast_shape([(*v.shape[:axis], 1, *v.shape[axis + 1 :]) for v in (x, indices)], name)
-    x, indices = (views.broadcast(v, (*shared[:axis], v.shape[axis], *shared[axis + 1 :]), name) for v in (x, indices))
+    shared = broadcast_shape(
+        [(*v.shape[:axis], 1, *v.shape[axis + 1 :]) for v in (x, indices)], name
+    )
+    x, indices = (
+        views.broadcast(v, (*shared[:axis], v.shape[axis], *shared[axis + 1 :]), name)
+        for v in (x, indices)
+    )
     others = [other for other in range(x.ndim) if other != axis]
     spec = GatherSpec((), (axis,), (axis,), x.ndim, [min(1, n) for n in x.shape], others, others)
     return _gathered(x, indices, gather_windows(spec, x.shape, indices.shape, name), "wrap")
 
 
-def index_add(x: Any, indices: Any, updates: Any, axis: int = 0, *, out: Any = None, ctx: Context = None) -> Array:
+def index_add(
+    x: Any, indices: Any, updates: Any, axis: int = 0, *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x`, with `updates` added to the slices that `take` would read. Duplicates all count.
 
     With `out=x`, it costs the update alone.
@@ -164,10 +206,14 @@ def _index_add(x: Value, indices: Value, updates: Value, axis: int) -> Value:
     check_combiner("add", x.dtype, "index_add")
     windows, where = _along(x, indices, axis, "index_add"), "index_add: updates"
     updates = views.broadcast(stored_as(updates, x.dtype, where), windows.shape, where)
-    return _scattered(x, _as_indices(indices, "index_add: indices"), updates, windows, "add", "wrap")
+    return _scattered(
+        x, _as_indices(indices, "index_add: indices"), updates, windows, "add", "wrap"
+    )
 
 
-def dynamic_slice(x: Any, starts: Any, sizes: Axes, mode: str = "clamp", *, out: Any = None, ctx: Context = None) -> Array:
+def dynamic_slice(
+    x: Any, starts: Any, sizes: Axes, mode: str = "clamp", *, out: Any = None, ctx: Context = None
+) -> Array:
     """The window of `sizes` at `starts`, a 1-D integer array. `mode` is "clamp" or "raise"."""
     return _dynamic_slice.call((x, starts), (sizes, mode), out, ctx)
 
@@ -184,7 +230,9 @@ def _dynamic_slice(x: Value, starts: Value, sizes: Any, mode: str) -> Value:
     return kernel(x.dtype, sizes, (x, starts), ("dynamic_slice", sizes, mode), lower)
 
 
-def dynamic_update_slice(x: Any, update: Any, starts: Any, mode: str = "clamp", *, out: Any = None, ctx: Context = None) -> Array:
+def dynamic_update_slice(
+    x: Any, update: Any, starts: Any, mode: str = "clamp", *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x`, with `update` written at `starts`. With `out=x`, it costs the update alone."""
     return _dynamic_update_slice.call((x, update, starts), (mode,), out, ctx)
 

@@ -24,7 +24,9 @@ def as_ndarray(operand: Any, where: str) -> Array:
         array = as_array(operand, where)
     else:
         if isinstance(operand, list | tuple) and any(hasattr(x, "mask") for x in operand):
-            raise DTypeError(f"{where} holds a masked array, whose mask would be lost; use .filled()")
+            raise DTypeError(
+                f"{where} holds a masked array, whose mask would be lost; use .filled()"
+            )
         try:
             array = np.asarray(memoryview(operand) if isinstance(operand, bytes) else operand)
         except ErasedError:
@@ -32,13 +34,19 @@ def as_ndarray(operand: Any, where: str) -> Array:
         except ValueError as error:
             raise ShapeError(f"{where} is not an array: {error}") from None
     if array.dtype.hasobject:
-        raise DTypeError(f"{where} needs numbers or plain data; got objects ({type(operand).__name__})")
+        raise DTypeError(
+            f"{where} needs numbers or plain data; got objects ({type(operand).__name__})"
+        )
     return array
 
 
 def _bytes_of(array: Array, parts: int) -> Array:
     """The array with two more axes: the parts of an item, and their bytes."""
-    return array.squeeze()[..., None, None].view(np.uint8).reshape(*array.squeeze().shape, parts, -1, copy=False)
+    return (
+        array.squeeze()[..., None, None]
+        .view(np.uint8)
+        .reshape(*array.squeeze().shape, parts, -1, copy=False)
+    )
 
 
 def _plan_copy(arrays: tuple[Array, ...], _: None) -> CopyPlan:

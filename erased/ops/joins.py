@@ -21,7 +21,9 @@ from erased.plans.checks import Axes, as_axes, as_axis, as_integer, per_axis
 from erased.plans.contraction import Allocate
 from erased.plans.movement import concatenated_shape, pad_widths
 
-_NUMBER_OF_SIZE = {np.dtype(name).itemsize: np.dtype(name) for name in ("u1", "u2", "u4", "u8", "c16")}
+_NUMBER_OF_SIZE = {
+    np.dtype(name).itemsize: np.dtype(name) for name in ("u1", "u2", "u4", "u8", "c16")
+}
 
 
 def _zero(dtype: DType) -> Value:
@@ -55,13 +57,17 @@ def _padded(x: Value, fill: Value, low: Any, high: Any, interior: Any) -> Value:
     def lower(dests: list[View], sources: list[View], _: Allocate) -> list[Step]:
         return assembly.pad(dests[0], sources[0], sources[1], low, interior)
 
-    return kernel(x.dtype, shape, (x, cast(fill, x.dtype, "pad: fill")), ("pad", low, high, interior), lower)
+    return kernel(
+        x.dtype, shape, (x, cast(fill, x.dtype, "pad: fill")), ("pad", low, high, interior), lower
+    )
 
 
 _pad = defines(pad, 2)(_padded)
 
 
-def pad_to_match(x: Any, reference: Any, axis: int, *, out: Any = None, ctx: Context = None) -> Array:
+def pad_to_match(
+    x: Any, reference: Any, axis: int, *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x` with zeros at the end of `axis`, up to `reference`'s extent there. It never shortens."""
     return _pad_to_match.call((x, reference), (axis,), out, ctx)
 
@@ -109,7 +115,9 @@ def _stack(xs: Sequence[Value], axis: int) -> Value:
     if len({x.shape for x in xs}) > 1:
         raise ShapeError(f"stack needs arrays of one shape; got {[x.shape for x in xs]}")
     axis = as_axis(axis, xs[0].ndim + 1, "stack: axis") if xs else 0
-    return _joined([views.reshaped(x, (*x.shape[:axis], 1, *x.shape[axis:])) for x in xs], axis, "stack")
+    return _joined(
+        [views.reshaped(x, (*x.shape[:axis], 1, *x.shape[axis:])) for x in xs], axis, "stack"
+    )
 
 
 def _triangle(x: Value, k: Any, axes: Any, comparison: str, name: str) -> Value:
@@ -124,7 +132,9 @@ def _triangle(x: Value, k: Any, axes: Any, comparison: str, name: str) -> Value:
     return views.retyped(apply("select", kept, views.retyped(x, bits), _zero(bits)), x.dtype)
 
 
-def tril(x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None, ctx: Context = None) -> Array:
+def tril(
+    x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x` with zeros above the `k`th diagonal of two axes."""
     return _tril.call((x,), (k, axes), out, ctx)
 
@@ -134,7 +144,9 @@ def _tril(x: Value, k: int, axes: Any) -> Value:
     return _triangle(x, k, axes, "less_equal", "tril")
 
 
-def triu(x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None, ctx: Context = None) -> Array:
+def triu(
+    x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x` with zeros below the `k`th diagonal of two axes."""
     return _triu.call((x,), (k, axes), out, ctx)
 
@@ -151,7 +163,10 @@ def embed_diag(x: Any, axis_a: int, axis_b: int, *, out: Any = None, ctx: Contex
 
 @defines(embed_diag)
 def _embed_diag(x: Value, axis_a: int, axis_b: int) -> Value:
-    old, new = as_axis(axis_a, x.ndim, "embed_diag: axis_a"), as_axis(axis_b, x.ndim + 1, "embed_diag: axis_b")
+    old, new = (
+        as_axis(axis_a, x.ndim, "embed_diag: axis_a"),
+        as_axis(axis_b, x.ndim + 1, "embed_diag: axis_b"),
+    )
 
     def lower(dests: list[View], sources: list[View], _: Allocate) -> list[Step]:
         diagonal = views.diagonal_of(dests[0], old + (old >= new), new)

@@ -28,7 +28,9 @@ def _contracted(a: Value, b: Value, contract: Any, batch: Any, conj: Any, name: 
         shape,
         (a, b),
         ("dot", axes),
-        lambda dests, sources, allocate: lower_dot(dests[0], sources[0], sources[1], axes, allocate),
+        lambda dests, sources, allocate: lower_dot(
+            dests[0], sources[0], sources[1], axes, allocate
+        ),
     )
 
 
@@ -62,7 +64,9 @@ def matmul(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
 @defines(matmul, 2)
 def _matmul(a: Value, b: Value) -> Value:
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
-        raise ShapeError(f"matmul needs shapes (..., n, k) and (..., k, m); got {a.shape} and {b.shape}")
+        raise ShapeError(
+            f"matmul needs shapes (..., n, k) and (..., k, m); got {a.shape} and {b.shape}"
+        )
     a, b = _promoted(a, b, "matmul")
     stack: tuple[int, ...] = ()
     if a.ndim > 1 and b.ndim > 2:

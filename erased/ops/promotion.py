@@ -22,7 +22,7 @@ def promote(values: Sequence[Value], where: str, *others: DType) -> DType:
     if not weak and strong.count(strong[0]) == len(strong):
         return strong[0]
     names = [numeric_name(dtype, f"{where}, to promote its operands,") for dtype in strong]
-    result = np.result_type(*[name.replace("bfloat", "float") for name in names], *weak)
+    result = np.result_type(*[FLOAT16 if x.kind == "V" else x for x in strong], *weak)
     if result == FLOAT16 and "bfloat16" in names:
         return FLOAT32 if "float16" in names else dtype_named("bfloat16")
     return result
@@ -76,14 +76,25 @@ def checked_convert(x: Value, dtype: DType) -> Value:
         source = REAL_PART[source]
     if target in INTEGER and source in INTEGER:
         have, need = np.iinfo(x.dtype), np.iinfo(dtype)
-        low, high = scalar(max(have.min, need.min), x.dtype), scalar(min(have.max, need.max), x.dtype)
+        low, high = (
+            scalar(max(have.min, need.min), x.dtype),
+            scalar(min(have.max, need.max), x.dtype),
+        )
         return requiring(result, apply("equal", apply("clamp", x, low, high), x))
     if target in INTEGER and source in INEXACT:
         wide, need = convert(x, FLOAT64), np.iinfo(dtype)
-        below = min(float(need.min - 1), math.nextafter(need.min, -math.inf))  # conversion truncates
+        below = min(
+            float(need.min - 1), math.nextafter(need.min, -math.inf)
+        )  # conversion truncates
         above = apply("less", wide, scalar(float(need.max + 1), FLOAT64))
-        return requiring(result, apply("bitwise_and", apply("greater", wide, scalar(below, FLOAT64)), above))
+        return requiring(
+            result, apply("bitwise_and", apply("greater", wide, scalar(below, FLOAT64)), above)
+        )
     valid = apply("equal", x, x)
     if target in INEXACT:  # a finite number must stay finite
-        valid = apply("bitwise_and", valid, apply("less_equal", apply("is_finite", x), apply("is_finite", result)))
+        valid = apply(
+            "bitwise_and",
+            valid,
+            apply("less_equal", apply("is_finite", x), apply("is_finite", result)),
+        )
     return requiring(result, valid)

@@ -23,7 +23,10 @@ from erased.plans.reduction import (
 
 
 def _accumulated(x: Value, dtype: Any) -> tuple[Value, DType]:
-    """The input and the dtype of a sum or product. A kernel widens for itself, but cannot narrow."""
+    """The input and the dtype of a sum or product.
+
+    A kernel widens for itself, but cannot narrow.
+    """
     if dtype is None:
         widened = UINT64 if name_of(x.dtype) in UNSIGNED else INT64
         return x, widened if x.dtype.kind in "biu" else x.dtype
@@ -31,7 +34,9 @@ def _accumulated(x: Value, dtype: Any) -> tuple[Value, DType]:
     return (x if np.can_cast(x.dtype, dtype) else convert(x, dtype)), dtype
 
 
-def reduction(op: str, x: Value, axes: Any, keepdims: bool, dtype: Any = None, name: str = "") -> Value:
+def reduction(
+    op: str, x: Value, axes: Any, keepdims: bool, dtype: Any = None, name: str = ""
+) -> Value:
     """`ReducePlan`'s `op`, with NumPy's result dtype."""
     name = name or f"reduce_{op}"
     axes = tuple(sorted(as_axes(axes, x.ndim, f"{name}: axes")))
@@ -56,50 +61,124 @@ def reduction(op: str, x: Value, axes: Any, keepdims: bool, dtype: Any = None, n
 def _define(function: Callable[..., Array]) -> Definition:
     name = function.__name__
     op = name.removeprefix("reduce_")
-    return defines(function)(lambda x, axes, keepdims, dtype=None: reduction(op, x, axes, keepdims, dtype, name))
+    return defines(function)(
+        lambda x, axes, keepdims, dtype=None: reduction(op, x, axes, keepdims, dtype, name)
+    )
 
 
-def reduce_sum(x: Any, axes: Axes | None = None, keepdims: bool = False, dtype: Any = None, *, out: Any = None, ctx: Context = None) -> Array:
-    """The sum over `axes`, by default all. Bool and small integers widen, unless `dtype` is given."""
+def reduce_sum(
+    x: Any,
+    axes: Axes | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
+    """The sum over `axes`, by default all.
+
+    Bool and small integers widen, unless `dtype` is given.
+    """
     return _sum.call((x,), (axes, keepdims, dtype), out, ctx)
 
 
-def reduce_prod(x: Any, axes: Axes | None = None, keepdims: bool = False, dtype: Any = None, *, out: Any = None, ctx: Context = None) -> Array:
+def reduce_prod(
+    x: Any,
+    axes: Axes | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """The product over `axes`. Bool and small integers widen, unless `dtype` is given."""
     return _prod.call((x,), (axes, keepdims, dtype), out, ctx)
 
 
-def reduce_sum_squares(x: Any, axes: Axes | None = None, keepdims: bool = False, dtype: Any = None, *, out: Any = None, ctx: Context = None) -> Array:
-    """The sum of `x * x` over `axes`, for real `x`. Small integers widen, unless `dtype` is given."""
+def reduce_sum_squares(
+    x: Any,
+    axes: Axes | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
+    """The sum of `x * x` over `axes`, for real `x`.
+
+    Small integers widen, unless `dtype` is given.
+    """
     return _sum_squares.call((x,), (axes, keepdims, dtype), out, ctx)
 
 
-def reduce_max(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None, ctx: Context = None) -> Array:
+def reduce_max(
+    x: Any,
+    axes: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """The greatest element over `axes`. NaN wins."""
     return _max.call((x,), (axes, keepdims), out, ctx)
 
 
-def reduce_min(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None, ctx: Context = None) -> Array:
+def reduce_min(
+    x: Any,
+    axes: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """The least element over `axes`. NaN wins."""
     return _min.call((x,), (axes, keepdims), out, ctx)
 
 
-def reduce_all(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None, ctx: Context = None) -> Array:
+def reduce_all(
+    x: Any,
+    axes: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """Whether every element over `axes` is non-zero."""
     return _all.call((x,), (axes, keepdims), out, ctx)
 
 
-def reduce_any(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None, ctx: Context = None) -> Array:
+def reduce_any(
+    x: Any,
+    axes: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """Whether any element over `axes` is non-zero."""
     return _any.call((x,), (axes, keepdims), out, ctx)
 
 
-def argmax(x: Any, axis: Axes | None = None, keepdims: bool = False, *, out: Any = None, ctx: Context = None) -> Array:
+def argmax(
+    x: Any,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """The first position of the greatest element along `axis`, or in C order over all. NaN wins."""
     return _argmax.call((x,), (axis, keepdims), out, ctx)
 
 
-def argmin(x: Any, axis: Axes | None = None, keepdims: bool = False, *, out: Any = None, ctx: Context = None) -> Array:
+def argmin(
+    x: Any,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """The first position of the least element along `axis`, or in C order over all. NaN wins."""
     return _argmin.call((x,), (axis, keepdims), out, ctx)
 
@@ -124,12 +203,28 @@ def _scan(op: str, x: Value, axis: Any, reverse: bool, dtype: Any) -> Value:
     )
 
 
-def cumsum(x: Any, axis: int | None, reverse: bool = False, dtype: Any = None, *, out: Any = None, ctx: Context = None) -> Array:
+def cumsum(
+    x: Any,
+    axis: int | None,
+    reverse: bool = False,
+    dtype: Any = None,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """Inclusive running sums along `axis`, from its end if `reverse`."""
     return _cumsum.call((x,), (axis, reverse, dtype), out, ctx)
 
 
-def cumprod(x: Any, axis: int | None, reverse: bool = False, dtype: Any = None, *, out: Any = None, ctx: Context = None) -> Array:
+def cumprod(
+    x: Any,
+    axis: int | None,
+    reverse: bool = False,
+    dtype: Any = None,
+    *,
+    out: Any = None,
+    ctx: Context = None,
+) -> Array:
     """Inclusive running products along `axis`, from its end if `reverse`."""
     return _cumprod.call((x,), (axis, reverse, dtype), out, ctx)
 

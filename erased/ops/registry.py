@@ -36,7 +36,9 @@ def check_results(results: Any, metas: Sequence[Meta], where: str) -> tuple[Any,
         raise ArityError(f"{where} needs to give a tuple of {len(metas)} result(s); got {got}")
     for index, (result, (shape, dtype)) in enumerate(zip(results, metas, strict=True)):
         if tuple(getattr(result, "shape", shape)) != shape:
-            raise ShapeError(f"{where}: result {index} needs shape {shape}; got {tuple(result.shape)}")
+            raise ShapeError(
+                f"{where}: result {index} needs shape {shape}; got {tuple(result.shape)}"
+            )
         if str(getattr(result, "dtype", dtype)).rpartition(".")[2] != str(dtype):  # as "torch.int8"
             raise DTypeError(f"{where}: result {index} needs dtype {dtype}; got {result.dtype}")
     return tuple(results)
@@ -60,7 +62,9 @@ class _Registered(Definition):
             raise ArityError(f"{self.name}: infer needs to give at least one result; got none")
         return as_metas(metas, f"{self.name}: infer")
 
-    def _compute(self, arrays: Sequence[Array], attrs: Mapping[str, Any], metas: Sequence[Meta]) -> list[Array]:
+    def _compute(
+        self, arrays: Sequence[Array], attrs: Mapping[str, Any], metas: Sequence[Meta]
+    ) -> list[Array]:
         frozen = tuple([array.view() for array in arrays])
         for array in frozen:
             array.flags.writeable = False
@@ -81,7 +85,12 @@ class _Registered(Definition):
 
         layouts = [Layout(dtype, shape) for shape, dtype in metas]
         whole = kernel(layouts[0].dtype, (), operands, None, lower)
-        return tuple([Value("result", x.dtype, x.shape, (whole,), (n, layouts)) for n, x in enumerate(layouts)])
+        return tuple(
+            [
+                Value("result", x.dtype, x.shape, (whole,), (n, layouts))
+                for n, x in enumerate(layouts)
+            ]
+        )
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
         for operand in operands:
@@ -105,7 +114,9 @@ def register_op(name: str, *, infer: Infer, run: Run) -> None:
     if not isinstance(name, str) or "." not in name or not all(name.split(".")):
         raise InvalidValueError(f"register_op: name needs the form 'family.name'; got {name!r}")
     if not callable(infer) or not callable(run):
-        raise InvalidValueError(f"register_op: infer and run need to be functions; got {infer!r}, {run!r}")
+        raise InvalidValueError(
+            f"register_op: infer and run need to be functions; got {infer!r}, {run!r}"
+        )
     definition = _Registered(name, infer, run)
     if DEFINITIONS.setdefault(name, definition) is not definition:
         raise InvalidValueError(f"register_op: {name!r} is registered already")

@@ -48,7 +48,13 @@ def _reverse(x: Value, axes: Any) -> Value:
 
 
 def slice(
-    x: Any, starts: Axes, limits: Axes, steps: Axes | None = None, *, out: Any = None, ctx: Context = None
+    x: Any,
+    starts: Axes,
+    limits: Axes,
+    steps: Axes | None = None,
+    *,
+    out: Any = None,
+    ctx: Context = None,
 ) -> Array:
     """`x[start:limit:step, ...]`, where `0 <= start <= limit <= extent` and steps are positive."""
     return _slice.call((x,), (starts, limits, steps), out, ctx)
@@ -59,7 +65,9 @@ def _slice(x: Value, starts: Any, limits: Any, steps: Any) -> Value:
     return views.part(x, *slice_bounds(x.shape, starts, limits, steps, "slice"))
 
 
-def reshape(x: Any, shape: Axes, order: str = "C", *, out: Any = None, ctx: Context = None) -> Array:
+def reshape(
+    x: Any, shape: Axes, order: str = "C", *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x` in another shape, one of whose extents may be -1. "F" reads and stores column-major."""
     return _reshape.call((x,), (shape, order), out, ctx)
 
@@ -71,7 +79,9 @@ def _reshape(x: Value, shape: Any, order: str) -> Value:
     if shape.count(-1) == 1 and known > 0:
         shape = tuple([x.size // known if extent == -1 else extent for extent in shape])
     if math.prod(shape) != x.size or min(shape, default=0) < 0:
-        raise ShapeError(f"reshape: shape needs to hold the {x.size} elements of {x.shape}; got {asked}")
+        raise ShapeError(
+            f"reshape: shape needs to hold the {x.size} elements of {x.shape}; got {asked}"
+        )
     if one_of(order, ("C", "F"), "reshape: order") == "C":
         return views.reshaped(x, shape)
     backwards = range(len(shape))[::-1]
@@ -89,7 +99,9 @@ def _broadcast_to(x: Value, shape: Any) -> Value:
     return views.broadcast(x, as_integers(shape, "broadcast_to: shape"), "broadcast_to: x")
 
 
-def broadcast_in_dim(x: Any, shape: Axes, dims: Axes, *, out: Any = None, ctx: Context = None) -> Array:
+def broadcast_in_dim(
+    x: Any, shape: Axes, dims: Axes, *, out: Any = None, ctx: Context = None
+) -> Array:
     """`x`, repeated to `shape`, with its axis `n` as the result's axis `dims[n]`."""
     return _broadcast_in_dim.call((x,), (shape, dims), out, ctx)
 
@@ -98,12 +110,18 @@ def broadcast_in_dim(x: Any, shape: Axes, dims: Axes, *, out: Any = None, ctx: C
 def _broadcast_in_dim(x: Value, shape: Any, dims: Any) -> Value:
     shape, where = as_integers(shape, "broadcast_in_dim: shape"), "broadcast_in_dim: dims"
     dims = as_axes(per_axis(dims, x.ndim, where), len(shape), where)
-    aligned = tuple([x.shape[dims.index(axis)] if axis in dims else 1 for axis in range(len(shape))])
+    aligned = tuple(
+        [x.shape[dims.index(axis)] if axis in dims else 1 for axis in range(len(shape))]
+    )
     ordered = views.transposed(x, sorted(range(x.ndim), key=dims.__getitem__))
-    return views.broadcast(views.reshaped(ordered, aligned), shape, "broadcast_in_dim: x, placed by dims,")
+    return views.broadcast(
+        views.reshaped(ordered, aligned), shape, "broadcast_in_dim: x, placed by dims,"
+    )
 
 
-def extract_diag(x: Any, axis_a: int, axis_b: int, *, out: Any = None, ctx: Context = None) -> Array:
+def extract_diag(
+    x: Any, axis_a: int, axis_b: int, *, out: Any = None, ctx: Context = None
+) -> Array:
     """The diagonal of two axes. It takes `axis_a`'s place, and `axis_b` goes."""
     return _extract_diag.call((x,), (axis_a, axis_b), out, ctx)
 
@@ -114,17 +132,23 @@ def _extract_diag(x: Value, axis_a: int, axis_b: int) -> Value:
     shape = list(x.shape)
     shape[kept] = min(shape[kept], shape[dropped])
     del shape[dropped]
-    return view(x, tuple(shape), ("diagonal", kept, dropped), lambda v: views.diagonal_of(v, kept, dropped))
+    return view(
+        x, tuple(shape), ("diagonal", kept, dropped), lambda v: views.diagonal_of(v, kept, dropped)
+    )
 
 
-def dynamic_truncate(x: Any, size: Any, axis: int, *, out: Any = None, ctx: Context = None) -> Array:
+def dynamic_truncate(
+    x: Any, size: Any, axis: int, *, out: Any = None, ctx: Context = None
+) -> Array:
     """The first `size` elements along `axis`.
 
     `size` is 0-d and finite. It is rounded half away from zero, and clamped to the extent.
     """
     if hasattr(x, "__erased_op__") or hasattr(size, "__erased_op__"):
         return _dynamic_truncate.call((x, size), (axis,), out, ctx)
-    return _truncate.call((x,), (_length(as_ndarray(size, "dynamic_truncate: size")), axis), out, ctx)
+    return _truncate.call(
+        (x,), (_length(as_ndarray(size, "dynamic_truncate: size")), axis), out, ctx
+    )
 
 
 def _length(size: Array) -> int:
@@ -132,7 +156,9 @@ def _length(size: Array) -> int:
         raise ShapeError(f"dynamic_truncate: size needs to be 0-d; got shape {size.shape}")
     number = size.item()
     if not isinstance(number, int | float) or not math.isfinite(number):
-        raise InvalidValueError(f"dynamic_truncate: size needs a finite real number; got {number!r}")
+        raise InvalidValueError(
+            f"dynamic_truncate: size needs a finite real number; got {number!r}"
+        )
     return max(0, math.floor(number) + (number % 1 >= 0.5))
 
 

@@ -17,6 +17,7 @@ _STREAMED_SLAB_BYTES = 8192  # short, so that prefetching the sources carries on
 _LONG_RUN_BYTES = 4096
 _FEW_ITEMS = 512
 _THIN_BORDER_AXES = 2
+_DIVISORS_TRIED = 8
 
 
 def move(dest: View, source: View, traffic: int = -1) -> list[Step]:
@@ -27,7 +28,7 @@ def move(dest: View, source: View, traffic: int = -1) -> list[Step]:
 def slab_length(extent: int, wanted: int) -> int:
     """About `wanted` rows. A divisor of `extent` leaves no remainder to plan."""
     wanted = max(1, min(extent, wanted))
-    nearby = range(wanted, max(wanted // 2, wanted - 8), -1)
+    nearby = range(wanted, max(wanted // 3, wanted - _DIVISORS_TRIED), -1)
     return next((length for length in nearby if extent % length == 0), wanted)
 
 
@@ -67,9 +68,15 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
         operands = [whole, *[source for _, source in pieces]]
         starts = [view.sliced(cut, start, count, rows).picked(outer) for view in operands]
         slab, *sources = [slab_view(view, n, outer, rows) for n, view in enumerate(operands)]
-        target = arena_view(Layout(whole.dtype, ()), 0).restrided(slab.shape, slab.strides) if streams else slab
+        target = (
+            arena_view(Layout(whole.dtype, ()), 0).restrided(slab.shape, slab.strides)
+            if streams
+            else slab
+        )
         moves = [
-            MoveStep(target.restrided(source.shape, dest.strides, dest.offset - whole.offset), source, 0)
+            MoveStep(
+                target.restrided(source.shape, dest.strides, dest.offset - whole.offset), source, 0
+            )
             for (dest, _), source in zip(pieces, sources, strict=True)
         ]
         if streams:  # whole lines, which need not be read first
@@ -112,7 +119,8 @@ def _peel(dest: View, padding: _Padding) -> tuple[View, list[View]]:
 def pad(
     dest: View, source: View, fill: View, low: Sequence[int], interior: Sequence[int]
 ) -> list[Step]:
-    """Place `source` at `low`, with `interior` gaps, cropping what falls outside, and fill the rest."""
+    """Place `source` at `low`, with `interior` gaps, cropping what falls outside, and fill the
+    rest."""
     inside, padded = dest, []
     for axis, extent in enumerate(dest.shape):
         step, start = interior[axis] + 1, low[axis]
@@ -125,19 +133,29 @@ def pad(
         source = source.sliced(axis, first, count)
         inside = inside.sliced(axis, start + first * step, count, step)
         if count < extent:
-            padded.append(_Padding(abs(dest.strides[axis]), axis, start + first * step, count, step))
+            padded.append(
+                _Padding(abs(dest.strides[axis]), axis, start + first * step, count, step)
+            )
 
     # Borders along outer axes are long runs. Once they are peeled off, the rest interleaves.
     steps: list[Step] = []
     padded.sort()
-    while padded and padded[-1].step == 1 and padded[-1].stride * dest.shape[padded[-1].axis] > _SLAB_BYTES:
+    while (
+        padded
+        and padded[-1].step == 1
+        and padded[-1].stride * dest.shape[padded[-1].axis] > _SLAB_BYTES
+    ):
         dest, borders = _peel(dest, padded.pop())
         steps += [step for border in borders for step in move(border, fill)]
     if not padded:
         return steps + move(inside, source)
     pieces = [(dest, fill), (inside, source)]
     # Filling everything first is quicker than filling many thin borders, or those of a small array.
-    if len(padded) <= _THIN_BORDER_AXES and dest.size > _FEW_ITEMS and all(p.step == 1 for p in padded):
+    if (
+        len(padded) <= _THIN_BORDER_AXES
+        and dest.size > _FEW_ITEMS
+        and all(p.step == 1 for p in padded)
+    ):
         rest, pieces = dest, pieces[1:]
         for padding in reversed(padded):
             rest, borders = _peel(rest, padding)

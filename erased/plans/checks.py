@@ -35,7 +35,9 @@ def as_axes(axes: Any, rank: int, where: str) -> Shape:
     """Distinct axes, counted from the start. None means all."""
     if axes is None:
         return tuple(range(rank))
-    result = tuple([as_axis(axis, rank, where) for axis in as_integers(axes, where)])
+    result = as_integers(axes, where)
+    if result and not 0 <= min(result) <= max(result) < rank:
+        result = tuple([as_axis(axis, rank, where) for axis in result])
     if len(set(result)) < len(result):
         raise ShapeError(f"{where} must not repeat an axis; got {axes!r}")
     return result
@@ -72,27 +74,10 @@ def broadcast_shape(shapes: Sequence[Shape], where: str) -> Shape:
             if result[axis] == 1:
                 result[axis] = extent
             elif extent not in (1, result[axis]):
-                raise ShapeError(f"{where} needs shapes that broadcast together; got {list(shapes)}")
+                raise ShapeError(
+                    f"{where} needs shapes that broadcast together; got {list(shapes)}"
+                )
     return tuple(result)
-
-
-def memory_order(operands: Sequence[Any], shape: Shape) -> list[int]:
-    """The axes, outermost first, in the order that the operands agree on; else C order."""
-    c_order = list(range(len(shape)))
-    orders = []
-    for operand in operands:
-        skipped = len(shape) - len(operand.shape)
-        moving = [
-            (-abs(stride), skipped + axis)
-            for axis, stride in enumerate(operand.strides)
-            if stride and operand.shape[axis] > 1
-        ]
-        orders.append([axis for _, axis in sorted(moving)])
-    longest = max(orders, key=len, default=[])
-    if any([axis for axis in longest if axis in order] != order for order in orders):
-        return c_order
-    rest = iter(longest)
-    return [next(rest) if axis in longest else axis for axis in c_order]
 
 
 def result_layout(
@@ -138,7 +123,9 @@ def result_layouts(
     """`result_layout` for each (dtype, shape, order), where some may take an input's layout."""
     outs = [None] * len(results) if out is None else out if isinstance(out, tuple | list) else [out]
     if len(outs) != len(results):
-        raise ArityError(f"{name}: out needs {len(results)} entries, one per result; got {len(outs)}")
+        raise ArityError(
+            f"{name}: out needs {len(results)} entries, one per result; got {len(outs)}"
+        )
     layouts = []
     for index, (given, (dtype, shape, order)) in enumerate(zip(outs, results, strict=True)):
         if index in inplace:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -42,7 +42,9 @@ class _Arrangement(NamedTuple):
     columns: list[int]
 
     def of(self, operand: int) -> tuple[list[int], list[int]]:
-        return ((self.rows, self.depth), (self.depth, self.columns), (self.rows, self.columns))[operand]
+        return ((self.rows, self.depth), (self.depth, self.columns), (self.rows, self.columns))[
+            operand
+        ]
 
 
 def _merged(view: View, axes: Sequence[int]) -> int | None:
@@ -53,7 +55,9 @@ def _merged(view: View, axes: Sequence[int]) -> int | None:
     return view.strides[axes[-1]] if axes else 0
 
 
-def _matrix(view: View, sides: tuple[list[int], list[int]], blas: bool) -> tuple[Shape, Shape] | None:
+def _matrix(
+    view: View, sides: tuple[list[int], list[int]], blas: bool
+) -> tuple[Shape, Shape] | None:
     """The shape and strides of `view` as a matrix that the loop takes, if it is one."""
     down, across, item = _merged(view, sides[0]), _merged(view, sides[1]), view.itemsize
     if down is None or across is None:
@@ -72,14 +76,19 @@ def _matrix(view: View, sides: tuple[list[int], list[int]], blas: bool) -> tuple
     return None
 
 
-def _orders(axes: list[int], views: Sequence[View], peel: bool) -> list[tuple[list[int], list[int]]]:
+def _orders(
+    axes: list[int], views: Sequence[View], peel: bool
+) -> list[tuple[list[int], list[int]]]:
     """Ways to make one matrix axis of `axes`: (those left as batch axes, those merged)."""
     options: list[tuple[list[int], list[int]]] = []
     for view in views:
         order = sorted(axes, key=lambda axis: -abs(view.strides[axis]))
         for cut in range(len(order) if peel and order else 1):
             extent = math.prod([view.shape[axis] for axis in order[cut:]])
-            if (not cut or extent >= _EFFICIENT_EXTENT) and (order[:cut], order[cut:]) not in options:
+            if (not cut or extent >= _EFFICIENT_EXTENT) and (
+                order[:cut],
+                order[cut:],
+            ) not in options:
                 options.append((order[:cut], order[cut:]))
     return options
 
@@ -88,7 +97,9 @@ def _convert(dest: View, source: View, conj: bool) -> list[Step]:
     if dest.dtype == source.dtype and not conj:
         return move(dest, source)
     expression = Expression([name_of(source.dtype)])
-    value = expression.apply(OPS["conj"], [0]) if conj else expression.convert(0, name_of(dest.dtype))
+    value = (
+        expression.apply(OPS["conj"], [0]) if conj else expression.convert(0, name_of(dest.dtype))
+    )
     return expression.lower(dest.shape, [dest], [source], [value], cached=True)
 
 
@@ -99,10 +110,12 @@ def _outer_product(views: Sequence[View], conj: Sequence[bool]) -> list[Step]:
     return expression.lower(views[_DEST].shape, views[_DEST:], views[:_DEST], [product])
 
 
-def _joint_views(dest: View, a: View, b: View, axes: Contraction) -> tuple[list[View], _Arrangement]:
+def _joint_views(
+    dest: View, a: View, b: View, axes: Contraction
+) -> tuple[list[View], _Arrangement]:
     """The three operands over one list of axes, of extent 1 where an operand lacks one."""
     count = itertools.count()
-    groups = [
+    groups: list[list[tuple[Any, ...]]] = [
         [(*pair, next(count)) for pair in zip(*axes.batch, strict=True)],
         [(axis, None, next(count)) for axis in axes.free[0]],
         [(*pair, None) for pair in zip(*axes.contract, strict=True)],
@@ -138,7 +151,11 @@ def lower_dot(dest: View, a: View, b: View, axes: Contraction, allocate: Allocat
         matrix = _matrix(views[n], arrangement.of(n), blas)
         # Our own loop is fast along contiguous rows of b and of the result.
         slow = (
-            not blas and n != _A and matrix and min(matrix[0]) >= 8 and matrix[1][1] != dest.itemsize
+            not blas
+            and n != _A
+            and matrix
+            and min(matrix[0]) >= 8
+            and matrix[1][1] != dest.itemsize
         )
         return bool(matrix is None or slow or conj[n] or working != kind)
 
@@ -150,7 +167,10 @@ def lower_dot(dest: View, a: View, b: View, axes: Contraction, allocate: Allocat
     ]
     best = min(
         arrangements,
-        key=lambda way: (sum([views[n].size for n in range(3) if must_move(way, n)]), len(way.batch)),
+        key=lambda way: (
+            sum([views[n].size for n in range(3) if must_move(way, n)]),
+            len(way.batch),
+        ),
     )
 
     before: list[Step] = []

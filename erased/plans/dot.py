@@ -39,7 +39,9 @@ def check_contraction(
     free = []
     for shape, contracted, batched in zip((a, b), contract, batch, strict=True):
         if set(contracted) & set(batched):
-            raise ShapeError(f"{name}: contract {contract} and batch {batch} must not share an axis")
+            raise ShapeError(
+                f"{name}: contract {contract} and batch {batch} must not share an axis"
+            )
         free.append(tuple([axis for axis in range(len(shape)) if axis not in contracted + batched]))
     shape = tuple([a[axis] for axis in batch[0] + free[0]] + [b[axis] for axis in free[1]])
     return Contraction(contract, batch, (free[0], free[1]), (bool(conj[0]), bool(conj[1]))), shape

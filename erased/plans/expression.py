@@ -138,6 +138,8 @@ class Expression:
         results = [numbers[value] for value in roots] if dests else []
         if not dests:  # a check need not visit a repeated element twice
             strides = [view.broadcast(shape).strides for view in inputs]
-            shape = tuple([n if any(s[axis] for s in strides) else 1 for axis, n in enumerate(shape)])
+            shape = tuple(
+                [n if any(s[axis] for s in strides) else 1 for axis, n in enumerate(shape)]
+            )
             inputs = [view.restrided(shape, s) for view, s in zip(inputs, strides, strict=True)]
         return ElementwiseStep(shape, list(dests), inputs, code, results, weight, in_place, cached)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from erased._kernels.layout import layout_of, operand_views
+from erased._kernels.layout import layout_of, memory_order, operand_views
 from erased._kernels.plan import Plan
 from erased.dtypes import as_dtype, dtype_named, name_of, numeric_name
 from erased.errors import DTypeError, ProgramError
@@ -15,7 +15,6 @@ from erased.plans.checks import (
     Operand,
     as_inplace,
     broadcast_shape,
-    memory_order,
     result_layouts,
 )
 from erased.plans.expression import Expression, find_op, operand_dtype
@@ -88,8 +87,10 @@ def _as_list(entries: Any, limit: int, where: str) -> Sequence[Any]:
 
 def _numbers(numbers: Sequence[Any], values: list[int], where: str) -> tuple[int, ...]:
     for number in numbers:
-        if type(number) is bool or not isinstance(number, int | np.integer) or (
-            not 0 <= number < len(values)
+        if (
+            type(number) is bool
+            or not isinstance(number, int | np.integer)
+            or (not 0 <= number < len(values))
         ):
             raise ProgramError(f"{where} needs value numbers below {len(values)}; got {number!r}")
     return tuple(map(operator.index, numbers))
@@ -103,9 +104,11 @@ def _append(expression: Expression, values: list[int], entry: Any, where: str) -
     if kind == "constant":
         item = arguments[0] if len(arguments) == 1 else None
         if not isinstance(item, np.generic | np.ndarray) or item.ndim or not name_of(item.dtype):
-            raise ProgramError(f"{where} needs one NumPy number, such as np.float32(2); got {entry!r}")
+            raise ProgramError(
+                f"{where} needs one NumPy number, such as np.float32(2); got {entry!r}"
+            )
         values.append(expression.constant(np.array(item)))
-        return (kind, item[()])
+        return (kind, np.array(item)[()])
     if kind == "convert":
         if len(arguments) != 2:
             raise ProgramError(f"{where} needs a value and a dtype; got {entry!r}")

@@ -76,7 +76,13 @@ class GatherPlan(Plan):
     __slots__ = ()
 
     def __init__(
-        self, x: Operand, indices: Operand, spec: GatherSpec, *, mode: str = "clamp", out: Operand = None
+        self,
+        x: Operand,
+        indices: Operand,
+        spec: GatherSpec,
+        *,
+        mode: str = "clamp",
+        out: Operand = None,
     ) -> None:
         name = "GatherPlan"
         inputs = x, indices = layout_of(x, f"{name}: x"), layout_of(indices, f"{name}: indices")
@@ -121,7 +127,9 @@ class ScatterPlan(Plan):
         windows = scatter_windows(spec, x.shape, indices.shape, updates.shape, name)
         out, inplace = _updated_layout(inputs, out, inplace, name)
         dest, operand, vectors, new = operand_views((out, *inputs))
-        steps = lower_scatter(dest, None if inplace else operand, vectors, new, windows, combine, mode)
+        steps = lower_scatter(
+            dest, None if inplace else operand, vectors, new, windows, combine, mode
+        )
         options = {"combine": combine, "mode": mode, "out": out, "inplace": inplace}
         self._prepare(name, (*inputs, spec), options, inputs, (out,), steps, inplace)
 

@@ -92,7 +92,8 @@ class CopyPlan(Plan):
     def __init__(self, x: Operand, *, out: Operand = None) -> None:
         x = layout_of(x, "CopyPlan: x")
         out = result_layout(out, x.dtype, x.shape, "CopyPlan")
-        steps = assembly.move(*operand_views((out, x)))
+        dest, source = operand_views((out, x))
+        steps = assembly.move(dest, source)
         self._prepare("CopyPlan", (x,), {"out": out}, (x,), (out,), steps)
 
 
@@ -102,7 +103,13 @@ class SlicePlan(Plan):
     __slots__ = ()
 
     def __init__(
-        self, x: Operand, starts: Axes, limits: Axes, steps: Axes | None = None, *, out: Operand = None
+        self,
+        x: Operand,
+        starts: Axes,
+        limits: Axes,
+        steps: Axes | None = None,
+        *,
+        out: Operand = None,
     ) -> None:
         x = layout_of(x, "SlicePlan: x")
         bounds = slice_bounds(x.shape, starts, limits, steps, "SlicePlan")
@@ -136,7 +143,13 @@ class PadPlan(Plan):
     __slots__ = ()
 
     def __init__(
-        self, x: Operand, low: Axes, high: Axes, interior: Axes | None = None, *, out: Operand = None
+        self,
+        x: Operand,
+        low: Axes,
+        high: Axes,
+        interior: Axes | None = None,
+        *,
+        out: Operand = None,
     ) -> None:
         x = layout_of(x, "PadPlan: x")
         low, high, interior, shape = pad_widths(x.shape, low, high, interior, "PadPlan")
@@ -160,7 +173,9 @@ class ConcatenatePlan(Plan):
     def __init__(self, xs: Sequence[Operand], axis: int, *, out: Operand = None) -> None:
         name = "ConcatenatePlan"
         if not isinstance(xs, Sequence):
-            raise ArityError(f"{name}: xs needs a list or tuple of operands; got {type(xs).__name__}")
+            raise ArityError(
+                f"{name}: xs needs a list or tuple of operands; got {type(xs).__name__}"
+            )
         xs = tuple([layout_of(x, f"{name}: input {index}") for index, x in enumerate(xs)])
         axis, shape = concatenated_shape([x.shape for x in xs], axis, name)
         for index, x in enumerate(xs):

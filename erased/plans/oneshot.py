@@ -67,7 +67,9 @@ def _run(
     build: Any, name: str, dests: tuple[Any, ...], xs: tuple[Any, ...], what: Any, ctx: Any
 ) -> None:
     arrays = tuple([as_array(operand, name) for operand in dests + xs])
-    PLANS.get(build, arrays, (name, len(dests), what)).execute(dests, *arrays[len(dests) :], ctx=ctx)
+    PLANS.get(build, arrays, (name, len(dests), what)).execute(
+        dests, *arrays[len(dests) :], ctx=ctx
+    )
 
 
 def _named_plan(name: str, instructions: Any, xs: Any, outputs: Any, out: Any) -> FusedPlan:

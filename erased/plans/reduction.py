@@ -32,14 +32,18 @@ def reduced_dtype(op: str, source: DType, dtype: Any, name: str) -> DType:
     kind = numeric_name(result, f"{name}: dtype")
     if op in ACCUMULATING:
         if kind == "bool":
-            raise UnsupportedOpError(f"{name}: {op} of bool needs a dtype to count in, such as int64")
+            raise UnsupportedOpError(
+                f"{name}: {op} of bool needs a dtype to count in, such as int64"
+            )
         if not np.can_cast(source, result):
             raise DTypeError(f"{name}: dtype needs to hold every {source} value; got {result}")
     if kind in COMPLEX and op not in ("sum", "prod", *_LOGICAL):
         raise UnsupportedOpError(f"{name}: {op} is not defined for {kind}")
     if op in ACCUMULATING:
         return result
-    natural = dtype_named("bool") if op in _LOGICAL else dtype_named("int64") if op in _ARG else source
+    natural = (
+        dtype_named("bool") if op in _LOGICAL else dtype_named("int64") if op in _ARG else source
+    )
     if dtype is not None and result != natural:
         raise DTypeError(f"{name}: {op} gives {natural}, so it takes no other dtype; got {result}")
     return natural
@@ -68,7 +72,9 @@ def lower_reduce(op: str, dest: View, source: View, axes: Shape) -> list[Step]:
     rank = len(source.shape)
     if len(dest.shape) != rank or dest.size == 1:
         kept = iter(range(len(dest.shape)))
-        dest = dest.picked([None if axis in axes or dest.size == 1 else next(kept) for axis in range(rank)])
+        dest = dest.picked(
+            [None if axis in axes or dest.size == 1 else next(kept) for axis in range(rank)]
+        )
     if op in _ARG:
         return [_arg_reduce(_ARG[op], dest, source, axes)]
     working, loads, stores = accumulation(name_of(source.dtype), name_of(dest.dtype))
@@ -136,8 +142,14 @@ class ReducePlan(Plan):
             shape = out.shape if out.size == 1 else shape
         out = result_layout(out, result, shape, name)
         dest, source = operand_views((out, x))
-        options = {"keepdims": bool(keepdims), "dtype": None if dtype is None else result, "out": out}
-        self._prepare(name, (op, x, axes), options, (x,), (out,), lower_reduce(op, dest, source, axes))
+        options = {
+            "keepdims": bool(keepdims),
+            "dtype": None if dtype is None else result,
+            "out": out,
+        }
+        self._prepare(
+            name, (op, x, axes), options, (x,), (out,), lower_reduce(op, dest, source, axes)
+        )
 
     @property
     def op(self) -> str:
@@ -146,7 +158,10 @@ class ReducePlan(Plan):
 
 
 class ScanPlan(Plan):
-    """Inclusive running sums or products of `x` along `axis`, strictly in order. Replay takes `x`."""
+    """Inclusive running sums or products of `x` along `axis`, strictly in order.
+
+    Replay takes `x`.
+    """
 
     __slots__ = ()
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from erased._kernels.layout import as_integers
 from erased.errors import ShapeError
-from erased.plans.checks import Shape, as_integer, as_axes, per_axis
+from erased.plans.checks import Shape, as_axes, as_integer, per_axis
 
 
 def _freeze(spec: Any) -> None:
@@ -48,7 +48,10 @@ class ScatterSpec:
 
 
 class Windows(NamedTuple):
-    """A checked spec of either kind. The other array is a gather's result or a scatter's updates."""
+    """A checked spec of either kind.
+
+    The other array is a gather's result or a scatter's updates.
+    """
 
     shape: Shape  # of the other array
     operand_axes: tuple[int | None, ...]  # that each of its axes walks, if any
@@ -73,11 +76,15 @@ def _windows(spec: Any, operand: Shape, indices: Shape, name: str) -> tuple[Wind
     window_field, dropped_field, map_field = (field.name for field in fields(spec)[:3])
     rank, vector = len(operand), spec.index_vector_dim
     if not -len(indices) <= vector <= len(indices):
-        raise ShapeError(f"{name}: index_vector_dim needs to be at most {len(indices)}; got {vector}")
+        raise ShapeError(
+            f"{name}: index_vector_dim needs to be at most {len(indices)}; got {vector}"
+        )
     vector += len(indices) * (vector < 0)
     batch = [axis for axis in range(len(indices)) if axis != vector]
     window_rank = len(getattr(spec, window_field))
-    window = _sorted_axes(getattr(spec, window_field), len(batch) + window_rank, f"{name}: {window_field}")
+    window = _sorted_axes(
+        getattr(spec, window_field), len(batch) + window_rank, f"{name}: {window_field}"
+    )
     dropped = _sorted_axes(getattr(spec, dropped_field), rank, f"{name}: {dropped_field}")
     mapped = as_axes(getattr(spec, map_field), rank, f"{name}: {map_field}")
     batching = _sorted_axes(spec.operand_batching_dims, rank, f"{name}: operand_batching_dims")
@@ -85,15 +92,21 @@ def _windows(spec: Any, operand: Shape, indices: Shape, name: str) -> tuple[Wind
 
     for field, axes in ((dropped_field, dropped), (map_field, mapped)):
         if set(axes) & set(batching):
-            raise ShapeError(f"{name}: {field} {axes} must not share an axis with operand_batching_dims {batching}")
+            raise ShapeError(
+                f"{name}: {field} {axes} must not share an axis with operand_batching_dims "
+                f"{batching}"
+            )
     if window_rank + len(dropped) + len(batching) != rank:
         raise ShapeError(
-            f"{name}: {window_field}, {dropped_field} and operand_batching_dims need {rank} entries "
+            f"{name}: {window_field}, {dropped_field} and operand_batching_dims need {rank} "
+            "entries "
             f"in all, one per operand axis; got {window}, {dropped} and {batching}"
         )
     length = indices[vector] if vector < len(indices) else 1
     if len(mapped) != length:
-        raise ShapeError(f"{name}: {map_field} needs {length} entries, as an index vector has; got {mapped}")
+        raise ShapeError(
+            f"{name}: {map_field} needs {length} entries, as an index vector has; got {mapped}"
+        )
     if vector in paired:
         raise ShapeError(f"{name}: indices_batching_dims {paired} must not hold index_vector_dim")
     if [operand[axis] for axis in batching] != [indices[axis] for axis in paired]:
@@ -105,11 +118,15 @@ def _windows(spec: Any, operand: Shape, indices: Shape, name: str) -> tuple[Wind
     window_axes = tuple([axis for axis in range(rank) if axis not in dropped + batching])
     partner = dict(zip(paired, batching, strict=True))
     windows, batches = iter(window_axes), iter(batch)
-    index_axes = [None if axis in window else next(batches) for axis in range(len(batch) + window_rank)]
+    index_axes = [
+        None if axis in window else next(batches) for axis in range(len(batch) + window_rank)
+    ]
     operand_axes = [next(windows) if axis is None else partner.get(axis) for axis in index_axes]
     shape = tuple([0 if axis is None else indices[axis] for axis in index_axes])
     vector_axis = vector if vector < len(indices) else None
-    return Windows(shape, tuple(operand_axes), tuple(index_axes), vector_axis, mapped, ()), window_axes
+    return Windows(
+        shape, tuple(operand_axes), tuple(index_axes), vector_axis, mapped, ()
+    ), window_axes
 
 
 def gather_windows(spec: GatherSpec, operand: Shape, indices: Shape, name: str) -> Windows:

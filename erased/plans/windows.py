@@ -35,7 +35,14 @@ class _Axis(NamedTuple):
 
 def _axes(windows: Windows, operand: View, indices: View, other: View) -> list[_Axis]:
     return [
-        _Axis(extent, stride, index_stride, operand_stride, walked, walked is None or walked in windows.mapped)
+        _Axis(
+            extent,
+            stride,
+            index_stride,
+            operand_stride,
+            walked,
+            walked is None or walked in windows.mapped,
+        )
         for extent, stride, index_stride, operand_stride, walked in zip(
             other.shape,
             other.strides,
@@ -70,10 +77,12 @@ def _tables(
     for axis in reversed(axes):
         along = 0 if axis.walks in cut else axis.operand
         coordinates = [int(axis.walks == walked) for walked in cut]
-        rows.append((axis.extent, axis.other, axis.indices, along, count * axis.collides, *coordinates))
+        rows.append(
+            (axis.extent, axis.other, axis.indices, along, count * axis.collides, *coordinates)
+        )
         count *= axis.extent if axis.collides else 1
     gap = 0 if windows.vector_axis is None else indices.strides[windows.vector_axis]
-    components = [
+    components: list[tuple[int, ...]] = [
         (
             n * gap,
             operand.strides[axis],
@@ -103,7 +112,9 @@ def _refuse_empty(operand: View, windows: Windows, mode: str) -> None:
         raise ShapeError(f"an operand of shape {operand.shape} has no element to index")
 
 
-def lower_gather(dest: View, operand: View, indices: View, windows: Windows, mode: str) -> list[Step]:
+def lower_gather(
+    dest: View, operand: View, indices: View, windows: Windows, mode: str
+) -> list[Step]:
     """Read a window of `operand` for each index vector."""
     steps = _check(windows, operand, indices, mode)
     if not dest.size:
@@ -126,7 +137,8 @@ def lower_scatter(
     combine: str,
     mode: str,
 ) -> list[Step]:
-    """Copy `operand`, unless it is None, and combine a window of `updates` for each index vector."""
+    """Copy `operand`, unless it is None, and combine a window of `updates` for each index
+    vector."""
     steps = _check(windows, dest, indices, mode) + ([] if operand is None else move(dest, operand))
     if not updates.size:
         return steps
@@ -137,16 +149,23 @@ def lower_scatter(
     width, disjoint = _fold_item(axes, dest.itemsize, mode)
     # Duplicates apply in the indices' C order. Axes along which nothing collides can go anywhere.
     ordered = [axis for axis in axes if axis.walks is None]
-    ordered += sorted((a for a in axes if a.collides and a.walks is not None), key=lambda a: -abs(a.other))
+    ordered += sorted(
+        (a for a in axes if a.collides and a.walks is not None), key=lambda a: -abs(a.other)
+    )
     for axis in axes:
         if not axis.collides:
-            slower = [n for n, placed in enumerate(ordered, 1) if abs(placed.other) > abs(axis.other)]
+            slower = [
+                n for n, placed in enumerate(ordered, 1) if abs(placed.other) > abs(axis.other)
+            ]
             ordered.insert(max(slower, default=0), axis)
     loop, dtype = None, name_of(dest.dtype)
     if combine != "set":
         loop = f"scatter {combine} {dtype if dtype in HALF else OPS[combine].loop_dtype(dtype)}"
     tables = _tables(ordered, windows, dest, indices, mode)
-    return [*steps, ScatterStep(loop, dest, indices, updates, *tables, width, mode != "drop", disjoint)]
+    return [
+        *steps,
+        ScatterStep(loop, dest, indices, updates, *tables, width, mode != "drop", disjoint),
+    ]
 
 
 def _check_starts(whole: View, window: View, starts: View, mode: str) -> list[Step]:
@@ -163,12 +182,18 @@ def _move_window(dest: View, source: View, whole: View, starts: View, reads: boo
 def lower_dynamic_slice(dest: View, operand: View, starts: View, mode: str) -> list[Step]:
     """Copy the window at `starts`."""
     window = operand.restrided(dest.shape, operand.strides)
-    return _check_starts(operand, dest, starts, mode) + _move_window(dest, window, operand, starts, True)
+    return _check_starts(operand, dest, starts, mode) + _move_window(
+        dest, window, operand, starts, True
+    )
 
 
 def lower_dynamic_update(
     dest: View, operand: View | None, update: View, starts: View, mode: str
 ) -> list[Step]:
     """Copy `operand`, unless it is None, and write `update` at `starts`."""
-    steps = _check_starts(dest, update, starts, mode) + ([] if operand is None else move(dest, operand))
-    return steps + _move_window(dest.restrided(update.shape, dest.strides), update, dest, starts, False)
+    steps = _check_starts(dest, update, starts, mode) + (
+        [] if operand is None else move(dest, operand)
+    )
+    return steps + _move_window(
+        dest.restrided(update.shape, dest.strides), update, dest, starts, False
+    )

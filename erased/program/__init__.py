@@ -1,1 +1,2 @@
-"""Programs: lists of instructions, which run op by op, compile to one plan, or come from a trace."""
+"""Programs: lists of instructions, which run op by op, compile to one plan, or come from a
+trace."""

@@ -25,15 +25,25 @@ class ProgramPlan(Plan):
 
     __slots__ = ()
 
-    def __init__(self, program: "Program", operands: Sequence[Operand], out: Any, inplace: InPlace) -> None:
+    def __init__(
+        self, program: "Program", operands: Sequence[Operand], out: Any, inplace: InPlace
+    ) -> None:
         name = "compiled program"
-        layouts = tuple([layout_of(x, f"{name}: input {index}") for index, x in enumerate(operands)])
+        layouts = tuple(
+            [layout_of(x, f"{name}: input {index}") for index, x in enumerate(operands)]
+        )
         inplace = as_inplace(inplace, len(program.outputs), len(layouts), name)
         inputs = [argument(layout) for layout in layouts]
         captured: list[Array] = []
 
-        def visit(index: int, op: Definition, operands: list[Value], attributes: tuple[Any, ...]) -> Sequence[Value]:
-            if op.name == "constant" and is_plannable(attributes[0]) and attributes[0].dtype == as_dtype(attributes[1]):
+        def visit(
+            index: int, op: Definition, operands: list[Value], attributes: tuple[Any, ...]
+        ) -> Sequence[Value]:
+            if (
+                op.name == "constant"
+                and is_plannable(attributes[0])
+                and attributes[0].dtype == as_dtype(attributes[1])
+            ):
                 captured.append(attributes[0].view())  # of our own, so that its shape cannot change
                 inputs.append(argument(layout_of(attributes[0], "constant")))
                 return inputs[-1:]
@@ -48,7 +58,9 @@ class ProgramPlan(Plan):
 
         values = list(inputs)
         walk(program.instructions, values, visit)
-        compiled = compile_graph(inputs, pick(values, program.outputs, "Program: outputs"), out, inplace, name)
+        compiled = compile_graph(
+            inputs, pick(values, program.outputs, "Program: outputs"), out, inplace, name
+        )
         options = {"out": tuple(compiled.outputs), "inplace": inplace}
         self._prepare(name, (program, layouts), options, *compiled, captured=tuple(captured))
 

@@ -56,7 +56,9 @@ def _define_reduction(name: str, op: Callable[..., Any], *aliases: str) -> None:
 
 
 for _name in ("sum", "prod", "max", "min", "all", "any"):
-    _define_reduction(_name, getattr(ops, f"reduce_{_name}"), *[f"a{_name}"] * (_name in ("max", "min")))
+    _define_reduction(
+        _name, getattr(ops, f"reduce_{_name}"), *[f"a{_name}"] * (_name in ("max", "min"))
+    )
 _define_reduction("argmax", ops.argmax)
 _define_reduction("argmin", ops.argmin)
 
@@ -82,7 +84,9 @@ def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False
 
 
 @rule()
-def _var(a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+def _var(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+) -> Any:
     result, working = _moment_dtypes(a, dtype)
     deviation = a - _mean(a, axis, working, keepdims=True)
     if deviation.dtype.kind == "c":
@@ -147,7 +151,9 @@ def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
 def _squeeze(a: Any, axis: Any = None) -> Any:
     axes = [n for n in as_axes(axis, a.ndim, source_line()) if axis is not None or a.shape[n] == 1]
     if any(a.shape[n] != 1 for n in axes):
-        raise ShapeError(f"{source_line()}: squeeze needs axes of extent 1; got {axis} of {a.shape}")
+        raise ShapeError(
+            f"{source_line()}: squeeze needs axes of extent 1; got {axis} of {a.shape}"
+        )
     return _reshape(a, [extent for n, extent in enumerate(a.shape) if n not in axes])
 
 
@@ -226,7 +232,9 @@ def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     extent, cuts = ary.shape[as_axis(axis, ary.ndim, source_line())], indices_or_sections
     if np.ndim(cuts) == 0:
         if cuts < 1 or extent % cuts:
-            raise ShapeError(f"{source_line()}: split needs a count that divides {extent}; got {cuts}")
+            raise ShapeError(
+                f"{source_line()}: split needs a count that divides {extent}; got {cuts}"
+            )
         cuts = [extent // cuts * n for n in range(1, cuts)]
     return [_between(ary, axis, *ends) for ends in itertools.pairwise([0, *cuts, extent])]
 
@@ -252,8 +260,12 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values:
         raise untraceable("np.pad with another mode, or several values,", "use np.concatenate")
     widths = np.broadcast_to(pad_width, (array.ndim, 2))
     if widths.min(initial=0) < 0:
-        raise ShapeError(f"{source_line()}: np.pad needs widths that are not negative; got {pad_width}")
-    return ops.pad(array, ops.convert(lift(constant_values, array), array.dtype), *widths.T.tolist())
+        raise ShapeError(
+            f"{source_line()}: np.pad needs widths that are not negative; got {pad_width}"
+        )
+    return ops.pad(
+        array, ops.convert(lift(constant_values, array), array.dtype), *widths.T.tolist()
+    )
 
 
 def _as_matrix(m: Any) -> Any:
@@ -291,7 +303,8 @@ def _dot(a: Any, b: Any) -> Any:
 @rule()
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     axes = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
-    return ops.dot_general(*_lifted(a, b), axes)  # type: ignore[misc]
+    a, b = _lifted(a, b)
+    return ops.dot_general(a, b, axes)
 
 
 @rule()

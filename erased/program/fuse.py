@@ -24,7 +24,7 @@ from erased.program.traced import Traced
 from erased.program.tracing import Slot, map_leaves, record, stand_in
 
 
-def _fingerprint(value: Any) -> Hashable:
+def _fingerprint(value: Any) -> Any:
     """Equal just for values of the same type and bits, or for the same object."""
     if isinstance(value, float | complex | np.generic | np.ndarray):
         array = np.asarray(value)
@@ -51,7 +51,9 @@ def _fingerprint(value: Any) -> Hashable:
 def _is_array(value: Any) -> bool:
     if isinstance(value, np.generic):
         return not isinstance(value, np.bool_ | np.character)
-    if isinstance(value, np.ndarray) or (hasattr(value, "__dlpack__") and not isinstance(value, type)):
+    if isinstance(value, np.ndarray) or (
+        hasattr(value, "__dlpack__") and not isinstance(value, type)
+    ):
         return True
     try:
         return not isinstance(value, bytes) and memoryview(value) is not None
@@ -65,16 +67,22 @@ class Fused(Caller):
     __wrapped__: Callable[..., Any]
     __qualname__: str
 
-    def __init__(self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace) -> None:
+    def __init__(
+        self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace
+    ) -> None:
         if not callable(function):
             raise InvalidValueError(f"fuse needs a function; got {function!r}")
         functools.update_wrapper(self, function)
         self._static_names, self._inplace = static, inplace
         parameters = inspect.signature(function).parameters if static else {}
         if not set(static) <= set(parameters):
-            raise InvalidValueError(f"fuse: static needs names among {list(parameters)}; got {static}")
+            raise InvalidValueError(
+                f"fuse: static needs names among {list(parameters)}; got {static}"
+            )
         positional = [x.name for x in parameters.values() if x.kind <= x.POSITIONAL_OR_KEYWORD]
-        self._static = frozenset([*static, *[n for n, name in enumerate(positional) if name in static]])
+        self._static = frozenset(
+            [*static, *[n for n, name in enumerate(positional) if name in static]]
+        )
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -85,10 +93,14 @@ class Fused(Caller):
     def __reduce__(self) -> tuple[Any, ...]:
         function = self.__wrapped__
         path = getattr(self, "__qualname__", "").split(".")
-        found = functools.reduce(lambda x, name: getattr(x, name, None), path, sys.modules.get(self.__module__))
+        found = functools.reduce(
+            lambda x, name: getattr(x, name, None), path, sys.modules.get(self.__module__)
+        )
         if found is self and not function.__qualname__.endswith("__wrapped__"):  # type: ignore[comparison-overlap]
             function.__qualname__ += ".__wrapped__"  # the decorator took its name
-        return functools.partial(fuse, static=self._static_names, inplace=self._inplace), (function,)
+        return functools.partial(fuse, static=self._static_names, inplace=self._inplace), (
+            function,
+        )
 
     def _key(self, argument: Any) -> Hashed:
         return Hashed(_fingerprint(argument))
@@ -107,8 +119,10 @@ class Fused(Caller):
         return True
 
     @staticmethod
-    def _build(arrays: tuple[Array, ...], details: tuple[list[Any], int], call: Any) -> tuple[Plan, Any]:
-        (outline, outs), (self, args, named) = details, call
+    def _build(
+        arrays: tuple[Array, ...], details: tuple[list[Any], int], call: Any
+    ) -> tuple[Plan, Any]:
+        (_, outs), (self, args, named) = details, call
         recorder, inputs = Recorder(), arrays[: len(arrays) - outs]
         remaining = iter(inputs)
 
@@ -128,7 +142,9 @@ class Fused(Caller):
     def _nested(self, nest: Any, results: tuple[Array, ...]) -> Any:
         if type(nest) is tuple and len(nest) == len(results) and set(map(type, nest)) == {Slot}:
             return results
-        return map_leaves(lambda leaf: results[leaf.number] if isinstance(leaf, Slot) else leaf, nest)
+        return map_leaves(
+            lambda leaf: results[leaf.number] if isinstance(leaf, Slot) else leaf, nest
+        )
 
     def _inline(self, args: tuple[Any, ...], named: dict[str, Any], out: Any) -> Any:
         if out is not None or self._inplace:
@@ -143,9 +159,13 @@ class Fused(Caller):
 
 
 @overload
-def fuse(function: Callable[..., Any], /, *, static: Iterable[str] = (), inplace: InPlace = None) -> Fused: ...
+def fuse(
+    function: Callable[..., Any], /, *, static: Iterable[str] = (), inplace: InPlace = None
+) -> Fused: ...
 @overload
-def fuse(*, static: Iterable[str] = (), inplace: InPlace = None) -> Callable[[Callable[..., Any]], Fused]: ...
+def fuse(
+    *, static: Iterable[str] = (), inplace: InPlace = None
+) -> Callable[[Callable[..., Any]], Fused]: ...
 def fuse(function: Any = None, /, *, static: Iterable[str] = (), inplace: InPlace = None) -> Any:
     """Run ordinary NumPy code as one plan, traced once for each set of layouts.
 

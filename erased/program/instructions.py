@@ -46,11 +46,14 @@ class Instruction:
     def __post_init__(self) -> None:
         if not isinstance(self.op, str) or not isinstance(self.attrs, Mapping):
             raise ProgramError(
-                f"Instruction needs an op's name and a dict of attributes; got {self.op!r} and {self.attrs!r}"
+                f"Instruction needs an op's name and a dict of attributes; got {self.op!r} and "
+                f"{self.attrs!r}"
             )
         # A registered op's attributes are its own business, and stay as they are.
         attrs = {k: v if "." in self.op else _frozen(v) for k, v in self.attrs.items()}
-        object.__setattr__(self, "inputs", value_numbers(self.inputs, f"Instruction {self.op}: inputs"))
+        object.__setattr__(
+            self, "inputs", value_numbers(self.inputs, f"Instruction {self.op}: inputs")
+        )
         object.__setattr__(self, "attrs", MappingProxyType(attrs))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,7 +74,8 @@ def _listed(attribute: Any) -> str:
 
 def label(index: int, instruction: Instruction) -> str:
     """How messages name an instruction."""
-    return f"instruction {index} ({instruction.op}{instruction.source and ', at '}{instruction.source})"
+    source = instruction.source and f", at {instruction.source}"
+    return f"instruction {index} ({instruction.op}{source})"
 
 
 def relabelled(error: ErasedError, where: str) -> ErasedError:

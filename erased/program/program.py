@@ -32,10 +32,13 @@ class Program:
     def __post_init__(self) -> None:
         (count,) = value_numbers([self.input_count], "Program: input_count")
         if not isinstance(self.instructions, list | tuple):
-            raise ProgramError(f"Program: instructions needs a list; got {type(self.instructions).__name__}")
+            raise ProgramError(
+                f"Program: instructions needs a list; got {type(self.instructions).__name__}"
+            )
         if len(self.instructions) > MAX_INSTRUCTIONS:
             raise ProgramError(
-                f"a program may have at most {MAX_INSTRUCTIONS} instructions; got {len(self.instructions)}"
+                f"a program may have at most {MAX_INSTRUCTIONS} instructions; got "
+                f"{len(self.instructions)}"
             )
         object.__setattr__(self, "instructions", tuple(self.instructions))
         object.__setattr__(self, "outputs", value_numbers(self.outputs, "Program: outputs"))
@@ -44,7 +47,9 @@ class Program:
         counted = True  # until a registered op, whose results only its shapes can number
         for index, instruction in enumerate(self.instructions):
             if not isinstance(instruction, Instruction):
-                raise ProgramError(f"instruction {index} needs to be an Instruction; got {instruction!r}")
+                raise ProgramError(
+                    f"instruction {index} needs to be an Instruction; got {instruction!r}"
+                )
             try:
                 if counted:
                     pick(range(count + index), instruction.inputs, "inputs")
@@ -61,7 +66,8 @@ class Program:
         return Program, (self.input_count, self.instructions, self.outputs)
 
     def __repr__(self) -> str:
-        return f"<Program: {self.input_count} inputs, {len(self.instructions)} instructions, {len(self.outputs)} outputs>"
+        sizes = self.input_count, len(self.instructions), len(self.outputs)
+        return "<Program: {} inputs, {} instructions, {} outputs>".format(*sizes)
 
     def __str__(self) -> str:
         lines = [f"program({', '.join(f'%{n}' for n in range(self.input_count))}):"]
@@ -70,7 +76,9 @@ class Program:
             # After a registered op, with its unknown number of results, only instructions count.
             name = f"%{self.input_count + index}" if counted else f"#{index}"
             counted = counted and "." not in instruction.op
-            lines.append(f"  {name} = {instruction}{instruction.source and '  # '}{instruction.source}")
+            lines.append(
+                f"  {name} = {instruction}{instruction.source and '  # '}{instruction.source}"
+            )
         return "\n".join([*lines, f"  return {', '.join(f'%{n}' for n in self.outputs)}"])
 
     def _check_arity(self, count: int) -> None:
@@ -92,7 +100,9 @@ class Program:
         last_use = {n: index for index, step in enumerate(self.instructions) for n in step.inputs}
         last_use.update(dict.fromkeys(self.outputs, len(self.instructions)))
 
-        def visit(index: int, op: Definition, operands: list[Value], attributes: tuple[Any, ...]) -> list[Value]:
+        def visit(
+            index: int, op: Definition, operands: list[Value], attributes: tuple[Any, ...]
+        ) -> list[Value]:
             numbers, first = self.instructions[index].inputs, len(held)
             if op.name == "dynamic_truncate":  # the one op whose shape depends on data
                 operands[1] = constant(as_plannable(executor.download(held[numbers[1]]), "size"))
@@ -100,7 +110,12 @@ class Program:
             if op.name == "constant":
                 held.append(executor.upload(op.function(*attributes)))
             else:
-                held.extend(submit(executor, Request(op.name, [held[n] for n in numbers], op.named(attributes), outputs)))
+                held.extend(
+                    submit(
+                        executor,
+                        Request(op.name, [held[n] for n in numbers], op.named(attributes), outputs),
+                    )
+                )
             for number in (*numbers, *range(first, len(held))):
                 if last_use.get(number, index) == index:
                     held[number] = None

@@ -21,7 +21,9 @@ from erased.ops.promotion import cast, fits
 from erased.program.instructions import Instruction, relabelled
 from erased.program.program import MAX_INSTRUCTIONS, Program
 
-_LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__))
+_LIBRARIES = tuple(
+    os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__)
+)
 
 
 def _user_frame() -> FrameType:
@@ -34,7 +36,7 @@ def _user_frame() -> FrameType:
 def source_line() -> str:
     """Where in the user's code the trace is now."""
     frame = _user_frame()
-    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+    return f"{frame.f_code.co_filename.rpartition(os.sep)[2]}:{frame.f_lineno}"
 
 
 def untraceable(what: str, instead: str) -> ProgramError:
@@ -56,6 +58,7 @@ class Recorder:
         self._count = self._input_count = 0
         self._instructions: list[Instruction] = []
         self._captured: dict[tuple[Any, ...], tuple[Value, Array, int]] = {}
+        self._scalars: dict[tuple[DType, bytes], Value] = {}
         self._open = True
 
     def input(self, layout: Layout, weak: type | None) -> Value:
@@ -69,18 +72,37 @@ class Recorder:
         self._count += 1
         return value
 
-    def _emit(self, op: str, operands: Sequence[Value], attrs: dict[str, Any], results: Sequence[Value]) -> list[Value]:
+    def _emit(
+        self, op: str, operands: Sequence[Value], attrs: dict[str, Any], results: Sequence[Value]
+    ) -> list[Value]:
         if not self._open or not all(x in self._numbers for x in operands):
             raise untraceable("an array from another trace", "pass it as an argument, or return it")
         if len(self._instructions) >= MAX_INSTRUCTIONS:
-            raise untraceable(f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone")
-        self._instructions.append(Instruction(op, [self._numbers[x] for x in operands], attrs, source_line()))
+            raise untraceable(
+                f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone"
+            )
+        self._instructions.append(
+            Instruction(op, [self._numbers[x] for x in operands], attrs, source_line())
+        )
         # A rule may hand back an operand, but each result needs a number of its own.
-        return [self._numbered(Value("view", x.dtype, x.shape, (x,), Viewing(lambda v: v)) if x in self._numbers else x) for x in results]
+        return [
+            self._numbered(
+                Value("view", x.dtype, x.shape, (x,), Viewing(lambda v: v))
+                if x in self._numbers
+                else x
+            )
+            for x in results
+        ]
 
     def _constant(self, array: Array) -> Value:
-        value = array[()] if array.ndim == 0 else array
-        return self._emit("constant", (), {"value": value, "dtype": array.dtype}, [constant(array)])[0]
+        key = (array.dtype, b"" if array.ndim else array.tobytes())
+        if array.ndim or key not in self._scalars:
+            attrs = {"value": array if array.ndim else array[()], "dtype": array.dtype}
+            (value,) = self._emit("constant", (), attrs, [constant(array)])
+            if array.ndim:
+                return value
+            self._scalars[key] = value
+        return self._scalars[key]
 
     def capture(self, operand: Any) -> Value:
         """Outside data as a value. An array is held by reference."""
@@ -88,7 +110,9 @@ class Recorder:
         if isinstance(operand, np.generic | bool | int | float | complex | list | tuple | range):
             return self._constant(array)
         if not is_plannable(array):
-            raise untraceable("a captured array that is misaligned or byte-swapped", "pass it as an argument")
+            raise untraceable(
+                "a captured array that is misaligned or byte-swapped", "pass it as an argument"
+            )
         key = (array.ctypes.data, array.dtype, array.shape, array.strides)
         if key in self._captured:
             self._check_unchanged(key)
@@ -101,7 +125,9 @@ class Recorder:
     def _check_unchanged(self, key: tuple[Any, ...]) -> None:
         _, array, checksum = self._captured[key]
         if _checksum(array) != checksum:
-            raise untraceable("a write to an array after the trace used it", "make a new array instead")
+            raise untraceable(
+                "a write to an array after the trace used it", "make a new array instead"
+            )
 
     def _typed(self, operand: Any, value: Value, dtype: DType, name: str) -> Value:
         """A Python number, known or traced, as `dtype`. Programs have no weak values."""
@@ -112,15 +138,23 @@ class Recorder:
         with np.errstate(over="ignore"):
             return self._constant(weak_scalar(operand)[0].astype(dtype))
 
-    def record(self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...]) -> list[Value]:
+    def record(
+        self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...]
+    ) -> list[Value]:
         """Add one use of an op, and return its results."""
         try:
             values = [
-                x if isinstance(x, Value) else weak_argument(*weak_scalar(x), op.name) if is_weak(x) else self.capture(x)
+                x
+                if isinstance(x, Value)
+                else weak_argument(*weak_scalar(x), op.name)
+                if is_weak(x)
+                else self.capture(x)
                 for x in operands
             ]
             if any(value.weak for value in values):
-                dtypes = op.operand_dtypes(values) if op.operand_dtypes else [x.dtype for x in values]
+                dtypes = (
+                    op.operand_dtypes(values) if op.operand_dtypes else [x.dtype for x in values]
+                )
                 values = [
                     self._typed(operand, value, dtype, op.name)
                     if value.weak and (operand is not value or op.operand_dtypes)

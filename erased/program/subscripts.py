@@ -22,7 +22,9 @@ def _entries(x: Traced, key: Any) -> list[Any]:
             else:
                 entry = lift(entry, x)
                 if entry.dtype == bool:
-                    raise untraceable("indexing by a mask, whose result's shape depends on data", "use np.where")
+                    raise untraceable(
+                        "indexing by a mask, whose result's shape depends on data", "use np.where"
+                    )
         entries.append(entry)
     missing = x.ndim - sum(entry is not None and entry is not ... for entry in entries)
     dots = [at for at, entry in enumerate(entries) if entry is ...] or [len(entries)]
@@ -39,7 +41,9 @@ def _ranges(x: Traced, entries: list[Any]) -> list[range]:
     for entry, extent in zip(along, x.shape, strict=True):
         if type(entry) is int:
             if not -extent <= entry < extent:
-                raise OutOfBoundsError(f"{source_line()}: index {entry} is out of range for extent {extent}")
+                raise OutOfBoundsError(
+                    f"{source_line()}: index {entry} is out of range for extent {extent}"
+                )
             ranges.append(range(entry % extent, entry % extent + 1))
         else:
             ranges.append(range(extent)[entry] if isinstance(entry, slice) else range(extent))
@@ -48,7 +52,9 @@ def _ranges(x: Traced, entries: list[Any]) -> list[range]:
 
 def _basic_shape(entries: list[Any], ranges: list[range]) -> list[int]:
     lengths = map(len, ranges)
-    shape = [(entry, 1 if entry is None else next(lengths)) for entry in entries if entry is not ...]
+    shape = [
+        (entry, 1 if entry is None else next(lengths)) for entry in entries if entry is not ...
+    ]
     return [length for entry, length in shape if type(entry) is not int]
 
 
@@ -88,7 +94,9 @@ def _gathered(x: Any, entries: list[Any]) -> Any:
         if index.size and index.dtype.kind not in "iu":
             raise untraceable(f"indexing by {index.dtype}", "use integers")
         index = ops.convert(index, "int64", checked=index.dtype == np.uint64)
-        components.append(ops.broadcast_to(ops.select(index < 0, index + x.shape[axis], index), batch))
+        components.append(
+            ops.broadcast_to(ops.select(index < 0, index + x.shape[axis], index), batch)
+        )
     rank = x.ndim - len(axes) + len(batch)
     return ops.gather(
         x,
@@ -105,9 +113,13 @@ def _setitem(x: Traced, key: Any, value: Any) -> None:
     entries = _entries(x, key)
     ranges = _ranges(x, entries)
     if any(isinstance(entry, Traced) for entry in entries) or any(r.step != 1 for r in ranges):
-        raise untraceable("a write through a step or an index array", "use np.where or er.ops.scatter")
+        raise untraceable(
+            "a write through a step or an index array", "use np.where or er.ops.scatter"
+        )
     shape = _basic_shape(entries, ranges)
-    update: Any = lift(np.array(value, x.dtype)[()] if isinstance(value, int | float | complex) else value, x)
+    update: Any = lift(
+        np.array(value, x.dtype)[()] if isinstance(value, int | float | complex) else value, x
+    )
     if update.ndim > len(shape):
         update = ops.reshape(update, update.shape[update.ndim - len(shape) :])
     update = ops.broadcast_to(ops.convert(update, x.dtype), shape)

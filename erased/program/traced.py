@@ -63,7 +63,9 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         """As for an ndarray."""
         return self._value.size
 
-    def __erased_op__(self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...], out: Any) -> Any:
+    def __erased_op__(
+        self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...], out: Any
+    ) -> Any:
         values = [value_of(x) if isinstance(x, Traced) else x for x in operands]
         results = [Traced(self._recorder, x) for x in self._recorder.record(op, values, attributes)]
         if out is not None:
@@ -81,14 +83,18 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
         if name not in FUNCTIONS or function.__module__ != "numpy":
-            raise untraceable(f"{function.__module__}.{name}", "docs/programs.md lists what can; call it outside")
+            raise untraceable(
+                f"{function.__module__}.{name}", "docs/programs.md lists what can; call it outside"
+            )
         return invoke(f"np.{name}", FUNCTIONS[name], args, options)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("T", "mT", "real", "imag"):
             return METHODS[name](self)
         if name in METHODS:
-            return lambda *args, **options: invoke(f".{name}", METHODS[name], (self, *args), options)
+            return lambda *args, **options: invoke(
+                f".{name}", METHODS[name], (self, *args), options
+            )
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
         raise untraceable(f".{name}", "docs/programs.md lists what can; use it outside")
@@ -167,7 +173,9 @@ def as_result(result: Traced) -> Traced:
 def overwrite(dest: Any, result: Traced) -> Any:
     """`dest[...] = result`, of the same shape and dtype."""
     if not isinstance(dest, Traced):
-        raise untraceable("a write to an outside array", "write `y = y + ...`, or start from np.zeros_like(x)")
+        raise untraceable(
+            "a write to an outside array", "write `y = y + ...`, or start from np.zeros_like(x)"
+        )
     if dest._memory.read_only or dest._immutable:
         raise untraceable(
             "a write to an argument, or to something broadcast",
@@ -182,4 +190,4 @@ def lift(operand: Any, like: Traced) -> Traced:
     """Any operand as a traced array, with a dtype of its own."""
     if not isinstance(operand, Traced):
         return Traced(like._recorder, like._recorder.capture(operand), read_only=True)
-    return METHODS["copy"](operand) if operand._value.weak else operand  # type: ignore[no-any-return]
+    return METHODS["copy"](operand) if operand._value.weak else operand

@@ -43,7 +43,9 @@ def _power(x: Any, y: Any) -> Any:
 
 
 def _logical(op: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *xs: op(*[ops.not_equal(x, 0) if isinstance(x, Traced) else _truth(x, xs) for x in xs])
+    return lambda *xs: op(
+        *[ops.not_equal(x, 0) if isinstance(x, Traced) else _truth(x, xs) for x in xs]
+    )
 
 
 def _truth(x: Any, operands: Sequence[Any]) -> Any:
@@ -84,16 +86,17 @@ UFUNCS.update(
     logical_xor=_logical(ops.bitwise_xor),
     logical_not=_logical(ops.bitwise_not),
 )
-UFUNCS.update({
-    f"{ufunc}.reduce": _reducing(function)
-    for ufunc, function in [("add", "sum"), ("multiply", "prod"), ("maximum", "max"), ("minimum", "min")]
-})  # fmt: skip
+_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+UFUNCS.update({f"{ufunc}.reduce": _reducing(name) for ufunc, name in _REDUCTIONS.items()})
 
 
 def _apply_ufunc(first: Traced, name: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
     (out,) = options.pop("out", (None,))
     if not any(isinstance(x, Traced) for x in inputs):
-        inputs = [x if is_weak(x) and len(inputs) > 1 and x is not inputs[0] else lift(x, first) for x in inputs]
+        inputs = [
+            x if is_weak(x) and len(inputs) > 1 and x is not inputs[0] else lift(x, first)
+            for x in inputs
+        ]
     if options and "." not in name:
         raise untraceable(f"np.{name} with {', '.join(options)}=", "use np.where or .astype")
     result = as_result(invoke(f"np.{name}", UFUNCS[name], inputs, options))
@@ -131,9 +134,24 @@ def _weak_operator(name: str, may_overflow: bool) -> Callable[..., Any]:
     return method
 
 
-for _name in ("add", "sub", "mul", "pow", "truediv", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift"):
+for _name in (
+    "add",
+    "sub",
+    "mul",
+    "pow",
+    "truediv",
+    "floordiv",
+    "mod",
+    "and",
+    "or",
+    "xor",
+    "lshift",
+    "rshift",
+):
     for _form in ("", "r", "i"):
         _overflows = _name in ("add", "sub", "mul", "pow")
-        setattr(TracedNumber, f"__{_form}{_name}__", _weak_operator(f"__{_form}{_name}__", _overflows))
+        setattr(
+            TracedNumber, f"__{_form}{_name}__", _weak_operator(f"__{_form}{_name}__", _overflows)
+        )
 for _name in ("neg", "pos", "abs", "invert"):
     setattr(TracedNumber, f"__{_name}__", _weak_operator(f"__{_name}__", False))

@@ -87,7 +87,9 @@ cdef inline floating log_norm(floating re, floating im, floating excess) noexcep
 
 cdef inline complexes complex_log_of(complexes z) noexcept nogil:
     cdef float one = 1
-    z.re, z.im = log_norm(z.re, z.im, (z.re - one) * (z.re + one) + z.im * z.im), atan2_of(z.im, z.re)
+    z.re, z.im = (
+        log_norm(z.re, z.im, (z.re - one) * (z.re + one) + z.im * z.im), atan2_of(z.im, z.re)
+    )
     return z
 
 

@@ -49,7 +49,9 @@ cdef inline floating scaled(floating x, floating shifted) noexcept nogil:
     cdef uint64_t half64
     if floating is float:
         half32 = bits_of_float(shifted) >> 1
-        return x * float_of_bits(half32 << 23) * float_of_bits(bits_of_float(shifted) - half32 << 23)
+        return x * float_of_bits(half32 << 23) * float_of_bits(
+            bits_of_float(shifted) - half32 << 23
+        )
     else:
         half64 = bits_of_double(shifted) >> 1
         return (
@@ -71,8 +73,7 @@ cdef inline floating reduced(floating x, floating* shifted) noexcept nogil:
 
 
 cdef inline floating near_exp(floating r) noexcept nogil:
-    cdef floating one = 1
-    return mul_add(mul_add(exp_tail(r), r, one), r, one)
+    return <floating>1 + mul_add(r * r, exp_tail(r), r)
 
 
 cdef inline floating exp_of(floating x) noexcept nogil:
@@ -108,7 +109,8 @@ cdef inline floating tanh_of(floating x) noexcept nogil:
     cdef floating near = mul_add(size * square, tanh_tail(square), size)
     # exp(2x) = 2^k 2^r. Only 1 - tanh(x) depends on it, so it needs less care than in `exp_of`.
     cdef floating bounded = at_most(size, <floating>20), rate = 2 * math.M_LOG2E
-    cdef floating biased = shifter(x) + by_type(x, 127, 1023), shifted = mul_add(bounded, rate, biased)
+    cdef floating biased = shifter(x) + by_type(x, 127, 1023)
+    cdef floating shifted = mul_add(bounded, rate, biased)
     cdef floating near_one = short_exp2(mul_add(bounded, rate, biased - shifted))
     cdef floating far = one - two / mul_add(near_one, as_exponent(shifted), one)
     return with_sign(near if size < <floating>0.625 else far, x)

@@ -21,7 +21,8 @@ cdef enum:
 
 cdef enum:  # besides the ways to combine
     GATHER = -1
-    SET = -2
+    STREAM = -2  # a gather that writes past the cache
+    SET = -3
 
 cdef enum:  # what an unsigned integer stands for
     ITSELF
@@ -44,9 +45,10 @@ cdef inline number update(int how, int half, number old, number new) noexcept no
 
 
 cdef inline void update_run(
-    int how, int half, Target run, const number* updates, Py_ssize_t length
+    int how, int half, Target run, Target source, number* like, Py_ssize_t length
 ) noexcept nogil:
     cdef number* old = <number*>run
+    cdef const number* updates = <number*>source
     for at in range(length):
         put(old + at, update(how, half, fetch(old + at), fetch(updates + at)))
 
@@ -62,12 +64,16 @@ cdef struct Action:
 cdef inline void act(
     Action action, number* like, char* item, char* other, Py_ssize_t width
 ) noexcept nogil:
-    if action.how == GATHER:
+    cdef int word = 16 if action.width % 16 == 0 else 8 if action.width % 8 == 0 else 4
+    if action.how == STREAM:
+        for at in range(width // word):
+            stream_word(other + at * word, item + at * word, word)
+    elif action.how == GATHER:
         copy_item(other, item, width, action.unit, action.width == action.unit)
     elif action.how == SET:
         copy_item(item, other, width, action.unit, action.width == action.unit)
     else:
-        update_run(action.how, action.half, item, <number*>other, width // <Py_ssize_t>sizeof(number))
+        update_run(action.how, action.half, item, other, like, width // <Py_ssize_t>sizeof(number))
 
 
 cdef inline bint visit(
@@ -85,11 +91,12 @@ cdef inline bint visit(
     cdef char* later_other
     if fetches:  # a prefetch cannot fault, so its start needs no check
         later = <char*>(<size_t>items.operand + items.starts[index + items.ahead] * stride)
-        if action.width == 0 and action.unit == 32:  # wide: a line of a later item for each one here
+        # Wide: a line of a later item for each one here.
+        if action.width == 0 and action.unit == 32:
             later_other = items.other + items.places[index + items.ahead]
             while at + 2 * CACHE_LINE <= width or at + CACHE_LINE == width:
                 prefetch(later + at)
-                if action.how != GATHER:
+                if action.how not in (GATHER, STREAM):
                     prefetch(later_other + at)
                 act(action, like, item + at, other + at, CACHE_LINE)
                 at += CACHE_LINE
@@ -108,7 +115,7 @@ cdef inline Py_ssize_t visit_narrow(
     cdef Py_ssize_t stop = items.count - GROUP - (items.ahead if fetches else 0)
     while index <= stop:
         prefetch(<char*>(items.starts + index) + STREAM_AHEAD)
-        if action.how != GATHER:
+        if action.how not in (GATHER, STREAM):
             prefetch(items.other + index * action.width + STREAM_AHEAD)
         for member in range(GROUP):
             if not visit(action, like, items, index + member, True, fetches):
@@ -171,9 +178,13 @@ cdef inline void add_or_mark(
 ) noexcept nogil:
     cdef int64_t start, outside
     for index in range(count):
-        start = (<Unstable*>indices)[index] + (0 if coordinates == NULL else coordinates[index] + shift)
+        start = (<Unstable*>indices)[index] + (
+            0 if coordinates == NULL else coordinates[index] + shift
+        )
         outside = -<int64_t>(<uint64_t>start > <uint64_t>component.last)
-        offsets[index] = offsets[index] + (start & ~outside) * component.stride | outside & INT64_MIN
+        offsets[index] = (
+            offsets[index] + (start & ~outside) * component.stride | outside & INT64_MIN
+        )
 
 
 cdef inline Py_ssize_t first_outside(
@@ -208,17 +219,22 @@ cdef inline void product_row(
         out[column] = combine(PROD, a[0], b[column])
     while k + 2 <= depth:
         for column in range(columns):
-            out[column] = combine(SUM, out[column], dot(a + k * a_gap, a_gap, b + k * b_gap + column, b_gap, 2))
+            out[column] = combine(
+                SUM, out[column], dot(a + k * a_gap, a_gap, b + k * b_gap + column, b_gap, 2)
+            )
         k += 2
     if k < depth:
         for column in range(columns):
-            out[column] = combine(SUM, out[column], combine(PROD, a[k * a_gap], b[k * b_gap + column]))
+            out[column] = combine(
+                SUM, out[column], combine(PROD, a[k * a_gap], b[k * b_gap + column])
+            )
 
 
 cdef inline void products(
     char** operands, const Py_ssize_t* extents, const Py_ssize_t* strides, number* like
 ) noexcept nogil:
-    cdef Py_ssize_t size = sizeof(number), rows = extents[1], depth = extents[2], columns = extents[3]
+    cdef Py_ssize_t size = sizeof(number), rows = extents[1], depth = extents[2]
+    cdef Py_ssize_t columns = extents[3]
     cdef Py_ssize_t a_gap = strides[4] // size, b_gap = strides[5] // size
     cdef const number* a
     cdef const char* b

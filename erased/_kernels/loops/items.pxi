@@ -9,6 +9,7 @@ from erased._kernels.platform cimport prefetch
 
 cdef extern from "simd.h" nogil:
     void copy32(char* dest, const char* source)
+    void stream_word(char* dest, const char* source, int size)
     void stream_line(char* dest, const char* source)
 
 cdef enum:
@@ -55,7 +56,8 @@ cdef inline void stream_bytes(
     Each of `fetches` advances by a line for each line written, so that reads and writes overlap.
     """
     cdef Py_ssize_t at = min(count, -<Py_ssize_t>dest & (CACHE_LINE - 1))
-    if <size_t>(dest + count) & (CACHE_LINE - 1):  # missing the cache there would hold up the stream
+    # Missing the cache there would hold up the stream.
+    if <size_t>(dest + count) & (CACHE_LINE - 1):
         prefetch(dest + count)
     copy_bytes(dest, source, at)
     while at + CACHE_LINE <= count:

@@ -9,6 +9,7 @@ unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=
 tuning_args = {
   'arithmetic': unroll,
   'chains': unroll,
+  'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
   'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
   'maths': cc.get_supported_arguments(

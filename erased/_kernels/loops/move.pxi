@@ -130,15 +130,14 @@ cdef inline void transpose_run(
     Py_ssize_t stop, int width, int vector_bytes,
 ) noexcept nogil:
     """Blocks at the edges step back to overlap their neighbours, so there is no scalar tail."""
-    cdef Py_ssize_t high = 16 // width, wide = vector_bytes // width, row, column = 0, lane
-    cdef Py_ssize_t starts[32]
+    cdef Py_ssize_t high = 16 // width, wide = vector_bytes // width, row, column = 0
+    cdef const Py_ssize_t* starts
     cdef const Py_ssize_t* row_dest = tile.row_dest
     cdef const char* at
     source += tile.row_source[first] - first * width
     while column < columns:
         column = min(column, columns - wide)
-        for lane in range(wide):
-            starts[lane] = tile.column_source[column + lane]
+        starts = tile.column_source + column
         row = first
         while row < stop:
             row = min(row, stop - high)

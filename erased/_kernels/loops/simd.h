@@ -100,6 +100,19 @@ DEFINE_TRANSPOSE(32, (Bytes32)load_pair(source + column_source[i], source + colu
 #define copy32(dest, source) memcpy(dest, source, 32)
 #endif
 
+/* For writes that follow each other, and so fill whole lines: 4 or 8 bytes, or 16 aligned ones. */
+SIMD_INLINE void stream_word(char *dest, const char *source, int size) {
+#if defined(__x86_64__)
+    long long word = 0;
+    memcpy(&word, source, size < 8 ? size : 8);
+    if (size == 4) _mm_stream_si32((int *)dest, (int)word);
+    else if (size == 8) _mm_stream_si64((long long *)dest, word);
+    else _mm_stream_si128((__m128i *)dest, (__m128i)load16(source));
+#else
+    memcpy(dest, source, size);
+#endif
+}
+
 /* Writes one aligned cache line without first reading it. */
 SIMD_INLINE void stream_line(char *dest, const char *source) {
 #if defined(__AVX2__)

@@ -71,12 +71,15 @@ cdef inline floating cos_rare(floating x) noexcept nogil:
 cdef inline floating atan2_of(floating y, floating x) noexcept nogil:
     """The angle is a whole number of eighths of a turn, plus or minus atan(t) for |t| <= 1/2."""
     cdef floating zero = 0, one = 1, two = 2, four = 4
-    cdef floating eighth = by_type(x, 0.785398006439209, 0.7853981633974483)  # short: exact products
+    # Short: exact products.
+    cdef floating eighth = by_type(x, 0.785398006439209, 0.7853981633974483)
     cdef floating eighth_low = by_type(x, 1.5695823663008923e-07, 3.061616997868383e-17)
     cdef floating across = magnitude(x), up = magnitude(y)
     cdef floating small = smaller(up, across), large = larger(up, across)
     cdef bint diagonal = small + small > large
-    cdef floating t = (small - large if diagonal else small) / (small + large if diagonal else large)
+    cdef floating t = (small - large if diagonal else small) / (
+        small + large if diagonal else large
+    )
     cdef floating eighths = one if diagonal else zero
     t = zero if large == zero else t
     eighths, t = two - eighths if up > across else eighths, -t if up > across else t

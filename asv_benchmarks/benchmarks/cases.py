@@ -1,0 +1,178 @@
+"""The benchmark cases: inputs, how erased plans the job, and the job as each peer would write
+it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+import erased as er
+
+M = 1 << 20
+
+
+class Case(NamedTuple):
+    inputs: Callable  # makes the arrays
+    plan: Callable  # of the views, gives the plan
+    formula: Callable  # of a NumPy-like module and the arrays
+    views: Callable = lambda *arrays: arrays  # what the plan replays on
+
+
+def random(dtype, *shapes):
+    return lambda: [
+        np.random.default_rng(n).uniform(0.1, 2, shape).astype(dtype)
+        for n, shape in enumerate(shapes)
+    ]
+
+
+def indexed(table, count, *others):
+    def inputs():
+        x, *rest = random("f4", table, *others)()
+        return [x, np.random.default_rng(9).integers(0, table[0], count), *rest]
+
+    return inputs
+
+
+def is_torch(m):
+    return m.__name__ == "torch"
+
+
+def permute(dtype, shape, perm):
+    def formula(m, x):
+        return x.permute(perm) if is_torch(m) else x.transpose(perm)
+
+    return Case(random(dtype, shape), er.CopyPlan, formula, lambda x: [x.transpose(perm)])
+
+
+def elementwise(op, dtype, *shapes):
+    return Case(
+        random(dtype, *shapes),
+        lambda *xs: er.FusedPlan([(op, *range(len(xs)))], *xs),
+        lambda m, *xs: getattr(m, op)(*xs),
+    )
+
+
+def reduce(op, shape, axes):
+    return Case(
+        random("f4", shape),
+        lambda x: er.ReducePlan(op, x, axes),
+        lambda m, x: getattr(m, {"max": "amax"}.get(op, op))(x, axes),
+    )
+
+
+def traced(formula, dtype, *shapes):
+    return Case(
+        random(dtype, *shapes),
+        lambda *xs: er.trace(lambda *ys: formula(np, *ys), *xs).compile(*xs),
+        formula,
+    )
+
+
+def gelu(m, x):
+    return 0.5 * x * (1 + m.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+
+
+def softmax(m, x):
+    if is_torch(m):
+        return x.softmax(-1)
+    e = m.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+def segment_sum(m, x, indices, updates):
+    if m is np:
+        np.add.at(x := x.copy(), indices, updates)
+        return x
+    return x.index_add(0, indices, updates) if is_torch(m) else x.at[indices].add(updates)
+
+
+def update_rows(m, x, rows):
+    if m.__name__.startswith("jax"):
+        return x.at[7:71].set(rows)
+    x = x.clone() if is_torch(m) else x.copy()
+    x[7:71] = rows
+    return x
+
+
+STARTS = np.array([7, 0])
+CASES = {
+    "transpose 3000x3000 f8": permute("f8", (3000, 3000), (1, 0)),
+    "channels first 1080p u1": permute("u1", (1080, 1920, 3), (2, 0, 1)),
+    "permute 20 qubits c16": permute(
+        "c16", (2,) * 20, tuple(np.random.default_rng(0).permutation(20).tolist())
+    ),
+    "slice every other f4": Case(
+        random("f4", (1000, 2000)),
+        lambda x: er.SlicePlan(x, [0, 0], x.shape, [1, 2]),
+        lambda m, x: x[:, ::2],
+    ),
+    "flip image f4": Case(
+        random("f4", (1000, 1000, 3)), lambda x: er.ReversePlan(x, 1), lambda m, x: m.flip(x, (1,))
+    ),
+    "pad planes f4": Case(
+        random("f4", (512, 56, 56)),
+        lambda x, _: er.PadPlan(x, [0, 1, 1], [0, 1, 1]),
+        lambda m, x: (
+            m.constant_pad_nd(x, [1] * 4) if is_torch(m) else m.pad(x, [(0, 0), (1, 1), (1, 1)])
+        ),
+        lambda x: [x, np.float32(0)],
+    ),
+    "concatenate 3 columns f4": Case(
+        random("f4", *[(M, 1)] * 3),
+        lambda *xs: er.ConcatenatePlan(xs, 1),
+        lambda m, *xs: m.concatenate(xs, 1),
+    ),
+    "add 16 f8": elementwise("add", "f8", 16, 16),
+    "add 16M f4": elementwise("add", "f4", 16 * M, 16 * M),
+    "add 1M f2": elementwise("add", "f2", M, M),
+    "multiply (1M,3) by (3,) f4": elementwise("multiply", "f4", (M, 3), 3),
+    "divide 256k c16": elementwise("divide", "c16", M // 4, M // 4),
+    "exp 1M f4": elementwise("exp", "f4", M),
+    "log 1M f8": elementwise("log", "f8", M),
+    "sin 1M f8": elementwise("sin", "f8", M),
+    "pow 1M f4": elementwise("pow", "f4", M, M),
+    "sum 16M f4": reduce("sum", 16 * M, 0),
+    "sum rows of 3 f4": reduce("sum", (M, 3), 1),
+    "max rows of 16 f4": reduce("max", (100_000, 16), 1),
+    "argmax columns 2000x2000 f4": reduce("argmax", (2000, 2000), 0),
+    "cumsum 2000x2000 f4": Case(
+        random("f4", (2000, 2000)), lambda x: er.ScanPlan("sum", x, 1), lambda m, x: m.cumsum(x, 1)
+    ),
+    "gather rows of 64 f4": Case(
+        indexed((50_000, 64), 50_000),
+        lambda x, i: er.GatherPlan(x, i, er.GatherSpec([1], [0], [0], 1, [1, 64])),
+        lambda m, x, i: x[i],
+    ),
+    "scatter-add 1M f4": Case(
+        indexed((100_000,), M, M),
+        lambda *xs: er.ScatterPlan(*xs, er.ScatterSpec([], [0], [0], 1)),
+        segment_sum,
+    ),
+    "dynamic slice f4": Case(
+        random("f4", (1000, 1000)),
+        lambda x, s: er.DynamicSlicePlan(x, s, [900, 900]),
+        lambda m, x: x[7:907, :900],
+        lambda x: [x, STARTS],
+    ),
+    "dynamic update f4": Case(
+        random("f4", (1000, 1000), (64, 1000)),
+        er.DynamicUpdateSlicePlan,
+        update_rows,
+        lambda *xs: [*xs, STARTS],
+    ),
+    "matmul 512 f4": Case(
+        random("f4", *[(512, 512)] * 2),
+        lambda a, b: er.DotPlan(a, b, (1, 0)),
+        lambda m, a, b: a @ b,
+    ),
+    "contract two apart f8": Case(
+        random("f8", (32,) * 4, (32, 32, 8)),
+        lambda a, b: er.DotPlan(a, b, ((0, 2), (0, 1))),
+        lambda m, a, b: m.tensordot(a, b, ((0, 2), (0, 1))),
+    ),
+    "gelu 1M f4": traced(gelu, "f4", M),
+    "softmax 2048x1024 f4": traced(softmax, "f4", (2048, 1024)),
+    "distances 1000x1000x3 f8": traced(
+        lambda m, a, b: m.sqrt(((a[:, None] - b) ** 2).sum(-1)), "f8", *[(1000, 3)] * 2
+    ),
+}

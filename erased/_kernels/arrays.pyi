@@ -1,0 +1,6 @@
+from typing import Any
+
+from erased.dtypes import Array
+
+def as_array(operand: Any, where: str) -> Array: ...
+def as_bytes(buffer: Any, where: str) -> Array: ...

@@ -1,0 +1,9 @@
+from typing import Any
+
+from erased._kernels.context import ExecContext
+
+class Caller:
+    _static: frozenset[int | str]
+    def __call__(
+        self, *args: Any, out: Any = None, ctx: ExecContext | None = None, **named: Any
+    ) -> Any: ...

@@ -1,0 +1,9 @@
+class Tuning:
+    stream_bytes: int
+    cache_bytes: int
+    thread_cost: float
+
+TUNING: Tuning
+SIMD_LEVEL: str
+SHUFFLES_BYTES: bool
+VERSION: str

@@ -1,0 +1,5 @@
+from erased._kernels.layout import View
+from erased._kernels.step import Step
+
+class MoveStep(Step):
+    def __init__(self, dest: View, source: View, traffic: int = -1) -> None: ...

@@ -1,0 +1,16 @@
+from collections.abc import Sequence
+
+from erased._kernels.layout import View
+from erased._kernels.step import Step
+
+class ReduceStep(Step):
+    def __init__(
+        self,
+        loops: str,
+        later: str,
+        itemsize: int,
+        dest: View,
+        source: View,
+        loads: Sequence[str],
+        stores: Sequence[str],
+    ) -> None: ...

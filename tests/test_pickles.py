@@ -1,0 +1,23 @@
+"""Pickles from earlier releases still open. Add to these; never rewrite them."""
+
+import pickle
+from pathlib import Path
+
+import pytest
+from support import assert_same
+from test_plans import PLANS
+
+import erased as er
+
+STORED = Path(__file__).with_name("pickles")
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.pickle")), ids=lambda path: path.stem)
+def test_stored_pickles_open(path):
+    stored = pickle.loads(path.read_bytes())
+    assert stored["context"] == er.ExecContext.max_threads(2)
+    assert stored["dim"] == (er.dim(0, 1) + 1).min(4)
+    assert len(stored["plans"]) >= 14
+    for name, plan in stored["plans"].items():
+        today, inputs = PLANS[name]
+        assert_same(plan(*inputs), today(*inputs))
