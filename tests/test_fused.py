@@ -213,3 +213,10 @@ def test_one_shot_refusals(size):
         with pytest.raises(error):
             er.zip_into(op, *operands)
         assert (dest == 7).all()
+
+
+def test_the_most_outputs_all_packed():
+    x = np.arange(600.0) + 1j
+    dests = tuple(np.zeros((1024, 1200), complex)[:, ::2])
+    er.fused_into([("negate", 0)], dests, x, outputs=[1] * 1024)
+    assert_same(np.array(dests), np.tile(-x, (1024, 1)))

@@ -212,3 +212,5 @@ def test_bad_arguments(error, make):
 
 def test_huge_shifts_that_cancel():
     assert_same(er.PadPlan(X, [0, -(10**30)], [0, 10**30])(X, 1), np.ones((3, 4)))
+    assert_same(er.PadPlan(X[:1], [1, 0], [-1, 0], [10**30, 0])(X[:1], 1), np.ones((1, 4)))
+    assert_same(er.PadPlan(X[:1], [0, 0], [0, 0], [10**30, 0])(X[:1], 1), X[:1])

@@ -36,6 +36,10 @@ cdef class Caller:
             PlanCache(KEPT_TRACES), type(self)._build, frozenset()
         )
 
+    cdef object keys_of(self, mapping):
+        keys = tuple(mapping)
+        return keys if all(type(key) is str for key in keys) else self._key(keys)
+
     cdef bint flatten(self, argument, list arrays, list outline, int depth) except -1:
         """Returns False on meeting an array that is being traced."""
         kind = type(argument)
@@ -50,7 +54,7 @@ cdef class Caller:
             if depth > MAX_DEPTH:
                 raise ProgramError(f"a fused function's arguments may nest {MAX_DEPTH} deep")
             is_dict = isinstance(argument, dict)
-            outline.append((dict, self._key(tuple(argument))) if is_dict else (kind, len(argument)))
+            outline.append((dict, self.keys_of(argument)) if is_dict else (kind, len(argument)))
             for entry in argument.values() if is_dict else argument:
                 if not self.flatten(entry, arrays, outline, depth + 1):
                     return False

@@ -207,10 +207,10 @@ cdef class ElementwiseStep(Step):
             if needed <= budgeted:
                 return packed
             budgeted = needed
-            capacity = min(2 * largest, CROSSED_PACK_BYTES // needed)
+            capacity = min(2 * max(largest, <int>MIN_BLOCK), CROSSED_PACK_BYTES // needed)
             if not (crossed and self.tile_crossed(crossed, capacity)):
                 nest.reset_tile()
-                nest.fill_tile(max(PACK_BYTES // needed, <int>MIN_BLOCK))
+                nest.fill_tile(min(capacity, max(PACK_BYTES // needed, <int>MIN_BLOCK)))
             packed = self.find_packed(widest)
 
     cdef bint is_crossed(self, int operand) noexcept:

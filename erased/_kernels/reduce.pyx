@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from erased._kernels.blocks cimport open_port
 from erased._kernels.layout cimport locate
-from erased._kernels.loops.interface cimport CACHE_LINE, LANE_BYTES, LEAF_BYTES
+from erased._kernels.loops.interface cimport CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES
 from erased._kernels.machine cimport find_loop
 from erased._kernels.move cimport plan_move
 from erased._kernels.nest cimport MAX_AXES, NO_AXIS, ceil_div, new_nest, round_up
@@ -22,7 +22,7 @@ cdef enum:
     FAR_BYTES = 1 << 24  # a larger input comes from memory, where four streams beat one
     ROWS_PER_PASS = 16  # how many rows are combined in sequence
     ROWS_PER_TILE = 32
-    ALONG_ROWS = 128  # whose lanes, zipped and unzipped, leave most of L1 free
+    ALONG_ROWS = 256  # whose lanes, zipped and unzipped, leave most of L1 free
     WIDE_ROW_BYTES = 512  # narrower rows are laid end to end to make wider ones
     ENOUGH_UNITS = 64  # for threads to share; with fewer results, the reduced axes are split too
     GROUP_BYTES = 1 << 16  # of input, for each partial result that is kept
@@ -66,8 +66,8 @@ cdef class ReduceStep(Step):
                 round_up(self.tile_part(False) * itemsize, CACHE_LINE) | CACHE_LINE
             )
             self.unzip = plan_move(
-                (self.tile_part(False), LANE_BYTES // itemsize), (itemsize, self.unzipped_bytes),
-                (LANE_BYTES, itemsize), itemsize,
+                (self.tile_part(False), FOLDED_BYTES // itemsize), (itemsize, self.unzipped_bytes),
+                (FOLDED_BYTES, itemsize), itemsize,
             )
         self.cost = nest.size * (itemsize * BYTE_COST + (0 if in_place else self.loader.cost))
         self.cost += dest.size * (RESULT_COST if self.along else self.storer.cost)
@@ -274,7 +274,7 @@ cdef class ReduceStep(Step):
 
     cdef void fold_along(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
         cdef Py_ssize_t leaves = max(1, block.reduced * self.itemsize // LEAF_BYTES)
-        cdef Py_ssize_t lanes = LANE_BYTES // self.itemsize, quarter
+        cdef Py_ssize_t lanes = FOLDED_BYTES // self.itemsize, quarter
         cdef char* now = spare
         cdef char* later = spare + BLOCK_BYTES
         if self.in_quarters and leaves > 4:
@@ -287,7 +287,7 @@ cdef class ReduceStep(Step):
             leaves = quarter * self.itemsize // LEAF_BYTES
         loops.along(now, block.data, block.kept, block.stride, block.reduced)
         if leaves > 1:
-            self.later_pass.along(later, now, block.kept, leaves * LANE_BYTES, leaves * lanes)
+            self.later_pass.along(later, now, block.kept, leaves * FOLDED_BYTES, leaves * lanes)
             now, later = later, now
         if self.unzip is None:
             self.later_pass.across(out, now, lanes, self.itemsize, 1, False)

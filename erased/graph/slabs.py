@@ -15,7 +15,7 @@ from erased.elementwise import HALF
 from erased.graph.arena import last_uses, lower_tasks
 from erased.graph.tasks import Task
 from erased.graph.values import Lower
-from erased.plans.assembly import slab_length, slab_runs
+from erased.plans.assembly import slab_length
 from erased.plans.checks import Shape
 from erased.plans.contraction import Allocate
 from erased.plans.reduction import lower_reduce
@@ -145,7 +145,8 @@ def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int])
         view for task in tasks for view in task.dests + task.sources if view.buffer not in local
     ]
     plans = []
-    for start, count, rows in slab_runs(extent, length):
+    whole, rest = divmod(extent, length)
+    for start, count, rows in [(0, whole, length)] + [(extent - rest, 1, rest)] * bool(rest):
         numbers, inner = iter(range(len(shared))), []
         for task in tasks:
             views = []

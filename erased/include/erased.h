@@ -79,7 +79,8 @@ typedef struct ErasedTensor {
 typedef struct ErasedPlan ErasedPlan;
 
 /* Checks every operand, then runs the plan. It needs no GIL, and any number of threads may call it
- * at once. Returns ERASED_OK, or a status with nothing written.
+ * at once. Returns ERASED_OK, or a status with nothing written; but a compiled program that
+ * meets a fault in data that it computed leaves its outputs unspecified.
  *
  * version   ERASED_API_VERSION
  * threads   at least 1, the caller's included

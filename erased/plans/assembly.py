@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from erased._kernels.interleave import interleave
-from erased._kernels.layout import Layout, View, arena_view
+from erased._kernels.layout import ARENA_BUFFER, View
 from erased._kernels.machine import TUNING
 from erased._kernels.move import MoveStep
 from erased._kernels.slab import MAX_SLAB_OPERANDS, SlabStep, slab_view
@@ -32,12 +32,6 @@ def slab_length(extent: int, wanted: int) -> int:
     return next((length for length in nearby if extent % length == 0), wanted)
 
 
-def slab_runs(extent: int, length: int) -> list[tuple[int, int, int]]:
-    """The (first row, slabs, rows in each) of the whole slabs, and of the remainder if any."""
-    count, rest = divmod(extent, length)
-    return [(0, count, length)] + [(extent - rest, 1, rest)] * bool(rest)
-
-
 def _is_dense(view: View) -> bool:
     span = sum([stride * (n - 1) for stride, n in zip(view.strides, view.shape, strict=True)])
     return min(view.strides) >= 0 and span == (view.size - 1) * view.itemsize
@@ -63,26 +57,26 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
     length = slab_length(extent, slab_bytes // size)
     streams = streams and size <= _SLAB_BYTES
 
-    steps: list[Step] = []
-    for start, count, rows in slab_runs(extent, length):
-        operands = [whole, *[source for _, source in pieces]]
-        starts = [view.sliced(cut, start, count, rows).picked(outer) for view in operands]
-        slab, *sources = [slab_view(view, n, outer, rows) for n, view in enumerate(operands)]
-        target = (
-            arena_view(Layout(whole.dtype, ()), 0).restrided(slab.shape, slab.strides)
-            if streams
-            else slab
+    operands = [whole, *[source for _, source in pieces]]
+    slab, *sources = [slab_view(view, n, outer, length) for n, view in enumerate(operands)]
+    target = slab.moved(ARENA_BUFFER, 0) if streams else slab
+    moves = []
+    for (dest, _), source in zip(pieces, sources, strict=True):
+        place = target.restrided(source.shape, dest.strides, dest.offset - whole.offset)
+        moves.append(MoveStep(place, source, 0))
+    if streams:  # whole lines, which need not be read first
+        moves.append(MoveStep(slab, target, 2 * TUNING.stream_bytes + 1))
+    # Moves can be repeated, so the remainder is one more whole slab, which steps back.
+    runs = [(0, extent // length)] + [(extent - length, 1)] * bool(extent % length)
+    arena_bytes = target.size * target.itemsize * streams
+    return [
+        SlabStep(
+            moves,
+            [x.sliced(cut, start, count, length).picked(outer) for x in operands],
+            arena_bytes,
         )
-        moves = [
-            MoveStep(
-                target.restrided(source.shape, dest.strides, dest.offset - whole.offset), source, 0
-            )
-            for (dest, _), source in zip(pieces, sources, strict=True)
-        ]
-        if streams:  # whole lines, which need not be read first
-            moves.append(MoveStep(slab, target, 2 * TUNING.stream_bytes + 1))
-        steps.append(SlabStep(moves, starts, target.size * target.itemsize * streams))
-    return steps
+        for start, count in runs
+    ]
 
 
 def concatenate(dest: View, sources: Sequence[View], axis: int) -> list[Step]:
@@ -130,12 +124,11 @@ def pad(
         count = min(source.shape[axis], -((start - extent) // step)) - first
         if count <= 0:
             return move(dest, fill)
+        start, step = start + first * step, step if count > 1 else 1
         source = source.sliced(axis, first, count)
-        inside = inside.sliced(axis, start + first * step, count, step)
+        inside = inside.sliced(axis, start, count, step)
         if count < extent:
-            padded.append(
-                _Padding(abs(dest.strides[axis]), axis, start + first * step, count, step)
-            )
+            padded.append(_Padding(abs(dest.strides[axis]), axis, start, count, step))
 
     # Borders along outer axes are long runs. Once they are peeled off, the rest interleaves.
     steps: list[Step] = []

@@ -13,6 +13,7 @@ cdef enum:
     CACHE_LINE = 64
     SHUFFLE_BYTES = 16  # one byte shuffle's input and output
     LANE_BYTES = 32  # of a reduction's accumulators, at every SIMD level
+    FOLDED_BYTES = 16  # what a leaf's lanes are folded to before they are stored
     LEAF_BYTES = 4096  # of a row that is folded into one set of lanes
 
 # A line of a move, as repeats of one pattern of bytes. Each 16 bytes of the pattern are the union
@@ -49,7 +50,7 @@ ctypedef int (*BlockLoop)(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count
 ) noexcept nogil
 
-# Reduces each row to one set of lanes for each whole leaf, or one if it is shorter than a leaf.
+# Reduces each row to FOLDED_BYTES for each whole leaf, or once if it is shorter than a leaf.
 # A row must fill the lanes at least once.
 ctypedef void (*AlongLoop)(
     Target out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns

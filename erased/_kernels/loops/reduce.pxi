@@ -1,7 +1,7 @@
 # The reduce kernel's inner loops. The order of combination is written out, so it is the same at
 # every SIMD level.
 
-from erased._kernels.loops.interface cimport CACHE_LINE, LANE_BYTES, LEAF_BYTES
+from erased._kernels.loops.interface cimport CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES
 from erased._kernels.platform cimport prefetch
 
 include "combine.pxi"
@@ -68,8 +68,8 @@ cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t cou
         for lane in range(lanes):
             joined = combine(how, totals[lane], term(how, x + count - lanes + lane))
             totals[lane] = joined if lane >= repeated else totals[lane]
-    for lane in range(lanes):
-        out[lane] = totals[lane]
+    for lane in range(lanes // 2):
+        out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
 
 
 cdef inline void along(
@@ -81,14 +81,14 @@ cdef inline void along(
         for row in range(rows):
             prefetch(x + row * stride + 2 * BYTES_AHEAD)
             fold_leaf(how, out, <const number*>(x + row * stride), 2 * LANE_BYTES // sizeof(number))
-            out += LANE_BYTES // sizeof(number)
+            out += FOLDED_BYTES // sizeof(number)
         return
     for row in range(rows):
         at, left = <const number*>(x + row * stride), columns
         while left:
             count = left if left < 2 * leaf else leaf
             fold_leaf(how, out, at, count)
-            out += LANE_BYTES // sizeof(number)
+            out += FOLDED_BYTES // sizeof(number)
             at += count
             left -= count
 
