@@ -22,7 +22,7 @@ def load():
     from tokenizers import Tokenizer
 
     weights = load_file(hf_hub_download(MODEL, "model.safetensors"))
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
     return {name.removeprefix("transformer."): x for name, x in weights.items()}, tokenizer
 
 

@@ -30,7 +30,7 @@ ROWS = er.GatherSpec((1,), (0,), (0,), 1, (1, 3))
 
 def random_gather(rng):
     """An operand shape, indices and a valid spec."""
-    shape = [pick(rng, [1, 2, 3, 5, 9, 40]) for _ in range(pick(rng, [0, 1, 1, 2, 2, 2, 3, 4]))]
+    shape = [pick(rng, [1, 2, 3, 5, 9, 50]) for _ in range(pick(rng, [0, 1, 1, 2, 2, 2, 3, 4]))]
     roles = [pick(rng, ["window", "window", "collapsed", "collapsed", "batching"]) for _ in shape]
     window, collapsed, batching = (
         [axis for axis, role in enumerate(roles) if role == name]
@@ -67,7 +67,7 @@ def random_gather(rng):
     lasts = np.array([shape[axis] - sizes[axis] for axis in mapped], int)
     lasts = lasts.reshape([-1 if axis == vector else 1 for axis in range(len(batch))])
     indices = np.asarray(rng.integers(0, lasts + 1, index_shape)).astype(dtype)
-    for wild in [-1, -2, 3, 41, np.iinfo(dtype).min, np.iinfo(dtype).max] * pick(
+    for wild in [-1, -2, 3, 51, np.iinfo(dtype).min, np.iinfo(dtype).max] * pick(
         rng, [0, 0, 1, 30]
     ):
         if indices.size and wild >= np.iinfo(dtype).min:

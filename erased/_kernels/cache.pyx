@@ -42,7 +42,7 @@ cdef inline int write(Writer* key, const void* data, Py_ssize_t count) except -1
         (<list>key.extras).append(key.buffer[:key.used] + (<const char*>data)[:count])
         key.used = 0
         key.cacheable &= len(<list>key.extras) < MAX_BUFFERS
-    else:
+    elif count:  # a 0-d array's shape is NULL
         memcpy(key.buffer + key.used, data, count)
         key.used += count
     return 0

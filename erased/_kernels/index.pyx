@@ -28,12 +28,19 @@ cdef enum:  # a thread's workspace
     LOAD_AREA = 0
     OFFSETS_AREA = 2 * BLOCK_BYTES
     PLACES_AREA = 3 * BLOCK_BYTES
+    STARTS_AREA = 4 * BLOCK_BYTES
 
 cdef enum:
     TILE_BYTES = 1 << 17
     PREFETCH_BYTES = 3072  # in flight
     MAX_AHEAD = 32
     WIDE_ITEM = 32
+    LONG_WINDOW = 48  # items that repay a block of their own
+
+# Which block the workspace has the offsets of. Along an inner axis, each row has the same ones.
+cdef struct Resolved:
+    Py_ssize_t indices
+    Py_ssize_t count
 
 cdef double ITEM_COST = 0.8, BYTE_COST = 0.05
 
@@ -54,6 +61,9 @@ cdef class IndexStep(Step):
     cdef Py_ssize_t width, ahead, low, span
     cdef unsigned long long ragged
     cdef bint clamps, direct, dense
+    cdef bint cuts  # whether a window can be partly outside
+    cdef bint one_vector  # whether all of a block's items share their index vector
+    cdef bint by_address  # whether a scatter's threads each take a range of the operand
     cdef str kernel
 
     cdef int prepare(
@@ -69,9 +79,15 @@ cdef class IndexStep(Step):
             nest.merge()
         else:
             nest.simplify(OTHER)
-        nest.fill_tile(max(1, min(TILE_BYTES // width, <int>MAX_BLOCK)))
-        self.ragged = nest.ragged_axes()
-        self.port = index_port(nest, INDICES, indices, True)
+        cdef Py_ssize_t block = max(1, min(TILE_BYTES // width, <int>MAX_BLOCK))
+        self.cuts = nest.operands > ORDER + 1
+        self.one_vector = nest.extent(0) >= LONG_WINDOW and not (
+            self.cuts or nest.stride(0, INDICES)
+        )
+        self.port = index_port(nest, INDICES, indices, True) if self.one_vector else None
+        nest.fill_tile(min(block, nest.extent(0)) if self.one_vector else block)
+        if not self.one_vector:
+            self.ragged, self.port = nest.ragged_axes(), index_port(nest, INDICES, indices, True)
         self.loop = <ItemsLoop>find_loop(self.kernel)
         self.add_offsets = <OffsetsLoop>find_loop("offsets clamped" if clamps else "offsets marked")
 
@@ -90,7 +106,7 @@ cdef class IndexStep(Step):
             self.dense &= self.tables[<int>OTHER, index] == index * width
 
         # With one plain component, the loop can take the indices as they are.
-        self.direct = self.component_count == 1 and not self.components[0].coordinate
+        self.direct = self.component_count == 1 and not (self.cuts or self.one_vector)
         for axis in range(nest.rank):
             self.direct &= nest.tile(axis) == 1 or nest.stride(axis, OPERAND) == 0
         if self.span > tuning.cache_bytes:
@@ -99,10 +115,11 @@ cdef class IndexStep(Step):
         return 0
 
     cdef int list_offsets(self) except -1:
+        """The operand's count from a whole span back, so that none is negative."""
         cdef Py_ssize_t done, index
         self.tables = new_table(self.nest.operands, self.nest.tile_size())
         for operand in range(self.nest.operands):
-            done = 1
+            done, self.tables[operand, 0] = 1, self.span if operand == OPERAND else 0
             for axis in range(self.nest.rank):
                 for index in range(done, done * self.nest.tile(axis)):
                     self.tables[operand, index] = (
@@ -129,27 +146,37 @@ cdef class IndexStep(Step):
         )
 
     cdef void resolve(
-        self, Items* items, Call* call, Cursor* cursor, char* workspace
+        self, Items* items, Call* call, Cursor* cursor, char* workspace, Resolved* last
     ) noexcept nogil:
         """Start each item at a byte offset into the operand, or at a negative one if outside."""
         cdef int64_t* offsets = <int64_t*>(workspace + OFFSETS_AREA)
-        cdef Py_ssize_t base = self.nest.offset(cursor, OPERAND) - self.low
         cdef const Py_ssize_t* within = &self.tables[<int>OPERAND, 0]
+        cdef Py_ssize_t count = 1 if self.one_vector else items.count
+        cdef Resolved this = Resolved(self.nest.offset(cursor, INDICES), items.count)
         cdef int coordinate
-        for index in range(items.count):
-            offsets[index] = base + within[index]
-        for n in range(self.component_count):
-            coordinate = self.components[n].coordinate
-            self.add_offsets(
-                <char*>offsets, self.load(call, cursor, n, items.count, workspace), items.count,
-                &self.components[n], &self.tables[coordinate, 0] if coordinate else NULL,
-                self.nest.offset(cursor, coordinate),
-            )
-        items.operand = locate(self.operand, call.buffers) + self.low
-        items.starts, items.bound, items.stride = offsets, self.span, 1
+        items.operand = (
+            locate(self.operand, call.buffers) + self.nest.offset(cursor, OPERAND) - self.span
+        )
+        items.starts, items.bound, items.stride = offsets, 2 * self.span, 1
+        if this.indices != last.indices or this.count != last.count or self.cuts:
+            last[0] = this
+            for index in range(count):
+                offsets[index] = within[index]
+            for n in range(self.component_count):
+                coordinate = self.components[n].coordinate
+                self.add_offsets(
+                    <char*>offsets, self.load(call, cursor, n, count, workspace), count,
+                    &self.components[n], &self.tables[coordinate, 0] if coordinate else NULL,
+                    self.nest.offset(cursor, coordinate),
+                )
+        if self.one_vector:
+            items.starts = <const int64_t*>within
+            items.bound = 0 if offsets[0] < 0 else items.bound
+            items.operand += 0 if offsets[0] < 0 else offsets[0] - within[0]
 
     cdef inline void run_block(
-        self, ItemsLoop loop, Items* items, Call* call, Cursor* cursor, char* workspace, bint zeroes
+        self, ItemsLoop loop, Items* items, Call* call, Cursor* cursor, char* workspace,
+        Resolved* last, bint zeroes,
     ) noexcept nogil:
         cdef Py_ssize_t done = 0
         if self.direct:
@@ -158,7 +185,7 @@ cdef class IndexStep(Step):
             items.bound, items.stride = self.components[0].last + 1, self.components[0].stride
             done = loop(items, 0)
         if done < items.count:
-            self.resolve(items, call, cursor, workspace)
+            self.resolve(items, call, cursor, workspace, last)
             done = loop(items, done)
         while done < items.count:
             if zeroes:
@@ -200,6 +227,7 @@ cdef class GatherStep(IndexStep):
     ) noexcept nogil:
         cdef Cursor cursor
         cdef Items items
+        cdef Resolved last = Resolved(0, 0)
         cdef Py_ssize_t _tile
         cdef ItemsLoop loop
         self.nest.seek(&cursor, first)
@@ -207,7 +235,7 @@ cdef class GatherStep(IndexStep):
             items, loop = self.block(call, &cursor), self.loop
             if self.streaming_loop != NULL and <size_t>items.other % 16 == 0:
                 loop = self.streaming_loop
-            self.run_block(loop, &items, call, &cursor, workspace, True)
+            self.run_block(loop, &items, call, &cursor, workspace, &last, True)
             self.nest.advance(&cursor)
         return OK
 
@@ -222,7 +250,6 @@ cdef class ScatterStep(IndexStep):
     """
 
     cdef Py_ssize_t ordered_tiles  # that must run one after another
-    cdef bint by_address
 
     def __init__(
         self, loop, View operand, View indices, View updates, list axes, list components,
@@ -255,7 +282,8 @@ cdef class ScatterStep(IndexStep):
     ) noexcept nogil:
         cdef Cursor cursor
         cdef Items items
-        cdef Py_ssize_t _tile, low = 0, high = self.span, share
+        cdef Resolved last = Resolved(0, 0)
+        cdef Py_ssize_t _tile, low = 0, high = self.span, share, shift
         if self.by_address:
             share = ceil_div(self.span, self.threads(call.threads))
             low, high, first, stop = first * share, stop * share, 0, 1
@@ -263,25 +291,28 @@ cdef class ScatterStep(IndexStep):
         for _tile in range((stop - first) * self.ordered_tiles):
             items = self.block(call, &cursor)
             if low == 0 and high >= self.span:
-                self.run_block(self.loop, &items, call, &cursor, workspace, False)
+                self.run_block(self.loop, &items, call, &cursor, workspace, &last, False)
             else:
-                self.resolve(&items, call, &cursor, workspace)
-                keep_between(&items, low, high, <Py_ssize_t*>(workspace + PLACES_AREA))
+                self.resolve(&items, call, &cursor, workspace, &last)
+                shift = items.operand - locate(self.operand, call.buffers) - self.low
+                keep_between(&items, low - shift, high - shift, workspace)
                 self.loop(&items, 0)
             self.nest.advance(&cursor)
         return OK
 
 
 cdef void keep_between(
-    Items* items, Py_ssize_t low, Py_ssize_t high, Py_ssize_t* places
+    Items* items, Py_ssize_t low, Py_ssize_t high, char* workspace
 ) noexcept nogil:
     """Drop the items that start elsewhere, without a branch that random indices would defeat."""
-    cdef int64_t* starts = <int64_t*>items.starts
+    cdef int64_t* starts = <int64_t*>(workspace + STARTS_AREA)
+    cdef Py_ssize_t* places = <Py_ssize_t*>(workspace + PLACES_AREA)
+    cdef const int64_t* all_starts = items.starts
     cdef const Py_ssize_t* all_places = items.places
     cdef Py_ssize_t kept = 0
     cdef int64_t start
     for index in range(items.count):
-        start = starts[index]
+        start = all_starts[index]
         starts[kept], places[kept] = start, all_places[index]
         kept += <size_t>(start - low) < <size_t>(high - low)
-    items.places, items.count, items.dense = places, kept, False
+    items.starts, items.places, items.count, items.dense = starts, places, kept, False

@@ -26,6 +26,14 @@ cdef inline integer saturated(floating x, integer lowest, integer highest) noexc
     return highest if x >= beyond else result
 
 
+cdef inline double double_of_integer(integer x) noexcept nogil:
+    """No vector instruction does this for 64 bits, so each half goes into a double's fraction."""
+    cdef uint64_t sign = 1ULL << 63 if integer is int64_t else 0, bits = <uint64_t>x ^ sign
+    cdef double high = double_of_bits(bits >> 32 | bits_of_double(2.0 ** 84))
+    cdef double low = double_of_bits(bits << 32 >> 32 | bits_of_double(2.0 ** 52))
+    return high - (2.0 ** 84 + 2.0 ** 52 + <double>sign) + low
+
+
 cdef inline float rounded_to_odd(ordered x) noexcept nogil:
     """An inexact result is odd, so that rounding it again, to a half type, is as rounding once."""
     cdef double wide = x

@@ -54,6 +54,8 @@ def converted(source: str, target: str) -> str:
         T, highest = c_type(target), f"<{c_type(target)}>{2**bits - 1}ULL"
         lowest = f"<{T}>(-{highest} - 1)" if target in TABLE["SIGNED"] else f"<{T}>0"
         return f"saturated({x}, {lowest}, {highest})"
+    if source in ("int64", "uint64") and target in ("float64", "complex128"):
+        return "double_of_integer(x)"
     return f"<{c_type(TABLE['REAL_PART'].get(target, target))}>{x}"
 
 
