@@ -84,11 +84,11 @@ cdef class Handle:
             self.tensors, self.tensors + plan.dest_count, execute, <void*>self,
         )
 
-    cdef int check(
+    cdef inline int check(
         self, int position, const ErasedTensor* tensor, char** addresses, char* message
     ) noexcept nogil:
         cdef const ErasedTensor* planned = &self.tensors[position]
-        cdef Expected expected = self.plan.operands[position]
+        cdef const Expected* expected = &self.plan.operands[position]
         cdef bint is_output = position < self.plan.dest_count
         cdef int number = position if is_output else position - self.plan.dest_count
         cdef const char* side = b"input"
@@ -113,10 +113,9 @@ cdef class Handle:
                 ERASED_NULL_POINTER_ERROR, message, "%s %d has NULL data or shape", side, number
             )
         addresses[position] = <char*>(<size_t>tensor.data + tensor.byte_offset)
-        expected.strides = <const Py_ssize_t*>planned.strides  # in elements
         cdef int verdict = check_geometry(
-            &expected, addresses[position], tensor.ndim, <const Py_ssize_t*>tensor.shape,
-            <const Py_ssize_t*>tensor.strides,
+            expected, addresses[position], tensor.ndim, <const Py_ssize_t*>tensor.shape,
+            <const Py_ssize_t*>tensor.strides, <const Py_ssize_t*>planned.strides,
         )
         if verdict == WRONG_SHAPE:
             return refuse(
@@ -135,7 +134,9 @@ cdef class Handle:
             )
         return ERASED_OK
 
-    cdef int check_overlap(self, char** addresses, char* scratch, char* message) noexcept nogil:
+    cdef inline int check_overlap(
+        self, char** addresses, char* scratch, char* message
+    ) noexcept nogil:
         cdef const Expected* operands = self.plan.operands
         cdef int dest, other, dests = self.plan.dest_count
         for dest in range(dests):

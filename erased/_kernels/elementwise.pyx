@@ -73,6 +73,7 @@ cdef class ElementwiseStep(Step):
     cdef Py_ssize_t block, pack_bytes
     cdef bint far  # whether the operands are beyond the caches, so that tiles are prefetched
     cdef bint fetches_along  # a tile is one long line, and it is prefetched just ahead of its use
+    cdef bint one_line  # the whole job, as small ones mostly are, so there is no tile to walk
     cdef Fetch footprints[MAX_FETCHES]
     cdef int fetched[MAX_FETCHES]  # the operands
     cdef int fetch_count
@@ -116,6 +117,7 @@ cdef class ElementwiseStep(Step):
             [self.operands[index, <int>STEP] == 0 for index in range(self.outputs, len(views))],
             results, deferred,
         )
+        self.one_line = self.units == self.nest.rank == 1 and not (packed or self.far)
         self.block = self.choose_block(element_bytes)
 
     cdef int plan_fetches(self, list views) except -1:
@@ -286,6 +288,14 @@ cdef class ElementwiseStep(Step):
             slots[count + index] = register_file + self.program.places[index] * self.block
         for operand in range(count):
             tracks[operand].packed_from = NULL
+
+        if self.one_line:
+            for operand in range(count):
+                tracks[operand].line = <char*>(
+                    <size_t>call.buffers[self.operands[operand, <int>BUFFER]]
+                    + self.operands[operand, <int>OFFSET] + self.nest.origin(operand)
+                )
+            return self.run_line(tracks, slots, self.nest.size)
 
         self.nest.seek(&cursor, first)
         self.nest.seek(&ahead, first + (not self.fetches_along) if self.far else 0)

@@ -26,9 +26,9 @@ cdef struct Expected:
 
 cdef inline int check_geometry(
     const Expected* expected, const char* data, int ndim, const Py_ssize_t* shape,
-    const Py_ssize_t* strides,
+    const Py_ssize_t* strides, const Py_ssize_t* planned_strides,
 ) noexcept nogil:
-    """`strides` may be NULL for C order."""
+    """`strides` may be NULL for C order, and is in the same unit as `planned_strides`."""
     cdef int axis
     if ndim != expected.ndim:
         return WRONG_SHAPE
@@ -42,7 +42,7 @@ cdef inline int check_geometry(
             return WRONG_STRIDES
     else:
         for axis in range(ndim):
-            if shape[axis] > 1 and strides[axis] != expected.strides[axis]:
+            if shape[axis] > 1 and strides[axis] != planned_strides[axis]:
                 return WRONG_STRIDES
     return MISALIGNED if <size_t>data & (expected.alignment - 1) else ACCEPTED
 

@@ -224,6 +224,7 @@ cdef class Plan:
         cdef int verdict = check_geometry(
             expected, addresses[position], cnp.PyArray_NDIM(array),
             <Py_ssize_t*>cnp.PyArray_DIMS(array), <Py_ssize_t*>cnp.PyArray_STRIDES(array),
+            expected.strides,
         )
         if verdict != ACCEPTED:
             raise refusal(verdict, self.where(position), self.layouts[position], array)

@@ -20,6 +20,12 @@ static const char *PLANNING =
 
 static const ErasedPlan *plan;
 
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 /* Returns NULL if every replay gave the right answer. */
 static void *replay(void *seed) {
     double a[LENGTH], b[LENGTH], sum[LENGTH];
@@ -46,9 +52,9 @@ int main(void) {
     PyThreadState *python = PyEval_SaveThread();
 
     int seeds[THREADS] = {0}, failed = 0;
-    clock_t start = clock();
+    double start = seconds();
     failed |= replay(seeds) != NULL;
-    printf("%.0f ns a replay\n", 1e9 * (double)(clock() - start) / CLOCKS_PER_SEC / REPLAYS);
+    printf("%.0f ns a replay\n", 1e9 * (seconds() - start) / REPLAYS);
 
     pthread_t threads[THREADS];
     for (int t = 0; t < THREADS; t++) {
