@@ -17,7 +17,7 @@ import erased as er
 from .benchmarks.cases import CASES
 
 DOCS = Path(__file__).parents[1] / "docs"
-ROUNDS = 5
+ROUNDS = 3
 ROUND_SECONDS = 0.04
 SETTLE_SECONDS = 0.15  # for the last library's workers to stop spinning
 

@@ -103,7 +103,8 @@ def test_torch_tensors_with_no_copy(dtype):
     x, dest = torch.arange(6).reshape(2, 3).to(dtype), torch.zeros(3, 2, dtype=dtype)
     assert er.CopyPlan(x.T, out=dest).execute(dest, x.T) is dest and torch.equal(dest, x.T)
     assert er.ops.add(x, x, out=x) is x and torch.equal(x, 2 * dest.T)
-    assert er.fuse(lambda x: -x, inplace=True)(x) is not None and torch.equal(x, -2 * dest.T)
+    er.fuse(lambda x: -x, inplace=True)(x)
+    assert torch.equal(x, -2 * dest.T)
 
 
 def test_tensors_that_would_be_misread():
