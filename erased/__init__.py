@@ -26,10 +26,6 @@ from erased.errors import (
     UnsupportedOpError,
 )
 from erased.layout import Layout, Uninit
-from erased.plans.fused import FusedPlan
-from erased.plans.movement import ConcatenatePlan, CopyPlan, PadPlan, ReversePlan, SlicePlan
-from erased.plans.oneshot import fused_into, map_into, zip_into
-from erased.plans.reduction import ReducePlan, ScanPlan
 
 if _typing.TYPE_CHECKING:
     from erased import ops
@@ -38,12 +34,16 @@ if _typing.TYPE_CHECKING:
     from erased.executors.cpu import CpuExecutor
     from erased.ops.registry import register_op
     from erased.plans.dot import DotPlan
+    from erased.plans.fused import FusedPlan
     from erased.plans.indexing import (
         DynamicSlicePlan,
         DynamicUpdateSlicePlan,
         GatherPlan,
         ScatterPlan,
     )
+    from erased.plans.movement import ConcatenatePlan, CopyPlan, PadPlan, ReversePlan, SlicePlan
+    from erased.plans.oneshot import fused_into, map_into, zip_into
+    from erased.plans.reduction import ReducePlan, ScanPlan
     from erased.plans.specs import GatherSpec, ScatterSpec
     from erased.program.dims import dim
     from erased.program.fuse import fuse
@@ -63,7 +63,11 @@ _LAZY = {
         "executors.cpu": "CpuExecutor",
         "ops.registry": "register_op",
         "plans.dot": "DotPlan",
+        "plans.fused": "FusedPlan",
         "plans.indexing": "DynamicSlicePlan DynamicUpdateSlicePlan GatherPlan ScatterPlan",
+        "plans.movement": "ConcatenatePlan CopyPlan PadPlan ReversePlan SlicePlan",
+        "plans.oneshot": "fused_into map_into zip_into",
+        "plans.reduction": "ReducePlan ScanPlan",
         "plans.specs": "GatherSpec ScatterSpec",
         "program.dims": "dim",
         "program.fuse": "fuse",

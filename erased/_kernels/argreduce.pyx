@@ -63,7 +63,7 @@ cdef class ArgReduceStep(ReduceStep):
         cdef char* trial = best + 2 * pitch
         cdef char* rival
         cdef int64_t* found
-        cdef int64_t start
+        cdef int64_t start, step
         cdef Block block
         for tile in range(tiles):
             rival, block = best + pitch if tile else best, self.load(call, cursor, workspace)
@@ -74,8 +74,13 @@ cdef class ArgReduceStep(ReduceStep):
                     found, block.data, rival, block.reduced, block.stride, block.kept,
                     workspace + FOLD_AREA,
                 )
-                for index in range(block.kept):
-                    found[index] = start + self.distance(cursor, found[index])
+                if self.only_axis != NO_AXIS:  # the common case, in a loop with no branch
+                    step = self.distance(cursor, 1)
+                    for index in range(block.kept):
+                        found[index] = start + found[index] * step
+                else:
+                    for index in range(block.kept):
+                        found[index] = start + self.distance(cursor, found[index])
             else:
                 # Search only the rows that would win if their extreme came first in the tile.
                 for index in range(block.kept):

@@ -12,9 +12,6 @@ cdef extern from "simd.h" nogil:
     void stream_word(char* dest, const char* source, int size)
     void stream_line(char* dest, const char* source)
 
-cdef enum:
-    LIBRARY_COPY_BYTES = 2048  # from here on, memcpy's set-up is repaid
-
 
 cdef inline void copy_item(
     char* dest, const char* source, Py_ssize_t width, int unit, bint exact
@@ -27,9 +24,7 @@ cdef inline void copy_item(
             memcpy(dest + width - unit, source + width - unit, unit)
     elif exact:
         copy32(dest, source)
-    elif width >= LIBRARY_COPY_BYTES:
-        memcpy(dest, source, width)
-    else:
+    else:  # not memcpy, whose `rep movsb` is ten times slower on Zen 3 for some alignments
         while at + 64 < width:
             copy32(dest + at, source + at)
             copy32(dest + at + 32, source + at + 32)
