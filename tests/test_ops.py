@@ -289,6 +289,11 @@ def test_inputs_as_people_have_them(tmp_path):
             ops.negate(bad)
 
 
+def test_byte_swapped_records_and_text():
+    for x in (np.array([(1, 2.5)], ">i2,>f4"), np.array(["ab", "c"], ">U2")):
+        assert ops.copy(x).dtype.isnative and ops.copy(x).tolist() == x.tolist()
+
+
 def test_the_cache_is_bounded_and_holds_no_array():
     x = np.ones(5)
     ops.negate(x, out=x)

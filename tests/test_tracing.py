@@ -34,6 +34,7 @@ x[0]; x[-1, 1, 2]; x[..., ::-2]; x[:, None, 1:9, 3:1]; x[::-1, -2::-1]; x[i]; x[
 x[i, :, i]; x[0, :, i]; x[:, i, 1]; x[..., i[:, None], i]; x[i, ..., None, i]; x[:, [0, 2], None]
 x[i[0]]; x[:, i, ..., i]; x * n; x + s; x * (n + 1) / (s * 2); x[n - 2]; x * np.sqrt(s); x ** n
 np.where(x > s, n, x); x // n; x * -s; x * n**2; (x > n) * s
+x * isinstance(x, np.ndarray) * isinstance(n, int) * np.isscalar(s) * np.isscalar(x.sum())
 """
 EXPRESSIONS = [
     text.strip() for line in EXPRESSIONS.strip().splitlines() for text in line.split(";")

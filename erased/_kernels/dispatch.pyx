@@ -39,6 +39,8 @@ cpdef bint is_plannable(operand) noexcept:
     cdef int flags = cnp.PyArray_FLAGS(array)
     if not flags & cnp.NPY_ARRAY_ALIGNED or not cnp.PyArray_ISNOTSWAPPED(array):
         return False
+    if cnp.PyArray_TYPE(array) == cnp.NPY_VOID and not operand.dtype.isnative:  # in some field
+        return False
     if flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
         return True
     for axis in range(array.ndim):
@@ -77,7 +79,7 @@ cdef bint is_plain_data(operand) except -1:
     """Whether it is a bool, a NumPy number, or a flat list of floats and 64-bit integers."""
     cdef int overflow = 0
     if type(operand) is not list and type(operand) is not tuple:
-        return type(operand) is bool or isinstance(operand, NUMPY_NUMBERS)
+        return type(operand) is bool or issubclass(type(operand), NUMPY_NUMBERS)
     for entry in operand:
         if type(entry) is int:
             PyLong_AsLongLongAndOverflow(entry, &overflow)

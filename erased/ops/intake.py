@@ -73,7 +73,7 @@ def copy_items(dest: Array, source: Array, ctx: ExecContext | None) -> None:
 def as_plannable(operand: Any, where: str, ctx: ExecContext | None = None) -> Array:
     """An array-like as plans take it. Only a misaligned or byte-swapped one is copied."""
     array = as_ndarray(operand, where)
-    if is_plannable(array) and array.dtype.isnative:
+    if is_plannable(array):
         return array
     copy = np.empty_like(array, as_dtype(array.dtype.newbyteorder("=")))
     copy_items(copy, array, ctx)

@@ -7,6 +7,7 @@ import numpy as np
 
 from erased import ops
 from erased.errors import OutOfBoundsError, ShapeError
+from erased.ops.intake import is_weak
 from erased.plans.checks import broadcast_shape
 from erased.program.recorder import source_line, untraceable
 from erased.program.traced import METHODS, Traced, as_result, as_view, lift, overwrite
@@ -17,7 +18,7 @@ def _entries(x: Traced, key: Any) -> list[Any]:
     entries = []
     for entry in key if isinstance(key, tuple) else (key,):
         if not (entry is None or entry is ... or isinstance(entry, slice)):
-            if isinstance(entry, int | np.integer) and type(entry) is not bool:
+            if issubclass(type(entry), int | np.integer) and type(entry) is not bool:
                 entry = operator.index(entry)
             else:
                 entry = lift(entry, x)
@@ -117,9 +118,7 @@ def _setitem(x: Traced, key: Any, value: Any) -> None:
             "a write through a step or an index array", "use np.where or er.ops.scatter"
         )
     shape = _basic_shape(entries, ranges)
-    update: Any = lift(
-        np.array(value, x.dtype)[()] if isinstance(value, int | float | complex) else value, x
-    )
+    update: Any = lift(np.array(value, x.dtype)[()] if is_weak(value) else value, x)
     if update.ndim > len(shape):
         update = ops.reshape(update, update.shape[update.ndim - len(shape) :])
     update = ops.broadcast_to(ops.convert(update, x.dtype), shape)

@@ -43,6 +43,11 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         self._memory, self._seen_writes = _Memory(read_only), 0
         self._immutable = bool(value.weak)  # as a Python or NumPy scalar is
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What it stands for, so that `isinstance` takes the branch that real data would."""
+        return self._value.weak or (self.dtype.type if self._immutable else np.ndarray)
+
     @property
     def shape(self) -> Shape:
         """As for an ndarray."""
