@@ -1,8 +1,10 @@
-"""Print the worst error of each unary function over every float32, in ULP. Takes some minutes.
+"""Print the worst error of each unary function over every float32, in ULP. Usage: [NAME ...].
 
 The reference is erased's own float64 function, which the tests hold within 2 ULP of mpmath: that is
 2^-28 of a float32 ULP.
 """
+
+import sys
 
 import numpy as np
 
@@ -10,7 +12,7 @@ import erased as er
 from erased import ops
 from erased.elementwise import OPS
 
-BLOCK = 1 << 22
+BLOCK = 1 << 16
 EXPONENT_BITS = 0x7FF << 52
 
 
@@ -35,12 +37,12 @@ def worst_error(name: str) -> tuple[float, np.float32]:
         function(ops.convert(x, "f8", out=wide), out=exact)
         ops.bitwise_and(exact.view("i8"), EXPONENT_BITS, out=power.view("i8"))
         at = ops.argmax(measure(function(x, out=got), exact, power, out=errors))
-        worst = max(worst, (float(np.nan_to_num(errors[at], nan=np.inf)), x[at]))
+        if not errors[at] <= worst[0]:
+            worst = (float(np.nan_to_num(errors[at], nan=np.inf)), x[at])
     return worst
 
 
 if __name__ == "__main__":
     print(er.simd_level())
-    for op in OPS.values():
-        if op.arity == 1 and not op.exact:
-            print("{:9} {:.2f} at {!s}".format(op.name, *worst_error(op.name)), flush=True)
+    for name in sys.argv[1:] or [op.name for op in OPS.values() if op.arity == 1 and not op.exact]:
+        print("{:9} {:.2f} at {!s}".format(name, *worst_error(name)), flush=True)
