@@ -1,11 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build
+BUILD_TOOLS ?= build
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 PYTEST := python -m pytest -q -n auto
+INSTRUMENTED := --ignore tests/embed -m "not slow and not native"
+# Runs make again, with an environment and a build that are named after the target.
+APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
-.PHONY: install demo test test-embed lint bench bench-check compare sanitize fuzz wheel-check
+.PHONY: install demo test test-embed lint bench bench-check compare sweep fuzz wheel-check \
+    sanitize sanitize-threads test-old-cpu test-oldest test-aarch64
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -18,8 +23,8 @@ $(VENV)/group-%: pyproject.toml | $(BIN)/pip
 	touch $@
 
 # An editable install: importing erased rebuilds whatever has changed.
-$(VENV)/installed: $(VENV)/group-build
-	$(BIN)/pip install -q --no-build-isolation -e . -Cbuild-dir=$(BUILD) $(SETUP)
+$(VENV)/installed: $(VENV)/group-$(BUILD_TOOLS)
+	$(BIN)/pip install -q --no-build-isolation -e . -Cbuild-dir=$(BUILD) $(SETUP:%=-Csetup-args=%)
 	touch $@
 
 install: $(VENV)/installed
@@ -50,17 +55,36 @@ bench-check:
 compare: install $(VENV)/group-bench $(VENV)/group-compare
 	$(BIN)/python -m asv_benchmarks.compare
 
+sweep: install
+	$(BIN)/python -m asv_benchmarks.sweep $(SWEEP)
+
 fuzz: install $(VENV)/group-test
 	HYPOTHESIS_PROFILE=long $(BIN)/$(PYTEST) --ignore tests/embed -m hypothesis
 
-# Its own environment and build, with bounds checks on. Python is not instrumented, hence the preload.
+# Python itself is not instrumented, hence the preloads.
 sanitize:
-	CFLAGS="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all" $(MAKE) \
-	    VENV=.venv-sanitize BUILD=build-sanitize SETUP="-Csetup-args=-Dboundscheck=true \
-	    -Csetup-args=-Doptimization=1" install .venv-sanitize/group-test
-	PATH=$(abspath .venv-sanitize)/bin:$$PATH ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	CFLAGS="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all" \
+	    $(APART) SETUP="-Dboundscheck=true -Doptimization=1" install .venv-$@/group-test
+	PATH=$(abspath .venv-$@)/bin:$$PATH ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-	    .venv-sanitize/bin/$(PYTEST) --ignore tests/embed -m "not slow and not native"
+	    $(PYTEST) --capture=sys $(INSTRUMENTED)
+
+# ThreadSanitizer needs fixed addresses, and cannot see how OpenBLAS's threads synchronise.
+sanitize-threads:
+	CFLAGS="-g1 -fsanitize=thread" $(APART) SETUP=-Doptimization=1 install .venv-$@/group-test
+	PATH=$(abspath .venv-$@)/bin:$$PATH TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 \
+	    OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) \
+	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "eager or test_threads"
+
+# A CPU without AVX.
+test-old-cpu: install $(VENV)/group-test
+	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest -q -m "not slow" tests/test_pitfalls.py
+
+test-oldest:
+	$(APART) BUILD_TOOLS=oldest test
+
+test-aarch64: $(VENV)/group-build
+	EXAMPLES=$${EXAMPLES:-20} tools/test_aarch64.sh -q -n auto $(INSTRUMENTED)
 
 # The wheel that is built from the sdist, installed and run outside the checkout.
 wheel-check: $(VENV)/group-package

@@ -6,8 +6,9 @@ from hypothesis import HealthCheck, settings
 from erased._kernels.machine import TUNING
 
 common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=120, derandomize=True, **common)
-settings.register_profile("long", max_examples=int(os.environ.get("EXAMPLES", 5000)), **common)
+examples = int(os.environ.get("EXAMPLES", 0))
+settings.register_profile("quick", max_examples=examples or 120, derandomize=True, **common)
+settings.register_profile("long", max_examples=examples or 5000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

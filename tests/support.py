@@ -5,6 +5,7 @@ import math
 import mmap
 import os
 import pickle
+import resource
 import subprocess
 import sys
 import textwrap
@@ -17,6 +18,7 @@ import erased as er
 from erased.elementwise import ALL
 
 CANARY = 0xA5
+MAX_ELEMENTS = int(os.environ.get("MAX_ELEMENTS", 150_000))
 SERIAL, THREADED = er.ExecContext.serial(), er.ExecContext.max_threads(3)
 MOVABLE = [*ALL, "S3", "V5", "U3", "V24", "V40", "M8[s]", "i1,f8"]
 EXTENTS = [1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 70, 129, 256, 300, 1030, 5000, 70001]
@@ -31,6 +33,7 @@ def pick(rng, options):
 
 
 def random_shape(rng, limit=150_000, least_rank=0):
+    limit = min(limit, MAX_ELEMENTS)
     if rng.random() < 0.08:
         return tuple(pick(rng, [2, 2, 2, 3]) for _ in range(rng.integers(6, 12)))
     shape = []
@@ -151,3 +154,10 @@ def run_python(code, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def cap_memory(spare_bytes):
+    """Let this process map only so much more."""
+    with open("/proc/self/statm") as statm:
+        used = int(statm.read().split()[0]) * mmap.PAGESIZE
+    resource.setrlimit(resource.RLIMIT_AS, (used + spare_bytes, resource.RLIM_INFINITY))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from oracle import evaluate
+from samples import alone, random_instructions
 from support import (
     THREADED,
     assert_same,
@@ -17,7 +18,7 @@ from support import (
 )
 
 import erased as er
-from erased.elementwise import ALL, INTEGER, NUMBER, OPS
+from erased.elementwise import ALL, NUMBER
 
 pytestmark = pytest.mark.usefixtures("thresholds")
 
@@ -34,33 +35,6 @@ def test_any_layouts(rng):
     b, c = broadcastable(rng, shape, dtype), broadcastable(rng, shape, dtype)
     make = functools.partial(er.FusedPlan, [("multiply", 0, 1), ("subtract", 2, 3)], a, b, c)
     check_plan(rng, make, [a, b, c], evaluate("subtract", c, evaluate("multiply", a, b)))
-
-
-def alone(instruction, *xs):
-    return er.FusedPlan([instruction], *xs)(*xs)
-
-
-def random_instructions(rng, xs):
-    """Instructions, and each value as computed by one plan for each instruction."""
-    instructions, results = [], list(xs)
-    while len(instructions) < 14:
-        op, last = pick(rng, list(OPS.values())), int(rng.integers(len(results)))
-        dtype = results[last].dtype
-        if rng.random() < 0.1:
-            instructions.append(("constant", dtype.type(rng.integers(1, 5))))
-            results.append(np.asarray(instructions[-1][1]))
-        elif rng.random() < 0.15:
-            instructions.append(("convert", last, pick(rng, ALL)))
-            results.append(alone(("convert", 0, instructions[-1][2]), results[last]))
-        elif dtype.name in op.dtypes and not (op.guard and dtype.name in INTEGER):
-            peers = [n for n, x in enumerate(results) if x.dtype == dtype]
-            numbers = [pick(rng, peers) for _ in range(op.arity - 1)] + [last]
-            if op.name == "select":
-                numbers[0] = next((n for n, x in enumerate(results) if x.dtype == bool), None)
-            if None not in numbers:
-                instructions.append((op.name, *numbers))
-                results.append(alone((op.name, *range(op.arity)), *[results[n] for n in numbers]))
-    return instructions, results
 
 
 @given(rngs)

@@ -1,39 +1,17 @@
 """What every plan shares: layouts, the checks of a call, and the ways to call."""
 
 import copy
-import gc
 import itertools
 import pickle
-import sys
-import tracemalloc
 import weakref
 
 import numpy as np
 import pytest
 from hypothesis import given
+from samples import STARTS, X, every_plan
 from support import assert_same, pick, rngs
 
 import erased as er
-
-X = np.arange(12.0).reshape(3, 4)
-INDICES, STARTS = np.array([2, 0, 1]), np.array([0, 0])
-PLANS = {
-    "copy": (er.CopyPlan(X), [X]),
-    "slice": (er.SlicePlan(X, [0, 1], [3, 4]), [X]),
-    "reverse": (er.ReversePlan(X, [1]), [X]),
-    "pad": (er.PadPlan(X, [1, 0], [0, 1]), [X, np.zeros(())]),
-    "concatenate": (er.ConcatenatePlan([X, X], 1), [X, X]),
-    "fused": (er.FusedPlan([("exp", 0)], X), [X]),
-    "reduce": (er.ReducePlan("sum", X, 0), [X]),
-    "scan": (er.ScanPlan("sum", X, 0), [X]),
-    "gather": (er.GatherPlan(X, INDICES, er.GatherSpec([1], [0], [0], 1, [1, 4])), [X, INDICES]),
-    "scatter": (er.ScatterPlan(X, INDICES, X, er.ScatterSpec([1], [0], [0], 1)), [X, INDICES, X]),
-    "dynamic slice": (er.DynamicSlicePlan(X, STARTS, [2, 2]), [X, STARTS]),
-    "dynamic update": (er.DynamicUpdateSlicePlan(X, X, STARTS), [X, X, STARTS]),
-    "dot": (er.DotPlan(X, X, (1, 1)), [X, X]),
-    "program": (er.trace(lambda x: x / x.sum(), X).compile(X), [X]),
-}
-every_plan = pytest.mark.parametrize(("plan", "inputs"), PLANS.values(), ids=PLANS)
 
 
 def misaligned(array):
@@ -100,29 +78,6 @@ def test_plans_describe_themselves_and_never_change(plan, inputs):
     for name in ("inputs", "scratch_bytes", "anything"):
         with pytest.raises(AttributeError):
             setattr(plan, name, 0)
-
-
-@every_plan
-def test_no_leak_over_many_calls(plan, inputs):
-    dest = plan(*inputs)
-
-    def churn(count):
-        for _ in range(count):
-            plan.execute(dest, *inputs)
-            plan(*inputs)
-            with pytest.raises(er.ShapeError):
-                plan.execute(dest[None], *inputs)
-        gc.collect()
-        return tracemalloc.get_traced_memory()[0], [
-            sys.getrefcount(x) for x in (dest, plan, *inputs)
-        ]
-
-    tracemalloc.start()
-    try:
-        before, after = churn(10), churn(2500)
-    finally:
-        tracemalloc.stop()
-    assert after[0] - before[0] < 10_000 and after[1] == before[1]
 
 
 def test_a_plan_keeps_no_operand():

@@ -64,6 +64,21 @@ print(worker_count(), plan(x, ctx=ctx), worker_count())
     assert run_python(SUM + code) == "0 4194304.0 3"
 
 
+def test_exit_while_a_daemon_thread_replays():
+    code = """
+import threading
+started = threading.Event()
+def spin():
+    while True:
+        plan(x, ctx=ctx)
+        started.set()
+threading.Thread(target=spin, daemon=True).start()
+print(started.wait())
+"""
+    assert run_python(SUM + code) == "True"
+
+
+@pytest.mark.native
 def test_fork_while_another_thread_replays():
     code = """
 import os, threading, warnings
@@ -85,12 +100,11 @@ print("done")
 @pytest.mark.native
 def test_without_memory_there_are_fewer_threads_or_an_error():
     code = """
-import resource
+from support import cap_memory
 big = np.broadcast_to(np.float16(1), (2**15, 2**15))
 dot = er.DotPlan(big, big[0], (1, 0))
 plan(x, ctx=er.ExecContext.serial())
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (used + 2**22, -1))
+cap_memory(2**22)
 print(plan(x, ctx=ctx))
 try:
     dot(big, big[0])

@@ -3,7 +3,8 @@ directives = ','.join(
   'language_level=3', 'wraparound=False', 'cdivision=True', 'initializedcheck=False',
   'infer_types=True', 'auto_pickle=False',
   'boundscheck=@0@'.format(get_option('boundscheck') ? 'True' : 'False'))
-cython = [python, '-m', 'cython', '-X', directives]
+build_python = meson.is_cross_build() ? find_program('python3', native: true) : python
+cython = [build_python, '-m', 'cython', '-X', directives]
 translate = [cython, '--depfile', '-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@']
 
 numpy_headers = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true)

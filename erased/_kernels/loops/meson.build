@@ -5,6 +5,8 @@ endif
 
 # Wrappers pass constants to inline loops, which specialise only if they are really inlined.
 loop_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
+# `|` between conditions is deliberate: a branch stops the vectoriser.
+loop_args += cc.get_supported_arguments('-Wno-bitwise-instead-of-logical')
 unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=2')
 tuning_args = {
   'arithmetic': unroll,
@@ -26,7 +28,7 @@ foreach name, template : {
   'reduce': 'reduce',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
-    command: [python, files('stamp.py'), '@INPUT@', '@OUTPUT@'], depend_files: op_table)
+    command: [build_python, files('stamp.py'), '@INPUT@', '@OUTPUT@'], depend_files: op_table)
   source = custom_target(input: stamped, output: name + '.c', depfile: name + '.c.dep',
     command: [translate, '-I', meson.current_source_dir(),
               '--module-name', package + '.loops.' + name])

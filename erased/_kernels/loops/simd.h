@@ -72,7 +72,7 @@ SIMD_INLINE Pair pick_bytes(Pair into, Pair source, Pair mask) {
     SIMD_INLINE void transpose##size(char *dest, const ptrdiff_t *row_dest, const char *source, \
                                      const ptrdiff_t *column_source, int width) { \
         const int count = 16 / width; \
-        Bytes##size now[16], next[16]; \
+        Bytes##size now[16] = {0}, next[16] = {0}; \
         _Pragma("GCC unroll 16") for (int i = 0; i < count; i++) now[i] = load_column; \
         _Pragma("GCC unroll 4") for (int round = 1; round < count; round *= 2) { \
             _Pragma("GCC unroll 8") for (int i = 0; i < count / 2; i++) { \
