@@ -120,7 +120,8 @@ def assert_same(got, expected):
         assert_same(got.imag, expected.imag)
     elif got.tobytes() != expected.tobytes():
         assert "float" in got.dtype.name, (got, expected)
-        got, expected = got.astype("f8"), expected.astype("f8")
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            got, expected = got.astype("f8"), expected.astype("f8")
         np.testing.assert_array_equal(got, expected)
         np.testing.assert_array_equal(
             np.signbit(got) & (got == 0), np.signbit(expected) & (got == 0)

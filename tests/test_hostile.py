@@ -1,4 +1,4 @@
-"""Nonsense in place of any argument ends in a sound result, or a typed error with nothing written."""
+"""Nonsense in place of any argument ends in a sound result, or a typed error and no write."""
 
 import pickle
 

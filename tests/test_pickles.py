@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import assert_same
-from test_plans import PLANS
+from samples import PLANS
 
 import erased as er
 

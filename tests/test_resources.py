@@ -1,6 +1,7 @@
 """Limits are refused in little memory, and calls leak none."""
 
 import contextlib
+import copy
 import ctypes
 import gc
 import sys
@@ -33,6 +34,7 @@ OVERSIZED = {
     "er.FusedPlan([('negate', 0)], x, outputs=range(10**12))": "ProgramError",
     "er.Program(1, [step] * 100_001, [0])": "ProgramError",
     "er.Program(1, itertools.repeat(step), [0])": "ProgramError",
+    "er.Program(1, [], range(10**12))": "ProgramError",
     "er.Program(10**12, [], [0]).run(x)": "ArityError",
     "er.ops.reshape(x, [3] + [1] * 64)": "ShapeError",
     "er.ops.stack([np.ones([1] * 64)] * 2, 0)": "ShapeError",
@@ -140,8 +142,6 @@ def test_other_calls_leak_nothing():
 
 @pytest.mark.slow
 def test_planning_leaks_nothing():
-    calls = [
-        lambda plan=plan: plan.__reduce__()[0](*plan._arguments[0]) for plan, _ in PLANS.values()
-    ]
+    calls = [lambda plan=plan: copy.copy(plan) for plan, _ in PLANS.values()]
     calls += [PLANS["copy"][0].capsule, lambda: er.CopyPlan(X, out=INDICES)]
     assert_no_leak(calls, [X, INDICES], CALLS // 4)

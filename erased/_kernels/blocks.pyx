@@ -3,7 +3,8 @@
 cimport cython
 
 from erased._kernels.machine cimport find_loop
-from erased._kernels.move cimport Move, plan_move
+from erased._kernels.move_planner cimport plan_move
+from erased._kernels.tiled_copy cimport Move
 
 cdef double CONVERSION_COST = 0.15
 

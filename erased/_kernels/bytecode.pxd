@@ -6,8 +6,10 @@ cdef enum:  # the columns of Bytecode.table
     FIRST
     SECOND
     THIRD
-    ONCE  # whether every operand is one value for the whole block
     COLUMNS
+
+cdef enum:
+    CELL_BYTES = 16  # holds any number
 
 cdef enum:  # before the other slots: what a streaming store should prefetch
     FETCHES_SLOT = -2
@@ -16,10 +18,12 @@ cdef enum:  # before the other slots: what a streaming store should prefetch
 
 @cython.final
 cdef class Bytecode:
-    # Slots are the outputs, the inputs, the constants and then the registers.
+    # Slots are the outputs, the inputs, the constants, the cells and then the registers.
     cdef Py_ssize_t[:, ::1] table
-    cdef Py_ssize_t[::1] places  # the constants' addresses, then the registers' offsets per element
+    cdef Py_ssize_t[::1] places  # a constant's address, or a register's offset for each element
     cdef int length, constant_count, register_count
+    # The first instructions each put in a cell a value that is the same along a whole line.
+    cdef int cell_count
     cdef Py_ssize_t register_bytes  # of all registers, for each element of a block
     cdef list names
 

@@ -92,7 +92,14 @@ cdef Bytecode assemble(
             places.append(<Py_ssize_t>cnp.PyArray_BYTES(array))
     program.constant_count = len(places)
 
-    cdef list stores = []
+    cdef list stores = [], once = [entry for entry in instructions if uniform[entry[1]]]
+    if once:
+        instructions = once + [entry for entry in instructions if not uniform[entry[1]]]
+    program.cell_count = len(once)
+    for _, value, _ in once:
+        slots[value] = outputs + inputs + len(places)
+        places.append(0)
+
     for output, value in enumerate(results):
         if deferred[output] is None and value not in slots:
             slots[value] = output
@@ -123,7 +130,6 @@ cdef Bytecode assemble(
             borrowed.add(value)
         program.table[index, <int>LOOP] = <Py_ssize_t>find_loop(name)
         program.table[index, <int>TARGET] = slots[value]
-        program.table[index, <int>ONCE] = value >= 0 and uniform[value]
         program.table[index, <int>SECOND] = FETCHES_SLOT
         program.table[index, <int>THIRD] = FETCH_COUNT_SLOT
         for column, operand in enumerate(operands):
@@ -133,7 +139,8 @@ cdef Bytecode assemble(
                 borrowed.remove(used)
                 free.setdefault(sizes[used], []).append(slots[used])
 
-    program.length, program.register_count = len(instructions), len(places) - program.constant_count
+    program.length = len(instructions)
+    program.register_count = len(places) - program.constant_count - program.cell_count
     program.names = [instruction[0] for instruction in instructions]
     program.places = new_list(len(places))
     for index in range(len(places)):

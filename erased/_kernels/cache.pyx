@@ -3,28 +3,31 @@ array."""
 
 cimport cython
 cimport numpy as cnp
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_TYPE
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
 cnp.import_array()
 
 cdef enum:
-    BUFFER_BYTES = 1024
     MAX_BUFFERS = 64  # a longer key is data too
     MAX_DEPTH = 8
+    DROPPED_BITS = 34  # of a digest: the rest is one digit of a Python int, and the best mixed
     MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not kept
 
-cdef struct Writer:
-    char buffer[BUFFER_BYTES]
-    Py_ssize_t used
-    void* extras  # a list of what did not fit, and of objects that are compared as themselves
-    bint cacheable
+cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio
+
+
+@cython.final
+cdef class Entry:
+    cdef bytes words
+    cdef list extras
+    cdef object plan
 
 
 @cython.final
@@ -37,20 +40,24 @@ cdef class Hashed:
         self.key = key
 
 
-cdef inline int write(Writer* key, const void* data, Py_ssize_t count) except -1:
-    if key.used + count > BUFFER_BYTES:
-        (<list>key.extras).append(key.buffer[:key.used] + (<const char*>data)[:count])
-        key.used = 0
-        key.cacheable &= len(<list>key.extras) < MAX_BUFFERS
-    elif count:  # a 0-d array's shape is NULL
-        memcpy(key.buffer + key.used, data, count)
-        key.used += count
+cdef int spill(Writer* key) except -1:
+    (<list>key.extras).append((<char*>key.words)[:key.used * sizeof(int64_t)])
+    key.used = 0
+    key.cacheable &= len(<list>key.extras) < MAX_BUFFERS
+    return 0
+
+
+cdef inline int write(Writer* key, int64_t word) except -1:
+    if key.used == BUFFER_WORDS:
+        spill(key)
+    key.words[key.used] = word
+    key.used += 1
+    key.digest = ((key.digest << 5 | key.digest >> 59) ^ <uint64_t>word) * MIXER
     return 0
 
 
 cdef inline int write_tag(Writer* key, char tag, int64_t number) except -1:
-    number = number << 8 | tag
-    return write(key, &number, sizeof(number))
+    return write(key, number << 8 | tag)
 
 
 cdef inline int write_dtype(Writer* key, cnp.dtype dtype) except -1:
@@ -66,8 +73,10 @@ cdef int write_operand(Writer* key, operand) except -1:
     cdef cnp.ndarray array = <cnp.ndarray>operand
     write_dtype(key, array.descr)
     write_tag(key, b"A", array.ndim)
-    write(key, array.shape, array.ndim * sizeof(cnp.npy_intp))
-    return write(key, array.strides, array.ndim * sizeof(cnp.npy_intp))
+    for axis in range(array.ndim):
+        write(key, array.shape[axis])
+        write(key, array.strides[axis])
+    return 0
 
 
 cdef int write_value(Writer* key, value, int depth) except -1:
@@ -85,7 +94,7 @@ cdef int write_value(Writer* key, value, int depth) except -1:
         write_tag(key, b"i", overflow)
         if overflow:
             (<list>key.extras).append(value)
-        return write(key, &whole, sizeof(whole))
+        return write(key, whole)
     if value is None or kind is bool:
         return write_tag(key, b"b", -1 if value is None else value is True)
     if (kind is tuple or kind is list) and depth < MAX_DEPTH:
@@ -95,11 +104,15 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     elif kind is str and (<str>value).isascii():
         text = PyUnicode_AsUTF8AndSize(value, &count)
         write_tag(key, b"s", count)
-        write(key, text, count)
+        for at in range(0, count, 8):
+            whole = 0
+            memcpy(&whole, text + at, min(8, count - at))
+            write(key, whole)
     elif kind is float:
         real = value
         write_tag(key, b"f", 0)
-        write(key, &real, sizeof(real))
+        memcpy(&whole, &real, sizeof(real))
+        write(key, whole)
     elif kind is complex:
         write_tag(key, b"c", 0)
         write_value(key, (value.real, value.imag), 0)
@@ -120,6 +133,15 @@ cdef int write_value(Writer* key, value, int depth) except -1:
         (<list>key.extras).append((value.dtype, value.shape, value.tobytes()))
     else:
         key.cacheable = False
+    return 0
+
+
+cdef inline int start(Writer* key, list extras, build, tuple operands) except -1:
+    key.used, key.digest, key.extras, key.cacheable = 0, 0, <void*>extras, True
+    write(key, <size_t><void*>build)
+    write(key, len(operands))
+    for operand in operands:
+        write_operand(key, operand)
     return 0
 
 
@@ -144,28 +166,54 @@ cdef class PlanCache:
     cpdef object get(self, object build, tuple operands, object attributes, object context=None):
         """`build(operands, attributes)`, which may depend on nothing else. `build` must outlive
         the cache. A `context`, which is no part of the key, is its third argument."""
-        cdef Writer writer
+        cdef Writer key
         cdef list extras = []
-        writer.used, writer.extras, writer.cacheable = 0, <void*>extras, True
-        write_tag(&writer, b"B", <size_t><void*>build)
-        write_tag(&writer, b"(", len(operands))
-        for operand in operands:
-            write_operand(&writer, operand)
-        write_value(&writer, attributes, 0)
-        if not writer.cacheable:
-            return built(build, operands, attributes, context)
-        key = PyBytes_FromStringAndSize(writer.buffer, writer.used)
+        start(&key, extras, build, operands)
+        write_value(&key, attributes, 0)
+        return self.find(&key) or self.keep(&key, built(build, operands, attributes, context))
+
+    cdef object get_call(self, build, tuple inputs, out, tuple attributes, roles):
+        """`get(build, (*inputs, out), (attributes, roles))`, without making those tuples."""
+        cdef Writer key
+        cdef list extras = []
+        start(&key, extras, build, inputs)
+        write_operand(&key, out)
+        write_value(&key, attributes, 1)
+        write_value(&key, roles, 1)
+        return self.find(&key) or self.keep(&key, build((*inputs, out), (attributes, roles)))
+
+    cdef object find(self, Writer* key):
+        """The plan, or None. Of two keys with one digest, only the later is kept."""
+        cdef list extras = <list>key.extras
+        cdef Py_ssize_t size = key.used * sizeof(int64_t)
+        if not key.cacheable:
+            return None
         if extras:
-            key = (key, *extras)
-        plan = self.recent.get(key)
-        if plan is None:
-            plan = self.older.pop(key, None)
-            if plan is None:
-                plan = built(build, operands, attributes, context)
-            if len(self.recent) >= self.capacity:
-                self.recent, self.older = {}, self.recent
-            self.recent[key] = plan
+            key.digest ^= hash(tuple(extras))
+        digest = key.digest >> DROPPED_BITS
+        cdef Entry entry = self.recent.get(digest)
+        if entry is None:
+            entry = self.older.pop(digest, None)
+            if entry is None:
+                return None
+            self.add(digest, entry)
+        if len(entry.words) != size or memcmp(PyBytes_AS_STRING(entry.words), key.words, size):
+            return None
+        return entry.plan if not (extras or entry.extras) or extras == entry.extras else None
+
+    cdef object keep(self, Writer* key, plan):
+        cdef Entry entry = Entry()
+        entry.words = PyBytes_FromStringAndSize(<char*>key.words, key.used * sizeof(int64_t))
+        entry.extras, entry.plan = <list>key.extras, plan
+        if key.cacheable:
+            self.add(key.digest >> DROPPED_BITS, entry)
         return plan
+
+    cdef int add(self, digest, entry) except -1:
+        if len(self.recent) >= self.capacity:
+            self.recent, self.older = {}, self.recent
+        self.recent[digest] = entry
+        return 0
 
 
 PLANS = PlanCache(512)

@@ -89,9 +89,11 @@ cdef class Caller:
         )
         if out is None:
             results = plan.replay(None, inputs, limit)
-            return results[0] if nest is None else self._nested(nest, results)
+            if nest is None:
+                return results
+            return self._nested(nest, (results,) if plan.dest_count == 1 else results)
         try:
-            plan.replay(dests, inputs, limit)
+            plan.replay(plan.as_dests(dests), inputs, limit)
         except OverlapError:
             pass
         else:

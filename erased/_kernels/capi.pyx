@@ -23,7 +23,7 @@ from erased._kernels.operands cimport (
 )
 from erased._kernels.plan cimport STACK_BUFFERS, Plan
 from erased._kernels.pool cimport KERNEL_BYTES, MAX_THREADS, SLAB_BYTES, SPARE_BYTES, own_workspace
-from erased._kernels.step cimport BAD_INDEX, NEGATIVE_EXPONENT, ZERO_DIVISOR, Call
+from erased._kernels.step cimport BAD_INDEX, ZERO_DIVISOR, Call, complaint
 
 from erased.dtypes import name_of
 from erased.errors import DTypeError, UnsupportedOpError
@@ -196,9 +196,7 @@ cdef class Handle:
 
 cdef int report(int status, const Call* call, char* message) noexcept nogil:
     if status == ZERO_DIVISOR:
-        return refuse(ERASED_INTEGER_DIVISION_ERROR, message, "an integer divisor is zero")
-    if status == NEGATIVE_EXPONENT:
-        return refuse(ERASED_INVALID_VALUE_ERROR, message, "an integer exponent is negative")
+        return refuse(ERASED_INTEGER_DIVISION_ERROR, message, "%s", complaint(status))
     if status == BAD_INDEX:
         return refuse(
             ERASED_OUT_OF_BOUNDS_ERROR, message, "index %lld, at position %lld in C order with "
@@ -206,7 +204,7 @@ cdef int report(int status, const Call* call, char* message) noexcept nogil:
             <long long>call.fault.position,
         )
     if status:
-        return refuse(ERASED_INVALID_VALUE_ERROR, message, "a value is NaN or out of range")
+        return refuse(ERASED_INVALID_VALUE_ERROR, message, "%s", complaint(status))
     return ERASED_OK
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from erased._kernels.context import ExecContext
@@ -16,3 +17,6 @@ class Dispatcher:
         out: Any,
         ctx: ExecContext | None,
     ) -> Array: ...
+
+class Shortcut:
+    def __init__(self, function: Callable[..., Any], dispatcher: Dispatcher, arrays: int) -> None: ...

@@ -1,5 +1,8 @@
 """The quick path of an eager call: from operands to a cached plan, and its replay."""
 
+import functools
+import types
+
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport int64_t
@@ -100,7 +103,7 @@ cdef class Dispatcher:
     def __cinit__(self):
         self.build = self._build
 
-    def call(self, tuple operands, tuple attributes, out, ctx):
+    cpdef object call(self, tuple operands, tuple attributes, out, ctx):
         """Run the op."""
         cdef list arrays = None, roles = None
         cdef int limit = limit_of(ctx)
@@ -123,14 +126,49 @@ cdef class Dispatcher:
             return self._foreign(operands, attributes, out, ctx)
 
         cdef tuple inputs = operands if arrays is None else tuple(arrays)
-        cdef Plan plan = plans.get(self.build, inputs + (out,), (attributes, roles))
+        cdef Plan plan = plans.get_call(self.build, inputs, out, attributes, roles)
         if out is None:
-            results = plan.replay(None, inputs, limit)
-            return results[0] if plan.dest_count == 1 else results
+            return plan.replay(None, inputs, limit)
         try:
-            plan.replay((out,), inputs, limit)
+            plan.replay(plan.as_dests(out), inputs, limit)
         except OverlapError:
             pass
         else:
             return out
         return self._aside(operands, attributes, out, ctx)
+
+
+cdef class Shortcut:
+    """Stands for an op's function, whose Python frame costs as much as a small call's work.
+
+    The function must pass its first `arrays` parameters on as operands, and the rest as attributes.
+    """
+
+    cdef dict __dict__
+    cdef object __weakref__, function
+    cdef Dispatcher dispatcher
+    cdef Py_ssize_t arrays, parameters
+    cdef tuple defaults
+
+    def __init__(self, function, Dispatcher dispatcher, Py_ssize_t arrays):
+        self.function, self.dispatcher, self.arrays = function, dispatcher, arrays
+        self.parameters, self.defaults = function.__code__.co_argcount, function.__defaults__ or ()
+        functools.update_wrapper(self, function)
+        self.__module__ = "erased.ops"
+
+    def __call__(self, *args, **named):
+        cdef Py_ssize_t missing = self.parameters - len(args)
+        if named or not 0 <= missing <= len(self.defaults):
+            return self.function(*args, **named)
+        if missing:
+            args += self.defaults[len(self.defaults) - missing:]
+        return self.dispatcher.call(args[:self.arrays], args[self.arrays:], None, None)
+
+    def __get__(self, instance, owner):
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self):
+        return self.__qualname__
+
+    def __repr__(self):
+        return repr(self.function)

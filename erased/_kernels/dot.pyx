@@ -12,7 +12,12 @@ from erased._kernels.nest cimport Cursor, Nest, ceil_div, new_nest
 from erased._kernels.step cimport OK, Call, Step
 
 cnp.import_array()
-cnp.import_umath()
+
+
+cdef extern from "numpy/ufuncobject.h":
+    # Not through NumPy's own declaration, whose `types` field differs between releases.
+    ctypedef struct PyUFuncObject:
+        void** functions
 
 cdef enum:
     OPERANDS = 3  # a, b and the result
@@ -24,11 +29,9 @@ cdef double BLAS_COST = 0.01, LOOP_COST = 0.06, CALL_COST = 30
 
 
 cdef ProductLoop matmul_loop(cnp.dtype dtype) except NULL:
-    cdef cnp.ufunc matmul = np.matmul
-    for index in range(matmul.ntypes):
-        if matmul.types[index * OPERANDS] == dtype.type_num:
-            return <ProductLoop><void*>matmul.functions[index]
-    raise RuntimeError(f"np.matmul has no loop for {dtype}")
+    matmul = np.matmul
+    cdef Py_ssize_t index = matmul.types.index("{0}{0}->{0}".format(dtype.char))
+    return <ProductLoop>(<PyUFuncObject*><void*>matmul).functions[index]
 
 
 @cython.final

@@ -10,18 +10,19 @@ from cpython.ref cimport PyObject
 
 from erased._kernels.blocks cimport Port, open_port
 from erased._kernels.bytecode cimport (
-    FETCH_COUNT_SLOT, FETCHES_SLOT, FIRST, LOOP, ONCE, SECOND, TARGET, THIRD, Bytecode, assemble
+    CELL_BYTES, COLUMNS, FETCH_COUNT_SLOT, FETCHES_SLOT, FIRST, LOOP, SECOND, TARGET, THIRD,
+    Bytecode, assemble
 )
 from erased._kernels.layout cimport View
-from erased._kernels.loops.fetch cimport Fetch, fetch_from
+from erased._kernels.loops.fetch cimport FETCHED_TOGETHER, Fetch, fetch_bytes, fetch_from
 from erased._kernels.loops.interface cimport CACHE_LINE, BlockLoop
 from erased._kernels.machine cimport tuning
 from erased._kernels.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, new_nest, round_up
-from erased._kernels.step cimport OK, Call, Step
+from erased._kernels.step cimport OK, PACE_ELEMENTS, Call, Step, Upcoming
 from erased._kernels.tables cimport new_table
 
 cdef enum:
-    BLOCK_BYTES = 16384  # all registers and operands of a block: half of L1
+    BLOCK_BYTES = 24576  # all registers and operands of a block: most of L1
     MAX_BLOCK = 1024
     MIN_BLOCK = 128  # below this, dispatch costs more than spilling to L2
     REGISTER_LIMIT = 1 << 18
@@ -53,8 +54,26 @@ cdef double BYTE_COST = 0.015, ADDITION_COST = 0.012  # nanoseconds for each byt
 cdef struct Track:
     char* tile
     char* line
+    Py_ssize_t step
     const char* packed_from  # the source and variant that the pack holds now
     int variant
+
+
+cdef inline int perform(
+    const Py_ssize_t* instruction, char** slots, Py_ssize_t count
+) noexcept nogil:
+    return (<BlockLoop>instruction[<int>LOOP])(
+        slots[instruction[<int>TARGET]], slots[instruction[<int>FIRST]],
+        slots[instruction[<int>SECOND]], slots[instruction[<int>THIRD]], count,
+    )
+
+
+cdef inline void fetch_upcoming(Upcoming* upcoming, Py_ssize_t elements) noexcept nogil:
+    cdef int last = upcoming.count - 1
+    cdef Py_ssize_t count = round_up(upcoming.pace * elements // PACE_ELEMENTS, FETCHED_TOGETHER)
+    fetch_bytes(upcoming.at[last], count)
+    upcoming.at[last] += count
+    upcoming.count -= upcoming.at[last] >= upcoming.stop[last]
 
 
 @cython.final
@@ -84,7 +103,7 @@ cdef class ElementwiseStep(Step):
     ):
         cdef View view
         cdef list views = outputs + [view.broadcast(shape) for view in inputs]
-        cdef Py_ssize_t element_bytes = 0, widest = 1, traffic = 0
+        cdef Py_ssize_t element_bytes = not views, widest = 1, traffic = 0
         self.owners, self.outputs = [views, code], len(outputs)
         self.nest = new_nest(shape, [view.strides for view in views] or [(0,) * len(shape)])
         self.nest.simplify(0)
@@ -93,8 +112,9 @@ cdef class ElementwiseStep(Step):
             self.operands[index, <int>BUFFER] = view.buffer
             self.operands[index, <int>OFFSET] = view.offset
             self.operands[index, <int>ITEMSIZE] = view.itemsize
-            element_bytes += view.itemsize
-            widest = max(widest, view.itemsize)
+            if index == 0 or any(view.strides):  # a scalar costs nothing for each element
+                element_bytes += view.itemsize
+                widest = max(widest, view.itemsize)
         for view in {(view.buffer, view.size): view for view in outputs + inputs}.values():
             traffic += min(view.size * view.itemsize, tuning.stream_bytes + 1)
 
@@ -119,6 +139,7 @@ cdef class ElementwiseStep(Step):
         )
         self.one_line = self.units == self.nest.rank == 1 and not (packed or self.far)
         self.block = self.choose_block(element_bytes)
+        self.loop_elements = self.nest.size * (self.program.length - self.program.cell_count)
 
     cdef int plan_fetches(self, list views) except -1:
         cdef View view
@@ -145,7 +166,7 @@ cdef class ElementwiseStep(Step):
             block = min(
                 block, max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0, <int>ITEMSIZE])
             )
-        elif registers == 0 and self.program.length == 1:
+        elif registers == 0 and self.program.length == self.program.cell_count + 1:
             return MAX_TILE
         while block > MIN_BLOCK and block * (registers + element_bytes) > BLOCK_BYTES:
             block //= 2
@@ -230,6 +251,11 @@ cdef class ElementwiseStep(Step):
         cdef Nest nest = self.nest
         cdef int axes[MAX_AXES]
         cdef Py_ssize_t run = MAX_RUN
+        if tuning.k5:
+            nest.reset_tile()
+            nest.grow(0, tuning.k5 // 1000, 16)
+            nest.grow(1, tuning.k5 % 1000, 16)
+            return True
         capacity = min(capacity, <int>MAX_TILE)
         while run > 1:
             nest.reset_tile()
@@ -272,22 +298,27 @@ cdef class ElementwiseStep(Step):
     ) noexcept nogil:
         cdef int operand, index, status = OK, count = self.operands.shape[0]
         cdef int constants = self.program.constant_count, registers = self.program.register_count
+        cdef int cell_count = self.program.cell_count
         cdef Cursor cursor, ahead
         cdef Py_ssize_t _tile
         cdef char* register_file = workspace + self.pack_bytes
-        cdef Track* tracks = <Track*>(
+        cdef char* cells = (
             register_file + round_up(self.block * self.program.register_bytes, CACHE_LINE)
         )
+        cdef Track* tracks = <Track*>(cells + cell_count * CELL_BYTES)
         cdef char** slots = <char**>(tracks + count) + 2
         cdef Fetch fetches[MAX_FETCHES]
         slots[<int>FETCHES_SLOT] = <char*>fetches
         slots[<int>FETCH_COUNT_SLOT] = <char*><size_t>self.fetch_count
         for index in range(constants):
             slots[count + index] = <char*>self.program.places[index]
-        for index in range(constants, constants + registers):
+        for index in range(cell_count):
+            slots[count + constants + index] = cells + index * CELL_BYTES
+        for index in range(constants + cell_count, constants + cell_count + registers):
             slots[count + index] = register_file + self.program.places[index] * self.block
         for operand in range(count):
             tracks[operand].packed_from = NULL
+            tracks[operand].step = self.operands[operand, <int>STEP]
 
         if self.one_line:
             for operand in range(count):
@@ -295,7 +326,7 @@ cdef class ElementwiseStep(Step):
                     <size_t>call.buffers[self.operands[operand, <int>BUFFER]]
                     + self.operands[operand, <int>OFFSET] + self.nest.origin(operand)
                 )
-            return self.run_line(tracks, slots, self.nest.size)
+            return self.run_line(call.upcoming, tracks, slots, self.nest.size)
 
         self.nest.seek(&cursor, first)
         self.nest.seek(&ahead, first + (not self.fetches_along) if self.far else 0)
@@ -308,7 +339,7 @@ cdef class ElementwiseStep(Step):
                         + NEAR_FETCH_BYTES * self.fetches_along,
                     )
                 self.nest.advance(&ahead)
-            status = self.run_tile(call.buffers, &cursor, tracks, slots, workspace)
+            status = self.run_tile(call, &cursor, tracks, slots, workspace)
             if status:
                 break
             self.nest.advance(&cursor)
@@ -321,7 +352,7 @@ cdef class ElementwiseStep(Step):
         )
 
     cdef inline int run_tile(
-        self, char** buffers, Cursor* cursor, Track* tracks, char** slots, char* packs
+        self, Call* call, Cursor* cursor, Track* tracks, char** slots, char* packs
     ) noexcept nogil:
         cdef int operand, axis, status, count = self.operands.shape[0]
         cdef int variant = self.nest.variant(cursor, self.ragged) if self.pack_bytes else 0
@@ -335,7 +366,7 @@ cdef class ElementwiseStep(Step):
             index[axis] = 0
         for operand in range(count):
             track, port = &tracks[operand], <PyObject*>self.operands[operand, <int>PORT]
-            track.line = track.tile = self.locate(buffers, cursor, operand)
+            track.line = track.tile = self.locate(call.buffers, cursor, operand)
             if port == NULL:
                 continue
             track.line = packs + self.operands[operand, <int>PACK]
@@ -348,7 +379,7 @@ cdef class ElementwiseStep(Step):
                     track.line = track.tile
 
         while True:
-            status = self.run_line(tracks, slots, line)
+            status = self.run_line(call.upcoming, tracks, slots, line)
             if status:
                 return status
             if not self.next_line(cursor, index, tracks, line):
@@ -374,37 +405,46 @@ cdef class ElementwiseStep(Step):
                 if not self.operands[operand, <int>PORT]:
                     tracks[operand].line += steps * self.nest.stride(axis, operand)
                 elif steps == 1:
-                    tracks[operand].line += line * self.operands[operand, <int>STEP]
+                    tracks[operand].line += line * tracks[operand].step
             if steps == 1:
                 return True
             index[axis] = 0
         return False
 
-    cdef inline int run_line(self, Track* tracks, char** slots, Py_ssize_t line) noexcept nogil:
-        cdef int operand, index, status, count = self.operands.shape[0]
-        cdef Py_ssize_t done = 0, length = self.block, step, lead
-        cdef Py_ssize_t* instruction
-        if self.outputs:
-            step = self.operands[0, <int>STEP]
+    cdef inline int run_line(
+        self, Upcoming* upcoming, Track* tracks, char** slots, Py_ssize_t line
+    ) noexcept nogil:
+        cdef int operand, status, count = self.operands.shape[0]
+        cdef Py_ssize_t length = min(self.block, line), lead
+        cdef const Py_ssize_t* body = &self.program.table[0, 0]
+        cdef const Py_ssize_t* end = body + self.program.length * COLUMNS
+        cdef const Py_ssize_t* instruction
+        for operand in range(count):
+            slots[operand] = tracks[operand].line
+        for _cell in range(self.program.cell_count):
+            status = perform(body, slots, 1)
+            if status:
+                return status
+            body += COLUMNS
+        if self.outputs and line * tracks[0].step >= ALIGNED_LINE_BYTES:
             lead = -<Py_ssize_t>tracks[0].line & (CACHE_LINE - 1)
-            if lead >= step and line * step >= ALIGNED_LINE_BYTES:
-                length = min(length, lead // step)
-        while done < line:
-            length = min(length, line - done)
-            for operand in range(count):
-                slots[operand] = tracks[operand].line + done * self.operands[operand, <int>STEP]
-            for index in range(self.program.length):
-                instruction = &self.program.table[index, 0]
-                status = (<BlockLoop>instruction[<int>LOOP])(
-                    slots[instruction[<int>TARGET]], slots[instruction[<int>FIRST]],
-                    slots[instruction[<int>SECOND]], slots[instruction[<int>THIRD]],
-                    1 if instruction[<int>ONCE] else length,
-                )
+            if lead >= tracks[0].step:
+                length = min(length, <int>lead // <int>tracks[0].step)
+        while True:
+            instruction = body
+            while instruction < end:
+                status = perform(instruction, slots, length)
                 if status:
                     return status
-            done += length
-            length = self.block
-        return OK
+                if upcoming != NULL and upcoming.count:
+                    fetch_upcoming(upcoming, length)
+                instruction += COLUMNS
+            line -= length
+            if line == 0:
+                return OK
+            for operand in range(count):
+                slots[operand] += length * tracks[operand].step
+            length = min(self.block, line)
 
     def describe(self):
         names = self.program.names

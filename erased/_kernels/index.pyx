@@ -13,7 +13,7 @@ from erased._kernels.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
 from erased._kernels.layout cimport View, locate
 from erased._kernels.loops.interface cimport Component, Items, ItemsLoop, OffsetsLoop
 from erased._kernels.machine cimport find_loop, optional_loop, tuning
-from erased._kernels.move cimport width_class
+from erased._kernels.move_planner cimport width_class
 from erased._kernels.nest cimport Cursor, Nest, ceil_div, new_nest
 from erased._kernels.step cimport OK, Call, Step
 from erased._kernels.tables cimport new_table
@@ -116,16 +116,11 @@ cdef class IndexStep(Step):
 
     cdef int list_offsets(self) except -1:
         """The operand's count from a whole span back, so that none is negative."""
-        cdef Py_ssize_t done, index
-        self.tables = new_table(self.nest.operands, self.nest.tile_size())
+        cdef Py_ssize_t size = self.nest.tile_size()
+        self.tables = new_table(self.nest.operands, size)
+        self.tables[<int>OPERAND, 0] = self.span
         for operand in range(self.nest.operands):
-            done, self.tables[operand, 0] = 1, self.span if operand == OPERAND else 0
-            for axis in range(self.nest.rank):
-                for index in range(done, done * self.nest.tile(axis)):
-                    self.tables[operand, index] = (
-                        self.tables[operand, index - done] + self.nest.stride(axis, operand)
-                    )
-                done *= self.nest.tile(axis)
+            self.nest.list_offsets(&self.tables[operand, 0], size, operand, NULL, self.nest.rank)
         return 0
 
     cdef inline Items block(self, Call* call, Cursor* cursor) noexcept nogil:

@@ -6,9 +6,10 @@ import numpy as np
 
 from erased._kernels.layout cimport View, locate
 from erased._kernels.loops.interface cimport Tile
-from erased._kernels.move cimport SOURCE, MoveStep
+from erased._kernels.move cimport MoveStep
 from erased._kernels.pool cimport KERNEL_BYTES
 from erased._kernels.step cimport OK, Call
+from erased._kernels.tiled_copy cimport LISTED, SOURCE
 
 cdef enum:
     PIECE_BITS = 48  # the move is planned as if the pieces lay 2^48 bytes apart
@@ -70,7 +71,7 @@ def interleave(View dest, list pieces, int axis):
         first.restrided(shape, (1LL << PIECE_BITS, *first.strides)),
     )
     # Only the columns' tables are patched, so the pieces must all be there.
-    if step.move.kernel.startswith(("strided", "runs", "streamed", "repeated")) or step.move.aligns:
+    if step.move.kind < LISTED or step.move.aligns:
         return None
     for place in range(step.move.nest.rank):
         if step.move.nest.stride(place, SOURCE) >> PIECE_BITS > 0 and (

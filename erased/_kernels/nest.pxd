@@ -103,6 +103,9 @@ cdef class Nest:
     cdef Py_ssize_t tile_count(self) noexcept
     cdef unsigned long long ragged_axes(self) noexcept
     cdef list tile_shapes(self)
+    cdef Py_ssize_t list_offsets(
+        self, Py_ssize_t* table, Py_ssize_t size, int operand, const int* axes, int count
+    ) noexcept
     cdef object footprint(self, Fetch* fetch, int operand, Py_ssize_t width)
     cdef str describe(self)
 

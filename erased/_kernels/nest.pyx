@@ -155,6 +155,21 @@ cdef class Nest:
                 shapes += [shape[:axis] + [rest] + shape[axis + 1:] for shape in shapes]
         return shapes
 
+    cdef Py_ssize_t list_offsets(
+        self, Py_ssize_t* table, Py_ssize_t size, int operand, const int* axes, int count
+    ) noexcept:
+        """Continues from `table[0]` with up to `size` offsets of a tile along `axes`, fastest
+        first, or along the first `count` axes if that is NULL. Returns how many there are."""
+        cdef Py_ssize_t index, stride, stop, done = 1
+        cdef int place, axis
+        for place in range(count):
+            axis = place if axes == NULL else axes[place]
+            stride, stop = self.stride(axis, operand), min(size, done * self.tile(axis))
+            for index in range(done, stop):
+                table[index] = table[index - done] + stride
+            done = stop
+        return done
+
     cdef object footprint(self, Fetch* fetch, int operand, Py_ssize_t width):
         """Describes the memory that a whole tile of `operand` lies in.
 
@@ -162,8 +177,7 @@ cdef class Nest:
         """
         cdef int axes[MAX_AXES]
         cdef int axis, place, joined = 0
-        cdef Py_ssize_t stride, low = 0, index, done = 1
-        cdef Py_ssize_t runs = 1
+        cdef Py_ssize_t stride, low = 0, runs = 1
         self.order_by(operand, axes)
         fetch.run_bytes = width
         for place in range(self.rank):
@@ -176,12 +190,7 @@ cdef class Nest:
                 runs *= self.tile(axis)
         cdef Py_ssize_t[::1] offsets = new_list(runs)
         offsets[0] = low
-        for place in range(joined, self.rank):
-            stride = self.stride(axes[place], operand)
-            if stride:
-                for index in range(done, done * self.tile(axes[place])):
-                    offsets[index] = offsets[index - done] + stride
-                done *= self.tile(axes[place])
+        self.list_offsets(&offsets[0], runs, operand, axes + joined, self.rank - joined)
         fetch.offsets, fetch.runs = &offsets[0], runs
         return offsets
 

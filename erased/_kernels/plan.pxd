@@ -1,3 +1,5 @@
+from cpython.ref cimport PyObject
+
 from erased._kernels.operands cimport Expected
 from erased._kernels.step cimport Call
 
@@ -21,17 +23,19 @@ cdef class Plan:
     cdef object operand_memory
     cdef Py_ssize_t[::1] geometry
 
-    # Checks and runs. `dests` is None to allocate them; returns them as a tuple.
-    cdef tuple replay(self, tuple dests, tuple inputs, int limit)
+    # Checks and runs. `dest` is an array, a tuple of them, or None to allocate. Returns the same.
+    cdef object replay(self, dest, tuple inputs, int limit)
 
     # Runs on checked buffers. `scratch` holds `scratch_bytes`.
     cdef int run(self, Call* call, char* scratch) noexcept nogil
 
     cdef int expect(self, dict inplace, bint twins) except -1
-    cdef tuple as_arrays(self, tuple operands, int first)
-    cdef tuple allocate(self, tuple inputs)
+    cdef object as_operand(self, int position, operand)
+    cdef object allocate(self, int position, tuple inputs)
+    cdef object allocate_all(self, tuple inputs)
+    cdef inline PyObject* operand(self, int position, dest, tuple inputs) noexcept
     cdef int check(self, int position, array, char** addresses) except -1
-    cdef int check_overlap(self, tuple dests, tuple inputs, char** addresses) except -1
+    cdef int check_overlap(self, PyObject** arrays, char** addresses) except -1
     cdef int launch(self, char** buffers, int limit) except -1
-    cdef tuple as_dests(self, dest)
+    cdef object as_dests(self, dest)
     cdef str where(self, int position)

@@ -1,8 +1,11 @@
 """The base of every plan: it checks a call's operands, and only then runs the steps."""
 
+cimport cython
 cimport numpy as cnp
+from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 import functools
 
@@ -111,8 +114,7 @@ cdef class Plan:
 
     def __call__(self, *inputs, ctx=None):
         """Allocate the result, fill it and return it. An in-place result is its input."""
-        results = self.replay(None, inputs, limit_of(ctx))
-        return results[0] if self.dest_count == 1 else results
+        return self.replay(None, inputs, limit_of(ctx))
 
     def execute(self, dest, *inputs, ctx=None):
         """Write the result to `dest`, and return `dest`. A refused call writes nothing."""
@@ -121,14 +123,16 @@ cdef class Plan:
 
     def execute_uninit(self, uninit, *inputs, ctx=None):
         """Fill an `Uninit`, and return an ndarray over it."""
-        dests = self.as_dests(uninit)
+        uninit = self.as_dests(uninit)
+        dests = (uninit,) if self.dest_count == 1 else uninit
         for position, dest in enumerate(dests):
             if not isinstance(dest, Uninit):
                 raise DTypeError(
                     f"{self.where(position)} needs an Uninit; got {type(dest).__name__}"
                 )
-        results = self.replay(tuple([dest._expose() for dest in dests]), inputs, limit_of(ctx))
-        return results[0] if self.dest_count == 1 else results
+        return self.replay(
+            self.as_dests(tuple([dest._expose() for dest in dests])), inputs, limit_of(ctx)
+        )
 
     def explain(self):
         """The loops, tiles, kernels, threads and scratch of a replay, as text."""
@@ -162,52 +166,59 @@ cdef class Plan:
             return f"{self._name}: input {position - self.dest_count}"
         return f"{self._name}: dest" + (f" {position}" if self.dest_count > 1 else "")
 
-    cdef tuple as_dests(self, dest):
-        dests = dest if type(dest) is tuple else tuple(dest) if type(dest) is list and (
-            self.dest_count > 1
-        ) else (dest,)
-        if len(<tuple>dests) != self.dest_count:
+    @cython.final
+    cdef object as_dests(self, dest):
+        """The one destination, or a tuple of several."""
+        if self.dest_count == 1 and cnp.PyArray_CheckExact(dest):
+            return dest
+        several = type(dest) is tuple or (type(dest) is list and self.dest_count > 1)
+        cdef tuple dests = tuple(dest) if several else (dest,)
+        if len(dests) != self.dest_count:
             raise ArityError(
                 f"{self._name} needs {self.dest_count} destination(s); got {len(dests)}"
             )
-        return dests
+        if dests[0] is None:  # which `replay` would take as leave to allocate
+            as_array(None, self.where(0))
+        return dests[0] if self.dest_count == 1 else dests
 
-    cdef tuple as_arrays(self, tuple operands, int first):
-        for operand in operands:
-            if not cnp.PyArray_CheckExact(operand):
-                break
-        else:
-            return operands
-        cdef list arrays = list(operands)
-        for index, operand in enumerate(operands):
-            if cnp.PyArray_CheckExact(operand):
-                continue
-            if first:
-                arrays[index] = self._as_input(index, operand, self.where(first + index))
-            elif isinstance(operand, np.generic):
-                raise LayoutError(f"{self.where(index)} needs to be writable; got a NumPy scalar")
-            else:
-                arrays[index] = as_array(operand, self.where(index))
-        return tuple(arrays)
+    cdef object as_operand(self, int position, operand):
+        """What is not an ndarray, as one."""
+        if position >= self.dest_count:
+            return self._as_input(position - self.dest_count, operand, self.where(position))
+        if isinstance(operand, np.generic):
+            raise LayoutError(f"{self.where(position)} needs to be writable; got a NumPy scalar")
+        return as_array(operand, self.where(position))
 
-    cdef tuple allocate(self, tuple inputs):
-        cdef list dests = []
-        cdef Expected* expected
-        cdef Layout layout
-        for position in range(self.dest_count):
-            expected, layout = &self.operands[position], self.outputs[position]
-            if expected.overwrites != NOBODY:
-                dests.append(inputs[expected.overwrites - self.dest_count])
-            elif expected.low == 0 and expected.span == layout.size * expected.itemsize:
-                Py_INCREF(layout.dtype)  # NumPy steals it
-                dests.append(PyArray_NewFromDescr(
-                    <void*>cnp.ndarray, expected.dtype, expected.ndim, expected.shape,
-                    NULL if expected.c_order else <Py_ssize_t*>expected.strides, NULL, 0, NULL,
-                ))
-            else:
-                dests.append(layout.view(np.zeros(layout.span, np.uint8), byte_offset=-layout.low))
-        return tuple(dests)
+    @cython.final
+    cdef object allocate(self, int position, tuple inputs):
+        cdef Expected* expected = &self.operands[position]
+        cdef Layout layout = <Layout>self.outputs[position]
+        if expected.overwrites != NOBODY:
+            return inputs[expected.overwrites - self.dest_count]
+        if expected.low or expected.span != layout.size * expected.itemsize:
+            return layout.view(np.zeros(layout.span, np.uint8), byte_offset=-layout.low)
+        Py_INCREF(layout.dtype)  # NumPy steals it
+        return PyArray_NewFromDescr(
+            <void*>cnp.ndarray, expected.dtype, expected.ndim, expected.shape,
+            NULL if expected.c_order else <Py_ssize_t*>expected.strides, NULL, 0, NULL,
+        )
 
+    @cython.final
+    cdef object allocate_all(self, tuple inputs):
+        if self.dest_count == 1:
+            return self.allocate(0, inputs)
+        return tuple([self.allocate(position, inputs) for position in range(self.dest_count)])
+
+    @cython.final
+    cdef inline PyObject* operand(self, int position, dest, tuple inputs) noexcept:
+        if position < self.dest_count:
+            return <PyObject*>dest if self.dest_count == 1 else PyTuple_GET_ITEM(dest, position)
+        position -= self.dest_count
+        if position < PyTuple_GET_SIZE(inputs):
+            return PyTuple_GET_ITEM(inputs, position)
+        return PyTuple_GET_ITEM(self.captured, position - PyTuple_GET_SIZE(inputs))
+
+    @cython.final
     cdef int check(self, int position, operand, char** addresses) except -1:
         cdef cnp.ndarray array = <cnp.ndarray>operand
         cdef Expected* expected = &self.operands[position]
@@ -232,7 +243,8 @@ cdef class Plan:
             raise LayoutError(f"{self.where(position)} needs to be writable; got a read-only array")
         return 0
 
-    cdef int check_overlap(self, tuple dests, tuple inputs, char** addresses) except -1:
+    @cython.final
+    cdef int check_overlap(self, PyObject** arrays, char** addresses) except -1:
         cdef int dest, other
         for dest in range(self.dest_count):
             if misses_its_input(self.operands, addresses, dest):
@@ -243,51 +255,58 @@ cdef class Plan:
             for other in range(dest + 1, self.operand_count):
                 if ranges_meet(
                     self.operands, addresses, dest, other, self.dest_count
-                ) and may_share_bytes(dests[dest], (dests + inputs)[other]):
+                ) and may_share_bytes(<object>arrays[dest], <object>arrays[other]):
                     raise OverlapError(
                         f"{self.where(other)} shares bytes with dest {dest}, or may",
                         other - self.dest_count if other >= self.dest_count else None,
                     )
         return 0
 
-    cdef tuple replay(self, tuple dests, tuple inputs, int limit):
-        cdef char* stack_buffers[STACK_BUFFERS]
+    cdef object replay(self, dest, tuple inputs, int limit):
+        cdef char* stack_buffers[2 * STACK_BUFFERS]
         cdef char** buffers = stack_buffers
-        cdef int index
+        cdef int position, count = self.operand_count, dests = self.dest_count
+        cdef list converted = None
         if self.steps is None:
             raise TypeError(f"this {type(self).__name__} was never planned")
         if len(inputs) != len(self.inputs):
             raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {len(inputs)}")
-        if FIRST_OPERAND + self.operand_count > STACK_BUFFERS:
-            buffers = <char**>PyMem_Malloc((FIRST_OPERAND + self.operand_count) * sizeof(char*))
+        if FIRST_OPERAND + count > STACK_BUFFERS:
+            buffers = <char**>PyMem_Malloc((FIRST_OPERAND + 2 * count) * sizeof(char*))
             if buffers == NULL:
                 raise MemoryError
+        cdef char** addresses = buffers + FIRST_OPERAND
+        cdef PyObject** arrays = <PyObject**>(addresses + count)
+        cdef int fresh = dests if dest is None and not self.in_place else 0
         try:
+            if dest is None and not fresh:
+                dest = self.allocate_all(inputs)
             # Conversions can run Python code, so they all come before the first check.
-            sources = self.as_arrays(inputs, self.dest_count)
-            if self.captured:
-                sources += self.captured
-            fresh = dests is None and not self.in_place
-            if dests is None and self.in_place:
-                dests = self.allocate(inputs)
-            if not fresh:
-                targets = self.as_arrays(dests, 0)
-            for index in range(len(sources)):
-                self.check(self.dest_count + index, sources[index], buffers + FIRST_OPERAND)
+            for position in range(fresh, count):
+                arrays[position] = self.operand(position, dest, inputs)
+                if not cnp.PyArray_CheckExact(<object>arrays[position]):
+                    converted = converted or []
+                    converted.append(self.as_operand(position, <object>arrays[position]))
+                    arrays[position] = PyList_GET_ITEM(converted, len(converted) - 1)
+            for position in range(dests, count):
+                self.check(position, <object>arrays[position], addresses)
             if fresh:
-                dests = self.allocate(inputs)
-                for index in range(self.dest_count):
-                    buffers[FIRST_OPERAND + index] = cnp.PyArray_BYTES(<cnp.ndarray>dests[index])
+                dest = self.allocate_all(inputs)
+                for position in range(dests):
+                    addresses[position] = cnp.PyArray_BYTES(
+                        <cnp.ndarray>self.operand(position, dest, inputs)
+                    )
             else:
-                for index in range(self.dest_count):
-                    self.check(index, targets[index], buffers + FIRST_OPERAND)
-                self.check_overlap(targets, sources, buffers + FIRST_OPERAND)
+                for position in range(dests):
+                    self.check(position, <object>arrays[position], addresses)
+                self.check_overlap(arrays, addresses)
             self.launch(buffers, limit)
         finally:
             if buffers != stack_buffers:
                 PyMem_Free(buffers)
-        return dests
+        return dest
 
+    @cython.final
     cdef int launch(self, char** buffers, int limit) except -1:
         cdef Call call
         cdef int status
@@ -312,7 +331,7 @@ cdef class Plan:
     cdef int run(self, Call* call, char* scratch) noexcept nogil:
         scratch += -<Py_ssize_t>scratch & (CACHE_LINE - 1)
         call.buffers[<int>CONSTANTS], call.buffers[<int>ARENA] = NULL, scratch
-        call.scratch = scratch + self.arena_bytes
+        call.scratch, call.upcoming = scratch + self.arena_bytes, NULL
         cdef FloatMode mode = enter_float_mode()
         cdef int status = run_steps(self.steps, call)
         leave_float_mode(mode)

@@ -1,7 +1,6 @@
 from erased._kernels.blocks cimport Port
 from erased._kernels.layout cimport View
-from erased._kernels.loops.interface cimport AcrossLoop, AlongLoop
-from erased._kernels.move cimport Move
+from erased._kernels.loops.interface cimport AcrossLoop, AlongLoop, NarrowLoop
 from erased._kernels.nest cimport Cursor, Nest
 from erased._kernels.step cimport Call, Step
 
@@ -9,6 +8,9 @@ cdef enum:  # the nest's operands
     INPUT = 0
     OUTPUT = 1
     POSITION = 2  # counts in C order over the reduced axes, where order matters
+
+cdef enum:
+    NEVER = -1
 
 cdef enum:  # a thread's workspace
     BLOCK_BYTES = 1 << 16  # the most that a packed or converted tile takes
@@ -28,6 +30,7 @@ cdef struct Block:
 cdef struct Loops:
     AlongLoop along
     AcrossLoop across
+    NarrowLoop narrow
 
 
 cdef class ReduceStep(Step):
@@ -40,8 +43,7 @@ cdef class ReduceStep(Step):
     cdef bint ordered
     cdef int row_axis  # of a block that is read as it lies
     cdef Loops first_pass, later_pass
-    cdef Move unzip  # turns each row's lanes into a row for each lane
-    cdef Py_ssize_t unzipped_bytes
+    cdef int settles  # the truth value that no further element can change, or NEVER
     cdef bint in_quarters
     cdef str op
     cdef Py_ssize_t itemsize  # of the type that accumulates
@@ -58,9 +60,12 @@ cdef class ReduceStep(Step):
     cdef Block load(self, Call* call, Cursor* cursor, char* workspace) noexcept nogil
     cdef void fold(self, char* out, Block block, Loops* loops, char* workspace) noexcept nogil
     cdef void fold_along(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
+    cdef void fold_narrow(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
+    cdef bint is_settled(self, const char* results, Py_ssize_t kept) noexcept nogil
     cdef void fold_across(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
 
     # Reduces `tiles` tiles from `cursor` on, and returns the partial result, in the workspace.
+    # After a single tile, the cursor is at the next.
     cdef char* accumulate(
         self, Call* call, Cursor* cursor, Py_ssize_t tiles, char* workspace
     ) noexcept nogil

@@ -13,4 +13,6 @@ class ReduceStep(Step):
         source: View,
         loads: Sequence[str],
         stores: Sequence[str],
+        positions: Sequence[int] | None = None,
+        settles: bool | None = None,
     ) -> None: ...

@@ -11,7 +11,6 @@ from erased._kernels.blocks cimport open_port
 from erased._kernels.layout cimport locate
 from erased._kernels.loops.interface cimport CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES
 from erased._kernels.machine cimport find_loop
-from erased._kernels.move cimport plan_move
 from erased._kernels.nest cimport MAX_AXES, NO_AXIS, ceil_div, new_nest, round_up
 from erased._kernels.step cimport OK
 
@@ -22,8 +21,9 @@ cdef enum:
     FAR_BYTES = 1 << 24  # a larger input comes from memory, where four streams beat one
     ROWS_PER_PASS = 16  # how many rows are combined in sequence
     ROWS_PER_TILE = 32
-    ALONG_ROWS = 256  # whose lanes, zipped and unzipped, leave most of L1 free
+    ALONG_ROWS = 256  # whose lanes leave most of L1 free
     WIDE_ROW_BYTES = 512  # narrower rows are laid end to end to make wider ones
+    NARROW_WIDTHS_DIVIDE = 32 * 27
     ENOUGH_UNITS = 64  # for threads to share; with fewer results, the reduced axes are split too
     GROUP_BYTES = 1 << 16  # of input, for each partial result that is kept
     PARTIALS_RATIO = 64  # and at least this many times the partial result's size
@@ -31,22 +31,37 @@ cdef enum:
 cdef double BYTE_COST = 0.02, RESULT_COST = 1
 
 
+cdef Loops loops_named(str name) except *:
+    return Loops(
+        <AlongLoop>find_loop(f"along {name}"), <AcrossLoop>find_loop(f"across {name}"),
+        <NarrowLoop>find_loop(f"narrow {name}"),
+    )
+
+
+cdef inline bint is_narrow(Py_ssize_t width, Py_ssize_t itemsize) noexcept nogil:
+    """Whether dense rows of this width are best folded by twos, threes and fours."""
+    if width * itemsize >= 2 * LANE_BYTES:
+        return False
+    return width > 1 and NARROW_WIDTHS_DIVIDE % <int>width == 0
+
+
 cdef class ReduceStep(Step):
     """Reduces `source`, which is not empty, along the axes where `dest` has extent 1.
 
     `loops` and `later` are "<op> <dtype>" for the first pass and the others; they work on items of
     `itemsize`, which the loops that are named in `loads` and `stores` convert from and to.
+    `settles` is True for `any` and False for `all`.
     """
 
     def __init__(
         self, str loops, str later, Py_ssize_t itemsize, View dest, View source, loads, stores,
-        positions=None,
+        positions=None, settles=None,
     ):
         self.op, self.itemsize, self.dest, self.source = loops, itemsize, dest, source
-        self.first_pass.along = <AlongLoop>find_loop(f"along {loops}")
-        self.first_pass.across = <AcrossLoop>find_loop(f"across {loops}")
-        self.later_pass.along = <AlongLoop>find_loop(f"along {later}")
-        self.later_pass.across = <AcrossLoop>find_loop(f"across {later}")
+        self.first_pass, self.later_pass = loops_named(loops), loops_named(later)
+        self.settles = NEVER if settles is None else settles
+        if settles is not None:
+            self.first_pass.along = <AlongLoop>find_loop(f"settle {loops}")
         self.ordered = positions is not None
         strides = [source.strides, dest.broadcast(source.shape).strides]
         cdef Nest nest = new_nest(source.shape, strides + [positions] * self.ordered)
@@ -61,16 +76,10 @@ cdef class ReduceStep(Step):
             self.loader = open_port(nest, INPUT, source.itemsize, axes, False, loads)
         self.storer = open_port(nest, OUTPUT, dest.itemsize, kept, True, stores)
         self.choose_groups()
-        if self.along and self.tile_part(False) > 1:
-            self.unzipped_bytes = (
-                round_up(self.tile_part(False) * itemsize, CACHE_LINE) | CACHE_LINE
-            )
-            self.unzip = plan_move(
-                (self.tile_part(False), FOLDED_BYTES // itemsize), (itemsize, self.unzipped_bytes),
-                (FOLDED_BYTES, itemsize), itemsize,
-            )
         self.cost = nest.size * (itemsize * BYTE_COST + (0 if in_place else self.loader.cost))
-        self.cost += dest.size * (RESULT_COST if self.along else self.storer.cost)
+        self.cost += dest.size * self.storer.cost
+        if self.along and not is_narrow(self.tile_part(True), itemsize):
+            self.cost += dest.size * RESULT_COST
 
     cdef int choose_tile(self, bint converts) except -1:
         """Sets the tile, then moves the reduced axes first. Returns whether to read in place."""
@@ -115,13 +124,21 @@ cdef class ReduceStep(Step):
         cdef Py_ssize_t results = RESULT_BYTES // (max(itemsize, 8) if self.ordered else itemsize)
         self.along = nest.stride(0, OUTPUT) == 0
         self.row_axis = self.next_axis(not self.along)
-        if nest.stride(0, INPUT) != itemsize or nest.extent(0) * itemsize < LANE_BYTES:
+        if nest.stride(0, INPUT) != itemsize:
             return False
-        if self.along:
+        if (
+            self.along and not self.ordered and is_narrow(nest.extent(0), itemsize)
+            and self.row_axis == 1 and nest.stride(1, INPUT) == nest.extent(0) * itemsize
+        ):
+            rows = min(results, TILE_BYTES // (nest.grow(0, nest.extent(0)) * itemsize))
+        elif nest.extent(0) * itemsize < LANE_BYTES:
+            return False
+        elif self.along:
             if self.ordered and nest.extent(0) <= ROWS_PER_TILE:
                 return False  # searching across many rows beats searching along each
             self.in_quarters = (
                 nest.extent(0) * itemsize >= 4 * BLOCK_BYTES and nest.size * itemsize > FAR_BYTES
+                and self.settles == NEVER
             )
             row_bytes = 4 * BLOCK_BYTES if self.in_quarters else TILE_BYTES
             row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
@@ -134,7 +151,7 @@ cdef class ReduceStep(Step):
             ):
                 rows = TILE_BYTES // row_bytes
         if self.row_axis != NO_AXIS:
-            nest.grow(self.row_axis, rows, 8)
+            nest.grow(self.row_axis, rows, 32 if rows > ALONG_ROWS else 8)
         return nest.tile_size() * itemsize >= SMALL_TILE_BYTES or nest.tile_size() == nest.size
 
     cdef void tile_for_packing(self) noexcept:
@@ -166,7 +183,9 @@ cdef class ReduceStep(Step):
         if self.ordered:
             self.along = length > ROWS_PER_TILE
         else:
-            self.along = nest.stride(0, OUTPUT) == 0 and length * self.itemsize >= LANE_BYTES
+            self.along = nest.stride(0, OUTPUT) == 0 and (
+                length * self.itemsize >= LANE_BYTES or is_narrow(length, self.itemsize)
+            )
 
     cdef void choose_groups(self) noexcept:
         cdef Nest nest = self.nest
@@ -209,7 +228,7 @@ cdef class ReduceStep(Step):
         cdef char* result
         for unit in range(first, stop):
             if self.groups == 1:
-                if unit == first:
+                if unit == first or self.reduced_tiles > 1:
                     self.nest.seek(&cursor, unit * self.reduced_tiles)
                 if self.reduced_tiles == 1 and self.storer.is_block and not self.ordered:
                     result = locate(self.dest, call.buffers) + self.nest.offset(&cursor, OUTPUT)
@@ -263,6 +282,10 @@ cdef class ReduceStep(Step):
         cdef Py_ssize_t row
         if not self.along:
             self.fold_across(out, block, loops, workspace + FOLD_AREA)
+        elif block.stride == block.reduced * self.itemsize and is_narrow(
+            block.reduced, self.itemsize
+        ):
+            self.fold_narrow(out, block, loops, workspace + FOLD_AREA)
         elif block.reduced * self.itemsize >= LANE_BYTES:
             self.fold_along(out, block, loops, workspace + FOLD_AREA)
         else:  # a sliver at the end of each row
@@ -289,11 +312,26 @@ cdef class ReduceStep(Step):
         if leaves > 1:
             self.later_pass.along(later, now, block.kept, leaves * FOLDED_BYTES, leaves * lanes)
             now, later = later, now
-        if self.unzip is None:
-            self.later_pass.across(out, now, lanes, self.itemsize, 1, False)
+        if lanes == 1:
+            self.later_pass.across(out, now, 1, 0, block.kept, False)
         else:
-            self.unzip.run_all(later, now)
-            self.later_pass.across(out, later, lanes, self.unzipped_bytes, block.kept, False)
+            self.fold_narrow(out, Block(now, block.kept, lanes, 0), &self.later_pass, spare)
+
+    cdef void fold_narrow(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
+        cdef int factor, width = block.reduced
+        cdef char* target
+        while width > 1:
+            factor = 4 if width % 4 == 0 else 3 if width % 3 == 0 else 2
+            width //= factor
+            target = out if width == 1 else spare + BLOCK_BYTES if block.data == spare else spare
+            loops.narrow(target, block.data, block.kept * width, factor)
+            block.data, loops = target, &self.later_pass
+
+    cdef bint is_settled(self, const char* results, Py_ssize_t kept) noexcept nogil:
+        for index in range(kept):
+            if (results[index] != 0) != self.settles:
+                return False
+        return True
 
     cdef void fold_across(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
         cdef Py_ssize_t row_bytes = block.kept * self.itemsize, joined, passes, extra
@@ -324,6 +362,8 @@ cdef class ReduceStep(Step):
             block = self.load(call, cursor, workspace)
             self.fold(top, block, &self.first_pass, workspace)
             self.nest.advance(cursor)
+            if self.settles != NEVER and self.along and self.is_settled(top, block.kept):
+                return top
             carries = done if done < tiles else 0
             while carries % 2 == 0 and top != bottom:
                 self.later_pass.across(top - pitch, top, 1, 0, block.kept, True)

@@ -79,3 +79,26 @@ cdef object plan_shuffle(Shuffle* shuffle, const Py_ssize_t* sources, Py_ssize_t
         memcpy(tables + vector * offset_bytes, offsets[vector], offset_bytes)
         memcpy(<char*>shuffle.masks + vector * mask_bytes, masks[vector], mask_bytes)
     return owner
+
+
+cdef object plan_slide(Shuffle* shuffle, const Py_ssize_t* sources, Py_ssize_t width):
+    cdef Py_ssize_t group = shuffle.group, step = shuffle.source_step
+    cdef Py_ssize_t groups = SHUFFLE_BYTES // (group * width), low = 0, high = width, item
+    for item in range(group):
+        low, high = min(low, sources[item]), max(high, sources[item] + width)
+    cdef Py_ssize_t span = high - low + (groups - 1) * labs(step)
+    if groups == 0 or SHUFFLE_BYTES % (group * width) == 0:
+        return None
+    if not span <= SHUFFLE_BYTES <= span + labs(step):
+        return None
+    cdef Py_ssize_t start = low if step > 0 else high - SHUFFLE_BYTES
+    cdef bytearray owner = bytearray(sizeof(Py_ssize_t) + SHUFFLE_BYTES)
+    cdef Py_ssize_t* offsets = <Py_ssize_t*><char*>owner
+    cdef uint8_t* mask = <uint8_t*>(offsets + 1)
+    offsets[0] = start
+    for byte in range(groups * group * width):
+        item = byte // width
+        mask[byte] = item // group * step + sources[item % group] + byte % width - start
+    shuffle.period, shuffle.vectors, shuffle.windows = groups * group, 1, 1
+    shuffle.offsets, shuffle.masks = offsets, mask
+    return owner

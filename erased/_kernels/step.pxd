@@ -14,18 +14,31 @@ cdef struct Fault:
     int64_t index
     int64_t position
 
+cdef enum:
+    MAX_UPCOMING = 4
+    PACE_ELEMENTS = 256
+
+# Memory that the next slab will need. Element-wise steps prefetch it between their loops.
+cdef struct Upcoming:
+    size_t at[MAX_UPCOMING]
+    size_t stop[MAX_UPCOMING]
+    int count
+    Py_ssize_t pace  # bytes to prefetch for each PACE_ELEMENTS that go through a loop
+
 # Everything that belongs to one replay, and so not to the plan.
 cdef struct Call:
     char** buffers
     char* scratch  # for the running step alone
     char* workspace  # the calling thread's
     int threads
+    Upcoming* upcoming  # or NULL
     Fault fault
 
 
 cdef class Step:
     cdef readonly Py_ssize_t scratch_bytes
     cdef readonly double cost  # estimated nanoseconds on one thread
+    cdef Py_ssize_t loop_elements  # that go through its loops, if it prefetches between them
     cdef public str label  # who asked for this step, for messages
     cdef bint calls_python
     cdef Py_ssize_t units  # pieces of work that can run in any order, on any thread
@@ -40,6 +53,9 @@ cdef class Step:
     cdef int threads(self, int budget) noexcept nogil
     cdef object error(self, int status, Fault* fault)
 
+
+# What a status other than OK and BAD_INDEX says.
+cdef const char* complaint(int status) noexcept nogil
 
 # Runs the steps in order, until one fails. `steps` is a tuple of them.
 cdef int run_steps(tuple steps, Call* call) noexcept nogil

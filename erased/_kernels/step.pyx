@@ -29,6 +29,14 @@ cdef int work_on(void* job, Py_ssize_t first, Py_ssize_t stop, char* workspace) 
     return status
 
 
+cdef const char* complaint(int status) noexcept nogil:
+    if status == ZERO_DIVISOR:
+        return b"an integer divisor is zero"
+    if status == NEGATIVE_EXPONENT:
+        return b"an integer exponent is negative"
+    return b"a value is NaN or out of range"
+
+
 cdef class Step:
     """A kernel with all its choices made. Subclasses set `units` and `cost`, and define `work`."""
 
@@ -59,11 +67,8 @@ cdef class Step:
         return <int>max(1, min(<double>budget, <double>self.units, self.cost / tuning.thread_cost))
 
     cdef object error(self, int status, Fault* fault):
-        if status == ZERO_DIVISOR:
-            return IntegerDivisionError(f"{self.label}: an integer divisor is zero")
-        if status == NEGATIVE_EXPONENT:
-            return InvalidValueError(f"{self.label}: an integer exponent is negative")
-        return InvalidValueError(f"{self.label}: a value is NaN or out of range")
+        kind = IntegerDivisionError if status == ZERO_DIVISOR else InvalidValueError
+        return kind(f"{self.label}: {complaint(status).decode()}")
 
     def explain(self, int budget):
         """What this step does, and on how many of `budget` threads."""

@@ -5,9 +5,10 @@ over the leading axes can end a run: each slab leaves a partial result for one m
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from erased._kernels.layout import Layout, View
+from erased._kernels.machine import TUNING
 from erased._kernels.slab import MAX_SLAB_ARENA, MAX_SLAB_OPERANDS, SlabStep, slab_view
 from erased._kernels.step import Step
 from erased.dtypes import dtype_named, name_of
@@ -107,7 +108,7 @@ def _cut(run: _Run) -> tuple[int, int] | None:
         row = max(math.prod(view.shape[cut + 1 :]) * view.itemsize for view in wide)
         if row <= 2 * _SLAB_BYTES:
             break
-    rows = _SLAB_BYTES // row
+    rows = (TUNING.k3 or _SLAB_BYTES) // row
     if run.ended:
         rows = max(rows, min(2 * _PARTIAL_RATIO, _WIDEST_ROW // row))
     return cut, slab_length(wide[0].shape[cut], rows)
@@ -135,6 +136,17 @@ def _split_reduction(
     return task._replace(dests=[partials]), Task(later, [dest], [partials], task.label)
 
 
+def _fetched(views: list[View], written: Collection[int], cut: int, rows: int) -> dict[int, int]:
+    """The bytes in a slab of each input that is worth prefetching: large, and nearly dense."""
+    spans: dict[tuple[int, int], tuple[int, int]] = {}
+    for number, view in enumerate(views):
+        row = _row_bytes(view, cut + 1)
+        dense = min(view.strides) >= 0 and 0 < view.strides[cut] <= 2 * row
+        if dense and view.buffer not in written and _row_bytes(view, 0) > TUNING.cache_bytes:
+            spans.setdefault((view.buffer, view.offset), (number, rows * view.strides[cut]))
+    return dict(spans.values())
+
+
 def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int]) -> Task | None:
     """One task for all of `tasks`.
 
@@ -144,6 +156,7 @@ def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int])
     shared = [
         view for task in tasks for view in task.dests + task.sources if view.buffer not in local
     ]
+    written = {dest.buffer for task in tasks for dest in task.dests}
     plans = []
     whole, rest = divmod(extent, length)
     for start, count, rows in [(0, whole, length)] + [(extent - rest, 1, rest)] * bool(rest):
@@ -174,7 +187,7 @@ def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int])
                 (view.sliced(cut, start, count, rows) if view.shape[cut] == extent
                  else view.sliced(cut, start // length, count)).picked(outer)
                 for view in placed
-            ], arena)
+            ], arena, _fetched(shared, written, cut, rows))
             for start, count, rows, steps, arena in plans
         ]  # fmt: skip
 

@@ -6,7 +6,7 @@ an input, and is returned. Otherwise the result is a new ndarray. Plans are cach
 
 from erased.ops.arithmetic import convert
 from erased.ops.creation import arange, constant, iota, shape_of
-from erased.ops.definition import call
+from erased.ops.definition import call, shortcuts
 from erased.ops.elementwise import (
     abs,
     add,
@@ -108,3 +108,6 @@ __all__ = [
     "sign", "sin", "slice", "sqrt", "stack", "subtract", "take", "take_along_axis", "tanh",
     "transpose", "tril", "triu", "trunc_divide",
 ]  # fmt: skip
+
+globals().update(shortcuts())
+del shortcuts

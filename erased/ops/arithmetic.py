@@ -21,6 +21,7 @@ from erased.ops.promotion import (
     inexact,
     promote,
 )
+from erased.plans.checks import as_flag
 
 _ROUNDING = ("floor", "ceil", "round")
 _ON_BOOLS = {"add": "bitwise_or", "multiply": "bitwise_and", "abs": "real"}
@@ -102,7 +103,7 @@ def _convert(x: Value, dtype: Any, checked: bool) -> Value:
     target = as_dtype(dtype)
     if not name_of(x.dtype) and x.dtype != target:
         raise DTypeError(f"convert needs a bool or numeric dtype; got {x.dtype}")
-    if checked:
+    if as_flag(checked, "convert: checked"):
         return checked_convert(x, target)
     return (
         apply("real", x)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from erased._kernels.arrays import as_array
-from erased._kernels.dispatch import INTEGER_BOUNDS, Dispatcher, is_plannable
+from erased._kernels.dispatch import INTEGER_BOUNDS, Dispatcher, Shortcut, is_plannable
 from erased._kernels.layout import layout_of
 from erased._kernels.plan import Plan
 from erased.context import ExecContext
@@ -25,6 +25,7 @@ Context: TypeAlias = ExecContext | None
 Rule: TypeAlias = Callable[..., Any]  # (*operands, *attributes) -> a Value, or a tuple of them
 
 DEFINITIONS: dict[str, "Definition"] = {}
+_PREPARING = ("gather", "scatter", "pad", "dynamic_truncate")  # their arguments, before the call
 _WEAK_TYPES = {"float": float, "complex": complex}
 
 
@@ -165,6 +166,15 @@ def defines(
         return DEFINITIONS.setdefault(definition.name, definition)
 
     return register
+
+
+def shortcuts() -> dict[str, Shortcut]:
+    """A quicker stand-in for each function that only passes its arguments on."""
+    return {
+        name: Shortcut(op.function, op, op.arrays)
+        for name, op in DEFINITIONS.items()
+        if op.arrays and name not in _PREPARING
+    }
 
 
 def find_definition(name: Any) -> Definition:

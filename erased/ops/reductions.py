@@ -12,7 +12,7 @@ from erased.graph import views
 from erased.graph.values import Reduction, Value, convert, kernel
 from erased.ops.definition import Context, Definition, defines
 from erased.ops.promotion import INT64, UINT64
-from erased.plans.checks import Axes, as_axes, as_axis
+from erased.plans.checks import Axes, as_axes, as_axis, as_flag
 from erased.plans.reduction import (
     ACCUMULATING,
     lower_reduce,
@@ -191,7 +191,7 @@ _argmax, _argmin = map(_define, (argmax, argmin))
 def _scan(op: str, x: Value, axis: Any, reverse: bool, dtype: Any) -> Value:
     if axis is None:
         x, axis = views.reshaped(x, (x.size,)), 0
-    axis, reverse = as_axis(axis, x.ndim, f"cum{op}: axis"), bool(reverse)
+    axis, reverse = as_axis(axis, x.ndim, f"cum{op}: axis"), as_flag(reverse, f"cum{op}: reverse")
     x, dtype = _accumulated(x, dtype)
     return kernel(
         reduced_dtype(op, x.dtype, dtype, f"cum{op}"),

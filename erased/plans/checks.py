@@ -51,6 +51,14 @@ def per_axis(values: Any, rank: int, where: str) -> Shape:
     return result
 
 
+def as_flag(value: Any, where: str) -> bool:
+    """The truth of `value`, which an array may lack."""
+    try:
+        return bool(value)
+    except ValueError:
+        raise InvalidValueError(f"{where} needs True or False; got {value!r}") from None
+
+
 def one_of(value: Any, choices: Collection[str], where: str) -> str:
     """`value`, which must be among `choices`."""
     if not isinstance(value, str) or value not in choices:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
+
 from erased._kernels.elementwise import ElementwiseStep
 from erased._kernels.layout import View
 from erased._kernels.step import Step
@@ -12,6 +14,10 @@ from erased.errors import DTypeError, UnsupportedOpError
 from erased.plans.checks import Shape
 
 _WIDER_THAN_FLOAT32 = ("int32", "uint32", "int64", "uint64", "float64", "complex128")
+_ON_SIGN_BIT = {  # of a half type, which so need not widen
+    "abs": ("bitwise_and uint16", np.array(0x7FFF, np.uint16)),
+    "negate": ("bitwise_xor uint16", np.array(0x8000, np.uint16)),
+}
 
 
 def find_op(name: Any, where: str) -> Op:
@@ -92,6 +98,9 @@ class Expression:
             self.require(op.guard, operands[1])
         if op.name == "select" and dtype in HALF:
             return self._emit("select uint16", dtype, tuple(operands))
+        if op.name in _ON_SIGN_BIT and dtype in HALF:
+            loop, mask = _ON_SIGN_BIT[op.name]
+            return self._emit(loop, dtype, (operands[0], self.constant(mask)))
         loop = f"{op.name} {op.loop_dtype(dtype)}"
         if dtype not in HALF:
             return self._emit(loop, result, tuple(operands), op.cost)

@@ -14,12 +14,13 @@ from erased.dtypes import DType, as_dtype, dtype_named, name_of, numeric_name
 from erased.elementwise import COMPLEX, HALF, UNSIGNED_OF
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
 from erased.plans.assembly import move
-from erased.plans.checks import Axes, Operand, Shape, as_axes, as_axis, result_layout
+from erased.plans.checks import Axes, Operand, Shape, as_axes, as_axis, as_flag, result_layout
 from erased.plans.expression import conversions
 from erased.plans.movement import reversed_along
 
 ACCUMULATING = ("sum", "prod", "sum_squares")
 _LOGICAL = {"all": "min", "any": "max"}
+_SETTLES = {"all": False, "any": True}
 _OVER_NOTHING = {"sum": 0, "sum_squares": 0, "prod": 1, "all": 1, "any": 0}
 _ARG = {"argmax": "max", "argmin": "min"}
 _OPS = (*ACCUMULATING, "max", "min", *_LOGICAL, *_ARG)
@@ -53,7 +54,7 @@ def reduced_shape(op: str, shape: Shape, axes: Shape, keepdims: bool, name: str)
     """The result's shape."""
     if op not in _OVER_NOTHING and any(shape[axis] == 0 for axis in axes):
         raise ShapeError(f"{name}: {op} needs an element; got shape {shape}, reduced over {axes}")
-    if keepdims:
+    if as_flag(keepdims, f"{name}: keepdims"):
         return tuple([1 if axis in axes else extent for axis, extent in enumerate(shape)])
     return tuple([extent for axis, extent in enumerate(shape) if axis not in axes])
 
@@ -85,7 +86,7 @@ def lower_reduce(op: str, dest: View, source: View, axes: Shape) -> list[Step]:
         working = UNSIGNED_OF.get(working, working)
     first = f"{_LOGICAL.get(op, op)} {working}"
     later = f"sum {working}" if op == "sum_squares" else first
-    return [ReduceStep(first, later, itemsize, dest, source, loads, stores)]
+    return [ReduceStep(first, later, itemsize, dest, source, loads, stores, None, _SETTLES.get(op))]
 
 
 def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> Step:
@@ -182,8 +183,9 @@ class ScanPlan(Plan):
         axis = as_axis(axis, x.ndim, f"{name}: axis")
         out = result_layout(out, reduced_dtype(op, x.dtype, dtype, name), x.shape, name)
         dest, source = operand_views((out, x))
+        reverse = as_flag(reverse, f"{name}: reverse")
         steps = lower_scan(op, dest, source, axis, reverse)
-        options = {"reverse": bool(reverse), "dtype": out.dtype, "out": out}
+        options = {"reverse": reverse, "dtype": out.dtype, "out": out}
         self._prepare(name, (op, x, axis), options, (x,), (out,), steps)
 
     @property

@@ -1,5 +1,6 @@
 """Instructions, and the walk over them that running and compiling share."""
 
+import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,15 +15,19 @@ from erased.ops.definition import Definition, find_definition
 from erased.program.dims import resolve
 
 _LISTED_CHARACTERS = 60  # of one attribute
+_MAX_NUMBERS = 1_000_000  # in one list
+_MAX_VALUE = 2**62
 
 
 def value_numbers(numbers: Any, where: str) -> tuple[int, ...]:
     """A list of value numbers, as a tuple."""
     try:
-        result = tuple(map(operator.index, numbers))
+        result = tuple(map(operator.index, itertools.islice(numbers, _MAX_NUMBERS + 1)))
     except TypeError:
         raise ProgramError(f"{where} needs a list of value numbers; got {numbers!r}") from None
-    if min(result, default=0) < 0 or bool in map(type, numbers):
+    if len(result) > _MAX_NUMBERS:
+        raise ProgramError(f"{where} may have at most {_MAX_NUMBERS} value numbers")
+    if not all(0 <= n < _MAX_VALUE for n in result) or bool in map(type, numbers):
         raise ProgramError(f"{where} needs value numbers, from 0; got {numbers!r}")
     return result
 

@@ -17,12 +17,11 @@ cdef enum:
 
 cdef inline integer saturated(floating x, integer lowest, integer highest) noexcept nogil:
     cdef floating zero = 0, low = lowest, beyond = 2.0 * (highest // 2 + 1)
-    cdef floating inside = x if (x > low) & (x < beyond) else (low if x <= low else zero)
-    cdef integer result
-    if sizeof(integer) < 4:
-        result = <integer><int32_t>inside
-    else:
-        result = <integer>inside
+    cdef floating inside = at_least(x if x == x else zero, low)
+    if sizeof(integer) < sizeof(floating):  # `highest` is exact as a float
+        inside = at_most(inside, <floating>highest)
+        return <integer>inside if integer is uint32_t else <integer><int32_t>inside
+    cdef integer result = <integer>(inside if inside < beyond else zero)
     return highest if x >= beyond else result
 
 

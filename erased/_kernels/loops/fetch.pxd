@@ -2,6 +2,9 @@
 
 from erased._kernels.platform cimport prefetch_far
 
+cdef enum:
+    FETCHED_TOGETHER = 256  # bytes
+
 # A walk over the cache lines of a tile: `runs` pieces of `run_bytes`, at `offsets` from its start.
 cdef struct Fetch:
     const Py_ssize_t* offsets
@@ -28,3 +31,13 @@ cdef inline void fetch_line(Fetch* fetch) noexcept nogil:
         fetch.runs -= 1
     prefetch_far(<const char*>fetch.at)
     fetch.at += 64
+
+
+cdef inline void fetch_bytes(size_t at, Py_ssize_t count) noexcept nogil:
+    cdef size_t stop = at + count
+    while at < stop:
+        prefetch_far(<const char*>at)
+        prefetch_far(<const char*>at + 64)
+        prefetch_far(<const char*>at + 128)
+        prefetch_far(<const char*>at + 192)
+        at += FETCHED_TOGETHER

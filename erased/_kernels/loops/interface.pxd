@@ -62,6 +62,9 @@ ctypedef void (*AcrossLoop)(
     bint accumulate,
 ) noexcept nogil
 
+# Reduces each `width` neighbours to one, where `width` is 2, 3 or 4.
+ctypedef void (*NarrowLoop)(Target out, const char* x, Py_ssize_t rows, int width) noexcept nogil
+
 # The first position of `value` among `count` elements, where a NaN matches any NaN.
 ctypedef Py_ssize_t (*FindLoop)(const char* x, const char* value, Py_ssize_t count) noexcept nogil
 
@@ -77,10 +80,15 @@ ctypedef void (*ContestLoop)(
     Py_ssize_t count,
 ) noexcept nogil
 
+# Where a block's elements lie: `stride` from one row to the next, and `step` between columns.
+cdef struct Grid:
+    char* data
+    Py_ssize_t stride
+    Py_ssize_t step
+
 # Running results down the rows. `carry` holds those of the row before, unless `fresh`.
 ctypedef void (*ScanLoop)(
-    Target out, Py_ssize_t out_stride, const char* x, Py_ssize_t stride, Py_ssize_t rows,
-    Py_ssize_t columns, Target carry, bint fresh,
+    const Grid* out, const Grid* x, Py_ssize_t rows, Py_ssize_t columns, Target carry, bint fresh
 ) noexcept nogil
 
 # A block of a gather or scatter. Item `i` is at `operand + starts[i] * stride` on one side, and at

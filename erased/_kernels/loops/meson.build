@@ -8,9 +8,11 @@ loop_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
 # `|` between conditions is deliberate: a branch stops the vectoriser.
 loop_args += cc.get_supported_arguments('-Wno-bitwise-instead-of-logical')
 unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=2')
+unroll_more = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=4')
 tuning_args = {
   'arithmetic': unroll,
   'chains': unroll,
+  'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
   'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.

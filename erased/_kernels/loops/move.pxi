@@ -17,6 +17,7 @@ cdef extern from "simd.h" nogil:
     Pair no_bytes()
     Pair load_pair(const void* low, const void* high)
     void store_pair(char* at, Pair pair)
+    void store_halves(char* first, char* second, Pair pair)
     Pair pick_bytes(Pair into, Pair source, Pair mask)
     void transpose16(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
     void transpose_vector(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
@@ -165,60 +166,6 @@ cdef inline void move_transposed(
         else:
             transpose_run(dest, source, tile, columns, first, first + run, width, 16)
         first += run
-
-
-cdef inline void shuffle_patterns(
-    Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats, int windows
-) noexcept nogil:
-    """Each two vectors of the pattern go through all the repeats, while the line is in L1."""
-    cdef Py_ssize_t dest_step = shuffle.vectors * SHUFFLE_BYTES, _repeat
-    cdef Py_ssize_t step = shuffle.period // shuffle.group * shuffle.source_step
-    cdef Pair masks[SHUFFLE_BYTES]
-    cdef Py_ssize_t lows[SHUFFLE_BYTES]
-    cdef Py_ssize_t highs[SHUFFLE_BYTES]
-    cdef Pair result
-    cdef int vector, window, entry
-    cdef char* to
-    cdef const char* at
-    for vector in range(0, shuffle.vectors, 2):
-        for window in range(windows):
-            entry = vector * windows + window
-            lows[window], highs[window] = shuffle.offsets[entry], shuffle.offsets[entry + windows]
-            masks[window] = load_pair(
-                shuffle.masks + entry * SHUFFLE_BYTES,
-                shuffle.masks + (entry + windows) * SHUFFLE_BYTES,
-            )
-        to, at = dest + vector * SHUFFLE_BYTES, source
-        for _repeat in range(repeats):
-            result = no_bytes()
-            for window in range(windows):
-                result = pick_bytes(
-                    result, load_pair(at + lows[window], at + highs[window]), masks[window]
-                )
-            store_pair(to, result)
-            to += dest_step
-            at += step
-
-
-cdef inline void move_shuffled(
-    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
-    int windows,
-) noexcept nogil:
-    cdef const Shuffle* shuffle = &tile.shuffle
-    cdef Py_ssize_t row, column, repeats = columns // shuffle.period
-    cdef Py_ssize_t last = columns - shuffle.period  # where a pattern that ends the line starts
-    cdef char* to
-    cdef const char* at
-    for row in range(rows):
-        to, at = dest + tile.row_dest[row], source + tile.row_source[row]
-        if last < 0:  # a short tile at the edge
-            for column in range(columns):
-                memcpy(to + column * tile.width, at + tile.column_source[column], tile.width)
-            continue
-        shuffle_patterns(to, at, shuffle, repeats, windows)
-        if repeats * shuffle.period < columns:
-            at += last // shuffle.group * shuffle.source_step
-            shuffle_patterns(to + last * tile.width, at, shuffle, 1, windows)
 
 
 cdef inline void stream_block(

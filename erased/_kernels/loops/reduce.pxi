@@ -7,7 +7,6 @@ from erased._kernels.platform cimport prefetch
 include "combine.pxi"
 
 cdef enum:
-    SEARCH_BLOCK = 128
     BYTES_AHEAD = 1024
 
 
@@ -121,89 +120,17 @@ cdef inline void across(
         row += 1
 
 
-cdef inline bint matches(ordered x, ordered extreme) noexcept nogil:
-    """Where any value is NaN, so is the extreme."""
-    if ordered in floating:
-        return (x == extreme) | (x != x)
+cdef inline void narrow(
+    int how, number* out, const number* x, Py_ssize_t rows, int width
+) noexcept nogil:
+    """The compiler sorts neighbours into lanes with shuffles."""
+    cdef Py_ssize_t row
+    if width == 2:
+        for row in range(rows):
+            out[row] = two_terms(how, x + 2 * row, 1)
+    elif width == 3:
+        for row in range(rows):
+            out[row] = combine(how, two_terms(how, x + 3 * row, 1), term(how, x + 3 * row + 2))
     else:
-        return x == extreme
-
-
-cdef inline Py_ssize_t find(const ordered* x, ordered extreme, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t start = 0
-    cdef int index, first, candidate
-    while start < count:
-        first = SEARCH_BLOCK
-        for index in range(<int>min(<Py_ssize_t>SEARCH_BLOCK, count - start)):
-            candidate = index if matches(x[start + index], extreme) else SEARCH_BLOCK
-            first = candidate if candidate < first else first
-        if first < SEARCH_BLOCK:
-            return start + first
-        start += SEARCH_BLOCK
-    return 0  # another thread changed the input
-
-
-cdef inline void find_across(
-    int64_t* found, const ordered* x, const ordered* extremes, Py_ssize_t rows, Py_ssize_t stride,
-    Py_ssize_t columns, ordered* marks,
-) noexcept nogil:
-    """Row numbers are kept in the values' own type, so that they share their lanes."""
-    cdef Py_ssize_t column, gap = stride // <Py_ssize_t>sizeof(ordered), row = rows
-    cdef ordered mark, upper, lower
-    cdef const ordered* at
-    for column in range(columns):
-        marks[column] = 0
-    while row > 0:
-        row = max(row - 2, 0)
-        upper, lower, at = <ordered>row, <ordered>(row + (rows > 1)), x + row * gap
-        gap = gap if rows > 1 else 0
-        for column in range(columns):
-            mark = marks[column]
-            mark = lower if matches(at[gap + column], extremes[column]) else mark
-            marks[column] = upper if matches(at[column], extremes[column]) else mark
-    for column in range(columns):
-        found[column] = <int32_t>marks[column]
-
-
-cdef inline void contest(
-    int how, ordered* best, int64_t* best_positions, const ordered* values,
-    const int64_t* positions, Py_ssize_t count,
-) noexcept nogil:
-    cdef ordered old, new
-    cdef int64_t old_position, position
-    cdef bint better, tied, wins
-    for index in range(count):
-        old, new = best[index], values[index]
-        old_position, position = best_positions[index], positions[index]
-        better, tied = (new > old) if how == MAX else (new < old), new == old
-        if ordered in floating:
-            better |= (new != new) & (old == old)
-            tied |= (new != new) & (old != old)
-        wins = better | (tied & (position < old_position))
-        best[index] = new if wins else old
-        best_positions[index] = position if wins else old_position
-
-
-cdef inline void scan(
-    int how, number* out, Py_ssize_t out_stride, const number* x, Py_ssize_t stride,
-    Py_ssize_t rows, Py_ssize_t columns, number* carry, bint fresh,
-) noexcept nogil:
-    cdef Py_ssize_t row, column
-    cdef Py_ssize_t out_gap = out_stride // <Py_ssize_t>sizeof(number)
-    cdef Py_ssize_t gap = stride // <Py_ssize_t>sizeof(number)
-    cdef number total
-    if fresh:
-        for column in range(columns):
-            out[column] = carry[column] = x[column]
-    if columns * sizeof(number) < LANE_BYTES:  # a chain in a register beats one through memory
-        for column in range(columns):
-            total = carry[column]
-            for row in range(fresh, rows):
-                total = combine(how, total, x[row * gap + column])
-                out[row * out_gap + column] = total
-            carry[column] = total
-        return
-    for row in range(fresh, rows):
-        for column in range(columns):
-            total = combine(how, carry[column], x[row * gap + column])
-            out[row * out_gap + column] = carry[column] = total
+        for row in range(rows):
+            out[row] = four_terms(how, x + 4 * row, 1)

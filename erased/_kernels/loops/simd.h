@@ -31,10 +31,13 @@ typedef __m256i Pair;
 #define load_pair(low, high) _mm256_loadu2_m128i((const __m128i *)(high), (const __m128i *)(low))
 #define pick_bytes(into, source, mask) _mm256_or_si256(into, _mm256_shuffle_epi8(source, mask))
 #define store_pair(at, pair) _mm256_storeu_si256((__m256i *)(at), pair)
+#define store_halves(first, second, pair) \
+    _mm256_storeu2_m128i((__m128i *)(second), (__m128i *)(first), pair)
 #else
 typedef struct { Bytes16 low, high; } Pair;
 #define load_pair(low, high) ((Pair){load16(low), load16(high)})
-#define store_pair(at, pair) (store16(at, (pair).low), store16((at) + 16, (pair).high))
+#define store_halves(first, second, pair) (store16(first, (pair).low), store16(second, (pair).high))
+#define store_pair(at, pair) store_halves(at, (at) + 16, pair)
 
 SIMD_INLINE Pair pick_bytes(Pair into, Pair source, Pair mask) {
 #if defined(__aarch64__)

@@ -25,6 +25,8 @@ def variants(op: Any) -> Iterator[tuple[str, str]]:
     """(dtype, which operand is a scalar)."""
     for dtype in dict.fromkeys(map(op.loop_dtype, op.dtypes)):
         yield dtype, ""
+        if op.guard == "divisor" and dtype in TABLE["INTEGER"]:
+            continue  # a scalar divisor has loops of another kind
         if op.scalars and dtype in TABLE["REAL" if op.cost > 1 else "NUMBER"]:
             yield from [(dtype, "left"), (dtype, "right")]
 

@@ -1,0 +1,79 @@
+# Integer division by one divisor, as a multiplication (Granlund and Montgomery, 1994).
+
+cdef extern from *:
+    ctypedef uint64_t Wide "unsigned __int128"
+    int leading_zeros "__builtin_clzll"(uint64_t bits) nogil
+
+ctypedef fused natural:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+cdef struct Divisor:
+    uint64_t size
+    uint64_t multiplier
+    int shift
+    bint negative
+
+
+cdef inline Divisor prepared(integer b) noexcept nogil:
+    """Zero is refused beforehand, but must not trap if a race brings one."""
+    cdef Divisor divisor
+    divisor.negative = is_signed(b) & (b <= 0)
+    divisor.size = max(<uint64_t>0 - <uint64_t>b if divisor.negative else <uint64_t>b, 1)
+    divisor.shift = 63 - leading_zeros(divisor.size - 1 | 1)
+    cdef uint64_t excess = (<uint64_t>2 << divisor.shift) - divisor.size
+    if sizeof(integer) == 1:
+        divisor.multiplier = 0xFFFF // divisor.size + 1
+    elif sizeof(integer) < 8:
+        divisor.multiplier = (excess << 8 * sizeof(integer) % 64) // divisor.size + 1
+    else:
+        divisor.multiplier = (<Wide>excess << 64) // divisor.size + 1
+    return divisor
+
+
+cdef inline natural high_product(natural a, natural b) noexcept nogil:
+    if natural is uint64_t:
+        return <Wide>a * b >> 64
+    elif natural is uint32_t:
+        return <uint64_t>a * b >> 32
+    else:
+        return <uint32_t>a * b >> 16
+
+
+cdef inline natural quotient_of(natural n, Divisor divisor) noexcept nogil:
+    cdef natural high, mean
+    if divisor.size == 1:
+        return n
+    if natural is uint8_t:
+        return high_product[uint16_t](n, divisor.multiplier)
+    else:
+        high = high_product[natural](n, divisor.multiplier)
+        mean = high + (<natural>(n - high) >> 1)
+        if natural is uint16_t:  # GCC would widen the lanes for a shift
+            return high_product[natural](mean, 0x10000 >> divisor.shift) if divisor.shift else mean
+        else:
+            return mean >> divisor.shift
+
+
+cdef inline void divide_by_scalar(
+    natural* out, const integer* a, integer b, Py_ssize_t count, bint floors, bint remainder
+) noexcept nogil:
+    """Rounding a negative quotient down is complementing it, and the dividend too."""
+    cdef Divisor divisor = prepared(b)
+    cdef natural flip = -divisor.negative, n, sign, quotient
+    cdef integer x
+    for i in range(count):
+        x = a[i]
+        if not is_signed(x):
+            quotient = quotient_of[natural](x, divisor)
+        elif floors:
+            n = (<natural>x ^ flip) - flip
+            sign = -<natural>(<integer>(x ^ flip) < <integer>flip)
+            quotient = sign ^ quotient_of[natural](n ^ sign, divisor)
+        else:
+            sign = -<natural>(x <= 0)
+            quotient = quotient_of[natural]((<natural>x ^ sign) - sign, divisor)
+            quotient = (quotient ^ sign ^ flip) - (sign ^ flip)
+        out[i] = <natural>x - quotient * <natural>b if remainder else quotient
