@@ -1,4 +1,4 @@
-"""Hunt for cliffs: time random ops, shapes, dtypes and strides beside NumPy, and list the losses."""
+"""Time random ops, shapes, dtypes and strides beside NumPy, and list the losses."""
 
 import argparse
 import collections
@@ -34,6 +34,18 @@ def reduction(name, ours, dtypes):
     )
 
 
+def conversion(dtypes, target):
+    return dtypes, lambda m, x, y, axis, rows: x.astype(target) if m is np else m.convert(x, target)
+
+
+def broadcast(m, x, y, axis, rows):
+    return m.add(x, y[(slice(None),) * axis + (slice(1),)])
+
+
+def flip(m, x, y, axis, rows):
+    return np.flip(x, axis).copy() if m is np else m.reverse(x, axis)
+
+
 def pad(m, x, y, axis, rows):
     return np.pad(x, 1) if m is np else ops.pad(x, x.dtype.type(0), [1] * x.ndim, [1] * x.ndim)
 
@@ -56,12 +68,12 @@ JOBS = {
     "argmax": reduction("argmax", "argmax", REALS),
     "cumsum": reduction("cumsum", "cumsum", NUMBERS),
     "scale": (NUMBERS, lambda m, x, y, axis, rows: m.multiply(x, 2)),
-    "broadcast": (NUMBERS, lambda m, x, y, axis, rows: m.add(x, y[(slice(None),) * axis + (slice(1),)])),
+    "broadcast": (NUMBERS, broadcast),
     "floor_divide": (INTEGERS, lambda m, x, y, axis, rows: m.floor_divide(x, 7)),
     "copy": (ANY, lambda m, x, y, axis, rows: m.copy(x, "C")),
-    "flip": (ANY, lambda m, x, y, axis, rows: np.flip(x, axis).copy() if m is np else m.reverse(x, axis)),
-    "widen": (REALS, lambda m, x, y, axis, rows: x.astype("f8") if m is np else m.convert(x, "f8")),
-    "truncate": (FLOATS, lambda m, x, y, axis, rows: x.astype("i4") if m is np else m.convert(x, "i4")),
+    "flip": (ANY, flip),
+    "widen": conversion(REALS, "f8"),
+    "truncate": conversion(FLOATS, "i4"),
     "concatenate": (ANY, lambda m, x, y, axis, rows: m.concatenate([x, y], axis)),
     "take": (ANY, lambda m, x, y, axis, rows: m.take(x, rows, axis)),
     "pad": (ANY, pad),

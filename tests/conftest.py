@@ -12,11 +12,15 @@ settings.register_profile("long", max_examples=examples or 5000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
-@pytest.fixture(params=["default", "eager"])
-def thresholds(request):
-    """Runs a test twice: as tuned, and with small jobs taking the threaded and streaming paths."""
-    saved = TUNING.stream_bytes, TUNING.thread_cost
-    if request.param == "eager":
-        TUNING.stream_bytes, TUNING.thread_cost = 0, 1
-    yield
-    TUNING.stream_bytes, TUNING.thread_cost = saved
+THRESHOLDS = {
+    "default": {},
+    "eager": {"stream_bytes": 0, "thread_cost": 1},
+    "prefetching": {"cache_bytes": 0, "thread_cost": 100},
+}
+
+
+@pytest.fixture(params=THRESHOLDS)
+def thresholds(request, monkeypatch):
+    """Runs a test as tuned, and with small jobs threaded, streamed or prefetched."""
+    for name, value in THRESHOLDS[request.param].items():
+        monkeypatch.setattr(TUNING, name, value)

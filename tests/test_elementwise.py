@@ -135,3 +135,18 @@ def test_other_dtypes_are_refused(op):
     for dtype in set(ALL) - set(op.dtypes):
         with pytest.raises(er.UnsupportedOpError, match=f"{op.name} is not defined for {dtype}"):
             apply(op.name, *[np.ones(2, dtype)] * op.arity)
+
+
+@pytest.mark.parametrize("op", [op.name for op in OPS.values() if op.guard == "divisor"])
+@pytest.mark.parametrize("dtype", INTEGER)
+def test_one_divisor_for_all(op, dtype):
+    rng, bits = np.random.default_rng(0), 8 * np.dtype(dtype).itemsize
+    near_powers = [sign * (2**n + d) for n in range(bits) for d in (-1, 0, 1) for sign in (1, -1)]
+    special = np.array([n % 2**bits for n in [*near_powers, *range(-128, 128)]], "u8")
+    numbers = np.r_[special, rng.integers(2**bits, size=300, dtype="u8")].astype(dtype)
+    plan = er.FusedPlan([(op, 0, 1)], er.Layout(dtype, (3 * len(numbers),)), numbers[0])
+    assert "right" in plan.explain()
+    for divisor in np.unique(numbers[numbers != 0]):
+        multiples = numbers * divisor
+        x = np.r_[numbers, multiples, multiples - 1]
+        assert_same(plan(x, divisor), evaluate(op, x, np.full_like(x, divisor)))

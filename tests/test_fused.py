@@ -194,3 +194,25 @@ def test_the_most_outputs_all_packed():
     dests = tuple(np.zeros((1024, 1200), complex)[:, ::2])
     er.fused_into([("negate", 0)], dests, x, outputs=[1] * 1024)
     assert_same(np.array(dests), np.tile(-x, (1024, 1)))
+
+
+@given(rngs)
+def test_chained_arithmetic_rounds_at_each_step(rng):
+    shape, dtype = random_shape(rng, 20_000, 1), pick(rng, ["f4", "f8"])
+    xs = [
+        rng.uniform(1, 2, pick(rng, [shape, shape, shape[-1:], ()])).astype(dtype) for _ in "abcd"
+    ]
+    names = ["add", "subtract", "multiply", "divide"]
+    names = pick(rng, [["divide", "multiply", "add"], [pick(rng, names) for _ in range(3)]])
+    instructions, results, last = [], list(xs), 0
+    for other, name in enumerate(names, 1):
+        pair = pick(rng, [(last, other), (other, last)])
+        instructions.append((name, *pair))
+        results.append(evaluate(name, *[results[n] for n in pair]))
+        last = len(results) - 1
+    check_plan(rng, functools.partial(er.FusedPlan, instructions, *xs), xs, results[-1])
+
+
+def test_normalising_is_one_loop():
+    x, steps = np.ones((9, 99)), [("divide", 0, 1), ("multiply", 2, 4), ("add", 5, 3)]
+    assert "[divide multiply add" in er.FusedPlan(steps, x, x[:, :1], x[0], x[0]).explain()

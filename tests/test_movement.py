@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -103,6 +104,18 @@ def test_channels(dtype, channels):
         image, planes = x.reshape(pixels, channels), x.reshape(channels, pixels)
         for view in (image.T, planes.T, image[::-1], image[:, ::-1], image[:, 1:], image[:, -1]):
             assert_same(er.CopyPlan(view)(view), view)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4"])
+@pytest.mark.parametrize("at_end", [False, True])
+def test_every_end_of_a_line_of_pixels(dtype, at_end):
+    rng, size = np.random.default_rng(0), np.dtype(dtype).itemsize
+    for pixels, channels in itertools.product(range(86, 120), range(2, 8)):
+        x = fenced_bytes(pixels * channels * size, at_end).view(dtype).reshape(pixels, channels)
+        x[:] = values(rng, x.shape, dtype)
+        for view in (x[::-1], x[:, ::-1], x[::-1, 1:], x[:, :-1], x.T, x.reshape(-1, pixels).T):
+            dest = fenced_bytes(view.nbytes, True).view(dtype).reshape(view.shape)
+            assert_same(er.CopyPlan(view).execute(dest, view), view)
 
 
 @pytest.mark.parametrize("dtype", WIDTHS)

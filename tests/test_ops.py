@@ -1,10 +1,12 @@
 """`erased.ops` against NumPy."""
 
 import array
+import copy
 import gc
 import inspect
 import itertools
 import mmap
+import pickle
 import weakref
 
 import numpy as np
@@ -15,7 +17,7 @@ from support import assert_same, pick, random_array, rngs, values
 
 import erased as er
 from erased import ops
-from erased._kernels.cache import PLANS
+from erased._kernels.cache import PLANS, PlanCache
 from erased.elementwise import ALL, OPS
 
 NUMPY_DTYPES = [name for name in ALL if name != "bfloat16"]
@@ -310,3 +312,25 @@ def test_the_cache_is_bounded_and_holds_no_array():
 def test_every_op_has_a_signature_and_a_docstring(name):
     function = getattr(ops, name)
     assert function.__doc__ and {"out", "ctx"} <= set(inspect.signature(function).parameters)
+
+
+def test_ops_behave_as_functions():
+    assert pickle.loads(pickle.dumps(ops.add)) is copy.deepcopy(ops.add) is ops.add
+    assert (ops.take.__name__, inspect.isroutine(ops.take)) == ("take", True)
+    assert list(inspect.signature(ops.take).parameters) == ["x", "indices", "axis", "out", "ctx"]
+    assert_same(ops.take(indices=[1], x=CUBE), ops.take(CUBE, [1]))
+    for arguments in [(CUBE,), (CUBE, [1], 0, None)]:
+        with pytest.raises(TypeError, match="take"):
+            ops.take(*arguments)
+
+
+@pytest.mark.slow
+def test_keys_with_one_digest_get_their_own_plans():
+    """Among this many keys, some share their 30-bit digest."""
+    cache, keys = PlanCache(10**6), np.random.default_rng(0).integers(1, 2**62, 300_000).tolist()
+
+    def build(_, key):
+        return key
+
+    assert [cache.get(build, (), key) for key in keys] == keys
+    assert len(cache) < len(keys)

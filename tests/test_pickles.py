@@ -4,8 +4,8 @@ import pickle
 from pathlib import Path
 
 import pytest
-from support import assert_same
 from samples import PLANS
+from support import assert_same
 
 import erased as er
 

@@ -94,7 +94,10 @@ def test_extremes(rng):
 def test_all_and_any(rng):
     op, shape = pick(rng, ["all", "any"]), random_shape(rng)
     rare = rng.random(shape) < pick(rng, [0, 1e-4, 0.1])
-    x = scattered(rng, np.asarray(rare ^ (op == "all")).astype(pick(rng, ALL)))
+    x = np.asarray(rare ^ (op == "all")).astype(pick(rng, ALL))
+    if x.dtype.name in FLOAT:
+        x[...] = np.where(x, pick(rng, [1, np.nan, -np.inf, 1e-7]), pick(rng, [0.0, -0.0]))
+    x = scattered(rng, x)
     axes = random_axes(rng, x.ndim)
     check_reduce(rng, op, x, axes, getattr(x != 0, op)(axes))
 
@@ -183,3 +186,26 @@ def test_scan(rng):
     expected = flip(getattr(np, f"cum{op}")(flip(x).astype(working), axis, working)).astype(dtype)
     make = functools.partial(er.ScanPlan, op, x, axis, reverse=reverse, dtype=dtype)
     check_plan(rng, make, [x], expected, equal_values)
+
+
+@pytest.mark.parametrize("op", ["all", "any"])
+@pytest.mark.parametrize("length", [511, 512, 1500, 9000, 70_001])
+def test_the_one_element_that_settles_a_row(op, length):
+    positions = np.r_[0, length - 1, np.random.default_rng(0).integers(length, size=20)]
+    x = np.full((len(positions) + 1, length), op == "all")
+    x[range(len(positions)), positions] ^= True
+    expected = getattr(x, op)(1)
+    assert_same(er.ReducePlan(op, x, 1)(x), expected)
+    assert [er.ReducePlan(op, row)(row) for row in x] == expected.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c8"])
+def test_every_narrow_row(dtype):
+    rng = np.random.default_rng(0)
+    for width in range(1, 70):
+        x = values(rng, (1100, width), dtype)
+        equal_values(er.ReducePlan("sum", x, 1)(x), exactly(np.sum, x, dtype, 1))
+        equal_values(er.ScanPlan("sum", x, 1)(x), exactly(np.cumsum, x, dtype, 1))
+        if dtype != "c8":
+            assert_same(er.ReducePlan("min", x, 1)(x), x.min(1))
+            assert_same(er.ReducePlan("argmin", x, 1)(x), x.argmin(1))

@@ -54,7 +54,7 @@ cdef class Port:
             source = target
         for index in range(self.conversion_count):
             target = spare + block_bytes if source == spare else spare
-            self.conversions[index](target, source, NULL, NULL, count)
+            self.conversions[index](target, source, NULL, NULL, count, NULL)
             source = target
         return source
 
@@ -68,7 +68,7 @@ cdef class Port:
             target = spare + index * block_bytes
             if self.variants[variant] == NULL and index == self.conversion_count - 1:
                 target = dest
-            self.conversions[index](target, block, NULL, NULL, count)
+            self.conversions[index](target, block, NULL, NULL, count, NULL)
             block = target
         if self.variants[variant] != NULL:
             (<Move>self.variants[variant]).run_all(dest, block)

@@ -6,14 +6,11 @@ cdef enum:  # the columns of Bytecode.table
     FIRST
     SECOND
     THIRD
+    FOURTH
     COLUMNS
 
 cdef enum:
     CELL_BYTES = 16  # holds any number
-
-cdef enum:  # before the other slots: what a streaming store should prefetch
-    FETCHES_SLOT = -2
-    FETCH_COUNT_SLOT = -1
 
 
 @cython.final

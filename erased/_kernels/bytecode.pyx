@@ -9,10 +9,22 @@ from erased._kernels.tables cimport new_list, new_table
 cnp.import_array()
 
 
-cdef list chain_pairs(list code, list uniform_inputs, list results):
+cdef str kinds_of(list operands, list uniform):
+    return "".join(["s" if uniform[x] else "v" for x in operands])
+
+
+cdef bint is_quotient(list code, Py_ssize_t first, list uses, Py_ssize_t value) except -1:
+    """Whether a value is a float division with one use."""
+    if value < first or uses[value] != 1:
+        return False
+    return code[value - first][0] in ("divide float32", "divide float64")
+
+
+cdef list chain_ops(list code, list uniform_inputs, list results):
     """`code`, with each cheap op that has one use joined to that use, where a loop does both.
 
-    The first of a pair loses its name; the second's ends in which operands are scalars, as in vsv.
+    The first loses its name. The joined one is "<ops> <dtype> <kinds>", where `kinds` says which
+    operands are vectors and which scalars, as in vsv.
     """
     cdef Py_ssize_t first = len(uniform_inputs)
     cdef list uniform = list(uniform_inputs), uses = [0] * (first + len(code))
@@ -25,21 +37,29 @@ cdef list chain_pairs(list code, list uniform_inputs, list results):
     code = list(code)
     for index, (name, size, operands) in enumerate(code):
         for side in range(2 if name and len(operands) == 2 else 0):
-            inner, last = operands[side], operands[1 - side]
-            if (
-                inner < first or uses[inner] != 1 or uniform[inner]
-                or len(code[inner - first][2]) != 2
-            ):
+            inner = operands[side]
+            if inner < first or uses[inner] != 1 or uniform[inner]:
                 continue
-            before, (a, b) = code[inner - first][0].split()[0], code[inner - first][2]
-            if before != "subtract" and uniform[a]:
-                a, b = b, a
+            before, _, leading = code[inner - first]
+            if len(leading) != 2:
+                continue
             after = name.replace("subtract", "subtract_from") if side else name
-            kinds = "".join(["s" if uniform[x] else "v" for x in (a, b, last)])
-            if optional_loop(f"{before} {after} {kinds}") != NULL:
-                code[inner - first], code[index] = ("", 0, ()), (
-                    f"{before} {after} {kinds}", size, (a, b, last)
-                )
+            chain, joined = f"{before.split()[0]} {after}", [*leading, operands[1 - side]]
+            absorbed = [inner]
+            if chain.startswith(("add", "multiply")) and (
+                uniform[joined[0]]
+                or (is_quotient(code, first, uses, joined[1]) and not uniform[joined[1]])
+            ):
+                joined[0], joined[1] = joined[1], joined[0]
+            if chain.startswith("multiply add") and is_quotient(code, first, uses, joined[0]):
+                longer = [*code[joined[0] - first][2], *joined[1:]]
+                if optional_loop(f"divide {chain} {kinds_of(longer, uniform)}") != NULL:
+                    chain, absorbed, joined = f"divide {chain}", [inner, joined[0]], longer
+            chain = f"{chain} {kinds_of(joined, uniform)}"
+            if optional_loop(chain) != NULL:
+                for value in absorbed:
+                    code[value - first] = ("", 0, ())
+                code[index] = (chain, size, joined)
                 break
     return code
 
@@ -82,7 +102,7 @@ cdef Bytecode assemble(
     cdef Py_ssize_t inputs = len(sizes), outputs = len(results), index, column
     results = list(results)
     cdef list instructions = spread_scalars(
-        chain_pairs(code, uniform, results) if len(code) > 1 else code, sizes, uniform, results
+        chain_ops(code, uniform, results) if len(code) > 1 else code, sizes, uniform, results
     )
 
     cdef dict slots = {value: outputs + value for value in range(inputs)}
@@ -130,8 +150,6 @@ cdef Bytecode assemble(
             borrowed.add(value)
         program.table[index, <int>LOOP] = <Py_ssize_t>find_loop(name)
         program.table[index, <int>TARGET] = slots[value]
-        program.table[index, <int>SECOND] = FETCHES_SLOT
-        program.table[index, <int>THIRD] = FETCH_COUNT_SLOT
         for column, operand in enumerate(operands):
             program.table[index, FIRST + column] = slots[operand]
         for used in (*operands, value):

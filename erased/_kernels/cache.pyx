@@ -14,6 +14,10 @@ import numpy as np
 
 cnp.import_array()
 
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
 cdef enum:
     MAX_BUFFERS = 64  # a longer key is data too
     MAX_DEPTH = 8
@@ -101,7 +105,7 @@ cdef int write_value(Writer* key, value, int depth) except -1:
         write_tag(key, b"(", len(value))
         for entry in value:
             write_value(key, entry, depth + 1)
-    elif kind is str and (<str>value).isascii():
+    elif kind is str and PyUnicode_IS_ASCII(value):
         text = PyUnicode_AsUTF8AndSize(value, &count)
         write_tag(key, b"s", count)
         for at in range(0, count, 8):

@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 
 from erased._kernels.context cimport limit_of
-from erased._kernels.loops.interface cimport BlockLoop
+from erased._kernels.loops.interface cimport BlockLoop, More
 from erased._kernels.machine cimport find_loop
 from erased._kernels.platform cimport FloatMode, enter_float_mode, leave_float_mode
 
@@ -61,7 +61,8 @@ def run_direct(loops, op, dest, tuple inputs, ctx):
             and target.data < source.data + count * cnp.PyArray_ITEMSIZE(source)
         ):
             return False
+    cdef More more = More(NULL, NULL, NULL, 0)
     cdef FloatMode mode = enter_float_mode()
-    direct.loop(target.data, data[0], data[1], NULL, count)
+    direct.loop(target.data, data[0], data[1], NULL, count, &more)
     leave_float_mode(mode)
     return True

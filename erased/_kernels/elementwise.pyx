@@ -10,15 +10,14 @@ from cpython.ref cimport PyObject
 
 from erased._kernels.blocks cimport Port, open_port
 from erased._kernels.bytecode cimport (
-    CELL_BYTES, COLUMNS, FETCH_COUNT_SLOT, FETCHES_SLOT, FIRST, LOOP, SECOND, TARGET, THIRD,
-    Bytecode, assemble
+    CELL_BYTES, COLUMNS, FIRST, FOURTH, LOOP, SECOND, TARGET, THIRD, Bytecode, assemble
 )
 from erased._kernels.layout cimport View
-from erased._kernels.loops.fetch cimport FETCHED_TOGETHER, Fetch, fetch_bytes, fetch_from
-from erased._kernels.loops.interface cimport CACHE_LINE, BlockLoop
+from erased._kernels.loops.fetch cimport Fetch, Lookahead, fetch_from
+from erased._kernels.loops.interface cimport CACHE_LINE, BlockLoop, More
 from erased._kernels.machine cimport tuning
 from erased._kernels.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, new_nest, round_up
-from erased._kernels.step cimport OK, PACE_ELEMENTS, Call, Step, Upcoming
+from erased._kernels.step cimport OK, Call, Step
 from erased._kernels.tables cimport new_table
 
 cdef enum:
@@ -60,20 +59,13 @@ cdef struct Track:
 
 
 cdef inline int perform(
-    const Py_ssize_t* instruction, char** slots, Py_ssize_t count
+    const Py_ssize_t* instruction, char** slots, Py_ssize_t count, More* more
 ) noexcept nogil:
+    more.fourth = slots[instruction[<int>FOURTH]]
     return (<BlockLoop>instruction[<int>LOOP])(
         slots[instruction[<int>TARGET]], slots[instruction[<int>FIRST]],
-        slots[instruction[<int>SECOND]], slots[instruction[<int>THIRD]], count,
+        slots[instruction[<int>SECOND]], slots[instruction[<int>THIRD]], count, more,
     )
-
-
-cdef inline void fetch_upcoming(Upcoming* upcoming, Py_ssize_t elements) noexcept nogil:
-    cdef int last = upcoming.count - 1
-    cdef Py_ssize_t count = round_up(upcoming.pace * elements // PACE_ELEMENTS, FETCHED_TOGETHER)
-    fetch_bytes(upcoming.at[last], count)
-    upcoming.at[last] += count
-    upcoming.count -= upcoming.at[last] >= upcoming.stop[last]
 
 
 @cython.final
@@ -96,6 +88,7 @@ cdef class ElementwiseStep(Step):
     cdef Fetch footprints[MAX_FETCHES]
     cdef int fetched[MAX_FETCHES]  # the operands
     cdef int fetch_count
+    cdef int leading  # an input beyond L2, whose next block slow loops prefetch; or 0
 
     def __init__(
         self, tuple shape, list outputs, list inputs, list code, list results, double weight,
@@ -119,12 +112,11 @@ cdef class ElementwiseStep(Step):
             traffic += min(view.size * view.itemsize, tuning.stream_bytes + 1)
 
         self.far = traffic > tuning.stream_bytes and not cached
-        packed = self.choose_tile(widest, element_bytes)
+        cdef double cost = element_bytes * BYTE_COST + weight * widest * ADDITION_COST
+        packed = self.choose_tile(widest, element_bytes, <Py_ssize_t>(tuning.thread_cost / cost))
         if self.far:
             self.plan_fetches(views)
-        self.cost = self.open_ports(packed)
-        self.cost += element_bytes * BYTE_COST + weight * widest * ADDITION_COST
-        self.cost *= self.nest.size
+        self.cost = (cost + self.open_ports(packed)) * self.nest.size
         self.units, self.ragged = self.nest.tile_count(), self.nest.ragged_axes()
 
         deferred = [
@@ -139,7 +131,13 @@ cdef class ElementwiseStep(Step):
         )
         self.one_line = self.units == self.nest.rank == 1 and not (packed or self.far)
         self.block = self.choose_block(element_bytes)
-        self.loop_elements = self.nest.size * (self.program.length - self.program.cell_count)
+        if self.outputs and not self.far and self.program.register_count:
+            for index in reversed(range(self.outputs, len(views))):
+                view = views[index]
+                if index not in packed and self.nest.stride(0, index) and (
+                    inputs[index - self.outputs].size * view.itemsize > tuning.cache_bytes
+                ):
+                    self.leading = index
 
     cdef int plan_fetches(self, list views) except -1:
         cdef View view
@@ -204,7 +202,8 @@ cdef class ElementwiseStep(Step):
                 self.line_rank = min(self.line_rank, rank)
         return packed
 
-    cdef list choose_tile(self, Py_ssize_t widest, Py_ssize_t element_bytes):
+    cdef list choose_tile(self, Py_ssize_t widest, Py_ssize_t element_bytes, Py_ssize_t share):
+        """No thread would be given fewer elements than `share`."""
         cdef Nest nest = self.nest
         cdef list crossed = [
             operand for operand in range(self.operands.shape[0]) if self.is_crossed(operand)
@@ -218,7 +217,7 @@ cdef class ElementwiseStep(Step):
         elif self.far and not crossed:
             nest.fill_tile(max(<int>MIN_BLOCK, 2 * NEAR_FETCH_BYTES // widest))
         else:
-            nest.fill_tile(max(<int>MIN_TILE, min(nest.size // 16, largest)))
+            nest.fill_tile(max(<int>MIN_TILE, min(max(nest.size // 16, share), largest)))
         packed = self.find_packed(widest)
         if not packed:
             return packed
@@ -251,17 +250,14 @@ cdef class ElementwiseStep(Step):
         cdef Nest nest = self.nest
         cdef int axes[MAX_AXES]
         cdef Py_ssize_t run = MAX_RUN
-        if tuning.k5:
-            nest.reset_tile()
-            nest.grow(0, tuning.k5 // 1000, 16)
-            nest.grow(1, tuning.k5 % 1000, 16)
-            return True
+        cdef int skew = 1 if self.far else 2  # from cache, short reads cost less than short lines
         capacity = min(capacity, <int>MAX_TILE)
         while run > 1:
             nest.reset_tile()
             for operand in [0] + crossed:
                 nest.order_by(operand, axes)
-                nest.grow_run(axes, nest.rank, run if operand == 0 else max(2, run // 2))
+                length = run * skew if operand == 0 else max(2, run // 2 // skew)
+                nest.grow_run(axes, nest.rank, length)
             if nest.tile_size() <= capacity:
                 nest.fill_tile(min(capacity, max(<int>MIN_TILE, nest.tile_size())))
                 if bin(nest.ragged_axes()).count("1") <= MAX_RAGGED:
@@ -306,10 +302,12 @@ cdef class ElementwiseStep(Step):
             register_file + round_up(self.block * self.program.register_bytes, CACHE_LINE)
         )
         cdef Track* tracks = <Track*>(cells + cell_count * CELL_BYTES)
-        cdef char** slots = <char**>(tracks + count) + 2
+        cdef char** slots = <char**>(tracks + count)
         cdef Fetch fetches[MAX_FETCHES]
-        slots[<int>FETCHES_SLOT] = <char*>fetches
-        slots[<int>FETCH_COUNT_SLOT] = <char*><size_t>self.fetch_count
+        cdef Lookahead lookahead
+        cdef More more = More(NULL, call.lookahead, &fetches[0], self.fetch_count)
+        if self.leading:
+            more.ahead = &lookahead
         for index in range(constants):
             slots[count + index] = <char*>self.program.places[index]
         for index in range(cell_count):
@@ -326,7 +324,7 @@ cdef class ElementwiseStep(Step):
                     <size_t>call.buffers[self.operands[operand, <int>BUFFER]]
                     + self.operands[operand, <int>OFFSET] + self.nest.origin(operand)
                 )
-            return self.run_line(call.upcoming, tracks, slots, self.nest.size)
+            return self.run_line(tracks, slots, self.nest.size, &more)
 
         self.nest.seek(&cursor, first)
         self.nest.seek(&ahead, first + (not self.fetches_along) if self.far else 0)
@@ -339,7 +337,7 @@ cdef class ElementwiseStep(Step):
                         + NEAR_FETCH_BYTES * self.fetches_along,
                     )
                 self.nest.advance(&ahead)
-            status = self.run_tile(call, &cursor, tracks, slots, workspace)
+            status = self.run_tile(call.buffers, &cursor, tracks, slots, workspace, &more)
             if status:
                 break
             self.nest.advance(&cursor)
@@ -352,7 +350,7 @@ cdef class ElementwiseStep(Step):
         )
 
     cdef inline int run_tile(
-        self, Call* call, Cursor* cursor, Track* tracks, char** slots, char* packs
+        self, char** buffers, Cursor* cursor, Track* tracks, char** slots, char* packs, More* more
     ) noexcept nogil:
         cdef int operand, axis, status, count = self.operands.shape[0]
         cdef int variant = self.nest.variant(cursor, self.ragged) if self.pack_bytes else 0
@@ -366,7 +364,7 @@ cdef class ElementwiseStep(Step):
             index[axis] = 0
         for operand in range(count):
             track, port = &tracks[operand], <PyObject*>self.operands[operand, <int>PORT]
-            track.line = track.tile = self.locate(call.buffers, cursor, operand)
+            track.line = track.tile = self.locate(buffers, cursor, operand)
             if port == NULL:
                 continue
             track.line = packs + self.operands[operand, <int>PACK]
@@ -379,7 +377,7 @@ cdef class ElementwiseStep(Step):
                     track.line = track.tile
 
         while True:
-            status = self.run_line(call.upcoming, tracks, slots, line)
+            status = self.run_line(tracks, slots, line, more)
             if status:
                 return status
             if not self.next_line(cursor, index, tracks, line):
@@ -412,7 +410,7 @@ cdef class ElementwiseStep(Step):
         return False
 
     cdef inline int run_line(
-        self, Upcoming* upcoming, Track* tracks, char** slots, Py_ssize_t line
+        self, Track* tracks, char** slots, Py_ssize_t line, More* more
     ) noexcept nogil:
         cdef int operand, status, count = self.operands.shape[0]
         cdef Py_ssize_t length = min(self.block, line), lead
@@ -422,7 +420,7 @@ cdef class ElementwiseStep(Step):
         for operand in range(count):
             slots[operand] = tracks[operand].line
         for _cell in range(self.program.cell_count):
-            status = perform(body, slots, 1)
+            status = perform(body, slots, 1, more)
             if status:
                 return status
             body += COLUMNS
@@ -431,13 +429,16 @@ cdef class ElementwiseStep(Step):
             if lead >= tracks[0].step:
                 length = min(length, <int>lead // <int>tracks[0].step)
         while True:
+            if self.leading:
+                more.ahead[0] = Lookahead(
+                    <size_t>slots[self.leading] + length * tracks[self.leading].step,
+                    <size_t>slots[0], length * tracks[self.leading].step,
+                )
             instruction = body
             while instruction < end:
-                status = perform(instruction, slots, length)
+                status = perform(instruction, slots, length, more)
                 if status:
                     return status
-                if upcoming != NULL and upcoming.count:
-                    fetch_upcoming(upcoming, length)
                 instruction += COLUMNS
             line -= length
             if line == 0:

@@ -32,6 +32,8 @@ cdef enum:  # a thread's workspace
 
 cdef enum:
     TILE_BYTES = 1 << 17
+    FEW_BLOCKS = 32  # rows that share their indices reuse the offsets of the first block
+    LEAST_BLOCK = 256
     PREFETCH_BYTES = 3072  # in flight
     MAX_AHEAD = 32
     WIDE_ITEM = 32
@@ -80,6 +82,7 @@ cdef class IndexStep(Step):
         else:
             nest.simplify(OTHER)
         cdef Py_ssize_t block = max(1, min(TILE_BYTES // width, <int>MAX_BLOCK))
+        block = min(block, max(<int>LEAST_BLOCK, nest.size // FEW_BLOCKS))
         self.cuts = nest.operands > ORDER + 1
         self.one_vector = nest.extent(0) >= LONG_WINDOW and not (
             self.cuts or nest.stride(0, INDICES)
@@ -109,7 +112,9 @@ cdef class IndexStep(Step):
         self.direct = self.component_count == 1 and not (self.cuts or self.one_vector)
         for axis in range(nest.rank):
             self.direct &= nest.tile(axis) == 1 or nest.stride(axis, OPERAND) == 0
-        if self.span > tuning.cache_bytes:
+        # Where each row is indexed on its own, only its length decides whether the cache serves.
+        reach = sum([last * abs(stride) for _, stride, last, _, _ in components])
+        if reach > tuning.cache_bytes or (self.one_vector and self.span > tuning.cache_bytes):
             self.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
         self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
         return 0

@@ -5,7 +5,6 @@ cimport cython
 cdef class Tuning:
     cdef public Py_ssize_t stream_bytes, cache_bytes
     cdef public double thread_cost
-    cdef public Py_ssize_t k0, k1, k2, k3, k4, k5
 
 
 cdef Tuning tuning

@@ -130,14 +130,14 @@ cdef class Planner:
 
     cdef inline Py_ssize_t line_bytes(self) noexcept:
         """For a loop that goes through memory in order."""
-        return (tuning.k2 or SHUFFLE_LINE_BYTES) if self.streaming else TILE_BYTES // 2
+        return SHUFFLE_LINE_BYTES if self.streaming else TILE_BYTES // 2
 
     cdef bint is_channels(self, int short_axis, int long_axis, int packed) noexcept:
         """Whether one operand has 2 to 4 channels side by side, and the other has each apart."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t channels = nest.extent(short_axis), width = self.width
         return (
-            width in (1, 2, 4, 8) and channels <= MAX_CHANNELS and not tuning.k1
+            width in (1, 2, 4, 8) and channels <= MAX_CHANNELS
             and nest.extent(long_axis) * width >= 2 * CACHE_LINE
             and nest.stride(short_axis, packed) == nest.stride(long_axis, 1 - packed) == width
             and nest.stride(long_axis, packed) == channels * width
@@ -226,7 +226,7 @@ cdef class Planner:
         self.move.shuffle_tables = plan_shuffle(&self.move.tile.shuffle, sources, self.width)
         if self.move.shuffle_tables is None:
             return False
-        steps *= max(1, (tuning.k2 or SHUFFLE_LINE_BYTES) // (steps * max(group * self.width, labs(step))))
+        steps *= max(1, SHUFFLE_LINE_BYTES // (steps * max(group * self.width, labs(step))))
         self.take(columns, axis, steps * group, steps)
         self.add_rows()
         windows = self.move.tile.shuffle.windows
@@ -245,7 +245,7 @@ cdef class Planner:
         self.move.shuffle_tables = plan_slide(&self.move.tile.shuffle, sources, self.width)
         if self.move.shuffle_tables is None:
             return False
-        self.take(columns, axis, self.line_bytes() // self.width, CACHE_LINE)
+        self.take(columns, axis, SHUFFLE_LINE_BYTES // self.width, CACHE_LINE)
         self.add_rows()
         return self.use(SLID, "slid")
 
@@ -254,7 +254,15 @@ cdef class Planner:
         cdef Side* columns = &self.move.columns
         cdef bint crossed = self.by_source[0] != 0 and nest.stride(0, SOURCE) != 0
         cdef Py_ssize_t size = self.side_size(COLUMN_BYTES) if crossed else MAX_SIDE
-        if nest.extent(0) < LONG_AXIS and nest.rank > 1:
+        cdef bint is_short = nest.extent(0) < LONG_AXIS and nest.rank > 1
+        if is_short and nest.extent(1) >= 4 * LONG_AXIS and self.width <= 8 and not self.streaming:
+            # A walk along the long axis for each short one needs no table, and stays in L1.
+            nest.swap(0, 1)
+            nest.order_by(SOURCE, self.by_source)
+            gap = max(labs(nest.stride(0, DEST)), min(labs(nest.stride(0, SOURCE)), CACHE_LINE))
+            self.take(columns, 0, max(4 * LONG_AXIS, SHUFFLE_LINE_BYTES // gap))
+            self.take(&self.move.rows, 1, LONG_AXIS)
+        elif is_short:
             self.extend(columns, DEST, max(LONG_AXIS, size), False)
         else:
             self.take(columns, 0, size if crossed else TILE_BYTES // self.width)
@@ -339,7 +347,8 @@ cdef class Planner:
         cdef bint streaming = (
             self.streaming or (colliding and COLLIDING_SHARE * traffic > tuning.stream_bytes)
         ) and (line >= 4 * CACHE_LINE or gap == line)
-        if tuning.k4 and move.kind in (ZIPPED, SHUFFLED, SLID, UNZIPPED): return 0
+        if move.kind == SHUFFLED and move.tile.shuffle.source_step < 0:
+            return 0  # our prefetches would run against the processor's
         if streaming and move.kind == RUNS:
             move.kernel = "streamed runs"
         elif (streaming or colliding) and line * move.rows.size <= 8 * TILE_BYTES:

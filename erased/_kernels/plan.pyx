@@ -331,7 +331,7 @@ cdef class Plan:
     cdef int run(self, Call* call, char* scratch) noexcept nogil:
         scratch += -<Py_ssize_t>scratch & (CACHE_LINE - 1)
         call.buffers[<int>CONSTANTS], call.buffers[<int>ARENA] = NULL, scratch
-        call.scratch, call.upcoming = scratch + self.arena_bytes, NULL
+        call.scratch, call.lookahead = scratch + self.arena_bytes, NULL
         cdef FloatMode mode = enter_float_mode()
         cdef int status = run_steps(self.steps, call)
         leave_float_mode(mode)

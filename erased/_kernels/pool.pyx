@@ -118,6 +118,7 @@ cdef Py_ssize_t await_invitation(Member* member, Py_ssize_t seen) noexcept nogil
             if atomic_get(&member.invitations) != seen:
                 return atomic_get(&member.invitations)
             cpu_relax()
+        sched_yield()  # the caller, or another process, may be waiting for this core
     pthread_mutex_lock(&member.mutex)
     atomic_set(&member.asleep, 1)
     while atomic_get(&member.invitations) == seen:

@@ -26,7 +26,7 @@ cdef struct Block:
     Py_ssize_t reduced
     Py_ssize_t stride  # between rows
 
-# One op's loops. Only the first pass over the data may square it.
+# One op's loops. Only the first pass over the data may square it, or drop its signs.
 cdef struct Loops:
     AlongLoop along
     AcrossLoop across

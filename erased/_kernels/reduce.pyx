@@ -5,6 +5,7 @@ so that error grows with log n along every axis. Tiles, lanes and groups depend 
 never on the threads, the SIMD level or the machine, and so neither do a result's bits.
 """
 
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from erased._kernels.blocks cimport open_port
@@ -60,7 +61,7 @@ cdef class ReduceStep(Step):
         self.op, self.itemsize, self.dest, self.source = loops, itemsize, dest, source
         self.first_pass, self.later_pass = loops_named(loops), loops_named(later)
         self.settles = NEVER if settles is None else settles
-        if settles is not None:
+        if settles is not None and itemsize == 1:
             self.first_pass.along = <AlongLoop>find_loop(f"settle {loops}")
         self.ordered = positions is not None
         strides = [source.strides, dest.broadcast(source.shape).strides]
@@ -328,8 +329,10 @@ cdef class ReduceStep(Step):
             block.data, loops = target, &self.later_pass
 
     cdef bint is_settled(self, const char* results, Py_ssize_t kept) noexcept nogil:
+        cdef uint64_t result = 0
         for index in range(kept):
-            if (results[index] != 0) != self.settles:
+            memcpy(&result, results + index * self.itemsize, self.itemsize)
+            if (result != 0) != self.settles:
                 return False
         return True
 

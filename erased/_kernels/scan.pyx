@@ -23,6 +23,7 @@ cdef enum:
     ENOUGH_UNITS = 8
     FEW_SCANS = 4  # as many as the scalar loop interleaves
     CHAINED_BYTES = 4  # narrower items are better transposed, to fill vectors
+    LONG_CHAIN = 8  # and so are shorter scans
     SMALL_TILE_BYTES = 1024
 
 cdef double BYTE_COST = 0.06, CHAIN_COST = 0.4
@@ -56,7 +57,7 @@ cdef class ScanStep(Step):
                 nest.swap(place, place - 1)
 
         self.cost = itemsize * BYTE_COST
-        self.chained = fastest and itemsize >= CHAINED_BYTES
+        self.chained = fastest and itemsize >= CHAINED_BYTES and nest.extent(0) >= LONG_CHAIN
         if loads or stores or not self.tile_in_place():
             self.tile_for_packing(fastest, max(itemsize, source.itemsize))
             axes = list(range(nest.rank)) if self.chained else [*range(1, nest.rank), 0]

@@ -9,4 +9,10 @@ MAX_SLAB_ARENA: int
 def slab_view(view: View, operand: int, outer: list[int], rows: int) -> View: ...
 
 class SlabStep(Step):
-    def __init__(self, steps: Sequence[Step], starts: list[View], arena_bytes: int = 0, spans: dict[int, int] | None = None) -> None: ...
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        starts: list[View],
+        arena_bytes: int = 0,
+        fetched: tuple[int, int, int] = ...,
+    ) -> None: ...

@@ -3,11 +3,10 @@
 cimport cython
 
 from erased._kernels.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, View
+from erased._kernels.loops.fetch cimport Lookahead
 from erased._kernels.nest cimport Cursor, Nest, new_nest
 from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES
-from erased._kernels.step cimport (
-    MAX_UPCOMING, OK, PACE_ELEMENTS, Call, Step, Upcoming, run_steps
-)
+from erased._kernels.step cimport OK, Call, Step, run_steps
 from erased._kernels.tables cimport new_table
 
 cdef enum:
@@ -31,20 +30,18 @@ cdef class SlabStep(Step):
     """Runs `steps`, which cannot fail, for each element of `starts`.
 
     `starts` has a view of each operand, all of one shape, whose elements are where the slabs begin.
-    The steps' temporaries take `arena_bytes` of each thread's workspace. `spans` has the bytes in
-    one slab of each operand that should be prefetched.
+    The steps' temporaries take `arena_bytes` of each thread's workspace. `fetched` has a
+    source and a destination whose next slab is worth prefetching, and how many bytes that is.
     """
 
     cdef tuple steps
     cdef list starts
     cdef Nest nest
     cdef Py_ssize_t[:, ::1] places  # each operand's buffer and offset
-    cdef Py_ssize_t arena_bytes, pace
-    cdef int fetch_count
-    cdef int fetched[MAX_UPCOMING]  # the operands
-    cdef Py_ssize_t spans[MAX_UPCOMING]
+    cdef Py_ssize_t arena_bytes, fetched_bytes
+    cdef int fetched_source, fetched_dest
 
-    def __init__(self, steps, list starts, Py_ssize_t arena_bytes=0, dict spans=None):
+    def __init__(self, steps, list starts, Py_ssize_t arena_bytes=0, fetched=(0, 0, 0)):
         cdef View view
         self.steps, self.starts, self.arena_bytes = tuple(steps), starts, arena_bytes
         self.nest = new_nest(starts[0].shape, [view.strides for view in starts])
@@ -53,20 +50,8 @@ cdef class SlabStep(Step):
         for operand, view in enumerate(starts):
             self.places[operand, 0], self.places[operand, 1] = view.buffer, view.offset
         self.units = self.nest.size
-        self.plan_fetches(spans or {})
+        self.fetched_source, self.fetched_dest, self.fetched_bytes = fetched
         self.cost = self.units * sum([step.cost for step in self.steps])
-
-    cdef int plan_fetches(self, dict spans) except -1:
-        cdef Step step
-        cdef Py_ssize_t total = 0, elements = 0
-        for step in self.steps:
-            elements += step.loop_elements
-        for operand in list(spans)[:MAX_UPCOMING if elements else 0]:
-            self.fetched[self.fetch_count], self.spans[self.fetch_count] = operand, spans[operand]
-            total += self.spans[self.fetch_count]
-            self.fetch_count += 1
-        self.pace = total * PACE_ELEMENTS // max(1, elements)
-        return 0
 
     cdef inline size_t address(self, Call* call, Cursor* cursor, int operand) noexcept nogil:
         return (
@@ -80,22 +65,22 @@ cdef class SlabStep(Step):
         cdef char* buffers[MAX_BUFFERS]
         cdef Cursor cursor
         cdef Call inner
-        cdef Upcoming upcoming
+        cdef Lookahead lookahead
         cdef Py_ssize_t _slab
         cdef int operand
         buffers[<int>CONSTANTS], buffers[<int>ARENA] = NULL, workspace + KERNEL_BYTES
         inner.buffers, inner.workspace, inner.threads = buffers, workspace, 1
         inner.scratch = buffers[<int>ARENA] + self.arena_bytes
-        inner.upcoming, upcoming.pace = &upcoming, self.pace
+        inner.lookahead = &lookahead if self.fetched_bytes else NULL
         self.nest.seek(&cursor, first)
         for _slab in range(first, stop):
             for operand in range(self.nest.operands):
                 buffers[FIRST_OPERAND + operand] = <char*>self.address(call, &cursor, operand)
             self.nest.advance(&cursor)
-            upcoming.count = self.fetch_count
-            for index in range(self.fetch_count):
-                upcoming.at[index] = self.address(call, &cursor, self.fetched[index])
-                upcoming.stop[index] = upcoming.at[index] + self.spans[index]
+            if inner.lookahead != NULL:
+                lookahead.source = self.address(call, &cursor, self.fetched_source)
+                lookahead.dest = self.address(call, &cursor, self.fetched_dest)
+                lookahead.left = self.fetched_bytes
             run_steps(self.steps, &inner)
         return OK
 

@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t
 
+from erased._kernels.loops.fetch cimport Lookahead
+
 cdef enum:  # how a step ends
     OK = 0
     ZERO_DIVISOR
@@ -14,31 +16,19 @@ cdef struct Fault:
     int64_t index
     int64_t position
 
-cdef enum:
-    MAX_UPCOMING = 4
-    PACE_ELEMENTS = 256
-
-# Memory that the next slab will need. Element-wise steps prefetch it between their loops.
-cdef struct Upcoming:
-    size_t at[MAX_UPCOMING]
-    size_t stop[MAX_UPCOMING]
-    int count
-    Py_ssize_t pace  # bytes to prefetch for each PACE_ELEMENTS that go through a loop
-
 # Everything that belongs to one replay, and so not to the plan.
 cdef struct Call:
     char** buffers
     char* scratch  # for the running step alone
     char* workspace  # the calling thread's
     int threads
-    Upcoming* upcoming  # or NULL
+    Lookahead* lookahead  # the next slab, or NULL
     Fault fault
 
 
 cdef class Step:
     cdef readonly Py_ssize_t scratch_bytes
     cdef readonly double cost  # estimated nanoseconds on one thread
-    cdef Py_ssize_t loop_elements  # that go through its loops, if it prefetches between them
     cdef public str label  # who asked for this step, for messages
     cdef bint calls_python
     cdef Py_ssize_t units  # pieces of work that can run in any order, on any thread

@@ -108,7 +108,7 @@ def _cut(run: _Run) -> tuple[int, int] | None:
         row = max(math.prod(view.shape[cut + 1 :]) * view.itemsize for view in wide)
         if row <= 2 * _SLAB_BYTES:
             break
-    rows = (TUNING.k3 or _SLAB_BYTES) // row
+    rows = _SLAB_BYTES // row
     if run.ended:
         rows = max(rows, min(2 * _PARTIAL_RATIO, _WIDEST_ROW // row))
     return cut, slab_length(wide[0].shape[cut], rows)
@@ -136,15 +136,19 @@ def _split_reduction(
     return task._replace(dests=[partials]), Task(later, [dest], [partials], task.label)
 
 
-def _fetched(views: list[View], written: Collection[int], cut: int, rows: int) -> dict[int, int]:
-    """The bytes in a slab of each input that is worth prefetching: large, and nearly dense."""
-    spans: dict[tuple[int, int], tuple[int, int]] = {}
-    for number, view in enumerate(views):
-        row = _row_bytes(view, cut + 1)
-        dense = min(view.strides) >= 0 and 0 < view.strides[cut] <= 2 * row
-        if dense and view.buffer not in written and _row_bytes(view, 0) > TUNING.cache_bytes:
-            spans.setdefault((view.buffer, view.offset), (number, rows * view.strides[cut]))
-    return dict(spans.values())
+def _fetched(
+    views: list[View], written: Collection[int], cut: int, rows: int
+) -> tuple[int, int, int]:
+    """A source and a destination that are large and nearly dense, and the bytes in a slab."""
+    large = [
+        number
+        for number, view in enumerate(views)
+        if min(view.strides) >= 0
+        and 0 < view.strides[cut] <= 2 * _row_bytes(view, cut + 1)
+        and _row_bytes(view, 0) > TUNING.cache_bytes
+    ]
+    large.sort(key=lambda number: views[number].buffer in written)
+    return (large[0], large[-1], rows * views[large[0]].strides[cut]) if large else (0, 0, 0)
 
 
 def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int]) -> Task | None:

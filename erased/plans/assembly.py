@@ -16,6 +16,7 @@ _SLAB_BYTES = 32768
 _STREAMED_SLAB_BYTES = 8192  # short, so that prefetching the sources carries on while one streams
 _LONG_RUN_BYTES = 4096
 _FEW_ITEMS = 512
+_CACHE_LINE = 64
 _THIN_BORDER_AXES = 2
 _DIVISORS_TRIED = 8
 
@@ -29,12 +30,22 @@ def slab_length(extent: int, wanted: int) -> int:
     """About `wanted` rows. A divisor of `extent` leaves no remainder to plan."""
     wanted = max(1, min(extent, wanted))
     nearby = range(wanted, max(wanted // 3, wanted - _DIVISORS_TRIED), -1)
-    return next((length for length in nearby if extent % length == 0), wanted)
+    even = -(-extent // -(-extent // wanted))
+    return next((length for length in nearby if extent % length == 0), even)
 
 
 def _is_dense(view: View) -> bool:
     span = sum([stride * (n - 1) for stride, n in zip(view.strides, view.shape, strict=True)])
     return min(view.strides) >= 0 and span == (view.size - 1) * view.itemsize
+
+
+def _is_cut_thin(source: View, outer: list[int], length: int) -> bool:
+    """Whether a slab would take only a little of each cache line of `source`."""
+    return any(
+        0 < abs(source.strides[axis]) * (length if axis == outer[-1] else 1) < _CACHE_LINE
+        for axis in outer
+        if source.shape[axis] > 1
+    )
 
 
 def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -> list[Step]:
@@ -55,6 +66,8 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
             break
     outer, extent = outer[:depth], whole.shape[cut]
     length = slab_length(extent, slab_bytes // size)
+    if any(_is_cut_thin(source, outer, length) for _, source in pieces):
+        return [MoveStep(dest, source, 0) for dest, source in pieces]
     streams = streams and size <= _SLAB_BYTES
 
     operands = [whole, *[source for _, source in pieces]]

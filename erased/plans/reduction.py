@@ -11,7 +11,7 @@ from erased._kernels.reduce import ReduceStep
 from erased._kernels.scan import ScanStep
 from erased._kernels.step import Step
 from erased.dtypes import DType, as_dtype, dtype_named, name_of, numeric_name
-from erased.elementwise import COMPLEX, HALF, UNSIGNED_OF
+from erased.elementwise import COMPLEX, FLOAT, HALF, UNSIGNED_OF
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
 from erased.plans.assembly import move
 from erased.plans.checks import Axes, Operand, Shape, as_axes, as_axis, as_flag, result_layout
@@ -20,7 +20,6 @@ from erased.plans.movement import reversed_along
 
 ACCUMULATING = ("sum", "prod", "sum_squares")
 _LOGICAL = {"all": "min", "any": "max"}
-_SETTLES = {"all": False, "any": True}
 _OVER_NOTHING = {"sum": 0, "sum_squares": 0, "prod": 1, "all": 1, "any": 0}
 _ARG = {"argmax": "max", "argmin": "min"}
 _OPS = (*ACCUMULATING, "max", "min", *_LOGICAL, *_ARG)
@@ -66,6 +65,16 @@ def accumulation(source: str, result: str) -> tuple[str, list[str], list[str]]:
     return working, [loop for loop, _ in loads], [loop for loop, _ in stores]
 
 
+def _logical(op: str, dest: View, source: View) -> Step:
+    """The least or greatest unsigned number is non-zero just if all or any is."""
+    kind = name_of(source.dtype)
+    itemsize, loads = (1, [f"convert {kind} bool"]) if kind in COMPLEX else (source.itemsize, [])
+    bits = f"uint{8 * itemsize}"
+    first, later = f"{_LOGICAL[op]}{'_size' * (kind in FLOAT)} {bits}", f"{_LOGICAL[op]} {bits}"
+    stores = [f"convert {bits} bool"]
+    return ReduceStep(first, later, itemsize, dest, source, loads, stores, None, op == "any")
+
+
 def lower_reduce(op: str, dest: View, source: View, axes: Shape) -> list[Step]:
     """Reduce `source` over `axes`. `dest` has the other axes, with or without these as 1."""
     if not source.size:
@@ -76,17 +85,19 @@ def lower_reduce(op: str, dest: View, source: View, axes: Shape) -> list[Step]:
         dest = dest.picked(
             [None if axis in axes or dest.size == 1 else next(kept) for axis in range(rank)]
         )
+    if op in _LOGICAL:
+        return [_logical(op, dest, source)]
     if op in _ARG:
         return [_arg_reduce(_ARG[op], dest, source, axes)]
     working, loads, stores = accumulation(name_of(source.dtype), name_of(dest.dtype))
-    if working == "bool":  # the least or greatest byte is non-zero just if all or any is
+    if working == "bool":  # for max and min
         working, stores = "uint8", ["convert uint8 bool"]
     itemsize = dtype_named(working).itemsize
     if op in ACCUMULATING:
         working = UNSIGNED_OF.get(working, working)
-    first = f"{_LOGICAL.get(op, op)} {working}"
+    first = f"{op} {working}"
     later = f"sum {working}" if op == "sum_squares" else first
-    return [ReduceStep(first, later, itemsize, dest, source, loads, stores, None, _SETTLES.get(op))]
+    return [ReduceStep(first, later, itemsize, dest, source, loads, stores)]
 
 
 def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> Step:

@@ -136,12 +136,15 @@ cdef inline void move_slid(
     cdef Py_ssize_t advance = shuffle.period * tile.width, byte, _pair
     cdef Py_ssize_t step = shuffle.period // shuffle.group * shuffle.source_step
     cdef Py_ssize_t repeats = (columns - 1) // shuffle.period
+    # A flipped row is read backward, and the processor does not foresee the jump to the next.
+    cdef Py_ssize_t ahead = tile.row_source[1] if rows > 1 else ITEMS_AHEAD * step
     cdef Pair result, mask = load_pair(shuffle.masks, shuffle.masks)
     cdef char* to
     cdef const char* at
     for row in range(rows):
         to, at = dest + tile.row_dest[row], source + tile.row_source[row] + shuffle.offsets[0]
         for _pair in range(repeats >> 1):
+            prefetch(at + ahead)
             result = pick_bytes(no_bytes(), load_pair(at, at + step), mask)
             store_halves(to, to + advance, result)
             to += 2 * advance

@@ -22,6 +22,8 @@ cdef enum:
     MAX
     MIN
     SUM_SQUARES
+    MAX_SIZE  # of a float's bits without their sign
+    MIN_SIZE
 
 
 cdef inline number combine(int how, number a, number b) noexcept nogil:
@@ -33,8 +35,8 @@ cdef inline number combine(int how, number a, number b) noexcept nogil:
             result.re, result.im = a.re + b.re, a.im + b.im
         return result
     else:
-        if how == MAX or how == MIN:
-            result = (b if b > a else a) if how == MAX else (b if b < a else a)
+        if how in (MAX, MIN, MAX_SIZE, MIN_SIZE):
+            result = (b if b > a else a) if how in (MAX, MAX_SIZE) else (b if b < a else a)
             if number in floating:
                 return b if b != b else result
             else:

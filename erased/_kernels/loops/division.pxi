@@ -1,6 +1,11 @@
 # Integer division by one divisor, as a multiplication (Granlund and Montgomery, 1994).
 
 cdef extern from *:
+    """
+    /* Once GCC sees that a factor came from a wider type, it multiplies in wider lanes. */
+    #define forget_origin(x) __asm__("" : "+r"(x))
+    """
+    void forget_origin(...) nogil
     ctypedef uint64_t Wide "unsigned __int128"
     int leading_zeros "__builtin_clzll"(uint64_t bits) nogil
 
@@ -14,14 +19,13 @@ cdef struct Divisor:
     uint64_t size
     uint64_t multiplier
     int shift
-    bint negative
 
 
 cdef inline Divisor prepared(integer b) noexcept nogil:
     """Zero is refused beforehand, but must not trap if a race brings one."""
     cdef Divisor divisor
-    divisor.negative = is_signed(b) & (b <= 0)
-    divisor.size = max(<uint64_t>0 - <uint64_t>b if divisor.negative else <uint64_t>b, 1)
+    cdef bint negative = is_signed(b) & (b <= 0)
+    divisor.size = max(<uint64_t>0 - <uint64_t>b if negative else <uint64_t>b, 1)
     divisor.shift = 63 - leading_zeros(divisor.size - 1 | 1)
     cdef uint64_t excess = (<uint64_t>2 << divisor.shift) - divisor.size
     if sizeof(integer) == 1:
@@ -42,38 +46,55 @@ cdef inline natural high_product(natural a, natural b) noexcept nogil:
         return <uint32_t>a * b >> 16
 
 
-cdef inline natural quotient_of(natural n, Divisor divisor) noexcept nogil:
+cdef inline natural quotient_of(
+    natural n, Divisor divisor, natural multiplier, uint16_t scale
+) noexcept nogil:
     cdef natural high, mean
     if divisor.size == 1:
         return n
     if natural is uint8_t:
-        return high_product[uint16_t](n, divisor.multiplier)
+        return high_product[uint16_t](n, scale)
     else:
-        high = high_product[natural](n, divisor.multiplier)
+        high = high_product[natural](n, multiplier)
         mean = high + (<natural>(n - high) >> 1)
         if natural is uint16_t:  # GCC would widen the lanes for a shift
-            return high_product[natural](mean, 0x10000 >> divisor.shift) if divisor.shift else mean
+            return high_product[natural](mean, scale) if divisor.shift else mean
         else:
             return mean >> divisor.shift
+
+
+cdef inline void divide_all(
+    natural* out, const integer* a, integer b, Py_ssize_t count, bint floors, bint remainder,
+    natural flip,
+) noexcept nogil:
+    """Rounding a negative quotient down is complementing it, and the dividend too."""
+    cdef Divisor divisor = prepared(b)
+    cdef natural n, sign, quotient, multiplier = divisor.multiplier
+    cdef uint16_t scale = (
+        divisor.multiplier if sizeof(natural) == 1 else 0x10000 >> divisor.shift % 16
+    )
+    cdef integer x
+    forget_origin(multiplier)
+    forget_origin(scale)
+    for i in range(count):
+        x = a[i]
+        if not is_signed(x):
+            quotient = quotient_of[natural](x, divisor, multiplier, scale)
+        elif floors:
+            n = (<natural>x ^ flip) - flip
+            sign = -<natural>(<integer>(x ^ flip) < <integer>flip)
+            quotient = sign ^ quotient_of[natural](n ^ sign, divisor, multiplier, scale)
+        else:
+            sign = -<natural>(x <= 0)
+            quotient = quotient_of[natural]((<natural>x ^ sign) - sign, divisor, multiplier, scale)
+            quotient = (quotient ^ sign ^ flip) - (sign ^ flip)
+        out[i] = <natural>x - quotient * <natural>b if remainder else quotient
 
 
 cdef inline void divide_by_scalar(
     natural* out, const integer* a, integer b, Py_ssize_t count, bint floors, bint remainder
 ) noexcept nogil:
-    """Rounding a negative quotient down is complementing it, and the dividend too."""
-    cdef Divisor divisor = prepared(b)
-    cdef natural flip = -divisor.negative, n, sign, quotient
-    cdef integer x
-    for i in range(count):
-        x = a[i]
-        if not is_signed(x):
-            quotient = quotient_of[natural](x, divisor)
-        elif floors:
-            n = (<natural>x ^ flip) - flip
-            sign = -<natural>(<integer>(x ^ flip) < <integer>flip)
-            quotient = sign ^ quotient_of[natural](n ^ sign, divisor)
-        else:
-            sign = -<natural>(x <= 0)
-            quotient = quotient_of[natural]((<natural>x ^ sign) - sign, divisor)
-            quotient = (quotient ^ sign ^ flip) - (sign ^ flip)
-        out[i] = <natural>x - quotient * <natural>b if remainder else quotient
+    if is_signed(b) & (b <= 0):
+        divide_all[natural, integer](out, a, b, count, floors, remainder, <natural>-1)
+    else:
+        divide_all[natural, integer](out, a, b, count, floors, remainder, 0)

@@ -2,9 +2,6 @@
 
 from erased._kernels.platform cimport prefetch_far
 
-cdef enum:
-    FETCHED_TOGETHER = 256  # bytes
-
 # A walk over the cache lines of a tile: `runs` pieces of `run_bytes`, at `offsets` from its start.
 cdef struct Fetch:
     const Py_ssize_t* offsets
@@ -33,11 +30,24 @@ cdef inline void fetch_line(Fetch* fetch) noexcept nogil:
     fetch.at += 64
 
 
-cdef inline void fetch_bytes(size_t at, Py_ssize_t count) noexcept nogil:
-    cdef size_t stop = at + count
-    while at < stop:
-        prefetch_far(<const char*>at)
-        prefetch_far(<const char*>at + 64)
-        prefetch_far(<const char*>at + 128)
-        prefetch_far(<const char*>at + 192)
-        at += FETCHED_TOGETHER
+# What is needed soon. A slow loop prefetches as many bytes of each as it computes, a few at a time,
+# because loops that do little else would only wait for them.
+cdef struct Lookahead:
+    size_t source
+    size_t dest
+    Py_ssize_t left  # bytes
+
+cdef enum:
+    STRIP = 32  # elements of a slow op between two turns at prefetching
+
+
+cdef inline bint look_ahead(Lookahead* ahead, int count) noexcept nogil:
+    """Returns False if there is nothing more to prefetch."""
+    if ahead == NULL or ahead.left <= 0:
+        return False
+    cdef size_t source = ahead.source, dest = ahead.dest
+    for line in range(count // 64):
+        prefetch_far(<const char*>source + 64 * line)
+        prefetch_far(<const char*>dest + 64 * line)
+    ahead.source, ahead.dest, ahead.left = source + count, dest + count, ahead.left - count
+    return True

@@ -77,16 +77,20 @@ cdef inline void act(
 
 
 cdef inline bint visit(
-    Action action, number* like, const Items* items, Py_ssize_t index, bint dense, bint fetches
+    Action action, number* like, const Items* items, Py_ssize_t index, Py_ssize_t known_stride,
+    bint fetches,
 ) noexcept nogil:
-    """Returns False, having done nothing, if the item's start is out of bounds."""
+    """Returns False, having done nothing, if the item's start is out of bounds.
+
+    `known_stride`, unless zero, is the items' stride as a constant, and says that they are dense.
+    """
     cdef int64_t start = (<Unstable*>items.starts)[index]
     if <size_t>start >= items.bound:
         return False
     cdef Py_ssize_t width = action.width if action.width else items.width, at = 0
-    cdef Py_ssize_t stride = width if dense else items.stride
+    cdef Py_ssize_t stride = known_stride if known_stride else items.stride
     cdef char* item = items.operand + start * stride
-    cdef char* other = items.other + (index * width if dense else items.places[index])
+    cdef char* other = items.other + (index * width if known_stride else items.places[index])
     cdef char* later
     cdef char* later_other
     if fetches:  # a prefetch cannot fault, so its start needs no check
@@ -109,7 +113,8 @@ cdef inline bint visit(
 
 
 cdef inline Py_ssize_t visit_narrow(
-    Action action, number* like, const Items* items, Py_ssize_t index, bint fetches
+    Action action, number* like, const Items* items, Py_ssize_t index, Py_ssize_t stride,
+    bint fetches,
 ) noexcept nogil:
     """Dense items of a known width, where every instruction counts."""
     cdef Py_ssize_t stop = items.count - GROUP - (items.ahead if fetches else 0)
@@ -118,7 +123,7 @@ cdef inline Py_ssize_t visit_narrow(
         if action.how not in (GATHER, STREAM):
             prefetch(items.other + index * action.width + STREAM_AHEAD)
         for member in range(GROUP):
-            if not visit(action, like, items, index + member, True, fetches):
+            if not visit(action, like, items, index + member, stride, fetches):
                 return index + member
         index += GROUP
     return index
@@ -129,13 +134,17 @@ cdef inline Py_ssize_t visit_all(
 ) noexcept nogil:
     if action.width and items.dense and items.stride == action.width:
         if items.ahead:
-            index = visit_narrow(action, like, &items, index, True)
+            index = visit_narrow(action, like, &items, index, action.width, True)
         else:
-            index = visit_narrow(action, like, &items, index, False)
+            index = visit_narrow(action, like, &items, index, action.width, False)
+    elif action.how == GATHER and action.width and items.dense and (
+        items.stride == 1 and not items.ahead
+    ):
+        index = visit_narrow(action, like, &items, index, 1, False)  # offsets that rows share
     elif items.ahead:
-        while index + items.ahead < items.count and visit(action, like, &items, index, False, True):
+        while index + items.ahead < items.count and visit(action, like, &items, index, 0, True):
             index += 1
-    while index < items.count and visit(action, like, &items, index, False, False):
+    while index < items.count and visit(action, like, &items, index, 0, False):
         index += 1
     return index
 

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from erased._kernels.loops.fetch cimport Fetch
+from erased._kernels.loops.fetch cimport Fetch, Lookahead
 
 
 cdef extern from *:
@@ -45,9 +45,17 @@ ctypedef void (*MoveLoop)(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
 ) noexcept nogil
 
-# One op on `count` contiguous elements. Only checks return a status other than zero.
+# What few loops need, kept out of the way of the rest.
+cdef struct More:
+    const char* fourth  # operand
+    Lookahead* ahead  # or NULL
+    Fetch* fetches  # for a streaming store
+    Py_ssize_t fetch_count
+
+# Ops on `count` contiguous elements. Only checks return a status other than zero. Conversions take
+# NULL for `more`.
 ctypedef int (*BlockLoop)(
-    Target out, const char* a, const char* b, const char* c, Py_ssize_t count
+    Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil
 
 # Reduces each row to FOLDED_BYTES for each whole leaf, or once if it is shorter than a leaf.

@@ -3,7 +3,7 @@
 from libc.string cimport memcpy
 
 from erased._kernels.loops.fetch cimport Fetch, fetch_line
-from erased._kernels.loops.interface cimport CACHE_LINE, Target
+from erased._kernels.loops.interface cimport CACHE_LINE, More, Target
 from erased._kernels.platform cimport prefetch
 
 

@@ -30,6 +30,7 @@ ctypedef fused word:
 
 cdef enum:
     ROWS_AHEAD = 3
+    RAGGED_LINES = 2  # that a row may touch beyond the whole ones, which pace the prefetching
     ITEMS_AHEAD = 128
 
 
@@ -100,8 +101,8 @@ cdef inline void move_runs(
                 prefetch(ahead)
                 prefetch(ahead + length - 1)
         stream_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count, &fetch, 1)
-        fetch_line(&fetch)
-        fetch_line(&fetch)
+        for _line in range(RAGGED_LINES):
+            fetch_line(&fetch)
 
 
 cdef inline void move_repeated(
@@ -173,6 +174,9 @@ cdef inline void stream_block(
 ) noexcept nogil:
     """A few fetches are kept in registers."""
     cdef Fetch held[2]
+    for index in range(fetch_count if <size_t>dest & (CACHE_LINE - 1) else 0):
+        for _line in range(RAGGED_LINES + 1):
+            fetch_line(&fetches[index])
     if fetch_count == 1 or fetch_count == 2:
         held[0], held[1] = fetches[0], fetches[fetch_count - 1]
         if fetch_count == 1:

@@ -4,7 +4,7 @@ from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 )
 
-from erased._kernels.loops.interface cimport Target
+from erased._kernels.loops.interface cimport More, Target
 
 # Plain structs: C's complex multiply would call a library function to repair infinities.
 cdef struct Complex64:

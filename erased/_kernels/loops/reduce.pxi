@@ -8,9 +8,12 @@ include "combine.pxi"
 
 cdef enum:
     BYTES_AHEAD = 1024
+    SHORT_ROW_BYTES = 2048  # or twice this, if the next row does not follow it
 
 
 cdef inline number term(int how, const number* at) noexcept nogil:
+    if how in (MAX_SIZE, MIN_SIZE):  # doubling shifts the sign out
+        return combine(SUM, at[0], at[0])
     return combine(PROD, at[0], at[0]) if how == SUM_SQUARES else at[0]
 
 
@@ -92,6 +95,28 @@ cdef inline void along(
             left -= count
 
 
+cdef inline void across_four(
+    int how, number* out, const number* x, Py_ssize_t gap, Py_ssize_t columns, bint accumulate
+) noexcept nogil:
+    """Prefetches the next four rows, where each is too short for the processor to."""
+    cdef Py_ssize_t start = 0, column
+    cdef int lane, lanes = CACHE_LINE // sizeof(number)
+    cdef number total
+    cdef bint is_short = columns * sizeof(number) <= (SHORT_ROW_BYTES << (gap != columns))
+    while is_short and start + lanes <= columns:
+        prefetch(x + 4 * gap + start)
+        prefetch(x + 5 * gap + start)
+        prefetch(x + 6 * gap + start)
+        prefetch(x + 7 * gap + start)
+        for lane in range(lanes):
+            total = four_terms(how, x + start + lane, gap)
+            out[start + lane] = combine(how, out[start + lane], total) if accumulate else total
+        start += lanes
+    for column in range(start, columns):
+        total = four_terms(how, x + column, gap)
+        out[column] = combine(how, out[column], total) if accumulate else total
+
+
 cdef inline void across(
     int how, number* out, const number* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns,
     bint accumulate,
@@ -99,8 +124,7 @@ cdef inline void across(
     cdef Py_ssize_t column, gap = stride // <Py_ssize_t>sizeof(number), row = 0
     if not accumulate:
         if rows >= 4:
-            for column in range(columns):
-                out[column] = four_terms(how, x + column, gap)
+            across_four(how, out, x, gap, columns, False)
             row = 4
         elif rows >= 2:
             for column in range(columns):
@@ -111,8 +135,7 @@ cdef inline void across(
                 out[column] = term(how, x + column)
             row = 1
     while row + 4 <= rows:
-        for column in range(columns):
-            out[column] = combine(how, out[column], four_terms(how, x + row * gap + column, gap))
+        across_four(how, out, x + row * gap, gap, columns, True)
         row += 4
     while row < rows:
         for column in range(columns):

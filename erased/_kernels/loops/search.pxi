@@ -2,6 +2,10 @@
 
 from libc.string cimport memset
 
+
+cdef extern from "simd.h" nogil:
+    int first_mark(const void* marks)
+
 cdef enum:
     SEARCH_BYTES = 256  # between two tests of whether to stop
 
@@ -14,25 +18,43 @@ cdef inline bint matches(ordered x, ordered extreme) noexcept nogil:
         return x == extreme
 
 
+cdef inline int first_match(
+    const ordered* x, ordered extreme, int vectors, integer* mask_like
+) noexcept nogil:
+    """The first lane that matches in any of one or four vectors, or the number of lanes."""
+    cdef integer marks[LANE_BYTES]
+    cdef int lane, lanes = LANE_BYTES // sizeof(ordered)
+    for lane in range(lanes):
+        marks[lane] = <integer>-1 if x[lane] == extreme else 0
+        if vectors == 4:
+            marks[lane] |= <integer>-1 if x[lanes + lane] == extreme else 0
+            marks[lane] |= <integer>-1 if x[2 * lanes + lane] == extreme else 0
+            marks[lane] |= <integer>-1 if x[3 * lanes + lane] == extreme else 0
+    return first_mark(marks) // sizeof(ordered)
+
+
 cdef inline Py_ssize_t find(
     const ordered* x, ordered extreme, Py_ssize_t count, integer* mask_like
 ) noexcept nogil:
-    """`integer` is unsigned, and as wide as the values, so that it shares their lanes."""
-    cdef Py_ssize_t start = 0, block = SEARCH_BYTES // sizeof(ordered)
-    cdef integer found, first, candidate, index = 0
-    while start + block < count:
-        found = 0
-        for at in range(block):
-            found |= <integer>-1 if matches(x[start + at], extreme) else 0
-        if found:
-            break
-        start += block
-    first = min(block, count - start) - 1  # and if nothing matches, another thread changed `x`
-    for at in range(<Py_ssize_t>first):
-        candidate = index if matches(x[start + at], extreme) else <integer>-1
-        first = candidate if candidate < first else first
-        index += 1
-    return start + first
+    """`integer` is as wide as the values, so that it shares their lanes."""
+    cdef Py_ssize_t start = 0
+    cdef int lane, lanes = LANE_BYTES // sizeof(ordered)
+    cdef bint in_vectors = count >= lanes
+    if ordered in floating:
+        in_vectors &= extreme == extreme
+    if in_vectors:
+        while start + 4 * lanes < count and first_match(x + start, extreme, 4, mask_like) == lanes:
+            start += 4 * lanes
+        while start < count:
+            start = min(start, count - lanes)
+            lane = first_match(x + start, extreme, 1, mask_like)
+            if lane < lanes:
+                return start + lane
+            start += lanes
+    for start in range(count):
+        if matches(x[start], extreme):
+            return start
+    return 0  # another thread changed the input
 
 
 cdef inline void find_across(

@@ -103,6 +103,19 @@ DEFINE_TRANSPOSE(32, (Bytes32)load_pair(source + column_source[i], source + colu
 #define copy32(dest, source) memcpy(dest, source, 32)
 #endif
 
+/* Which of 32 bytes, each all zeros or all ones, is the first to be set; or 32. */
+SIMD_INLINE int first_mark(const void *marks) {
+#if defined(__AVX2__)
+    return _tzcnt_u32(_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)marks)));
+#else
+    uint64_t words[4];
+    memcpy(words, marks, sizeof words);
+    for (int i = 0; i < 4 && (words[0] | words[1] | words[2] | words[3]); i++)
+        if (words[i]) return 8 * i + __builtin_ctzll(words[i]) / 8;
+    return 32;
+#endif
+}
+
 /* For writes that follow each other, and so fill whole lines: 4 or 8 bytes, or 16 aligned ones. */
 SIMD_INLINE void stream_word(char *dest, const char *source, int size) {
 #if defined(__x86_64__)

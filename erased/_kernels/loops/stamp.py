@@ -9,6 +9,9 @@ from typing import Any
 from Cython import Tempita
 
 TABLE = runpy.run_path(str(Path(__file__).resolve().parents[2] / "elementwise.py"))
+BLOCK = """(
+    Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
+) noexcept nogil"""  # the signature of a BlockLoop
 _FLOATS = {"float32": "float", "float64": "double"}
 
 
@@ -73,6 +76,7 @@ def main(template: str, output: str) -> None:
         Path(template).read_text(),
         **TABLE,
         **{helper.__name__: helper for helper in (c_type, variants, operands, call, converted)},
+        BLOCK=BLOCK,
         module=Path(output).stem,
         loop=loop,
     )
