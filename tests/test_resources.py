@@ -5,7 +5,6 @@ import copy
 import ctypes
 import gc
 import sys
-import tracemalloc
 
 import pytest
 from samples import INDICES, PLANS, X
@@ -14,7 +13,8 @@ from support import THREADED, run_python
 import erased as er
 from erased import ops
 
-CALLS = 100_000
+CALLS, WINDOWS = 100_000, 4
+LEAST_BLOCK = 32  # bytes, from malloc
 OVERSIZED = {
     "er.Layout('f4', [1] * 65)": "ShapeError",
     "er.Layout('f4', range(10**12))": "ShapeError",
@@ -80,36 +80,31 @@ print(len(plans))
     assert run_python(REFUSALS + code) == "8"
 
 
-def malloc_bytes():
-    libc = ctypes.CDLL(None)
-
-    class Usage(ctypes.Structure):
-        _fields_ = [("counts", ctypes.c_size_t * 10)]
-
-    libc.mallinfo2.restype = Usage
-    mapped, in_use = 4, 7
-    counts = libc.mallinfo2().counts
-    return counts[mapped] + counts[in_use]
+class MallocInfo(ctypes.Structure):
+    _fields_ = [("before", ctypes.c_size_t * 4), ("mapped", ctypes.c_size_t),
+                ("between", ctypes.c_size_t * 2), ("in_use", ctypes.c_size_t),
+                ("after", ctypes.c_size_t * 2)]  # fmt: skip
 
 
-def assert_no_leak(calls, watched, count=CALLS):
-    def churn(rounds):
+mallinfo = ctypes.CFUNCTYPE(MallocInfo)(("mallinfo2", ctypes.CDLL(None)))
+
+
+def assert_no_leak(calls, watched):
+    """A leak grows in every window, and a cache that is filling does not."""
+    rounds = CALLS // len(calls) // WINDOWS + 1
+
+    def churn():
         for _ in range(rounds):
             for call in calls:
                 with contextlib.suppress(er.ErasedError):
                     call()
         gc.collect()
-        counts = [sys.getrefcount(x) for x in watched]
-        return counts, tracemalloc.get_traced_memory()[0], malloc_bytes()
+        heap = mallinfo()
+        references = sum(map(sys.getrefcount, watched))
+        return references, sys.getallocatedblocks(), (heap.mapped + heap.in_use) // LEAST_BLOCK
 
-    tracemalloc.start()
-    try:
-        before, after = churn(100), churn(count // len(calls) + 1)
-    finally:
-        tracemalloc.stop()
-    assert after[0] == before[0]
-    # The least that one of the calls could leak each time is 16 bytes.
-    assert max(after[1] - before[1], after[2] - before[2]) < 8 * count // len(calls)
+    growth = np.diff([churn() for _ in range(WINDOWS)], axis=0)
+    assert not growth[:, 0].any() and (growth.min(0) < rounds / 2).all()
 
 
 @pytest.mark.slow
@@ -144,4 +139,4 @@ def test_other_calls_leak_nothing():
 def test_planning_leaks_nothing():
     calls = [lambda plan=plan: copy.copy(plan) for plan, _ in PLANS.values()]
     calls += [PLANS["copy"][0].capsule, lambda: er.CopyPlan(X, out=INDICES)]
-    assert_no_leak(calls, [X, INDICES], CALLS // 4)
+    assert_no_leak(calls, [X, INDICES])

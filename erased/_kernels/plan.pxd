@@ -25,17 +25,19 @@ cdef class Plan:
 
     # Checks and runs. `dest` is an array, a tuple of them, or None to allocate. Returns the same.
     cdef object replay(self, dest, tuple inputs, int limit)
+    cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit)
 
     # Runs on checked buffers. `scratch` holds `scratch_bytes`.
     cdef int run(self, Call* call, char* scratch) noexcept nogil
 
     cdef int expect(self, dict inplace, bint twins) except -1
     cdef object as_operand(self, int position, operand)
-    cdef object allocate(self, int position, tuple inputs)
-    cdef object allocate_all(self, tuple inputs)
-    cdef inline PyObject* operand(self, int position, dest, tuple inputs) noexcept
-    cdef int check(self, int position, array, char** addresses) except -1
+    cdef object allocate(self, int position, PyObject** inputs)
+    cdef object allocate_all(self, PyObject** inputs)
+    cdef inline PyObject* operand(self, int position, dest, PyObject** inputs) noexcept
+    cdef inline int check(self, int position, array, char** addresses) except -1
     cdef int check_overlap(self, PyObject** arrays, char** addresses) except -1
+    cdef int refuse(self, int position, array, int verdict) except -1
     cdef int launch(self, char** buffers, int limit) except -1
     cdef object as_dests(self, dest)
     cdef str where(self, int position)

@@ -5,6 +5,7 @@ cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_INCREF
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 import functools
@@ -12,7 +13,7 @@ import functools
 import numpy as np
 
 from erased._kernels.arrays cimport as_array
-from erased._kernels.context cimport ambient_threads, limit_of
+from erased._kernels.context cimport AMBIENT, ambient_threads, limit_of
 from erased._kernels.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, Layout, view_of
 from erased._kernels.loops.interface cimport CACHE_LINE
 from erased._kernels.machine cimport tuning
@@ -38,6 +39,22 @@ cdef extern from "numpy/arrayobject.h":
         void* subtype, void* dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides,
         void* data, int flags, void* parent,
     )
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        void* ml_meth
+        int ml_flags
+        const char* ml_doc
+    ctypedef struct PyTypeObject:
+        PyObject* tp_dict
+    enum:
+        METH_FASTCALL
+        METH_KEYWORDS
+    object PyDescr_NewMethod(PyTypeObject*, PyMethodDef*)
+    void PyType_Modified(PyTypeObject*)
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
 
 cdef double RELEASE_GIL_COST = 20000  # nanoseconds; getting the GIL back can take far longer
 
@@ -116,8 +133,7 @@ cdef class Plan:
         """Allocate the result, fill it and return it. An in-place result is its input."""
         return self.replay(None, inputs, limit_of(ctx))
 
-    def execute(self, dest, *inputs, ctx=None):
-        """Write the result to `dest`, and return `dest`. A refused call writes nothing."""
+    def _execute(self, dest, *inputs, ctx=None):
         self.replay(self.as_dests(dest), inputs, limit_of(ctx))
         return dest
 
@@ -190,11 +206,11 @@ cdef class Plan:
         return as_array(operand, self.where(position))
 
     @cython.final
-    cdef object allocate(self, int position, tuple inputs):
+    cdef object allocate(self, int position, PyObject** inputs):
         cdef Expected* expected = &self.operands[position]
         cdef Layout layout = <Layout>self.outputs[position]
         if expected.overwrites != NOBODY:
-            return inputs[expected.overwrites - self.dest_count]
+            return <object>inputs[expected.overwrites - self.dest_count]
         if expected.low or expected.span != layout.size * expected.itemsize:
             return layout.view(np.zeros(layout.span, np.uint8), byte_offset=-layout.low)
         Py_INCREF(layout.dtype)  # NumPy steals it
@@ -204,41 +220,46 @@ cdef class Plan:
         )
 
     @cython.final
-    cdef object allocate_all(self, tuple inputs):
+    cdef object allocate_all(self, PyObject** inputs):
         if self.dest_count == 1:
             return self.allocate(0, inputs)
         return tuple([self.allocate(position, inputs) for position in range(self.dest_count)])
 
     @cython.final
-    cdef inline PyObject* operand(self, int position, dest, tuple inputs) noexcept:
+    cdef inline PyObject* operand(self, int position, dest, PyObject** inputs) noexcept:
         if position < self.dest_count:
             return <PyObject*>dest if self.dest_count == 1 else PyTuple_GET_ITEM(dest, position)
         position -= self.dest_count
-        if position < PyTuple_GET_SIZE(inputs):
-            return PyTuple_GET_ITEM(inputs, position)
-        return PyTuple_GET_ITEM(self.captured, position - PyTuple_GET_SIZE(inputs))
+        if position < PyTuple_GET_SIZE(self.inputs):
+            return inputs[position]
+        return PyTuple_GET_ITEM(self.captured, position - PyTuple_GET_SIZE(self.inputs))
 
     @cython.final
-    cdef int check(self, int position, operand, char** addresses) except -1:
-        cdef cnp.ndarray array = <cnp.ndarray>operand
+    cdef inline int check(self, int position, array, char** addresses) except -1:
         cdef Expected* expected = &self.operands[position]
-        if (
-            <void*>cnp.PyArray_DESCR(array) != expected.dtype
-            and array.descr != <object>expected.dtype
-        ):
-            order = "" if operand.dtype.isnative else ", which is not in native byte order"
-            raise DTypeError(
-                f"{self.where(position)} needs dtype {<object>expected.dtype}; "
-                f"got {operand.dtype}{order}"
-            )
-        addresses[position] = cnp.PyArray_BYTES(array)
+        addresses[position] = cnp.PyArray_BYTES(<cnp.ndarray>array)
         cdef int verdict = check_geometry(
-            expected, addresses[position], cnp.PyArray_NDIM(array),
-            <Py_ssize_t*>cnp.PyArray_DIMS(array), <Py_ssize_t*>cnp.PyArray_STRIDES(array),
-            expected.strides,
+            expected, addresses[position], cnp.PyArray_NDIM(<cnp.ndarray>array),
+            <Py_ssize_t*>cnp.PyArray_DIMS(<cnp.ndarray>array),
+            <Py_ssize_t*>cnp.PyArray_STRIDES(<cnp.ndarray>array), expected.strides,
         )
+        if (
+            verdict != ACCEPTED or <void*>cnp.PyArray_DESCR(<cnp.ndarray>array) != expected.dtype
+            or (position < self.dest_count and not cnp.PyArray_ISWRITEABLE(<cnp.ndarray>array))
+        ):
+            self.refuse(position, array, verdict)
+        return 0
+
+    cdef int refuse(self, int position, array, int verdict) except -1:
+        """Raises, unless the operand differs only in having an equal dtype that is not the same."""
+        cdef Layout layout = self.layouts[position]
+        if array.dtype != layout.dtype:
+            order = "" if array.dtype.isnative else ", which is not in native byte order"
+            raise DTypeError(
+                f"{self.where(position)} needs dtype {layout.dtype}; got {array.dtype}{order}"
+            )
         if verdict != ACCEPTED:
-            raise refusal(verdict, self.where(position), self.layouts[position], array)
+            raise refusal(verdict, self.where(position), layout, array)
         if position < self.dest_count and not cnp.PyArray_ISWRITEABLE(array):
             raise LayoutError(f"{self.where(position)} needs to be writable; got a read-only array")
         return 0
@@ -263,14 +284,18 @@ cdef class Plan:
         return 0
 
     cdef object replay(self, dest, tuple inputs, int limit):
+        return self.replay_from(dest, PySequence_Fast_ITEMS(inputs), len(inputs), limit)
+
+    @cython.final
+    cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit):
         cdef char* stack_buffers[2 * STACK_BUFFERS]
         cdef char** buffers = stack_buffers
         cdef int position, count = self.operand_count, dests = self.dest_count
         cdef list converted = None
         if self.steps is None:
             raise TypeError(f"this {type(self).__name__} was never planned")
-        if len(inputs) != len(self.inputs):
-            raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {len(inputs)}")
+        if given != len(self.inputs):
+            raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {given}")
         if FIRST_OPERAND + count > STACK_BUFFERS:
             buffers = <char**>PyMem_Malloc((FIRST_OPERAND + 2 * count) * sizeof(char*))
             if buffers == NULL:
@@ -338,6 +363,26 @@ cdef class Plan:
         if self.cost > tuning.thread_cost:  # a smaller plan streams nothing
             finish_streaming()
         return status
+
+
+cdef object execute(Plan plan, PyObject** args, Py_ssize_t count, PyObject* names):
+    """A `def` would pack the inputs into a tuple, which is a sixth of a small call's time."""
+    cdef int limit = AMBIENT
+    if count and names != NULL and <tuple>names == ("ctx",):
+        limit, names = limit_of(<object>args[count]), NULL
+    if count == 0 or names != NULL:
+        return PyObject_Vectorcall(plan._execute, args, count, names)
+    plan.replay_from(plan.as_dests(<object>args[0]), args + 1, count - 1, limit)
+    return <object>args[0]
+
+
+cdef PyMethodDef EXECUTE = PyMethodDef(
+    b"execute", <void*>execute, METH_FASTCALL | METH_KEYWORDS,
+    b"execute($self, dest, *inputs, ctx=None)\n--\n\n"
+    b"Write the result to `dest`, and return `dest`. A refused call writes nothing.",
+)
+(<dict>(<PyTypeObject*>Plan).tp_dict)["execute"] = PyDescr_NewMethod(<PyTypeObject*>Plan, &EXECUTE)
+PyType_Modified(<PyTypeObject*>Plan)
 
 
 cdef object refusal(int verdict, str where, Layout layout, array):

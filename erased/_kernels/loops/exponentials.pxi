@@ -104,6 +104,14 @@ cdef inline floating expm1_rare(floating x) noexcept nogil:
     return math.expm1(x)
 
 
+cdef inline floating signed_as(floating size, floating x) noexcept nogil:
+    """`with_sign`, one instruction sooner, for a `size` whose sign is clear."""
+    if floating is float:
+        return float_of_bits(bits_of_float(size) | bits_of_float(x) >> 31 << 31)
+    else:
+        return double_of_bits(bits_of_double(size) | bits_of_double(x) >> 63 << 63)
+
+
 cdef inline floating tanh_of(floating x) noexcept nogil:
     cdef floating one = 1, two = 2, size = magnitude(x), square = x * x
     cdef floating near = mul_add(size * square, tanh_tail(square), size)
@@ -113,7 +121,7 @@ cdef inline floating tanh_of(floating x) noexcept nogil:
     cdef floating shifted = mul_add(bounded, rate, biased)
     cdef floating near_one = short_exp2(mul_add(bounded, rate, biased - shifted))
     cdef floating far = one - two / mul_add(near_one, as_exponent(shifted), one)
-    return with_sign(near if size < <floating>0.625 else far, x)
+    return signed_as(near if size < <floating>0.625 else far, x)
 
 
 cdef inline floating logistic_of(floating x) noexcept nogil:

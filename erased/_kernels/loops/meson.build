@@ -10,8 +10,8 @@ loop_args += cc.get_supported_arguments('-Wno-bitwise-instead-of-logical')
 unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=2')
 unroll_more = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=4')
 tuning_args = {
-  'arithmetic': unroll,
-  'chains': unroll,
+  'arithmetic': unroll_more,
+  'chains': unroll_more,
   'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
   'move': unroll,

@@ -74,23 +74,31 @@ cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t cou
         out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
 
 
+cdef inline void fold_line(int how, number* out, const char* x) noexcept nogil:
+    """A row of exactly two vectors."""
+    prefetch(x + 2 * BYTES_AHEAD)
+    fold_leaf(how, out, <const number*>x, 2 * LANE_BYTES // sizeof(number))
+
+
 cdef inline void along(
     int how, number* out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
 ) noexcept nogil:
     cdef Py_ssize_t row, left, count, leaf = LEAF_BYTES // sizeof(number)
+    cdef Py_ssize_t folded = FOLDED_BYTES // sizeof(number)
     cdef const number* at
     if columns * sizeof(number) == 2 * LANE_BYTES:
-        for row in range(rows):
-            prefetch(x + row * stride + 2 * BYTES_AHEAD)
-            fold_leaf(how, out, <const number*>(x + row * stride), 2 * LANE_BYTES // sizeof(number))
-            out += FOLDED_BYTES // sizeof(number)
+        for row in range(0, rows - 1, 2):
+            fold_line(how, out + row * folded, x + row * stride)
+            fold_line(how, out + (row + 1) * folded, x + (row + 1) * stride)
+        if rows & 1:
+            fold_line(how, out + (rows - 1) * folded, x + (rows - 1) * stride)
         return
     for row in range(rows):
         at, left = <const number*>(x + row * stride), columns
         while left:
             count = left if left < 2 * leaf else leaf
             fold_leaf(how, out, at, count)
-            out += FOLDED_BYTES // sizeof(number)
+            out += folded
             at += count
             left -= count
 
