@@ -26,10 +26,11 @@ cdef enum:
     ROW_BYTES = 256  # and reads
     STREAM_BYTES = 2048  # a streamed run, which prefetches the next
     MAX_SIDE = 256  # entries in a table of offsets
-    MAX_CHANNELS = 4
+    MAX_CHANNELS = 4  # that the compiler can sort with shuffles
+    MAX_WIDE_CHANNELS = 8  # of 4 or 8 bytes, which are quick to interleave even one by one
     LONG_AXIS = 12  # from here on, an axis repays a loop of its own
     SHUFFLE_ITEMS = 512  # a smaller move does not repay planning its shuffles
-    COLLIDING_SHARE = 4
+    COLLIDING_SHARE = 4  # of the last-level cache, that such strides can use
     CRITICAL_STRIDE = 1024  # multiples of this land in a few sets of the L1 cache
 
 cdef double BYTE_COST = 0.03, ITEM_COST = 0.35  # nanoseconds, in cache
@@ -133,11 +134,12 @@ cdef class Planner:
         return SHUFFLE_LINE_BYTES if self.streaming else TILE_BYTES // 2
 
     cdef bint is_channels(self, int short_axis, int long_axis, int packed) noexcept:
-        """Whether one operand has 2 to 4 channels side by side, and the other has each apart."""
+        """Whether one operand has a few channels side by side, and the other has each apart."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t channels = nest.extent(short_axis), width = self.width
+        most = MAX_WIDE_CHANNELS if packed == DEST and width >= 4 else MAX_CHANNELS
         return (
-            width in (1, 2, 4, 8) and channels <= MAX_CHANNELS
+            width in (1, 2, 4, 8) and channels <= most
             and nest.extent(long_axis) * width >= 2 * CACHE_LINE
             and nest.stride(short_axis, packed) == nest.stride(long_axis, 1 - packed) == width
             and nest.stride(long_axis, packed) == channels * width
@@ -146,7 +148,7 @@ cdef class Planner:
     cdef bint plan_zipped(self) except -1:
         if self.nest.rank < 2 or not self.is_channels(0, 1, DEST):
             return False
-        self.take(&self.move.columns, 0, MAX_CHANNELS)
+        self.take(&self.move.columns, 0, MAX_WIDE_CHANNELS)
         self.take(&self.move.columns, 1, self.line_bytes() // self.width, CACHE_LINE)
         self.add_rows()
         return self.use(ZIPPED, f"zipped {self.width} {self.nest.extent(0)}")

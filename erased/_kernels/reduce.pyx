@@ -24,7 +24,7 @@ cdef enum:
     ROWS_PER_TILE = 32
     ALONG_ROWS = 256  # whose lanes leave most of L1 free
     WIDE_ROW_BYTES = 512  # narrower rows are laid end to end to make wider ones
-    NARROW_WIDTHS_DIVIDE = 32 * 27
+    NARROW_WIDTHS_DIVIDE = 32 * 27  # as every product of twos and threes below 64 does
     ENOUGH_UNITS = 64  # for threads to share; with fewer results, the reduced axes are split too
     GROUP_BYTES = 1 << 16  # of input, for each partial result that is kept
     PARTIALS_RATIO = 64  # and at least this many times the partial result's size

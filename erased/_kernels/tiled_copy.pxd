@@ -15,7 +15,7 @@ cdef enum Kind:  # of loop
     # From here on, loops find the source of each column in a table.
     LISTED
     TRANSPOSED
-    ZIPPED  # 2 to 4 contiguous channels into one line
+    ZIPPED  # a few contiguous channels into one line
     SHUFFLED
     SLID
 

@@ -67,7 +67,7 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
     outer, extent = outer[:depth], whole.shape[cut]
     length = slab_length(extent, slab_bytes // size)
     if any(_is_cut_thin(source, outer, length) for _, source in pieces):
-        return [MoveStep(dest, source, 0) for dest, source in pieces]
+        return [MoveStep(dest, source) for dest, source in pieces]
     streams = streams and size <= _SLAB_BYTES
 
     operands = [whole, *[source for _, source in pieces]]

@@ -14,6 +14,9 @@ cdef extern from *:
     ctypedef uint32_t Loose4
     ctypedef uint64_t Loose8
 
+cdef enum:
+    MAX_ZIPPED = 8
+
 ctypedef fused loose:
     Loose1
     Loose2
@@ -22,30 +25,25 @@ ctypedef fused loose:
 
 
 cdef inline void zip_line(
-    Target line, const loose* a, const loose* b, const loose* c, const loose* d, Py_ssize_t count,
-    int channels,
+    Target line, const char* source, const Py_ssize_t* starts, Py_ssize_t count, int channels,
+    loose* like,
 ) noexcept nogil:
-    cdef loose* out = <loose*>line
+    cdef const loose* planes[MAX_ZIPPED]
+    for channel in range(channels):
+        planes[channel] = <const loose*>(source + starts[channel])
     for i in range(count):
-        out[channels * i], out[channels * i + 1] = a[i], b[i]
-        if channels > 2:
-            out[channels * i + 2] = c[i]
-        if channels > 3:
-            out[channels * i + 3] = d[i]
+        for channel in range(channels):
+            (<loose*>line)[channels * i + channel] = planes[channel][i]
 
 
 cdef inline void move_zipped(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     int channels, loose* like,
 ) noexcept nogil:
-    cdef const Py_ssize_t* starts = tile.column_source
-    cdef const char* at
     for row in range(rows):
-        at = source + tile.row_source[row]
         zip_line(
-            dest + tile.row_dest[row], <const loose*>at, <const loose*>(at + starts[1]),
-            <const loose*>(at + starts[2 % channels]), <const loose*>(at + starts[3 % channels]),
-            columns // channels, channels,
+            dest + tile.row_dest[row], source + tile.row_source[row], tile.column_source,
+            columns // channels, channels, like,
         )
 
 

@@ -37,24 +37,27 @@ cdef inline void fetch_ahead(const char* at) noexcept nogil:
     prefetch(at + BYTES_AHEAD + 3 * CACHE_LINE)
 
 
+cdef inline number with_tail(
+    int how, number total, const number* at, bint is_new
+) noexcept nogil:
+    """A row's last load steps back, and its old lanes sit out, unless repeating does no harm."""
+    cdef number joined = combine(how, total, term(how, at))
+    return joined if is_new | (how in (MAX, MIN, MAX_SIZE, MIN_SIZE)) else total
+
+
 cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t count) noexcept nogil:
+    """A piece of a row, of at least eight vectors."""
     cdef int lane, lanes = LANE_BYTES // sizeof(number)
     cdef number totals[LANE_BYTES]
-    cdef Py_ssize_t at
-    if count >= 8 * lanes:
-        fetch_ahead(<const char*>x)
+    cdef Py_ssize_t at = 8 * lanes
+    fetch_ahead(<const char*>x)
+    for lane in range(lanes):
+        totals[lane] = eight_terms(how, x + lane, lanes)
+    while at + 8 * lanes <= count:
+        fetch_ahead(<const char*>(x + at))
         for lane in range(lanes):
-            totals[lane] = eight_terms(how, x + lane, lanes)
-        at = 8 * lanes
-        while at + 8 * lanes <= count:
-            fetch_ahead(<const char*>(x + at))
-            for lane in range(lanes):
-                totals[lane] = combine(how, totals[lane], eight_terms(how, x + at + lane, lanes))
-            at += 8 * lanes
-    else:
-        for lane in range(lanes):
-            totals[lane] = term(how, x + lane)
-        at = lanes
+            totals[lane] = combine(how, totals[lane], eight_terms(how, x + at + lane, lanes))
+        at += 8 * lanes
     while at + 2 * lanes <= count:
         prefetch(<const char*>(x + at) + BYTES_AHEAD)
         for lane in range(lanes):
@@ -64,20 +67,67 @@ cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t cou
         for lane in range(lanes):
             totals[lane] = combine(how, totals[lane], term(how, x + at + lane))
         at += lanes
-    cdef int repeated = at + lanes - count  # the last load steps back, and its old lanes sit out
-    cdef number joined
+    cdef int repeated = at + lanes - count
     if at < count:
         for lane in range(lanes):
-            joined = combine(how, totals[lane], term(how, x + count - lanes + lane))
-            totals[lane] = joined if lane >= repeated else totals[lane]
+            totals[lane] = with_tail(how, totals[lane], x + count - lanes + lane, lane >= repeated)
     for lane in range(lanes // 2):
         out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
 
 
+cdef inline void fold_four_rows(
+    int how, number* out, const number* x, Py_ssize_t gap, int count
+) noexcept nogil:
+    """Short rows share one loop, whose overhead would be most of their time."""
+    cdef int lane, lanes = LANE_BYTES // sizeof(number), half = lanes // 2, at = lanes
+    cdef number a[LANE_BYTES]
+    cdef number b[LANE_BYTES]
+    cdef number c[LANE_BYTES]
+    cdef number d[LANE_BYTES]
+    cdef const number* column
+    cdef const char* ahead = <const char*>x + 2 * BYTES_AHEAD
+    prefetch(ahead)
+    prefetch(ahead + CACHE_LINE)
+    for lane in range(lanes):
+        column = x + lane
+        a[lane], b[lane] = term(how, column), term(how, column + gap)
+        c[lane], d[lane] = term(how, column + 2 * gap), term(how, column + 3 * gap)
+    while at + lanes <= count:
+        ahead += 2 * CACHE_LINE
+        prefetch(ahead)
+        prefetch(ahead + CACHE_LINE)
+        for lane in range(lanes):
+            column = x + at + lane
+            a[lane] = combine(how, a[lane], term(how, column))
+            b[lane] = combine(how, b[lane], term(how, column + gap))
+            c[lane] = combine(how, c[lane], term(how, column + 2 * gap))
+            d[lane] = combine(how, d[lane], term(how, column + 3 * gap))
+        at += lanes
+    cdef int repeated = at + lanes - count
+    if at < count:
+        prefetch(ahead + 2 * CACHE_LINE)
+        for lane in range(lanes):
+            column = x + count - lanes + lane
+            a[lane] = with_tail(how, a[lane], column, lane >= repeated)
+            b[lane] = with_tail(how, b[lane], column + gap, lane >= repeated)
+            c[lane] = with_tail(how, c[lane], column + 2 * gap, lane >= repeated)
+            d[lane] = with_tail(how, d[lane], column + 3 * gap, lane >= repeated)
+    for lane in range(half):
+        out[lane] = combine(how, a[lane], a[half + lane])
+        out[half + lane] = combine(how, b[lane], b[half + lane])
+        out[2 * half + lane] = combine(how, c[lane], c[half + lane])
+        out[3 * half + lane] = combine(how, d[lane], d[half + lane])
+
+
 cdef inline void fold_line(int how, number* out, const char* x) noexcept nogil:
-    """A row of exactly two vectors."""
+    """A row of exactly two vectors, which stays in registers."""
+    cdef int lane, lanes = LANE_BYTES // sizeof(number)
+    cdef number totals[LANE_BYTES]
     prefetch(x + 2 * BYTES_AHEAD)
-    fold_leaf(how, out, <const number*>x, 2 * LANE_BYTES // sizeof(number))
+    for lane in range(lanes):
+        totals[lane] = two_terms(how, <const number*>x + lane, lanes)
+    for lane in range(lanes // 2):
+        out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
 
 
 cdef inline void along(
@@ -90,8 +140,17 @@ cdef inline void along(
         for row in range(0, rows - 1, 2):
             fold_line(how, out + row * folded, x + row * stride)
             fold_line(how, out + (row + 1) * folded, x + (row + 1) * stride)
-        if rows & 1:
-            fold_line(how, out + (rows - 1) * folded, x + (rows - 1) * stride)
+        fold_line(how, out + (rows - 1) * folded, x + (rows - 1) * stride)
+        return
+    if columns * sizeof(number) < 8 * LANE_BYTES:
+        row = 0
+        while row < rows:  # the last few go alone, and write beyond their results
+            count = 4 if row + 4 <= rows else 1
+            fold_four_rows(
+                how, out + row * folded, <const number*>(x + row * stride),
+                stride // <Py_ssize_t>sizeof(number) if count == 4 else 0, columns,
+            )
+            row += count
         return
     for row in range(rows):
         at, left = <const number*>(x + row * stride), columns
