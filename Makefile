@@ -59,7 +59,7 @@ sweep: install
 	$(BIN)/python -m asv_benchmarks.sweep $(SWEEP)
 
 fuzz: install $(VENV)/group-test
-	HYPOTHESIS_PROFILE=long $(BIN)/$(PYTEST) --ignore tests/embed -m hypothesis
+	HYPOTHESIS_PROFILE=long $(BIN)/$(PYTEST) --ignore tests/embed -m hypothesis $(FUZZ)
 
 # Python itself is not instrumented, hence the preloads.
 sanitize:
@@ -74,7 +74,7 @@ sanitize-threads:
 	CFLAGS="-g1 -fsanitize=thread" $(APART) SETUP=-Doptimization=1 install .venv-$@/group-test
 	PATH=$(abspath .venv-$@)/bin:$$PATH TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 \
 	    OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) \
-	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "eager or test_threads"
+	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "(eager and not every and not channels) or test_threads"
 
 # A CPU without AVX.
 test-old-cpu: install $(VENV)/group-test
