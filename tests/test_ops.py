@@ -316,12 +316,21 @@ def test_every_op_has_a_signature_and_a_docstring(name):
 
 def test_ops_behave_as_functions():
     assert pickle.loads(pickle.dumps(ops.add)) is copy.deepcopy(ops.add) is ops.add
-    assert (ops.take.__name__, inspect.isroutine(ops.take)) == ("take", True)
+    assert (ops.take.__name__, inspect.isfunction(ops.take)) == ("take", True)
+    assert inspect.getfullargspec(ops.take).args == ["x", "indices", "axis"]
     assert list(inspect.signature(ops.take).parameters) == ["x", "indices", "axis", "out", "ctx"]
     assert_same(ops.take(indices=[1], x=CUBE), ops.take(CUBE, [1]))
     for arguments in [(CUBE,), (CUBE, [1], 0, None)]:
         with pytest.raises(TypeError, match="take"):
             ops.take(*arguments)
+
+
+def test_keys_with_one_python_hash_are_both_kept():
+    traces = []
+    fused = er.fuse(lambda x, axes: traces.append(axes) or x.sum(axes), static=("axes",))
+    for axes in [(-1,), (-2,)] * 3:
+        assert_same(fused(CUBE, axes), CUBE.sum(axes))
+    assert len(traces) == 2
 
 
 @pytest.mark.slow

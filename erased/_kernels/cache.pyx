@@ -30,7 +30,6 @@ cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio
 @cython.final
 cdef class Entry:
     cdef bytes words
-    cdef list extras
     cdef object plan
 
 
@@ -149,6 +148,11 @@ cdef inline int start(Writer* key, list extras, build, tuple operands) except -1
     return 0
 
 
+cdef inline object digest_of(Writer* key):
+    digest = key.digest >> DROPPED_BITS
+    return (digest, *<list>key.extras) if <list>key.extras else digest
+
+
 cdef object built(build, operands, attributes, context):
     return build(operands, attributes) if context is None else build(operands, attributes, context)
 
@@ -188,13 +192,10 @@ cdef class PlanCache:
 
     cdef object find(self, Writer* key):
         """The plan, or None. Of two keys with one digest, only the later is kept."""
-        cdef list extras = <list>key.extras
         cdef Py_ssize_t size = key.used * sizeof(int64_t)
         if not key.cacheable:
             return None
-        if extras:
-            key.digest ^= hash(tuple(extras))
-        digest = key.digest >> DROPPED_BITS
+        digest = digest_of(key)
         cdef Entry entry = self.recent.get(digest)
         if entry is None:
             entry = self.older.pop(digest, None)
@@ -203,14 +204,14 @@ cdef class PlanCache:
             self.add(digest, entry)
         if len(entry.words) != size or memcmp(PyBytes_AS_STRING(entry.words), key.words, size):
             return None
-        return entry.plan if not (extras or entry.extras) or extras == entry.extras else None
+        return entry.plan
 
     cdef object keep(self, Writer* key, plan):
         cdef Entry entry = Entry()
         entry.words = PyBytes_FromStringAndSize(<char*>key.words, key.used * sizeof(int64_t))
-        entry.extras, entry.plan = <list>key.extras, plan
+        entry.plan = plan
         if key.cacheable:
-            self.add(key.digest >> DROPPED_BITS, entry)
+            self.add(digest_of(key), entry)
         return plan
 
     cdef int add(self, digest, entry) except -1:

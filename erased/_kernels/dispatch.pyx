@@ -164,6 +164,14 @@ cdef class Shortcut:
             args += self.defaults[len(self.defaults) - missing:]
         return self.dispatcher.call(args[:self.arrays], args[self.arrays:], None, None)
 
+    @property
+    def __class__(self):
+        """With `__getattr__`, this lets `inspect` and `mock` treat it as the function."""
+        return types.FunctionType
+
+    def __getattr__(self, name):
+        return getattr(self.function, name)
+
     def __get__(self, instance, owner):
         return self if instance is None else types.MethodType(self, instance)
 

@@ -193,7 +193,7 @@ cdef class Plan:
             raise ArityError(
                 f"{self._name} needs {self.dest_count} destination(s); got {len(dests)}"
             )
-        if dests[0] is None:  # which `replay` would take as leave to allocate
+        if dests and dests[0] is None:  # which `replay` would take as leave to allocate
             as_array(None, self.where(0))
         return dests[0] if self.dest_count == 1 else dests
 
