@@ -50,6 +50,26 @@ def pad(m, x, y, axis, rows):
     return np.pad(x, 1) if m is np else ops.pad(x, x.dtype.type(0), [1] * x.ndim, [1] * x.ndim)
 
 
+def every_other(m, x, y, axis, rows):
+    if m is np:
+        return x[(slice(None),) * axis + (slice(None, None, 2),)].copy()
+    return ops.slice(x, [0] * x.ndim, x.shape, [1 + (n == axis) for n in range(x.ndim)])
+
+
+def update(m, x, y, axis, rows):
+    half = (slice(None),) * axis + (slice(x.shape[axis] // 2),)
+    if m is ops:
+        return ops.dynamic_update_slice(x, y[half], [0] * x.ndim)
+    (x := x.copy())[half] = y[half]
+    return x
+
+
+def contract(m, x, y, axis, rows):
+    """With a vector, so that the work stays in proportion to the size."""
+    vector = y[(0,) * axis + (slice(None),) + (0,) * (x.ndim - axis - 1)]
+    return (np.tensordot if m is np else ops.dot_general)(x, vector, (axis, 0))
+
+
 def index_add(m, x, y, axis, rows):
     if m is ops:
         return ops.index_add(x, rows, y, axis)
@@ -77,6 +97,9 @@ JOBS = {
     "concatenate": (ANY, lambda m, x, y, axis, rows: m.concatenate([x, y], axis)),
     "take": (ANY, lambda m, x, y, axis, rows: m.take(x, rows, axis)),
     "pad": (ANY, pad),
+    "slice": (ANY, every_other),
+    "update": (ANY, update),
+    "contract": (NUMBERS, contract),
     "index_add": (REALS, index_add),
 }  # fmt: skip
 

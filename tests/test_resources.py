@@ -6,6 +6,7 @@ import ctypes
 import gc
 import sys
 
+import numpy as np
 import pytest
 from samples import INDICES, PLANS, X
 from support import THREADED, run_python
