@@ -278,3 +278,16 @@ def test_an_in_place_update_touches_nothing_else():
         cache, er.Layout("f4", (1, 1024)), np.zeros(2, int), inplace=True
     )
     assert plan.explain().count("move") == 1 and "loops 1024" in plan.explain()
+
+
+@pytest.mark.parametrize("mode", ["clamp", "fill"])
+@given(rng=rngs)
+def test_many_short_windows(rng, mode):
+    x = random_array(rng, (40, pick(rng, [2, 3, 9]), pick(rng, [1, 1, 2])), pick(rng, ["u1", "f8"]))
+    indices = scattered(rng, rng.integers(-1, 41, pick(rng, [48, 257, 700])).astype("i4"))
+    spec = er.GatherSpec([1, 2], [0], [0], 1, [1, *x.shape[1:]])
+    expected = x[indices.clip(0, 39)]
+    if mode == "fill":
+        expected[(indices < 0) | (indices > 39)] = 0
+    make = functools.partial(er.GatherPlan, x, indices, spec, mode=mode)
+    check_plan(rng, make, [x, indices], expected)

@@ -88,7 +88,12 @@ cdef class IndexStep(Step):
             self.cuts or nest.stride(0, INDICES)
         )
         self.port = index_port(nest, INDICES, indices, True) if self.one_vector else None
-        nest.fill_tile(min(block, nest.extent(0)) if self.one_vector else block)
+        if self.one_vector:
+            nest.fill_tile(min(block, nest.extent(0)))
+        elif not in_order and len(components) == 1 and self.has_short_windows():
+            nest.grow(1, LEAST_BLOCK)  # a pass for each place in a window needs no offsets
+        else:
+            nest.fill_tile(block)
         if not self.one_vector:
             self.ragged, self.port = nest.ragged_axes(), index_port(nest, INDICES, indices, True)
         self.loop = <ItemsLoop>find_loop(self.kernel)
@@ -118,6 +123,14 @@ cdef class IndexStep(Step):
             self.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
         self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
         return 0
+
+    cdef bint has_short_windows(self) noexcept:
+        """Whether the innermost axis is a window's, and the next a long run of indices."""
+        cdef Nest nest = self.nest
+        return (
+            nest.rank > 1 and nest.extent(1) >= LONG_WINDOW and not self.cuts
+            and nest.stride(0, INDICES) == 0 and nest.stride(1, OPERAND) == 0
+        )
 
     cdef int list_offsets(self) except -1:
         """The operand's count from a whole span back, so that none is negative."""
