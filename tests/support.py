@@ -118,7 +118,7 @@ def assert_same(got, expected):
     if got.dtype.kind == "c":
         assert_same(got.real, expected.real)
         assert_same(got.imag, expected.imag)
-    elif got.tobytes() != expected.tobytes():
+    elif got.ravel().tobytes() != expected.ravel().tobytes():  # NumPy 2.3 needs it past rank 32
         assert "float" in got.dtype.name, (got, expected)
         with np.errstate(invalid="ignore"):  # a signalling NaN
             got, expected = got.astype("f8"), expected.astype("f8")

@@ -25,6 +25,8 @@ pytestmark = pytest.mark.usefixtures("thresholds")
 
 def equal_values(got, expected):
     assert got.dtype == expected.dtype
+    if got.dtype.name == "bfloat16":  # whose NaN is none to NumPy 2.3's comparison
+        got, expected = got.astype("f4"), expected.astype("f4")
     np.testing.assert_array_equal(got + 0, expected + 0, strict=True)
 
 
