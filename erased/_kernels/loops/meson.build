@@ -4,7 +4,7 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 # Wrappers pass constants to inline loops, which specialise only if they are really inlined.
-loop_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline))']
+loop_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline, unused))']
 # `|` between conditions is deliberate: a branch stops the vectoriser.
 loop_args += cc.get_supported_arguments('-Wno-bitwise-instead-of-logical')
 unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=2')
