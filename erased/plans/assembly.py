@@ -16,7 +16,7 @@ _SLAB_BYTES = 32768
 _STREAMED_SLAB_BYTES = 8192  # short, so that prefetching the sources carries on while one streams
 _LONG_RUN_BYTES = 4096
 _FEW_ITEMS = 512
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _THIN_BORDER_AXES = 2
 _DIVISORS_TRIED = 8
 
@@ -42,7 +42,7 @@ def _is_dense(view: View) -> bool:
 def _is_cut_thin(source: View, outer: list[int], length: int) -> bool:
     """Whether a slab would take only a little of each cache line of `source`."""
     return any(
-        0 < abs(source.strides[axis]) * (length if axis == outer[-1] else 1) < _CACHE_LINE
+        0 < abs(source.strides[axis]) * (length if axis == outer[-1] else 1) < CACHE_LINE
         for axis in outer
         if source.shape[axis] > 1
     )

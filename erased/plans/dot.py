@@ -9,10 +9,9 @@ from erased._kernels.layout import Layout, View, arena_view, layout_of, operand_
 from erased._kernels.plan import Plan
 from erased.dtypes import numeric_name
 from erased.errors import InvalidValueError, ShapeError, UnsupportedOpError
+from erased.plans.assembly import CACHE_LINE
 from erased.plans.checks import Axes, Operand, Shape, as_axes, result_layout, same_dtype
 from erased.plans.contraction import Contraction, lower_dot
-
-CACHE_LINE = 64
 
 
 def _paired_axes(pair: Any, a: Shape, b: Shape, where: str) -> tuple[Shape, Shape]:
