@@ -1,5 +1,6 @@
 """Arrays in awkward layouts, between unreadable pages, and checks on what a plan does to them."""
 
+import contextlib
 import ctypes
 import math
 import mmap
@@ -12,16 +13,20 @@ import textwrap
 
 import ml_dtypes  # noqa: F401
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 import erased as er
+from erased._kernels.machine import TUNING
 from erased.elementwise import ALL
 
 CANARY = 0xA5
+CACHE_LINE = 64
 MAX_ELEMENTS = int(os.environ.get("MAX_ELEMENTS", 150_000))
 SERIAL, THREADED = er.ExecContext.serial(), er.ExecContext.max_threads(3)
 MOVABLE = [*ALL, "S3", "V5", "U3", "V24", "V40", "M8[s]", "i1,f8"]
 EXTENTS = [1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 70, 129, 256, 300, 1030, 5000, 70001]
+ROUND_EXTENTS = [2, 3, 4, 16, 48, 64, 128, 256, 384, 512, 1024, 2048]
 
 # Hypothesis picks and shrinks the seed; drawing each choice from it would favour tiny arrays.
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
@@ -36,9 +41,10 @@ def random_shape(rng, limit=150_000, least_rank=0):
     limit = min(limit, MAX_ELEMENTS)
     if rng.random() < 0.08:
         return tuple(pick(rng, [2, 2, 2, 3]) for _ in range(rng.integers(6, 12)))
-    shape = []
+    # Strides that are multiples of 1024 bytes have paths of their own.
+    shape, extents = [], [1, *ROUND_EXTENTS] if rng.random() < 0.2 else EXTENTS
     for _ in range(max(least_rank, pick(rng, [0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5]))):
-        shape.append(pick(rng, [n for n in EXTENTS if n * math.prod(shape) <= limit]))
+        shape.append(pick(rng, [n for n in extents if n * math.prod(shape) <= limit]))
     if shape and rng.random() < 0.03:
         shape[0] = 0
     return tuple(int(n) for n in rng.permutation(shape))
@@ -89,10 +95,13 @@ def blank(rng, shape, dtype):
         strides[axis] = step * factor
         step *= abs(factor) * max(shape[axis], 1) + (rng.random() < 0.08)
     layout = er.Layout(dtype, shape, strides)
-    memory = fenced_bytes(layout.span, rng.random() < 0.5)
+    # Either end of a round array would otherwise be at the start of a cache line.
+    lead = int(rng.integers(CACHE_LINE)) // layout.dtype.alignment * layout.dtype.alignment
+    lead *= rng.random() < 0.4
+    memory = fenced_bytes(lead + layout.span, not lead and rng.random() < 0.5)
     offset = sum(-s * (n - 1) for s, n in zip(strides, shape, strict=True) if s < 0)
     return layout.view(
-        memory, byte_offset=offset * layout.dtype.itemsize * bool(layout.size)
+        memory[lead:], byte_offset=offset * layout.dtype.itemsize * bool(layout.size)
     ), memory
 
 
@@ -128,14 +137,25 @@ def assert_same(got, expected):
         )
 
 
+@contextlib.contextmanager
+def caches_near(rng, size):
+    """Plans as on a machine whose caches are a little smaller or larger than `size` bytes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TUNING, "stream_bytes", int(size * 2 ** rng.uniform(-1, 5)))
+        patch.setattr(TUNING, "cache_bytes", int(size * 2 ** rng.uniform(-5, 1)))
+        yield
+
+
 def check_plan(rng, make, inputs, expected, compare=assert_same):
     """`make(out=...)` gives `expected` in any layout, on any threads, and writes nowhere else."""
     expected = np.asarray(expected)
     before = [np.asarray(x).tobytes() for x in inputs]
     compare(make(out=None)(*inputs), expected)
     dest, memory = blank(rng, expected.shape, expected.dtype)
-    plan = pickle.loads(pickle.dumps(make(out=dest)))
-    assert plan.execute(dest, *inputs, ctx=THREADED) is dest
+    plan = make(out=dest)
+    with caches_near(rng, max(map(len, [memory, *before]))):
+        rebuilt = pickle.loads(pickle.dumps(plan))
+    assert rebuilt.execute(dest, *inputs, ctx=THREADED) is dest
     compare(dest, expected)
     assert_same(plan(*inputs, ctx=SERIAL), dest)
     dest[...] = np.full(dest.itemsize, CANARY, np.uint8).view(dest.dtype)[0:1].reshape(())

@@ -51,6 +51,7 @@ cdef class Planner:
     cdef Nest nest
     cdef Py_ssize_t width
     cdef bint streaming
+    cdef bint may_stream  # if rows collide, which is known only once the tables are written
     cdef int by_source[MAX_AXES]
     cdef int axes[2][MAX_AXES]  # of the columns, and of the rows
     cdef int counts[2]
@@ -320,7 +321,7 @@ cdef class Planner:
         elif move.kind == ZIPPED:
             columns = self.nest.extent(0)
         elif move.kind in (LISTED, TRANSPOSED):
-            columns = move.columns.size + CACHE_LINE * self.streaming  # a shifted tile is longer
+            columns = move.columns.size + CACHE_LINE * self.may_stream  # a shifted tile is longer
         move.offsets = new_list(2 * columns + 3 * rows)
         cdef Py_ssize_t* table = &move.offsets[0]
         move.tile.column_dest, move.tile.column_source = table, table + columns
@@ -333,7 +334,7 @@ cdef class Planner:
         move.staged_rows = table + 2 * rows
         return 0
 
-    cdef int plan_staging(self, Py_ssize_t traffic) except -1:
+    cdef int plan_staging(self) except -1:
         """Build tiles in the workspace if they can then stream, or if their rows would collide."""
         cdef Move move = self.move
         cdef Py_ssize_t dense = self.width, row, line = move.columns.size * self.width
@@ -347,8 +348,9 @@ cdef class Planner:
         )
         # Rows that collide defeat the caches and the prefetcher sooner.
         cdef bint streaming = (
-            self.streaming or (colliding and COLLIDING_SHARE * traffic > tuning.stream_bytes)
-        ) and (line >= 4 * CACHE_LINE or gap == line)
+            self.may_stream and (self.streaming or colliding)
+            and (line >= 4 * CACHE_LINE or gap == line)
+        )
         if move.kind == SHUFFLED and move.tile.shuffle.source_step < 0:
             return 0  # our prefetches would run against the processor's
         if streaming and move.kind == RUNS:
@@ -408,12 +410,13 @@ cdef Move plan_move(
     nest.simplify(DEST)
     planner.move, planner.nest, planner.width, move.nest = move, nest, itemsize, nest
     planner.streaming = staged and traffic > tuning.stream_bytes
+    planner.may_stream = staged and COLLIDING_SHARE * traffic > tuning.stream_bytes
     planner.choose()
     move.tile.width = planner.width
     move.tile.dest_step, move.tile.source_step = nest.stride(0, DEST), nest.stride(0, SOURCE)
     planner.write_tables()
     if staged:
-        planner.plan_staging(traffic)
+        planner.plan_staging()
     move.loop = <MoveLoop>find_loop(move.kernel)
     move.tiles = nest.tile_count()
     move.cost = nest.size * (planner.width * BYTE_COST)
