@@ -113,15 +113,19 @@ cdef inline floating signed_as(floating size, floating x) noexcept nogil:
 
 
 cdef inline floating tanh_of(floating x) noexcept nogil:
-    cdef floating one = 1, two = 2, size = magnitude(x), square = x * x
-    cdef floating near = mul_add(size * square, tanh_tail(square), size)
-    # exp(2x) = 2^k 2^r. Only 1 - tanh(x) depends on it, so it needs less care than in `exp_of`.
-    cdef floating bounded = at_most(size, <floating>20), rate = 2 * math.M_LOG2E
+    """For x = k ln(2) / 2 + r, this is 1 - 2^-k and a small correction, made from tanh(r).
+
+    k is rounded almost all the way down, so that the two do not cancel.
+    """
+    cdef floating half = 0.5, one = 1, size = at_most(magnitude(x), <floating>20)
     cdef floating biased = shifter(x) + by_type(x, 127, 1023)
-    cdef floating shifted = mul_add(bounded, rate, biased)
-    cdef floating near_one = short_exp2(mul_add(bounded, rate, biased - shifted))
-    cdef floating far = one - two / mul_add(near_one, as_exponent(shifted), one)
-    return signed_as(near if size < <floating>0.625 else far, x)
+    cdef floating shifted = mul_add(size - <floating>0.165, <floating>(-2 * math.M_LOG2E), biased)
+    cdef floating r = mul_add(shifted - biased, <floating>(math.M_LN2 / 2), size)
+    cdef floating near = mul_add(r * (r * r), tanh_tail(r * r), r)
+    cdef floating scale = as_exponent(shifted), base = one - scale
+    cdef floating lack = mul_add(near, half, -half)
+    cdef floating correction = mul_add(base, lack, near) / mul_add(base, lack, one)
+    return signed_as(mul_add(scale, correction, base), x)
 
 
 cdef inline floating logistic_of(floating x) noexcept nogil:

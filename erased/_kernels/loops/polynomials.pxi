@@ -68,35 +68,6 @@ cdef inline floating short_exp_tail(floating t) noexcept nogil:
     return total
 
 
-cdef inline floating short_exp2(floating t) noexcept nogil:
-    """2^r, for |r| <= 1/2, as well as tanh needs it."""
-    cdef floating total, even
-    if floating is float:
-        # relative error 2^-23.0
-        total = <floating>0.0013520939974114299
-        total = mul_add(total, t, <floating>0.009685389697551727)
-        total = mul_add(total, t, <floating>0.05550085008144379)
-        total = mul_add(total, t, <floating>0.2402191460132599)
-        total = mul_add(total, t, <floating>0.6931472420692444)
-        total = mul_add(total, t, <floating>1.0000001192092896)
-        return total
-    else:
-        # relative error 2^-57.8
-        total = <floating>4.4388556719938117e-10
-        total = mul_add(total, t * t, <floating>1.0178160129363669e-07)
-        total = mul_add(total, t * t, <floating>1.5252733633728824e-05)
-        total = mul_add(total, t * t, <floating>0.001333355814654653)
-        total = mul_add(total, t * t, <floating>0.05550410866482172)
-        total = mul_add(total, t * t, <floating>0.6931471805599453)
-        even = <floating>7.073239792519801e-09
-        even = mul_add(even, t * t, <floating>1.3215438802189096e-06)
-        even = mul_add(even, t * t, <floating>0.00015403530449089591)
-        even = mul_add(even, t * t, <floating>0.009618129107601578)
-        even = mul_add(even, t * t, <floating>0.24022650695910108)
-        total = mul_add(even, t, total)
-        return mul_add(total, t, <floating>1.0)
-
-
 cdef inline floating log_tail(floating t) noexcept nogil:
     """2 atanh(s) = 2 s + s^3 P(s^2), for |s| <= 3 - sqrt(8)."""
     cdef floating total
@@ -184,30 +155,25 @@ cdef inline floating cos_tail(floating t) noexcept nogil:
 
 
 cdef inline floating tanh_tail(floating t) noexcept nogil:
-    """tanh(x) = x + x^3 P(x^2), for |x| <= 0.625."""
+    """tanh(x) = x + x^3 P(x^2), for |x| <= 0.34."""
     cdef floating total, even
     if floating is float:
-        # relative error 2^-27.7
-        total = <floating>-0.0056922961957752705
-        total = mul_add(total, t, <floating>0.02062816731631756)
-        total = mul_add(total, t, <floating>-0.05373651534318924)
-        total = mul_add(total, t, <floating>0.13331405818462372)
-        total = mul_add(total, t, <floating>-0.3333328068256378)
+        # relative error 2^-24.9
+        total = <floating>-0.049404747784137726
+        total = mul_add(total, t, <floating>0.13303372263908386)
+        total = mul_add(total, t, <floating>-0.33332768082618713)
         return total
     else:
-        # relative error 2^-56.4
-        total = <floating>7.714275021676141e-05
-        total = mul_add(total, t * t, <floating>0.0005863157032960339)
-        total = mul_add(total, t * t, <floating>0.0035919891116329055)
-        total = mul_add(total, t * t, <floating>0.021869487575302448)
-        total = mul_add(total, t * t, <floating>0.13333333333261976)
-        even = <floating>-1.6071835664796445e-05
-        even = mul_add(even, t * t, <floating>-0.00022856266762650678)
-        even = mul_add(even, t * t, <floating>-0.0014549585944048378)
-        even = mul_add(even, t * t, <floating>-0.008863220993792244)
-        even = mul_add(even, t * t, <floating>-0.05396825393122574)
+        # relative error 2^-57.2
+        total = <floating>0.0004803987770674514
+        total = mul_add(total, t * t, <floating>0.003589573134513721)
+        total = mul_add(total, t * t, <floating>0.02186948199667412)
+        total = mul_add(total, t * t, <floating>0.1333333333318752)
+        even = <floating>-0.0014332417854481649
+        even = mul_add(even, t * t, <floating>-0.008863066549709808)
+        even = mul_add(even, t * t, <floating>-0.05396825382792592)
         total = mul_add(even, t, total)
-        return mul_add(total, t, <floating>-0.33333333333332854)
+        return mul_add(total, t, <floating>-0.33333333333332815)
 
 
 cdef inline floating atan_tail(floating t) noexcept nogil:
