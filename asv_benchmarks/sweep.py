@@ -1,4 +1,4 @@
-"""Time random ops, shapes, dtypes and strides beside NumPy, and list the losses."""
+"""Time random ops, shapes, dtypes and strides beside NumPy, check them, and list the losses."""
 
 import argparse
 import collections
@@ -137,6 +137,17 @@ def seconds(call):
     return (time.perf_counter() - start) / count
 
 
+def agree(got, expected, name):
+    """NumPy's own float sums drift, so they are only roughly equal. Half sums overflow."""
+    rough = name in ("sum", "cumsum", "contract") and got.dtype.kind in "fc"
+    if (got.dtype, got.shape) != (expected.dtype, expected.shape):
+        return False
+    if rough and got.dtype == "f2":
+        return True
+    tolerance = 0.3 if rough else 8 * np.finfo(got.dtype).eps if got.dtype.kind in "fc" else 0
+    return np.array_equal(got, expected) or np.allclose(got, expected, tolerance, tolerance)
+
+
 def race(ours, numpys):
     """The best times. A loss has to survive more rounds, to tell it from noise."""
     best = [math.inf, math.inf]
@@ -164,14 +175,15 @@ def main():
         dtype, axis = rng.choice(dtypes), int(rng.integers(len(shape)))
         (x, x_style), (y, y_style) = (random_array(rng, shape, dtype) for _ in range(2))
         arguments = x, y, axis, rng.integers(shape[axis], size=shape[axis])
-        ours, numpys = race(*[functools.partial(job, m, *arguments) for m in (ops, np)])
+        calls = [functools.partial(job, m, *arguments) for m in (ops, np)]
+        label = f"{name} {dtype} {shape} {x_style} {y_style} axis {axis}"
+        if not agree(*[np.asarray(call()) for call in calls], name):
+            raise SystemExit(f"the results differ: {label}")
+        ours, numpys = race(*calls)
         ratios[int(power)].append(numpys / ours)
         if numpys / ours < CLIFF:
-            print(
-                f"{numpys / ours:.2f} {name} {dtype} {shape} {x_style} {y_style} axis {axis}: "
-                f"{ours * 1e6:.2f} us against {numpys * 1e6:.2f}",
-                flush=True,
-            )
+            times = f"{ours * 1e6:.2f} us against {numpys * 1e6:.2f}"
+            print(f"{numpys / ours:.2f} {label}: {times}", flush=True)
     for power, group in sorted(ratios.items()):
         print(
             f"from 1e{power} elements: {len(group)} cases, geometric mean "

@@ -97,3 +97,16 @@ def test_colliding_rows_that_stream_from_within_the_cache(start, monkeypatch):
     plan = er.CopyPlan(x)
     assert "streamed" in plan.explain()
     assert_right_at(start, plan, [x], x)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
+@pytest.mark.parametrize("row_bytes", [64, 320, 1088, 2112])
+def test_transposes_that_stream_from_registers(dtype, row_bytes, monkeypatch):
+    monkeypatch.setattr(TUNING, "stream_bytes", 0)
+    rng, dtype = np.random.default_rng(0), np.dtype(dtype)
+    for rows in (17, 33, 70, 257, 530):
+        x = values(rng, (row_bytes // dtype.itemsize, rows), dtype).T
+        plan = er.CopyPlan(x)
+        assert "streamed transposed" in plan.explain() or row_bytes == 64
+        for start in range(0, CACHE_LINE, dtype.alignment):
+            assert_right_at(start, plan, [x], x)

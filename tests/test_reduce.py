@@ -1,4 +1,5 @@
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -8,6 +9,7 @@ from support import (
     THREADED,
     assert_same,
     check_plan,
+    fenced_bytes,
     pick,
     random_array,
     random_axes,
@@ -211,3 +213,25 @@ def test_every_narrow_row(dtype):
         if dtype != "c8":
             assert_same(er.ReducePlan("min", x, 1)(x), x.min(1))
             assert_same(er.ReducePlan("argmin", x, 1)(x), x.argmin(1))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
+def test_every_count_of_short_rows(dtype):
+    rng, size = np.random.default_rng(0), np.dtype(dtype).itemsize
+    for rows, row_bytes in itertools.product(range(1, 19), [32, 48, 64, 112, 1008, 1024, 1040]):
+        x = fenced_bytes(rows * row_bytes, True).view(dtype).reshape(rows, row_bytes // size)
+        x[...] = values(rng, x.shape, dtype)
+        out = fenced_bytes(rows * size, True).view(dtype)
+        equal_values(er.ReducePlan("sum", x, 1).execute(out, x), exactly(np.sum, x, dtype, 1))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("op", ["argmax", "argmin", "max", "min"])
+@pytest.mark.parametrize("rare", [[np.inf, -np.inf], [np.nan], [np.nan, np.inf, -np.inf]])
+def test_extremes_among_infinities_and_nans(dtype, op, rare):
+    rng = np.random.default_rng(0)
+    for rows, share in itertools.product([1, 2, 5, 37, 121, 300], [0.002, 0.05, 0.7]):
+        x = rng.choice([-1, -0.0, 0, 1], (rows, 43))
+        x = np.where(rng.random(x.shape) < share, rng.choice(rare, x.shape), x).astype(dtype)
+        for axis in (0, 1):
+            equal_values(er.ReducePlan(op, x, axis)(x), getattr(x, op)(axis))

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from erased._kernels.layout cimport View
-from erased._kernels.loops.interface cimport CACHE_LINE, ContestLoop, FindAcrossLoop, FindLoop
+from erased._kernels.loops.interface cimport CACHE_LINE, ArgAcrossLoop, ContestLoop, FindLoop
 from erased._kernels.machine cimport find_loop
 from erased._kernels.nest cimport NO_AXIS, Cursor, round_up
 from erased._kernels.reduce cimport FOLD_AREA, POSITION, RESULT_AREA, Block, ReduceStep
@@ -22,7 +22,7 @@ cdef class ArgReduceStep(ReduceStep):
 
     cdef ContestLoop contest
     cdef FindLoop find
-    cdef FindAcrossLoop find_across
+    cdef ArgAcrossLoop across
     cdef Py_ssize_t values_bytes
     cdef int only_axis  # the reduced axis along which a tile extends, unless there are several
 
@@ -33,7 +33,7 @@ cdef class ArgReduceStep(ReduceStep):
         self.op = f"arg{loops}"
         self.contest = <ContestLoop>find_loop(f"contest {loops}")
         self.find = <FindLoop>find_loop(f"find {equality}")
-        self.find_across = <FindAcrossLoop>find_loop(f"find across {equality}")
+        self.across = <ArgAcrossLoop>find_loop(f"arg across {loops}")
         self.values_bytes = round_up(self.tile_part(False) * itemsize, sizeof(int64_t))
         extended = [axis for axis in range(self.reduced_rank) if self.nest.tile(axis) > 1] or [0]
         self.only_axis = extended[0] if len(extended) == 1 else NO_AXIS
@@ -68,10 +68,9 @@ cdef class ArgReduceStep(ReduceStep):
         for tile in range(tiles):
             rival, block = best + pitch if tile else best, self.load(call, cursor, workspace)
             found, start = self.positions(rival), self.nest.offset(cursor, POSITION)
-            self.fold(rival, block, &self.first_pass, workspace)
             if not self.along:
-                self.find_across(
-                    found, block.data, rival, block.reduced, block.stride, block.kept,
+                self.across(
+                    rival, found, block.data, block.reduced, block.stride, block.kept,
                     workspace + FOLD_AREA,
                 )
                 if self.only_axis != NO_AXIS:  # the common case, in a loop with no branch
@@ -82,6 +81,7 @@ cdef class ArgReduceStep(ReduceStep):
                     for index in range(block.kept):
                         found[index] = start + self.distance(cursor, found[index])
             else:
+                self.fold(rival, block, &self.first_pass, workspace + FOLD_AREA)
                 # Search only the rows that would win if their extreme came first in the tile.
                 for index in range(block.kept):
                     found[index] = start

@@ -12,7 +12,7 @@ from erased._kernels.blocks cimport Port
 from erased._kernels.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
 from erased._kernels.layout cimport View, locate
 from erased._kernels.loops.interface cimport Component, Items, ItemsLoop, OffsetsLoop
-from erased._kernels.machine cimport find_loop, optional_loop, tuning
+from erased._kernels.machine cimport find_loop, is_far, optional_loop, tuning
 from erased._kernels.move_planner cimport width_class
 from erased._kernels.nest cimport Cursor, Nest, ceil_div, new_nest
 from erased._kernels.step cimport OK, Call, Step
@@ -225,11 +225,8 @@ cdef class GatherStep(IndexStep):
         self.kernel = f"gather {width_class(width)}"
         self.prepare(operand, indices, dest, axes, components, width, clamps, False)
         self.units = self.nest.tile_count()
-        traffic = dest.size * dest.itemsize + indices.size * indices.itemsize + self.span
-        if (
-            traffic > tuning.stream_bytes and 4 * dest.size * dest.itemsize > tuning.stream_bytes
-            and self.dense
-        ):
+        traffic = <double>dest.size * dest.itemsize + indices.size * indices.itemsize + self.span
+        if self.dense and is_far(traffic) and is_far(4.0 * dest.size * dest.itemsize):
             wide = width > 24 and width % 16 == 0
             self.streaming_loop = <ItemsLoop>optional_loop(
                 f"streamed gather {'wide' if wide else width}"

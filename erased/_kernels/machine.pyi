@@ -7,3 +7,5 @@ TUNING: Tuning
 SIMD_LEVEL: str
 SHUFFLES_BYTES: bool
 VERSION: str
+
+def is_far(traffic: int) -> bool: ...

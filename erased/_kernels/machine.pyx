@@ -5,6 +5,7 @@ import os
 
 cimport cython
 
+from erased._kernels.context cimport ambient_threads
 from erased._kernels.platform cimport has_x86_64_v3
 
 from erased.errors import InvalidValueError
@@ -60,6 +61,16 @@ for name in LOOP_MODULES:
     loops.update(module.LOOPS)
     if name == "move":
         SHUFFLES_BYTES = module.SHUFFLES_BYTES
+
+
+cpdef bint is_far(double traffic) except -1:
+    """Whether a job that touches so many bytes is beyond the caches.
+
+    A process with one thread leaves the other cores to other work, and half the cache with them.
+    """
+    if 2 * traffic <= tuning.stream_bytes:
+        return False
+    return traffic > tuning.stream_bytes or ambient_threads() == 1
 
 
 cdef void* find_loop(str name) except NULL:

@@ -1,18 +1,20 @@
 """The move kernel: any strided copy, keyed by item size alone."""
 
 from erased._kernels.layout cimport locate
-from erased._kernels.machine cimport tuning
 from erased._kernels.move_planner cimport plan_move
 from erased._kernels.step cimport OK, Call
 
 
 cdef class MoveStep(Step):
-    """Copies `source`, which broadcasts, to `dest`, which is not empty."""
+    """Copies `source`, which broadcasts, to `dest`, which is not empty.
 
-    def __init__(self, View dest, View source, Py_ssize_t traffic=-1):
+    `traffic` is how many bytes the whole job touches, if this is only a part of it.
+    """
+
+    def __init__(self, View dest, View source, double traffic=-1):
         self.dest, self.source = dest, source
         if traffic < 0:
-            traffic = min(dest.size * dest.itemsize, tuning.stream_bytes) * 2
+            traffic = 2.0 * dest.size * dest.itemsize
         self.move = plan_move(
             dest.shape, dest.strides, source.broadcast(dest.shape).strides, dest.itemsize,
             True, traffic,

@@ -3,7 +3,7 @@ from erased._kernels.tiled_copy cimport Move
 
 # Plans a copy between two non-empty arrays. `traffic` is how many bytes the whole job touches.
 cdef Move plan_move(
-    shape, dest_strides, source_strides, Py_ssize_t itemsize, bint staged=*, Py_ssize_t traffic=*
+    shape, dest_strides, source_strides, Py_ssize_t itemsize, bint staged=*, double traffic=*
 )
 
 # The suffix of the loops for items of `width` bytes.

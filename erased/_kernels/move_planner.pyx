@@ -4,7 +4,7 @@ cimport cython
 from libc.stdlib cimport labs
 
 from erased._kernels.loops.interface cimport CACHE_LINE, SHUFFLE_BYTES, MoveLoop
-from erased._kernels.machine cimport find_loop, tuning
+from erased._kernels.machine cimport find_loop, is_far, tuning
 from erased._kernels.nest cimport MAX_AXES, NO_AXIS, Nest, new_nest
 from erased._kernels.shuffle cimport (
     MAX_GROUP_BYTES, MAX_PATTERN_BYTES, MAX_STEP_BYTES, plan_shuffle, plan_slide
@@ -23,8 +23,8 @@ cdef enum:
     SLID_LINE_BYTES = 256  # a shorter line does not repay the bytes at its end, which go singly
     WIDEST_ITEM = 512  # a longer contiguous run is a line of its own
     COLUMN_BYTES = 512  # runs that a transposing tile writes
-    ROW_BYTES = 256  # and reads
-    STREAM_BYTES = 2048  # a streamed run, which prefetches the next
+    ROW_BYTES = 256  # and reads; twice this from memory
+    STREAM_BYTES = 4096  # a streamed run, which prefetches the next
     MAX_SIDE = 256  # entries in a table of offsets
     MAX_CHANNELS = 4  # that the compiler can sort with shuffles
     MAX_WIDE_CHANNELS = 8  # of 4 or 8 bytes, which are quick to interleave even one by one
@@ -169,17 +169,19 @@ cdef class Planner:
         cdef Side* columns = &self.move.columns
         cdef Side* rows = &self.move.rows
         cdef int fastest = self.by_source[0]
-        if self.width not in (1, 2, 4, 8) or fastest == 0 or nest.stride(0, DEST) != self.width:
+        if SHUFFLE_BYTES % self.width or fastest == 0 or nest.stride(0, DEST) != self.width:
             return False
         if nest.stride(fastest, SOURCE) == -self.width:
             nest.flip(fastest)
         if nest.stride(fastest, SOURCE) != self.width:
             return False
         cdef Py_ssize_t size = block_items(self.width)
+        cdef bint long_reads = self.streaming and nest.stride(fastest, DEST) % CRITICAL_STRIDE != 0
+        cdef Py_ssize_t row_items = self.side_size(ROW_BYTES << long_reads)
         self.take(rows, fastest, size)
         while size <= MAX_SIDE:  # by turns, so that neither side takes the other's next axis
             self.extend(columns, DEST, min(2 * size, self.side_size(COLUMN_BYTES)), True)
-            self.extend(rows, SOURCE, min(2 * size, self.side_size(ROW_BYTES)), True)
+            self.extend(rows, SOURCE, min(2 * size, row_items), True)
             size *= 2
         if min(columns.size, rows.size) < block_items(self.width):
             return False
@@ -351,31 +353,37 @@ cdef class Planner:
             self.may_stream and (self.streaming or colliding)
             and (line >= 4 * CACHE_LINE or gap == line)
         )
-        if move.kind == SHUFFLED and move.tile.shuffle.source_step < 0:
-            return 0  # our prefetches would run against the processor's
-        if streaming and move.kind == RUNS:
-            move.kernel = "streamed runs"
+        cdef bint lined_up = True, joined = True  # each row starts a line; or follows the last
+        for row in range(move.rows.size):
+            lined_up &= move.tile.row_dest[row] % CACHE_LINE == 0
+            joined &= move.tile.row_dest[row] == row * line
+        move.aligns = (
+            streaming and lined_up and self.counts[0] == 1 and not self.is_open(&move.columns)
+            and line % CACHE_LINE == 0 and CACHE_LINE % self.width == 0
+            and move.shuffle_tables is None
+        )
+        cdef bint from_registers = (
+            move.kind == TRANSPOSED and not colliding and move.tile.row_run == move.rows.size
+            and (move.aligns or (lined_up and joined))
+        )
+        if streaming and (move.kind == RUNS or from_registers):
+            move.kernel = f"streamed {move.kernel}"
         elif (streaming or colliding) and line * move.rows.size <= 8 * TILE_BYTES:
             move.flush = <MoveLoop>find_loop("streamed runs" if streaming else "runs")
-            joined = gap == line and self.nest.tile(0) == self.nest.extent(0)
             for row in range(move.rows.size):
                 (<Py_ssize_t*>move.staged_rows)[row] = row * (
-                    line if joined and not colliding else line + CACHE_LINE
+                    line if joined and not (colliding or move.aligns) else line + CACHE_LINE
                 )
         else:
+            move.aligns = False
             return 0
-        return self.plan_streaming(line) if streaming else 0
+        return self.plan_streaming() if streaming else 0
 
-    cdef int plan_streaming(self, Py_ssize_t line) except -1:
+    cdef int plan_streaming(self) except -1:
         cdef Move move = self.move
         cdef Nest nest = self.nest
         move.fetch_table = nest.footprint(&move.tile.fetch, SOURCE, self.width)
-        move.aligns = (
-            self.counts[0] == 1 and nest.tile(0) < nest.extent(0) and line % CACHE_LINE == 0
-            and CACHE_LINE % self.width == 0 and move.shuffle_tables is None
-        )
-        for row in range(move.rows.size):
-            move.aligns &= move.tile.row_dest[row] % CACHE_LINE == 0
+        move.interleaves = move.kind == RUNS
         # Streamed writes do not care where they go, so visit the tiles in the source's order.
         for axis in range(1, nest.rank):
             while (
@@ -402,15 +410,17 @@ cdef inline Py_ssize_t block_items(Py_ssize_t width) noexcept:
 
 cdef Move plan_move(
     shape, dest_strides, source_strides, Py_ssize_t itemsize, bint staged=False,
-    Py_ssize_t traffic=0,
+    double traffic=0,
 ):
     cdef Planner planner = Planner.__new__(Planner)
     cdef Move move = Move.__new__(Move)
     cdef Nest nest = new_nest(shape, (dest_strides, source_strides))
     nest.simplify(DEST)
     planner.move, planner.nest, planner.width, move.nest = move, nest, itemsize, nest
-    planner.streaming = staged and traffic > tuning.stream_bytes
-    planner.may_stream = staged and COLLIDING_SHARE * traffic > tuning.stream_bytes
+    planner.streaming = staged and is_far(traffic)
+    planner.may_stream = planner.streaming or (
+        staged and COLLIDING_SHARE * traffic > tuning.stream_bytes
+    )
     planner.choose()
     move.tile.width = planner.width
     move.tile.dest_step, move.tile.source_step = nest.stride(0, DEST), nest.stride(0, SOURCE)

@@ -29,6 +29,7 @@ cdef struct Block:
 # One op's loops. Only the first pass over the data may square it, or drop its signs.
 cdef struct Loops:
     AlongLoop along
+    AlongLoop along_short
     AcrossLoop across
     NarrowLoop narrow
 
@@ -58,8 +59,9 @@ cdef class ReduceStep(Step):
     cdef void choose_groups(self) noexcept
     cdef Py_ssize_t kept_length(self, Cursor* cursor) noexcept nogil
     cdef Block load(self, Call* call, Cursor* cursor, char* workspace) noexcept nogil
-    cdef void fold(self, char* out, Block block, Loops* loops, char* workspace) noexcept nogil
+    cdef void fold(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
     cdef void fold_along(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
+    cdef void fold_short(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
     cdef void fold_narrow(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
     cdef bint is_settled(self, const char* results, Py_ssize_t kept) noexcept nogil
     cdef void fold_across(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil

@@ -10,7 +10,9 @@ from libc.string cimport memcpy
 
 from erased._kernels.blocks cimport open_port
 from erased._kernels.layout cimport locate
-from erased._kernels.loops.interface cimport CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES
+from erased._kernels.loops.interface cimport (
+    CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES, LONG_ROW_BYTES, WORD_BYTES
+)
 from erased._kernels.machine cimport find_loop
 from erased._kernels.nest cimport MAX_AXES, NO_AXIS, ceil_div, new_nest, round_up
 from erased._kernels.step cimport OK
@@ -22,9 +24,10 @@ cdef enum:
     FAR_BYTES = 1 << 24  # a larger input comes from memory, where four streams beat one
     ROWS_PER_PASS = 16  # how many rows are combined in sequence
     ROWS_PER_TILE = 32
-    ALONG_ROWS = 256  # whose lanes leave most of L1 free
+    SEARCHED_ROWS = 120  # an arg-reduction numbers a tile's rows in a signed byte
+    JOINED_TILE_BYTES = 1 << 16
     WIDE_ROW_BYTES = 512  # narrower rows are laid end to end to make wider ones
-    NARROW_WIDTHS_DIVIDE = 32 * 27  # as every product of twos and threes below 64 does
+    NARROW_WIDTHS_DIVIDE = 16 * 27  # as every product of twos and threes below 32 does
     ENOUGH_UNITS = 64  # for threads to share; with fewer results, the reduced axes are split too
     GROUP_BYTES = 1 << 16  # of input, for each partial result that is kept
     PARTIALS_RATIO = 64  # and at least this many times the partial result's size
@@ -34,16 +37,20 @@ cdef double BYTE_COST = 0.02, RESULT_COST = 1
 
 cdef Loops loops_named(str name) except *:
     return Loops(
-        <AlongLoop>find_loop(f"along {name}"), <AcrossLoop>find_loop(f"across {name}"),
-        <NarrowLoop>find_loop(f"narrow {name}"),
+        <AlongLoop>find_loop(f"along {name}"), <AlongLoop>find_loop(f"along short {name}"),
+        <AcrossLoop>find_loop(f"across {name}"), <NarrowLoop>find_loop(f"narrow {name}"),
     )
 
 
 cdef inline bint is_narrow(Py_ssize_t width, Py_ssize_t itemsize) noexcept nogil:
     """Whether dense rows of this width are best folded by twos, threes and fours."""
-    if width * itemsize >= 2 * LANE_BYTES:
+    if width * itemsize >= LANE_BYTES:
         return False
     return width > 1 and NARROW_WIDTHS_DIVIDE % <int>width == 0
+
+
+cdef inline char* other_half(char* spare, const char* used) noexcept nogil:
+    return spare + BLOCK_BYTES if used == spare else spare
 
 
 cdef class ReduceStep(Step):
@@ -127,11 +134,14 @@ cdef class ReduceStep(Step):
         self.row_axis = self.next_axis(not self.along)
         if nest.stride(0, INPUT) != itemsize:
             return False
-        if (
-            self.along and not self.ordered and is_narrow(nest.extent(0), itemsize)
-            and self.row_axis == 1 and nest.stride(1, INPUT) == nest.extent(0) * itemsize
-        ):
+        row_bytes = nest.extent(0) * itemsize
+        cdef bint joins = (
+            not self.ordered and self.row_axis == 1 and nest.stride(1, INPUT) == row_bytes
+        )
+        if joins and self.along and is_narrow(nest.extent(0), itemsize):
             rows = min(results, TILE_BYTES // (nest.grow(0, nest.extent(0)) * itemsize))
+        elif joins and not self.along and row_bytes < WIDE_ROW_BYTES:
+            rows = JOINED_TILE_BYTES // (nest.grow(0, nest.extent(0)) * itemsize)
         elif nest.extent(0) * itemsize < LANE_BYTES:
             return False
         elif self.along:
@@ -143,16 +153,12 @@ cdef class ReduceStep(Step):
             )
             row_bytes = 4 * BLOCK_BYTES if self.in_quarters else TILE_BYTES
             row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
-            rows = min(TILE_BYTES // row_bytes, <int>ALONG_ROWS)
+            rows = min(TILE_BYTES // row_bytes, results)
         else:
-            row_bytes = nest.grow(0, results, CACHE_LINE) * itemsize
-            rows = ROWS_PER_TILE
-            if row_bytes < WIDE_ROW_BYTES and not self.ordered and self.row_axis == 1 and (
-                nest.stride(1, INPUT) == row_bytes
-            ):
-                rows = TILE_BYTES // row_bytes
+            nest.grow(0, results, CACHE_LINE)
+            rows = SEARCHED_ROWS if self.ordered else ROWS_PER_TILE
         if self.row_axis != NO_AXIS:
-            nest.grow(self.row_axis, rows, 32 if rows > ALONG_ROWS else 8)
+            nest.grow(self.row_axis, rows, 32 if rows > 256 else 8)
         return nest.tile_size() * itemsize >= SMALL_TILE_BYTES or nest.tile_size() == nest.size
 
     cdef void tile_for_packing(self) noexcept:
@@ -234,7 +240,8 @@ cdef class ReduceStep(Step):
                 if self.reduced_tiles == 1 and self.storer.is_block and not self.ordered:
                     result = locate(self.dest, call.buffers) + self.nest.offset(&cursor, OUTPUT)
                     self.fold(
-                        result, self.load(call, &cursor, workspace), &self.first_pass, workspace
+                        result, self.load(call, &cursor, workspace), &self.first_pass,
+                        workspace + FOLD_AREA,
                     )
                     self.nest.advance(&cursor)
                     continue
@@ -279,16 +286,18 @@ cdef class ReduceStep(Step):
             block.stride = self.nest.stride(self.row_axis, INPUT)
         return block
 
-    cdef void fold(self, char* out, Block block, Loops* loops, char* workspace) noexcept nogil:
+    cdef void fold(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
         cdef Py_ssize_t row
         if not self.along:
-            self.fold_across(out, block, loops, workspace + FOLD_AREA)
+            self.fold_across(out, block, loops, spare)
         elif block.stride == block.reduced * self.itemsize and is_narrow(
             block.reduced, self.itemsize
         ):
-            self.fold_narrow(out, block, loops, workspace + FOLD_AREA)
+            self.fold_narrow(out, block, loops, spare)
+        elif block.reduced * self.itemsize >= LONG_ROW_BYTES:
+            self.fold_along(out, block, loops, spare)
         elif block.reduced * self.itemsize >= LANE_BYTES:
-            self.fold_along(out, block, loops, workspace + FOLD_AREA)
+            self.fold_short(out, block, loops, spare)
         else:  # a sliver at the end of each row
             for row in range(block.kept):
                 loops.across(
@@ -310,13 +319,15 @@ cdef class ReduceStep(Step):
             block.data, block.reduced, loops = later, quarter, &self.later_pass
             leaves = quarter * self.itemsize // LEAF_BYTES
         loops.along(now, block.data, block.kept, block.stride, block.reduced)
-        if leaves > 1:
-            self.later_pass.along(later, now, block.kept, leaves * FOLDED_BYTES, leaves * lanes)
-            now, later = later, now
-        if lanes == 1:
-            self.later_pass.across(out, now, 1, 0, block.kept, False)
-        else:
-            self.fold_narrow(out, Block(now, block.kept, lanes, 0), &self.later_pass, spare)
+        block = Block(now, block.kept, leaves * lanes, leaves * FOLDED_BYTES)
+        self.fold(out, block, &self.later_pass, spare)
+
+    cdef void fold_short(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
+        cdef Py_ssize_t lanes = WORD_BYTES // self.itemsize
+        cdef char* words = out if lanes <= 1 else other_half(spare, block.data)
+        loops.along_short(words, block.data, block.kept, block.stride, block.reduced)
+        if lanes > 1:
+            self.fold_narrow(out, Block(words, block.kept, lanes, 0), &self.later_pass, spare)
 
     cdef void fold_narrow(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
         cdef int factor, width = block.reduced
@@ -324,7 +335,7 @@ cdef class ReduceStep(Step):
         while width > 1:
             factor = 4 if width % 4 == 0 else 3 if width % 3 == 0 else 2
             width //= factor
-            target = out if width == 1 else spare + BLOCK_BYTES if block.data == spare else spare
+            target = out if width == 1 else other_half(spare, block.data)
             loops.narrow(target, block.data, block.kept * width, factor)
             block.data, loops = target, &self.later_pass
 
@@ -363,7 +374,7 @@ cdef class ReduceStep(Step):
         for done in range(1, tiles + 1):
             top += pitch
             block = self.load(call, cursor, workspace)
-            self.fold(top, block, &self.first_pass, workspace)
+            self.fold(top, block, &self.first_pass, workspace + FOLD_AREA)
             self.nest.advance(cursor)
             if self.settles != NEVER and self.along and self.is_settled(top, block.kept):
                 return top

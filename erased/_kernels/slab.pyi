@@ -13,6 +13,12 @@ class SlabStep(Step):
         self,
         steps: Sequence[Step],
         starts: list[View],
-        arena_bytes: int = 0,
-        fetched: tuple[int, int, int] = ...,
+        arena_bytes: int,
+        *,
+        fetched_bytes: int = 0,
+        fetched_source: int = 0,
+        fetched_dest: int = 0,
     ) -> None: ...
+
+class FlushStep(Step):
+    def __init__(self, dest: View, source: View) -> None: ...

@@ -2,8 +2,10 @@
 
 cimport cython
 
-from erased._kernels.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, View
-from erased._kernels.loops.fetch cimport Lookahead
+from erased._kernels.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, View, locate
+from erased._kernels.loops.fetch cimport Fetch, Lookahead
+from erased._kernels.loops.interface cimport BlockLoop, More
+from erased._kernels.machine cimport find_loop
 from erased._kernels.nest cimport Cursor, Nest, new_nest
 from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES
 from erased._kernels.step cimport OK, Call, Step, run_steps
@@ -11,6 +13,8 @@ from erased._kernels.tables cimport new_table
 
 cdef enum:
     MAX_BUFFERS = 256
+
+cdef double FLUSH_BYTE_COST = 0.05  # nanoseconds
 
 MAX_SLAB_OPERANDS = MAX_BUFFERS - FIRST_OPERAND
 MAX_SLAB_ARENA = SLAB_BYTES
@@ -26,12 +30,43 @@ def slab_view(View view, int operand, list outer, Py_ssize_t rows):
 
 
 @cython.final
+cdef class FlushStep(Step):
+    """Streams a slab that was built in the arena to `dest`, and prefetches the next one's source.
+
+    Both views are dense, and in the same order.
+    """
+
+    cdef View dest, source
+    cdef BlockLoop stream
+
+    def __init__(self, View dest, View source):
+        self.dest, self.source, self.stream = dest, source, <BlockLoop>find_loop("stream 1")
+        self.units, self.cost = 1, dest.size * dest.itemsize * FLUSH_BYTE_COST
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Py_ssize_t start = 0
+        cdef Fetch fetch
+        cdef More more = More(NULL, NULL, &fetch, call.lookahead != NULL)
+        if call.lookahead != NULL:
+            fetch = Fetch(&start, 1, call.lookahead.left, call.lookahead.source, 0, 0)
+        return self.stream(
+            locate(self.dest, call.buffers), locate(self.source, call.buffers), NULL, NULL,
+            self.dest.size * self.dest.itemsize, &more,
+        )
+
+    def describe(self):
+        return f"stream {self.dest.size * self.dest.itemsize} bytes"
+
+
+@cython.final
 cdef class SlabStep(Step):
     """Runs `steps`, which cannot fail, for each element of `starts`.
 
     `starts` has a view of each operand, all of one shape, whose elements are where the slabs begin.
-    The steps' temporaries take `arena_bytes` of each thread's workspace. `fetched` has a
-    source and a destination whose next slab is worth prefetching, and how many bytes that is.
+    The steps' temporaries take `arena_bytes` of each thread's workspace. The steps may prefetch
+    `fetched_bytes` of the next slab of the operands `fetched_source` and `fetched_dest`.
     """
 
     cdef tuple steps
@@ -41,7 +76,10 @@ cdef class SlabStep(Step):
     cdef Py_ssize_t arena_bytes, fetched_bytes
     cdef int fetched_source, fetched_dest
 
-    def __init__(self, steps, list starts, Py_ssize_t arena_bytes=0, fetched=(0, 0, 0)):
+    def __init__(
+        self, steps, list starts, Py_ssize_t arena_bytes, *, Py_ssize_t fetched_bytes=0,
+        int fetched_source=0, int fetched_dest=0,
+    ):
         cdef View view
         self.steps, self.starts, self.arena_bytes = tuple(steps), starts, arena_bytes
         self.nest = new_nest(starts[0].shape, [view.strides for view in starts])
@@ -50,7 +88,8 @@ cdef class SlabStep(Step):
         for operand, view in enumerate(starts):
             self.places[operand, 0], self.places[operand, 1] = view.buffer, view.offset
         self.units = self.nest.size
-        self.fetched_source, self.fetched_dest, self.fetched_bytes = fetched
+        self.fetched_bytes = fetched_bytes
+        self.fetched_source, self.fetched_dest = fetched_source, fetched_dest
         self.cost = self.units * sum([step.cost for step in self.steps])
 
     cdef inline size_t address(self, Call* call, Cursor* cursor, int operand) noexcept nogil:

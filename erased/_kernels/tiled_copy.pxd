@@ -39,6 +39,7 @@ cdef class Move:
     cdef object shuffle_tables, fetch_table
     # Whether tiles shift so that their rows start on the destination's cache lines.
     cdef bint aligns
+    cdef bint interleaves  # whether parts of the walk over tiles take turns
     cdef Kind kind
     cdef str kernel
     cdef Py_ssize_t tiles

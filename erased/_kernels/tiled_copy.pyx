@@ -11,6 +11,39 @@ from erased._kernels.loops.interface cimport CACHE_LINE
 from erased._kernels.machine cimport find_loop
 from erased._kernels.nest cimport NO_AXIS, Cursor
 
+cdef enum:
+    STREAMS = 4
+
+# A walk over tiles that can take turns between parts of its range. The processor prefetches each
+# part on its own, so four come from memory up to half as fast again as one.
+cdef struct Walk:
+    Cursor cursors[STREAMS]
+    int parts
+    int turn
+    Py_ssize_t rounds  # that are left; the last part then goes on alone
+
+
+cdef inline Cursor* start_walk(
+    Walk* walk, Nest nest, Py_ssize_t first, Py_ssize_t stop, bint interleaves
+) noexcept nogil:
+    cdef int part
+    walk.parts = STREAMS if interleaves and stop - first >= STREAMS else 1
+    walk.turn, walk.rounds = 0, (stop - first) // STREAMS
+    for part in range(walk.parts):
+        nest.seek(&walk.cursors[part], first + part * walk.rounds)
+    return &walk.cursors[0]
+
+
+cdef inline Cursor* walk_on(Walk* walk, Nest nest) noexcept nogil:
+    """The next tile. The cursor that was returned before is no longer valid."""
+    nest.advance(&walk.cursors[walk.turn])
+    if walk.turn + 1 < walk.parts:
+        walk.turn += 1
+    elif walk.rounds > 1:
+        walk.turn = 0
+        walk.rounds -= 1
+    return &walk.cursors[walk.turn]
+
 
 cdef inline Py_ssize_t side_length(Nest nest, Cursor* cursor, Side* side) noexcept nogil:
     return 1 if side.last == NO_AXIS else side.inner * nest.length(cursor, side.last)
@@ -43,19 +76,19 @@ cdef class Move:
         char* workspace,
     ) noexcept nogil:
         """As `run`, for a move that stages its tiles or streams them."""
-        cdef Cursor cursor
+        cdef Walk walk
+        cdef Cursor* cursor = start_walk(&walk, self.nest, first, stop, self.interleaves)
         cdef Tile into_stage = tile[0], outgoing = tile[0]
-        cdef Py_ssize_t columns, rows, start, shift, _tile
+        cdef Py_ssize_t columns, rows, start, shift = 0, _tile
         cdef char* to
         cdef const char* at
         if self.flush != NULL:
             into_stage.row_dest = outgoing.row_source = self.staged_rows
-        self.nest.seek(&cursor, first)
         for _tile in range(first, stop):
-            columns = side_length(self.nest, &cursor, &self.columns)
-            rows = side_length(self.nest, &cursor, &self.rows)
-            to = dest + self.nest.offset(&cursor, DEST)
-            at = source + self.nest.offset(&cursor, SOURCE)
+            columns = side_length(self.nest, cursor, &self.columns)
+            rows = side_length(self.nest, cursor, &self.rows)
+            to = dest + self.nest.offset(cursor, DEST)
+            at = source + self.nest.offset(cursor, SOURCE)
             if self.aligns:  # each boundary between two tiles moves back to a cache line's start
                 start = cursor.start[self.columns.last]
                 shift = (<size_t>to & (CACHE_LINE - 1)) // self.tile.width
@@ -65,8 +98,11 @@ cdef class Move:
                     to -= shift * self.tile.dest_step
                     at -= shift * self.tile.source_step
                     columns += shift
-            self.nest.advance(&cursor)
-            outgoing.fetch = fetch_from(tile.fetch, source + self.nest.offset(&cursor, SOURCE))
+            cursor = walk_on(&walk, self.nest)
+            outgoing.fetch = fetch_from(
+                tile.fetch,
+                source + self.nest.offset(cursor, SOURCE) - shift * self.tile.source_step,
+            )
             if self.flush == NULL:
                 self.loop(to, at, &outgoing, columns, rows)
             else:

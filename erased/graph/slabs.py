@@ -136,10 +136,8 @@ def _split_reduction(
     return task._replace(dests=[partials]), Task(later, [dest], [partials], task.label)
 
 
-def _fetched(
-    views: list[View], written: Collection[int], cut: int, rows: int
-) -> tuple[int, int, int]:
-    """A source and a destination that are large and nearly dense, and the bytes in a slab."""
+def _fetched(views: list[View], written: Collection[int], cut: int, rows: int) -> dict[str, int]:
+    """Asks a SlabStep to prefetch a source and a destination that are large and nearly dense."""
     large = [
         number
         for number, view in enumerate(views)
@@ -148,7 +146,10 @@ def _fetched(
         and _row_bytes(view, 0) > TUNING.cache_bytes
     ]
     large.sort(key=lambda number: views[number].buffer in written)
-    return (large[0], large[-1], rows * views[large[0]].strides[cut]) if large else (0, 0, 0)
+    if not large:
+        return {}
+    slab_bytes = rows * views[large[0]].strides[cut]
+    return {"fetched_bytes": slab_bytes, "fetched_source": large[0], "fetched_dest": large[-1]}
 
 
 def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int]) -> Task | None:
@@ -191,7 +192,7 @@ def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int])
                 (view.sliced(cut, start, count, rows) if view.shape[cut] == extent
                  else view.sliced(cut, start // length, count)).picked(outer)
                 for view in placed
-            ], arena, _fetched(shared, written, cut, rows))
+            ], arena, **_fetched(shared, written, cut, rows))
             for start, count, rows, steps, arena in plans
         ]  # fmt: skip
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from erased._kernels.interleave import interleave
 from erased._kernels.layout import ARENA_BUFFER, View
-from erased._kernels.machine import TUNING
+from erased._kernels.machine import is_far
 from erased._kernels.move import MoveStep
-from erased._kernels.slab import MAX_SLAB_OPERANDS, SlabStep, slab_view
+from erased._kernels.slab import MAX_SLAB_OPERANDS, FlushStep, SlabStep, slab_view
 from erased._kernels.step import Step
 
 # Pieces that interleave more finely than this are written a slab at a time, so that each cache
 # line of the result comes from memory once.
 _SLAB_BYTES = 32768
-_STREAMED_SLAB_BYTES = 8192  # short, so that prefetching the sources carries on while one streams
+_STREAMED_SLAB_BYTES = 16384  # it stays in L1 beside its sources
 _LONG_RUN_BYTES = 4096
 _FEW_ITEMS = 512
 CACHE_LINE = 64
@@ -58,7 +58,7 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
 
     outer.sort(key=lambda axis: -abs(whole.strides[axis]))
     size = whole.size * whole.itemsize
-    streams = 2 * size > TUNING.stream_bytes and _is_dense(whole)
+    streams = is_far(2 * size) and _is_dense(whole)
     slab_bytes = _STREAMED_SLAB_BYTES if streams else _SLAB_BYTES
     for depth, cut in enumerate(outer, 1):  # noqa: B007
         size //= whole.shape[cut]
@@ -73,12 +73,14 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
     operands = [whole, *[source for _, source in pieces]]
     slab, *sources = [slab_view(view, n, outer, length) for n, view in enumerate(operands)]
     target = slab.moved(ARENA_BUFFER, 0) if streams else slab
-    moves = []
+    moves: list[Step] = []
     for (dest, _), source in zip(pieces, sources, strict=True):
         place = target.restrided(source.shape, dest.strides, dest.offset - whole.offset)
         moves.append(MoveStep(place, source, 0))
     if streams:  # whole lines, which need not be read first
-        moves.append(MoveStep(slab, target, 2 * TUNING.stream_bytes + 1))
+        moves.append(FlushStep(slab, target))
+    largest = max(range(len(sources)), key=lambda n: sources[n].size * any(sources[n].strides))
+    fetches = streams and _is_dense(sources[largest])
     # Moves can be repeated, so the remainder is one more whole slab, which steps back.
     runs = [(0, extent // length)] + [(extent - length, 1)] * bool(extent % length)
     arena_bytes = target.size * target.itemsize * streams
@@ -87,6 +89,8 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
             moves,
             [x.sliced(cut, start, count, length).picked(outer) for x in operands],
             arena_bytes,
+            fetched_bytes=sources[largest].size * whole.itemsize * fetches,
+            fetched_source=1 + largest,
         )
         for start, count in runs
     ]
@@ -100,7 +104,7 @@ def concatenate(dest: View, sources: Sequence[View], axis: int) -> list[Step]:
         start += source.shape[axis]
     stride = abs(dest.strides[axis])
     if stride * start >= _LONG_RUN_BYTES * len(sources):
-        traffic = 2 * min(dest.size * dest.itemsize, TUNING.stream_bytes)
+        traffic = 2 * dest.size * dest.itemsize
         return [step for piece in pieces for step in move(*piece, traffic)]
     step = interleave(dest, list(sources), axis) if dest.size > _FEW_ITEMS else None
     return [step] if step else _interleaved(dest, pieces, stride)

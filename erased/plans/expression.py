@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.elementwise import ElementwiseStep
+from erased._kernels.elementwise_planner import plan_elementwise
 from erased._kernels.layout import View
 from erased._kernels.step import Step
 from erased.dtypes import Array, dtype_named, name_of
@@ -151,4 +151,4 @@ class Expression:
                 [n if any(s[axis] for s in strides) else 1 for axis, n in enumerate(shape)]
             )
             inputs = [view.restrided(shape, s) for view, s in zip(inputs, strides, strict=True)]
-        return ElementwiseStep(shape, list(dests), inputs, code, results, weight, in_place, cached)
+        return plan_elementwise(shape, list(dests), inputs, code, results, weight, in_place, cached)

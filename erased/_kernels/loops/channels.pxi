@@ -14,6 +14,11 @@ cdef extern from *:
     ctypedef uint32_t Loose4
     ctypedef uint64_t Loose8
 
+cdef extern from "simd.h" nogil:
+    Py_ssize_t zip_three(char* line, const char** planes, Py_ssize_t count, int width)
+    bint CAN_UNZIP(int channels, int width)
+    void unzip(void* sorted, const char* line, int channels, int width)
+
 cdef enum:
     MAX_ZIPPED = 8
 
@@ -31,7 +36,10 @@ cdef inline void zip_line(
     cdef const loose* planes[MAX_ZIPPED]
     for channel in range(channels):
         planes[channel] = <const loose*>(source + starts[channel])
-    for i in range(count):
+    cdef Py_ssize_t done = 0
+    if channels == 3:
+        done = zip_three(line, <const char**>planes, count, sizeof(loose))
+    for i in range(done, count):
         for channel in range(channels):
             (<loose*>line)[channels * i + channel] = planes[channel][i]
 
@@ -50,7 +58,18 @@ cdef inline void move_zipped(
 cdef inline void unzip_line(
     Target a, Target b, Target c, Target d, const loose* x, Py_ssize_t count, int channels
 ) noexcept nogil:
-    for i in range(count):
+    cdef Py_ssize_t done = 0, lanes = 32 // sizeof(loose)
+    cdef char planes[4][32]
+    while CAN_UNZIP(channels, sizeof(loose)) and done + lanes <= count:
+        unzip(planes, <const char*>(x + channels * done), channels, sizeof(loose))
+        copy32(a + done * sizeof(loose), planes[0])
+        copy32(b + done * sizeof(loose), planes[1])
+        if channels > 2:
+            copy32(c + done * sizeof(loose), planes[2])
+        if channels > 3:
+            copy32(d + done * sizeof(loose), planes[3])
+        done += lanes
+    for i in range(done, count):
         (<loose*>a)[i], (<loose*>b)[i] = x[channels * i], x[channels * i + 1]
         if channels > 2:
             (<loose*>c)[i] = x[channels * i + 2]

@@ -15,6 +15,8 @@ cdef enum:
     LANE_BYTES = 32  # of a reduction's accumulators, at every SIMD level
     FOLDED_BYTES = 16  # what a leaf's lanes are folded to before they are stored
     LEAF_BYTES = 4096  # of a row that is folded into one set of lanes
+    LONG_ROW_BYTES = 1024  # shorter rows are folded four at a time
+    WORD_BYTES = 4  # what those are folded to, unless an item is wider
 
 # A line of a move, as repeats of one pattern of bytes. Each 16 bytes of the pattern are the union
 # of `windows` shuffled loads.
@@ -58,8 +60,8 @@ ctypedef int (*BlockLoop)(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil
 
-# Reduces each row to FOLDED_BYTES for each whole leaf, or once if it is shorter than a leaf.
-# A row must fill the lanes at least once.
+# Reduces each long row to FOLDED_BYTES for each whole leaf, or once if it is shorter than a leaf.
+# The loops for short rows, which must fill the lanes at least once, reduce each to one word.
 ctypedef void (*AlongLoop)(
     Target out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
 ) noexcept nogil
@@ -76,9 +78,9 @@ ctypedef void (*NarrowLoop)(Target out, const char* x, Py_ssize_t rows, int widt
 # The first position of `value` among `count` elements, where a NaN matches any NaN.
 ctypedef Py_ssize_t (*FindLoop)(const char* x, const char* value, Py_ssize_t count) noexcept nogil
 
-# The same for each column, down at most 127 rows.
-ctypedef void (*FindAcrossLoop)(
-    int64_t* found, const char* x, const char* values, Py_ssize_t rows, Py_ssize_t stride,
+# Each column's extreme and the first row that has it, down at most 127 rows.
+ctypedef void (*ArgAcrossLoop)(
+    Target extremes, int64_t* found, const char* x, Py_ssize_t rows, Py_ssize_t stride,
     Py_ssize_t columns, Target spare,
 ) noexcept nogil
 

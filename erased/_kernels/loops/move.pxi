@@ -12,15 +12,12 @@ cdef extern from "simd.h" nogil:
     ctypedef struct Pair:
         pass
     enum:
-        VECTOR_BYTES
         HAS_BYTE_SHUFFLE
     Pair no_bytes()
     Pair load_pair(const void* low, const void* high)
     void store_pair(char* at, Pair pair)
     void store_halves(char* first, char* second, Pair pair)
     Pair pick_bytes(Pair into, Pair source, Pair mask)
-    void transpose16(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
-    void transpose_vector(char*, const Py_ssize_t*, const char*, const Py_ssize_t*, int width)
 
 ctypedef fused word:
     uint8_t
@@ -125,48 +122,6 @@ cdef inline void move_repeated(
         for at in range(0, last, 32):
             copy32(to + at, <char*>pattern)
         copy32(to + last, <char*>pattern)
-
-
-cdef inline void transpose_run(
-    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t first,
-    Py_ssize_t stop, int width, int vector_bytes,
-) noexcept nogil:
-    """Blocks at the edges step back to overlap their neighbours, so there is no scalar tail."""
-    cdef Py_ssize_t high = 16 // width, wide = vector_bytes // width, row, column = 0
-    cdef const Py_ssize_t* starts
-    cdef const Py_ssize_t* row_dest = tile.row_dest
-    cdef const char* at
-    source += tile.row_source[first] - first * width
-    while column < columns:
-        column = min(column, columns - wide)
-        starts = tile.column_source + column
-        row = first
-        while row < stop:
-            row = min(row, stop - high)
-            at = source + row * width
-            if vector_bytes == 16:
-                transpose16(dest + column * width, row_dest + row, at, starts, width)
-            else:
-                transpose_vector(dest + column * width, row_dest + row, at, starts, width)
-            row += high
-        column += wide
-
-
-cdef inline void move_transposed(
-    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
-    int width,
-) noexcept nogil:
-    """Columns are neighbours in the destination, and runs of rows are in the source."""
-    cdef Py_ssize_t first = 0, run = min(rows, tile.row_run)
-    if min(columns, run) * width < 16:  # a thin tile at the edge
-        move_listed(dest, source, tile, columns, rows, width, True)
-        return
-    while first < rows:
-        if columns * width >= VECTOR_BYTES:
-            transpose_run(dest, source, tile, columns, first, first + run, width, VECTOR_BYTES)
-        else:
-            transpose_run(dest, source, tile, columns, first, first + run, width, 16)
-        first += run
 
 
 cdef inline void stream_block(

@@ -17,6 +17,11 @@ cdef inline number term(int how, const number* at) noexcept nogil:
     return combine(PROD, at[0], at[0]) if how == SUM_SQUARES else at[0]
 
 
+cdef inline int later(int how) noexcept nogil:
+    """The op that combines results, which are terms already."""
+    return SUM if how == SUM_SQUARES else MAX if how == MAX_SIZE else MIN if how == MIN_SIZE else how
+
+
 cdef inline number two_terms(int how, const number* at, Py_ssize_t gap) noexcept nogil:
     return combine(how, term(how, at), term(how, at + gap))
 
@@ -75,83 +80,12 @@ cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t cou
         out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
 
 
-cdef inline void fold_four_rows(
-    int how, number* out, const number* x, Py_ssize_t gap, int count
-) noexcept nogil:
-    """Short rows share one loop, whose overhead would be most of their time."""
-    cdef int lane, lanes = LANE_BYTES // sizeof(number), half = lanes // 2, at = lanes
-    cdef number a[LANE_BYTES]
-    cdef number b[LANE_BYTES]
-    cdef number c[LANE_BYTES]
-    cdef number d[LANE_BYTES]
-    cdef const number* column
-    cdef const char* ahead = <const char*>x + 2 * BYTES_AHEAD
-    prefetch(ahead)
-    prefetch(ahead + CACHE_LINE)
-    for lane in range(lanes):
-        column = x + lane
-        a[lane], b[lane] = term(how, column), term(how, column + gap)
-        c[lane], d[lane] = term(how, column + 2 * gap), term(how, column + 3 * gap)
-    while at + lanes <= count:
-        ahead += 2 * CACHE_LINE
-        prefetch(ahead)
-        prefetch(ahead + CACHE_LINE)
-        for lane in range(lanes):
-            column = x + at + lane
-            a[lane] = combine(how, a[lane], term(how, column))
-            b[lane] = combine(how, b[lane], term(how, column + gap))
-            c[lane] = combine(how, c[lane], term(how, column + 2 * gap))
-            d[lane] = combine(how, d[lane], term(how, column + 3 * gap))
-        at += lanes
-    cdef int repeated = at + lanes - count
-    if at < count:
-        prefetch(ahead + 2 * CACHE_LINE)
-        for lane in range(lanes):
-            column = x + count - lanes + lane
-            a[lane] = with_tail(how, a[lane], column, lane >= repeated)
-            b[lane] = with_tail(how, b[lane], column + gap, lane >= repeated)
-            c[lane] = with_tail(how, c[lane], column + 2 * gap, lane >= repeated)
-            d[lane] = with_tail(how, d[lane], column + 3 * gap, lane >= repeated)
-    for lane in range(half):
-        out[lane] = combine(how, a[lane], a[half + lane])
-        out[half + lane] = combine(how, b[lane], b[half + lane])
-        out[2 * half + lane] = combine(how, c[lane], c[half + lane])
-        out[3 * half + lane] = combine(how, d[lane], d[half + lane])
-
-
-cdef inline void fold_line(int how, number* out, const char* x) noexcept nogil:
-    """A row of exactly two vectors, which stays in registers."""
-    cdef int lane, lanes = LANE_BYTES // sizeof(number)
-    cdef number totals[LANE_BYTES]
-    prefetch(x + 2 * BYTES_AHEAD)
-    for lane in range(lanes):
-        totals[lane] = two_terms(how, <const number*>x + lane, lanes)
-    for lane in range(lanes // 2):
-        out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
-
-
 cdef inline void along(
     int how, number* out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
 ) noexcept nogil:
     cdef Py_ssize_t row, left, count, leaf = LEAF_BYTES // sizeof(number)
     cdef Py_ssize_t folded = FOLDED_BYTES // sizeof(number)
     cdef const number* at
-    if columns * sizeof(number) == 2 * LANE_BYTES:
-        for row in range(0, rows - 1, 2):
-            fold_line(how, out + row * folded, x + row * stride)
-            fold_line(how, out + (row + 1) * folded, x + (row + 1) * stride)
-        fold_line(how, out + (rows - 1) * folded, x + (rows - 1) * stride)
-        return
-    if columns * sizeof(number) < 8 * LANE_BYTES:
-        row = 0
-        while row < rows:  # the last few go alone, and write beyond their results
-            count = 4 if row + 4 <= rows else 1
-            fold_four_rows(
-                how, out + row * folded, <const number*>(x + row * stride),
-                stride // <Py_ssize_t>sizeof(number) if count == 4 else 0, columns,
-            )
-            row += count
-        return
     for row in range(rows):
         at, left = <const number*>(x + row * stride), columns
         while left:
@@ -208,19 +142,3 @@ cdef inline void across(
         for column in range(columns):
             out[column] = combine(how, out[column], term(how, x + row * gap + column))
         row += 1
-
-
-cdef inline void narrow(
-    int how, number* out, const number* x, Py_ssize_t rows, int width
-) noexcept nogil:
-    """The compiler sorts neighbours into lanes with shuffles."""
-    cdef Py_ssize_t row
-    if width == 2:
-        for row in range(rows):
-            out[row] = two_terms(how, x + 2 * row, 1)
-    elif width == 3:
-        for row in range(rows):
-            out[row] = combine(how, two_terms(how, x + 3 * row, 1), term(how, x + 3 * row + 2))
-    else:
-        for row in range(rows):
-            out[row] = four_terms(how, x + 4 * row, 1)

@@ -94,13 +94,105 @@ DEFINE_TRANSPOSE(16, load16(source + column_source[i]))
 #define VECTOR_BYTES 32
 typedef uint8_t Bytes32 __attribute__((vector_size(32)));
 DEFINE_TRANSPOSE(32, (Bytes32)load_pair(source + column_source[i], source + column_source[i + count]))
-#define transpose_vector transpose32
 #define copy32(dest, source) \
     _mm256_storeu_si256((__m256i *)(dest), _mm256_loadu_si256((const __m256i *)(source)))
 #else
 #define VECTOR_BYTES 16
-#define transpose_vector transpose16
+#define transpose32 transpose16 /* never asked for */
 #define copy32(dest, source) memcpy(dest, source, 32)
+#endif
+
+#define transpose(dest, rows, source, columns, width, size) \
+    (size == 16 ? transpose16 : transpose32)(dest, rows, source, columns, width)
+
+/* The even and the odd items of two pairs. Items of 4 or 8 bytes stay in their half: first those of
+   `a`, and then those of `b`. */
+#if defined(__AVX2__)
+#define DEAL(a, b, four, eight, sixteen, width) \
+    (Pair)((width) == 4   ? _mm256_shuffle_ps((__m256)(a), (__m256)(b), four) \
+           : (width) == 8 ? _mm256_shuffle_ps((__m256)(a), (__m256)(b), eight) \
+                          : _mm256_permute2f128_ps((__m256)(a), (__m256)(b), sixteen))
+#define evens(a, b, width) DEAL(a, b, 0x88, 0x44, 0x20, width)
+#define odds(a, b, width) DEAL(a, b, 0xDD, 0xEE, 0x31, width)
+#else
+typedef uint32_t Words __attribute__((vector_size(16)));
+#define DEAL_HALF(a, b, odd, width) \
+    (Bytes16)((width) == 4 \
+        ? __builtin_shufflevector((Words)(a), (Words)(b), odd, odd + 2, odd + 4, odd + 6) \
+        : __builtin_shufflevector((Words)(a), (Words)(b), 2 * odd, 2 * odd + 1, 2 * odd + 4, 2 * odd + 5))
+#define DEAL(a, b, odd, width) \
+    (Pair){DEAL_HALF((a).low, (b).low, odd, width), DEAL_HALF((a).high, (b).high, odd, width)}
+#define evens(a, b, width) ((width) == 16 ? (Pair){(a).low, (b).low} : DEAL(a, b, 0, width))
+#define odds(a, b, width) ((width) == 16 ? (Pair){(a).high, (b).high} : DEAL(a, b, 1, width))
+#endif
+
+/* Three channels. 3 is coprime to the number of items in 16 bytes, so across three vectors of
+   pixels a channel has each place once. Sorting them takes one shuffle for each channel and a few
+   blends, where compilers use three times as many. Both return how many pixels they moved. */
+#if defined(__AVX2__)
+typedef struct { Bytes32 spread[3], collect[3], owns[3]; } Threes;
+
+SIMD_INLINE Threes threes(int width) {
+    const int count = 16 / width;
+    Threes masks = {0};
+    _Pragma("GCC unroll 3") for (int channel = 0; channel < 3; channel++)
+        _Pragma("GCC unroll 32") for (int byte = 0; byte < 32; byte++) {
+            int pixel = byte % 16 / width, place = (3 * pixel + channel) % count;
+            masks.collect[channel][byte] = place * width + byte % width;
+            masks.spread[channel][byte / 16 * 16 + place * width + byte % width] = byte % 16;
+            masks.owns[channel][byte] = pixel % 3 == channel ? 0xFF : 0;
+        }
+    return masks;
+}
+
+#define blend_bytes(a, b, mask) _mm256_blendv_epi8(a, b, (__m256i)(mask))
+#define shuffle_bytes(a, mask) _mm256_shuffle_epi8(a, (__m256i)(mask))
+/* The places that `channel` has in the `vector`th 16 bytes of pixels. */
+#define PLACES(vector, channel) masks.owns[((channel) + 2 * (vector) * (16 / width)) % 3]
+
+SIMD_INLINE ptrdiff_t zip_three(char *line, const char *const *planes, ptrdiff_t count, int width) {
+    const Threes masks = threes(width);
+    const char *plane[3] = {planes[0], planes[1], planes[2]};
+    ptrdiff_t at = 0;
+    for (; at + 32 <= count * width; at += 32, line += 96) {
+        Pair channels[3], pixels[3];
+        _Pragma("GCC unroll 3") for (int i = 0; i < 3; i++)
+            channels[i] = shuffle_bytes(_mm256_loadu_si256((const Pair *)(plane[i] + at)), masks.spread[i]);
+        _Pragma("GCC unroll 3") for (int i = 0; i < 3; i++)
+            pixels[i] = blend_bytes(blend_bytes(channels[0], channels[1], PLACES(i, 1)), channels[2], PLACES(i, 2));
+        store_pair(line, _mm256_permute2x128_si256(pixels[0], pixels[1], 0x20));
+        store_pair(line + 32, _mm256_blend_epi32(pixels[2], pixels[0], 0xF0));
+        store_pair(line + 64, _mm256_permute2x128_si256(pixels[1], pixels[2], 0x31));
+    }
+    return at / width;
+}
+
+/* Sorts the pixels at `line` into 32 bytes for each channel. */
+#define CAN_UNZIP(channels, width) ((channels) == 3 || (width) >= 4)
+
+SIMD_INLINE void unzip(void *sorted, const char *line, int channels, int width) {
+    const Threes masks = threes(width);
+    Pair in[4] = {{0}}, out[4] = {{0}};
+    _Pragma("GCC unroll 4") for (int i = 0; i < channels; i++)
+        in[i] = load_pair(line + 16 * i, line + 16 * (channels + i));
+    _Pragma("GCC unroll 4") for (int i = 0; i < channels; i++) {
+        if (width == 16) out[i] = in[i];
+        else if (channels == 3)
+            out[i] = shuffle_bytes(blend_bytes(blend_bytes(in[0], in[1], PLACES(1, i)), in[2], PLACES(2, i)),
+                                   masks.collect[i]);
+        else if (channels == 2) out[i] = i ? odds(in[0], in[1], width) : evens(in[0], in[1], width);
+        else {
+            Pair a = i % 2 ? odds(in[0], in[1], width) : evens(in[0], in[1], width);
+            Pair b = i % 2 ? odds(in[2], in[3], width) : evens(in[2], in[3], width);
+            out[i] = i / 2 ? odds(a, b, width) : evens(a, b, width);
+        }
+        store_pair((char *)sorted + 32 * i, out[i]);
+    }
+}
+#else
+#define zip_three(...) 0
+#define CAN_UNZIP(channels, width) 0
+#define unzip(...) (void)0
 #endif
 
 /* Which of 32 bytes, each all zeros or all ones, is the first to be set; or 32. */
