@@ -64,8 +64,8 @@ def _maths(name: str, summary: str, rare: tuple[str, ...] = (), cost: int = 8) -
 
 
 def _division(name: str, dtypes: tuple[str, ...], summary: str, rare: tuple[str, ...]) -> Op:
-    return Op(name, "a b", dtypes, summary, cost=6, scalars=name == "divide", rare=rare,
-              guard="divisor")  # fmt: skip
+    return Op(name, "a b", dtypes, summary, cost=6, scalars=name == "divide",
+              rare=(*rare, "int64", "uint64"), guard="divisor")  # fmt: skip
 
 
 def _comparison(name: str, symbol: str) -> Op:
@@ -82,7 +82,7 @@ _ROWS = (
     Op("subtract", "a b", NUMBER, "`a - b`; integers wrap.", signless=True, scalars=True),
     Op("multiply", "a b", NUMBER, "`a * b`; integers wrap.", signless=True, scalars=True),
     _division("divide", NUMBER, "`a / b`.", COMPLEX),
-    Op("pow", "a b", NUMBER, "`a` to the power `b`.", cost=24, exact=False, rare=FLOAT,
+    Op("pow", "a b", NUMBER, "`a` to the power `b`.", cost=24, exact=False, rare=REAL,
        scalars=True, guard="exponent"),
     _division("trunc_divide", REAL, "`a / b`, rounded toward zero.", ()),
     _division("floor_divide", REAL, "`a / b`, rounded down, as Python's `//`.", FLOAT),

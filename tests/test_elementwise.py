@@ -150,3 +150,22 @@ def test_one_divisor_for_all(op, dtype):
         multiples = numbers * divisor
         x = np.r_[numbers, multiples, multiples - 1]
         assert_same(plan(x, divisor), evaluate(op, x, np.full_like(x, divisor)))
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+def test_division_on_both_sides_of_what_a_double_holds(dtype):
+    edges = [
+        (1 << bits) + step for bits in (2, 25, 26, 49, 50, 51, 52, 53, 62) for step in (-1, 0, 1)
+    ]
+    edges = np.array([1, *edges] + [-n for n in [1, *edges]] * (dtype == "i8"), dtype)
+    a, b = (x.ravel() for x in np.meshgrid(edges, edges))
+    assert_same(er.ops.floor_divide(a, b), a // b)
+    assert_same(er.ops.mod(a, b), a % b)
+    assert_same(er.ops.fmod(a, b), np.fmod(a, b))
+    assert_same(er.ops.trunc_divide(a, b), (a - np.fmod(a, b)) // b)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"])
+def test_small_and_large_integer_exponents(dtype):
+    a, b = (x.ravel().astype(dtype) for x in np.meshgrid(range(-9, 100), range(70)))
+    assert_same(er.ops.pow(a, b), a**b)

@@ -1,4 +1,6 @@
 cimport cython
+from cpython.ref cimport PyObject
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from libc.stdint cimport int64_t, uint64_t
 
 cdef enum:
@@ -11,6 +13,20 @@ cdef struct Writer:
     void* extras  # a list of what did not fit, and of objects that are compared as themselves
     bint cacheable
 
+# Borrowed arguments. A tuple of them would cost a tenth of a small call.
+cdef struct Objects:
+    PyObject** items
+    Py_ssize_t count
+
+
+cdef inline Objects items_of(sequence) noexcept:
+    """Of a tuple or a list."""
+    return Objects(PySequence_Fast_ITEMS(sequence), PySequence_Fast_GET_SIZE(sequence))
+
+
+cdef inline tuple as_tuple(Objects objects):
+    return tuple([<object>objects.items[index] for index in range(objects.count)])
+
 
 @cython.final
 cdef class PlanCache:
@@ -18,7 +34,7 @@ cdef class PlanCache:
     cdef Py_ssize_t capacity
 
     cpdef object get(self, build, tuple operands, attributes, context=*)
-    cdef object get_call(self, build, tuple inputs, out, tuple attributes, roles)
+    cdef object get_call(self, build, Objects inputs, out, Objects attributes, roles)
     cdef object find(self, Writer* key)
     cdef object keep(self, Writer* key, plan)
     cdef int add(self, digest, entry) except -1

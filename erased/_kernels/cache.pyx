@@ -21,6 +21,7 @@ cdef extern from "Python.h":
 cdef enum:
     MAX_BUFFERS = 64  # a longer key is data too
     MAX_DEPTH = 8
+    SMALL_INT = 1 << 30  # fits in its tag
     DROPPED_BITS = 34  # of a digest: the rest is one digit of a Python int, and the best mixed
     MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not kept
 
@@ -94,6 +95,8 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     kind = type(value)
     if kind is int:
         whole = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if 0 <= whole < SMALL_INT:
+            return write_tag(key, b"n", whole)
         write_tag(key, b"i", overflow)
         if overflow:
             (<list>key.extras).append(value)
@@ -139,12 +142,12 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     return 0
 
 
-cdef inline int start(Writer* key, list extras, build, tuple operands) except -1:
+cdef inline int start(Writer* key, list extras, build, Objects operands) except -1:
     key.used, key.digest, key.extras, key.cacheable = 0, 0, <void*>extras, True
     write(key, <size_t><void*>build)
-    write(key, len(operands))
-    for operand in operands:
-        write_operand(key, operand)
+    write(key, operands.count)
+    for index in range(operands.count):
+        write_operand(key, <object>operands.items[index])
     return 0
 
 
@@ -176,19 +179,23 @@ cdef class PlanCache:
         the cache. A `context`, which is no part of the key, is its third argument."""
         cdef Writer key
         cdef list extras = []
-        start(&key, extras, build, operands)
+        start(&key, extras, build, items_of(operands))
         write_value(&key, attributes, 0)
         return self.find(&key) or self.keep(&key, built(build, operands, attributes, context))
 
-    cdef object get_call(self, build, tuple inputs, out, tuple attributes, roles):
+    cdef object get_call(self, build, Objects inputs, out, Objects attributes, roles):
         """`get(build, (*inputs, out), (attributes, roles))`, without making those tuples."""
         cdef Writer key
         cdef list extras = []
         start(&key, extras, build, inputs)
         write_operand(&key, out)
-        write_value(&key, attributes, 1)
+        write(&key, attributes.count)
+        for index in range(attributes.count):
+            write_value(&key, <object>attributes.items[index], 2)
         write_value(&key, roles, 1)
-        return self.find(&key) or self.keep(&key, build((*inputs, out), (attributes, roles)))
+        return self.find(&key) or self.keep(
+            &key, build((*as_tuple(inputs), out), (as_tuple(attributes), roles))
+        )
 
     cdef object find(self, Writer* key):
         """The plan, or None. Of two keys with one digest, only the later is kept."""

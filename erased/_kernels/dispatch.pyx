@@ -3,13 +3,15 @@
 import functools
 import types
 
+cimport cython
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
 import numpy as np
 
-from erased._kernels.cache cimport PlanCache
+from erased._kernels.cache cimport Objects, PlanCache, as_tuple, items_of
 from erased._kernels.context cimport limit_of
 from erased._kernels.plan cimport Plan
 
@@ -17,6 +19,18 @@ from erased._kernels.cache import PLANS
 from erased.errors import InvalidValueError, OverlapError
 
 cnp.import_array()
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyTypeObject:
+        Py_ssize_t tp_vectorcall_offset
+        unsigned long tp_flags
+    unsigned long Py_TPFLAGS_HAVE_VECTORCALL
+    Py_ssize_t PyVectorcall_NARGS(size_t count)
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
+
+cdef enum:
+    MAX_ATTRIBUTES = 8
 
 cdef PlanCache plans = PLANS
 cdef tuple NUMPY_NUMBERS = (np.number, np.bool_)
@@ -78,17 +92,23 @@ cpdef tuple weak_scalar(number):
         raise InvalidValueError("a Python integer is too large for any dtype") from None
 
 
-cdef bint is_plain_data(operand) except -1:
-    """Whether it is a bool, a NumPy number, or a flat list of floats and 64-bit integers."""
+cdef object plain_data(operand):
+    """A bool, a NumPy number or a flat list of floats and 64-bit integers as an array; else None."""
     cdef int overflow = 0
     if type(operand) is not list and type(operand) is not tuple:
-        return type(operand) is bool or issubclass(type(operand), NUMPY_NUMBERS)
-    for entry in operand:
+        is_number = type(operand) is bool or issubclass(type(operand), NUMPY_NUMBERS)
+        return cnp.PyArray_FROM_O(operand) if is_number else None
+    cdef Objects entries = items_of(operand)
+    cdef cnp.ndarray integers = cnp.PyArray_EMPTY(1, <cnp.npy_intp*>&entries.count, cnp.NPY_INT64, 0)
+    cdef bint has_floats = entries.count == 0
+    for index in range(entries.count):
+        entry = <object>entries.items[index]
         if type(entry) is int:
-            PyLong_AsLongLongAndOverflow(entry, &overflow)
+            (<int64_t*>integers.data)[index] = PyLong_AsLongLongAndOverflow(entry, &overflow)
+        has_floats |= type(entry) is float
         if overflow or (type(entry) is not int and type(entry) is not float):
-            return False
-    return True
+            return None
+    return cnp.PyArray_FROM_O(operand) if has_floats else integers
 
 
 cdef class Dispatcher:
@@ -103,41 +123,47 @@ cdef class Dispatcher:
     def __cinit__(self):
         self.build = self._build
 
-    cpdef object call(self, tuple operands, tuple attributes, out, ctx):
+    def call(self, tuple operands, tuple attributes, out, ctx):
         """Run the op."""
+        return self.call_on(items_of(operands), items_of(attributes), out, ctx)
+
+    @cython.final
+    cdef object call_on(self, Objects operands, Objects attributes, out, ctx):
         cdef list arrays = None, roles = None
         cdef int limit = limit_of(ctx)
-        for index in range(len(operands)):
-            operand = operands[index]
+        for index in range(operands.count):
+            operand = <object>operands.items[index]
             if is_plannable(operand):
                 if operand is not out:
                     continue
                 role = "out"
             elif type(operand) is float or type(operand) is int or type(operand) is complex:
                 operand, role = weak_scalar(operand)
-            elif is_plain_data(operand):
-                operand, role = cnp.PyArray_FROM_O(operand), None
             else:
-                return self._foreign(operands, attributes, out, ctx)
+                operand, role = plain_data(operand), None
+                if operand is None:
+                    return self._foreign(as_tuple(operands), as_tuple(attributes), out, ctx)
             if roles is None:
-                arrays, roles = list(operands), [None] * len(operands)
+                arrays = [<object>operands.items[n] for n in range(operands.count)]
+                roles = [None] * operands.count
             arrays[index], roles[index] = operand, role
         if out is not None and not is_plannable(out):
-            return self._foreign(operands, attributes, out, ctx)
+            return self._foreign(as_tuple(operands), as_tuple(attributes), out, ctx)
 
-        cdef tuple inputs = operands if arrays is None else tuple(arrays)
+        cdef Objects inputs = operands if arrays is None else items_of(arrays)
         cdef Plan plan = plans.get_call(self.build, inputs, out, attributes, roles)
         if out is None:
-            return plan.replay(None, inputs, limit)
+            return plan.replay_from(None, inputs.items, inputs.count, limit)
         try:
-            plan.replay(plan.as_dests(out), inputs, limit)
+            plan.replay_from(plan.as_dests(out), inputs.items, inputs.count, limit)
         except OverlapError:
             pass
         else:
             return out
-        return self._aside(operands, attributes, out, ctx)
+        return self._aside(as_tuple(operands), as_tuple(attributes), out, ctx)
 
 
+@cython.final
 cdef class Shortcut:
     """Stands for an op's function, whose Python frame costs as much as a small call's work.
 
@@ -149,20 +175,21 @@ cdef class Shortcut:
     cdef Dispatcher dispatcher
     cdef Py_ssize_t arrays, parameters
     cdef tuple defaults
+    cdef void* vectorcall
 
     def __init__(self, function, Dispatcher dispatcher, Py_ssize_t arrays):
         self.function, self.dispatcher, self.arrays = function, dispatcher, arrays
         self.parameters, self.defaults = function.__code__.co_argcount, function.__defaults__ or ()
         functools.update_wrapper(self, function)
         self.__module__ = "erased.ops"
+        # A `__call__` would pack its arguments, and Cython has no way to ask for anything else.
+        cdef PyTypeObject* kind = <PyTypeObject*>Shortcut
+        self.vectorcall = <void*>call_shortcut
+        kind.tp_vectorcall_offset = <char*>&self.vectorcall - <char*><void*>self
+        kind.tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL
 
     def __call__(self, *args, **named):
-        cdef Py_ssize_t missing = self.parameters - len(args)
-        if named or not 0 <= missing <= len(self.defaults):
-            return self.function(*args, **named)
-        if missing:
-            args += self.defaults[len(self.defaults) - missing:]
-        return self.dispatcher.call(args[:self.arrays], args[self.arrays:], None, None)
+        return self.function(*args, **named)
 
     @property
     def __class__(self):
@@ -180,3 +207,23 @@ cdef class Shortcut:
 
     def __repr__(self):
         return repr(self.function)
+
+
+cdef object call_shortcut(Shortcut shortcut, PyObject** args, size_t count, PyObject* names):
+    cdef PyObject* attributes[MAX_ATTRIBUTES]
+    cdef Objects defaults = items_of(shortcut.defaults)
+    cdef Py_ssize_t given = PyVectorcall_NARGS(count), arrays = shortcut.arrays
+    cdef Py_ssize_t first_default = shortcut.parameters - defaults.count
+    if (
+        names != NULL or not max(arrays, first_default) <= given <= shortcut.parameters
+        or shortcut.parameters - arrays > MAX_ATTRIBUTES
+    ):
+        return PyObject_Vectorcall(shortcut.function, args, count, names)
+    for index in range(arrays, shortcut.parameters):
+        if index < given:
+            attributes[index - arrays] = args[index]
+        else:
+            attributes[index - arrays] = defaults.items[index - first_default]
+    return shortcut.dispatcher.call_on(
+        Objects(args, arrays), Objects(&attributes[0], shortcut.parameters - arrays), None, None
+    )

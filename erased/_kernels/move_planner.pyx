@@ -99,7 +99,7 @@ cdef class Planner:
             axis = self.next_axis(side, operand, contiguous)
             if axis == NO_AXIS:
                 return
-            self.take(side, axis, size)
+            self.take(side, axis, size, max(16, CACHE_LINE // self.width))
             if not self.is_open(side):
                 return
 

@@ -53,6 +53,7 @@ cdef class ReduceStep(Step):
 
     cdef int choose_tile(self, bint converts) except -1
     cdef bint tile_in_place(self) noexcept
+    cdef Py_ssize_t grow_row(self, Py_ssize_t results) noexcept
     cdef void tile_for_packing(self) noexcept
     cdef int next_axis(self, bint reduced) noexcept
     cdef Py_ssize_t tile_part(self, bint reduced) noexcept

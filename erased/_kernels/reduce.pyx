@@ -142,9 +142,9 @@ cdef class ReduceStep(Step):
             rows = min(results, TILE_BYTES // (nest.grow(0, nest.extent(0)) * itemsize))
         elif joins and not self.along and row_bytes < WIDE_ROW_BYTES:
             rows = JOINED_TILE_BYTES // (nest.grow(0, nest.extent(0)) * itemsize)
-        elif nest.extent(0) * itemsize < LANE_BYTES:
-            return False
         elif self.along:
+            if row_bytes < LANE_BYTES:
+                return False
             if self.ordered and nest.extent(0) <= ROWS_PER_TILE:
                 return False  # searching across many rows beats searching along each
             self.in_quarters = (
@@ -155,11 +155,24 @@ cdef class ReduceStep(Step):
             row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
             rows = min(TILE_BYTES // row_bytes, results)
         else:
-            nest.grow(0, results, CACHE_LINE)
+            if self.grow_row(results) * itemsize < LANE_BYTES:
+                return False
             rows = SEARCHED_ROWS if self.ordered else ROWS_PER_TILE
         if self.row_axis != NO_AXIS:
             nest.grow(self.row_axis, rows, 32 if rows > 256 else 8)
         return nest.tile_size() * itemsize >= SMALL_TILE_BYTES or nest.tile_size() == nest.size
+
+    cdef Py_ssize_t grow_row(self, Py_ssize_t results) noexcept:
+        """Along the kept axes that are one run in the input, whatever their order in the output."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t length = 1
+        for axis in range(nest.rank):
+            if not nest.stride(axis, OUTPUT) or nest.stride(axis, INPUT) != length * self.itemsize:
+                break
+            length *= nest.grow(axis, results // length, 1 if axis else CACHE_LINE)
+            if nest.tile(axis) < nest.extent(axis):
+                break
+        return length
 
     cdef void tile_for_packing(self) noexcept:
         """Follow memory, but reduce enough in each tile to repay handling its results."""

@@ -25,7 +25,6 @@ Context: TypeAlias = ExecContext | None
 Rule: TypeAlias = Callable[..., Any]  # (*operands, *attributes) -> a Value, or a tuple of them
 
 DEFINITIONS: dict[str, "Definition"] = {}
-_PREPARING = ("gather", "scatter", "pad", "dynamic_truncate")  # their arguments, before the call
 _WEAK_TYPES = {"float": float, "complex": complex}
 
 
@@ -44,6 +43,7 @@ class Definition(Dispatcher):
 
     `arrays` is how many of those there are, or None for one sequence of them. `operand_dtypes`
     says what its operands are converted to, so that a tracer can fix the dtypes of Python scalars.
+    A function that `prepares` its arguments does more than pass them on.
     """
 
     def __init__(
@@ -54,9 +54,11 @@ class Definition(Dispatcher):
         arrays: int | None,
         operand_dtypes: Callable[[Sequence[Value]], Sequence[DType]] | None = None,
         elementwise: bool = False,
+        prepares: bool = False,
     ) -> None:
         self.name, self.function, self.rule, self.arrays = name, function, rule, arrays
         self.operand_dtypes, self._elementwise = operand_dtypes, elementwise
+        self.prepares = prepares
         code, defaults = function.__code__, function.__defaults__ or ()
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         self._attributes = [
@@ -173,7 +175,7 @@ def shortcuts() -> dict[str, Shortcut]:
     return {
         name: Shortcut(op.function, op, op.arrays)
         for name, op in DEFINITIONS.items()
-        if op.arrays and name not in _PREPARING
+        if op.arrays and not op.prepares
     }
 
 

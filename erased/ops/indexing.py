@@ -78,7 +78,7 @@ def gather(
     )
 
 
-@defines(gather, 2)
+@defines(gather, 2, prepares=True)
 def _gather(x: Value, indices: Value, mode: str, *fields: Any) -> Value:
     windows = gather_windows(GatherSpec(*fields), x.shape, indices.shape, "gather")
     return _gathered(
@@ -119,7 +119,9 @@ def scatter(
     return _scatter.call((x, indices, updates), attributes, out, ctx)
 
 
-@defines(scatter, 3, operand_dtypes=lambda xs: [xs[0].dtype, xs[1].dtype, xs[0].dtype])
+@defines(
+    scatter, 3, prepares=True, operand_dtypes=lambda xs: [xs[0].dtype, xs[1].dtype, xs[0].dtype]
+)
 def _scatter(
     x: Value, indices: Value, updates: Value, combine: str, mode: str, *fields: Any
 ) -> Value:

@@ -62,7 +62,7 @@ def _padded(x: Value, fill: Value, low: Any, high: Any, interior: Any) -> Value:
     )
 
 
-_pad = defines(pad, 2)(_padded)
+_pad = defines(pad, 2, prepares=True)(_padded)
 
 
 def pad_to_match(

@@ -171,7 +171,7 @@ def _first(x: Value, length: int, axis: Any) -> Value:
 _truncate = Definition("dynamic_truncate", dynamic_truncate, _first, 1)  # once the size is read
 
 
-@defines(dynamic_truncate, 2)
+@defines(dynamic_truncate, 2, prepares=True)
 def _dynamic_truncate(x: Value, size: Value, axis: int) -> Value:
     if any(value.kind == "input" for value in ancestors([size])):
         raise ProgramError(

@@ -2,6 +2,9 @@
 
 include "exponentials.pxi"
 
+cdef enum:
+    SMALL_EXPONENT_BITS = 4  # a fixed number of steps vectorises, and few integer powers need more
+
 
 cdef inline double product_error(double a, double b) noexcept nogil:
     """What rounding took from a * b."""
@@ -62,17 +65,28 @@ cdef inline ordered pow_of(ordered x, ordered y) noexcept nogil:
         result = <ordered>math.NAN if (x < zero) & (y != floor_of(y)) else result
         return one if y == zero else (x * x if y == one + one else result)
     else:
-        while y > zero:  # a negative exponent is refused beforehand
+        for bit in range(SMALL_EXPONENT_BITS):
+            result *= x if y & <ordered>(1 << bit) else one
+            x *= x
+        return result
+
+
+cdef inline bint pow_is_rare(ordered x, ordered y) noexcept nogil:
+    cdef bint subnormal
+    if ordered in floating:
+        subnormal = (x != <ordered>0) & (magnitude(x) < smallest_normal(x))
+        return subnormal | (not (finite(x) & finite(y)))
+    else:
+        return y >= 1 << SMALL_EXPONENT_BITS
+
+
+cdef inline ordered pow_rare(ordered x, ordered y) noexcept nogil:
+    cdef ordered one = 1, result = 1
+    if ordered in floating:
+        return math.pow(x, y)
+    else:
+        while y > 0:  # a negative exponent is refused beforehand
             result *= x if y & 1 else one
             x *= x
             y >>= 1
         return result
-
-
-cdef inline bint pow_is_rare(floating x, floating y) noexcept nogil:
-    cdef bint subnormal = (x != <floating>0) & (magnitude(x) < smallest_normal(x))
-    return subnormal | (not (finite(x) & finite(y)))
-
-
-cdef inline floating pow_rare(floating x, floating y) noexcept nogil:
-    return math.pow(x, y)

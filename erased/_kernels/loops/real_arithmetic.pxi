@@ -39,22 +39,42 @@ cdef inline ordered multiply_of(ordered a, ordered b) noexcept nogil:
     return a * b
 
 
+cdef inline double small_as_double(int64_t x) noexcept nogil:
+    """For |x| < 2^51. No vector instruction converts 64-bit integers."""
+    return double_of_bits(bits_of_double(1.5 * 2.0 ** 52) + x) - 1.5 * 2.0 ** 52
+
+
+cdef inline int64_t small_as_integer(double x) noexcept nogil:
+    return bits_of_double(x + 1.5 * 2.0 ** 52) - bits_of_double(1.5 * 2.0 ** 52)
+
+
 cdef inline ordered trunc_divide_of(ordered a, ordered b) noexcept nogil:
     """A zero integer divisor is refused beforehand, but must not trap if a race brings one."""
     cdef bint negates = is_signed(a) & (b == <ordered>-1)
     cdef ordered quotient, divisor
     if ordered in floating:
         return truncated(a / b)
-    else:
+    else:  # a wide enough float divides exactly, and has a vector instruction
+        if sizeof(ordered) == 8:
+            return small_as_integer(truncated(small_as_double(a) / small_as_double(b)))
         divisor = 1 if (b == 0) | negates else b
-        # A wide enough float divides exactly, and has a vector instruction.
         if sizeof(ordered) <= 2:
             quotient = <ordered><int32_t>(<float>a / <float>divisor)
-        elif sizeof(ordered) == 4:
-            quotient = <ordered>(<double>a / <double>divisor)
         else:
-            quotient = a // divisor
+            quotient = <ordered>(<double>a / <double>divisor)
         return <ordered>-a if negates else quotient
+
+
+cdef inline bint trunc_divide_is_rare(integer a, integer b) noexcept nogil:
+    """Whether either is too large for `small_as_double`."""
+    cdef uint64_t shift = 1ULL << 50 if is_signed(a) else 0
+    return (<uint64_t>a + shift | <uint64_t>b + shift) >> 51 != 0
+
+
+cdef inline integer trunc_divide_rare(integer a, integer b) noexcept nogil:
+    if (b == 0) | (is_signed(a) & (b == <integer>-1)):
+        return -a
+    return a // b
 
 
 cdef inline ordered divide_of(ordered a, ordered b) noexcept nogil:
@@ -62,6 +82,14 @@ cdef inline ordered divide_of(ordered a, ordered b) noexcept nogil:
         return a / b
     else:
         return trunc_divide_of(a, b)
+
+
+cdef inline bint divide_is_rare(integer a, integer b) noexcept nogil:
+    return trunc_divide_is_rare(a, b)
+
+
+cdef inline integer divide_rare(integer a, integer b) noexcept nogil:
+    return trunc_divide_rare(a, b)
 
 
 cdef inline ordered fmod_of(ordered a, ordered b) noexcept nogil:
@@ -75,13 +103,20 @@ cdef inline ordered fmod_of(ordered a, ordered b) noexcept nogil:
         return a - trunc_divide_of(a, b) * b
 
 
-cdef inline bint fmod_is_rare(floating a, floating b) noexcept nogil:
-    cdef floating largest = by_type(a, 1e30, 1e300), quotient_limit = 1 << 25
-    return not ((magnitude(a) < magnitude(b) * quotient_limit) & (magnitude(b) < largest))
+cdef inline bint fmod_is_rare(ordered a, ordered b) noexcept nogil:
+    cdef ordered largest, quotient_limit
+    if ordered in floating:
+        largest, quotient_limit = by_type(a, 1e30, 1e300), 1 << 25
+        return not ((magnitude(a) < magnitude(b) * quotient_limit) & (magnitude(b) < largest))
+    else:
+        return trunc_divide_is_rare(a, b)
 
 
-cdef inline floating fmod_rare(floating a, floating b) noexcept nogil:
-    return math.fmod(a, b)
+cdef inline ordered fmod_rare(ordered a, ordered b) noexcept nogil:
+    if ordered in floating:
+        return math.fmod(a, b)
+    else:
+        return a - trunc_divide_rare(a, b) * b
 
 
 cdef inline bint rounds_up(ordered rest, ordered b) noexcept nogil:
@@ -102,11 +137,11 @@ cdef inline ordered mod_of(ordered a, ordered b) noexcept nogil:
     return mod_from(fmod_of(a, b), b)
 
 
-cdef inline bint mod_is_rare(floating a, floating b) noexcept nogil:
+cdef inline bint mod_is_rare(ordered a, ordered b) noexcept nogil:
     return fmod_is_rare(a, b)
 
 
-cdef inline floating mod_rare(floating a, floating b) noexcept nogil:
+cdef inline ordered mod_rare(ordered a, ordered b) noexcept nogil:
     return mod_from(fmod_rare(a, b), b)
 
 
@@ -128,12 +163,15 @@ cdef inline ordered floor_divide_of(ordered a, ordered b) noexcept nogil:
         return quotient - rounds_up(<ordered>(a - quotient * b), b)
 
 
-cdef inline bint floor_divide_is_rare(floating a, floating b) noexcept nogil:
+cdef inline bint floor_divide_is_rare(ordered a, ordered b) noexcept nogil:
     return fmod_is_rare(a, b)
 
 
-cdef inline floating floor_divide_rare(floating a, floating b) noexcept nogil:
-    return a / b if b == 0 else floor_divide_from(fmod_rare(a, b), a, b)
+cdef inline ordered floor_divide_rare(ordered a, ordered b) noexcept nogil:
+    if ordered in floating:
+        return a / b if b == 0 else floor_divide_from(fmod_rare(a, b), a, b)
+    else:
+        return trunc_divide_rare(a, b) - rounds_up(fmod_rare(a, b), b)
 
 
 cdef inline floating ceil_of(floating x) noexcept nogil:

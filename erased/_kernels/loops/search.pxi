@@ -3,7 +3,7 @@
 from libc.string cimport memset
 
 
-cdef extern from "simd.h" nogil:
+cdef extern from "marks.h" nogil:
     int first_mark(const void* marks)
 
 cdef enum:

@@ -11,6 +11,8 @@ cdef extern from "simd.h" nogil:
         pass
     Pair evens(Pair a, Pair b, int width)
     Pair odds(Pair a, Pair b, int width)
+
+cdef extern from "channels.h" nogil:
     bint CAN_UNZIP(int channels, int width)
     void unzip(void* sorted, const char* line, int channels, int width)
 

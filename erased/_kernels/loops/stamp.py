@@ -24,6 +24,11 @@ def c_type(dtype: str) -> str:
     return "uint8_t" if dtype == "bool" else _FLOATS.get(dtype, f"{dtype}_t")
 
 
+def part_bits(dtype: str) -> int:
+    """The width of a number, or of each part of a complex one."""
+    return int("".join(filter(str.isdigit, TABLE["REAL_PART"].get(dtype, dtype))))
+
+
 def variants(op: Any) -> Iterator[tuple[str, str]]:
     """(dtype, which operand is a scalar)."""
     for dtype in dict.fromkeys(map(op.loop_dtype, op.dtypes)):
@@ -72,10 +77,11 @@ def main(template: str, output: str) -> None:
         names.append(" ".join(str(word) for word in words if word != ""))
         return names[-1].replace(" ", "_") + "_loop"
 
+    helpers = (c_type, part_bits, variants, operands, call, converted)
     text = Tempita.sub(  # type: ignore[attr-defined,no-untyped-call,unused-ignore]
         Path(template).read_text(),
         **TABLE,
-        **{helper.__name__: helper for helper in (c_type, variants, operands, call, converted)},
+        **{helper.__name__: helper for helper in helpers},
         BLOCK=BLOCK,
         module=Path(output).stem,
         loop=loop,

@@ -2,7 +2,7 @@
 # are in the source. Blocks at the edges step back to overlap their neighbours, so there is no tail.
 
 
-cdef extern from "simd.h" nogil:
+cdef extern from "transpose.h" nogil:
     enum:
         VECTOR_BYTES
     void transpose(
