@@ -100,7 +100,7 @@ def test_colliding_rows_that_stream_from_within_the_cache(start, monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
-@pytest.mark.parametrize("row_bytes", [64, 320, 1088, 2112])
+@pytest.mark.parametrize("row_bytes", [64, 448, 1088, 2112])
 def test_transposes_that_stream_from_registers(dtype, row_bytes, monkeypatch):
     monkeypatch.setattr(TUNING, "stream_bytes", 0)
     rng, dtype = np.random.default_rng(0), np.dtype(dtype)

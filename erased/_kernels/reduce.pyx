@@ -21,11 +21,11 @@ cdef enum:
     TILE_BYTES = 32768  # read in place
     PACKED_TILE_BYTES = 16384  # written and read again, within L1
     SMALL_TILE_BYTES = 2048  # packing many rows is quicker than walking smaller tiles
-    FAR_BYTES = 1 << 24  # a larger input comes from memory, where four streams beat one
+    FAR_BYTES = 1 << 23  # a larger input may come from memory, where four streams beat one
     ROWS_PER_PASS = 16  # how many rows are combined in sequence
     ROWS_PER_TILE = 32
     SEARCHED_ROWS = 120  # an arg-reduction numbers a tile's rows in a signed byte
-    JOINED_TILE_BYTES = 1 << 16
+    JOINED_TILE_BYTES = 1 << 18  # of narrow rows, so that the wide ones they make are long streams
     WIDE_ROW_BYTES = 512  # narrower rows are laid end to end to make wider ones
     NARROW_WIDTHS_DIVIDE = 16 * 27  # as every product of twos and threes below 32 does
     ENOUGH_UNITS = 64  # for threads to share; with fewer results, the reduced axes are split too
