@@ -119,6 +119,15 @@ def test_every_end_of_a_line_of_pixels(dtype, at_end):
 
 
 @pytest.mark.parametrize("dtype", WIDTHS)
+def test_a_column_repeated_along_short_rows(dtype):
+    rng, size = np.random.default_rng(0), np.dtype(dtype).itemsize
+    for rows, repeats, step in itertools.product([11, 12, 13, 1000], range(2, 19), [1, -3]):
+        x = np.broadcast_to(values(rng, (3 * rows, 1), dtype)[::step][:rows], (rows, repeats))
+        dest = fenced_bytes(x.size * size, True).view(dtype).reshape(x.shape)
+        assert_same(er.CopyPlan(x).execute(dest, x), x)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
 def test_qubit_permutations(dtype):
     rng = np.random.default_rng(1)
     x = values(rng, (2,) * 15, dtype)

@@ -1,14 +1,16 @@
-"""Arg-reductions: a tile's extremes come from the reduce kernel, and are then looked for."""
+"""Arg-reductions: down columns in one pass, or along rows by a fold and then a search."""
 
 cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from erased._kernels.fold cimport Block
 from erased._kernels.layout cimport View
 from erased._kernels.loops.interface cimport CACHE_LINE, ArgAcrossLoop, ContestLoop, FindLoop
 from erased._kernels.machine cimport find_loop
 from erased._kernels.nest cimport NO_AXIS, Cursor, round_up
-from erased._kernels.reduce cimport FOLD_AREA, POSITION, RESULT_AREA, Block, ReduceStep
+from erased._kernels.reduce cimport FOLD_AREA, RESULT_AREA, ReduceStep
+from erased._kernels.reduce_tiles cimport POSITION
 from erased._kernels.step cimport Call
 
 
@@ -34,7 +36,7 @@ cdef class ArgReduceStep(ReduceStep):
         self.contest = <ContestLoop>find_loop(f"contest {loops}")
         self.find = <FindLoop>find_loop(f"find {equality}")
         self.across = <ArgAcrossLoop>find_loop(f"arg across {loops}")
-        self.values_bytes = round_up(self.tile_part(False) * itemsize, sizeof(int64_t))
+        self.values_bytes = round_up(self.tile_results * itemsize, sizeof(int64_t))
         extended = [axis for axis in range(self.reduced_rank) if self.nest.tile(axis) > 1] or [0]
         self.only_axis = extended[0] if len(extended) == 1 else NO_AXIS
         self.cost *= 2
@@ -68,7 +70,7 @@ cdef class ArgReduceStep(ReduceStep):
         for tile in range(tiles):
             rival, block = best + pitch if tile else best, self.load(call, cursor, workspace)
             found, start = self.positions(rival), self.nest.offset(cursor, POSITION)
-            if not self.along:
+            if not self.folder.along:
                 self.across(
                     rival, found, block.data, block.reduced, block.stride, block.kept,
                     workspace + FOLD_AREA,
@@ -81,7 +83,7 @@ cdef class ArgReduceStep(ReduceStep):
                     for index in range(block.kept):
                         found[index] = start + self.distance(cursor, found[index])
             else:
-                self.fold(rival, block, &self.first_pass, workspace + FOLD_AREA)
+                self.folder.fold(rival, block, workspace + FOLD_AREA)
                 # Search only the rows that would win if their extreme came first in the tile.
                 for index in range(block.kept):
                     found[index] = start

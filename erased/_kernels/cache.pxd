@@ -4,7 +4,7 @@ from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from libc.stdint cimport int64_t, uint64_t
 
 cdef enum:
-    BUFFER_WORDS = 128
+    BUFFER_WORDS = 128  # a usual key fits, and so stays on the stack
 
 cdef struct Writer:
     int64_t words[BUFFER_WORDS]

@@ -20,7 +20,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     MAX_BUFFERS = 64  # a longer key is data too
-    MAX_DEPTH = 8
+    MAX_DEPTH = 8  # of nested attributes; a list may hold itself
     SMALL_INT = 1 << 30  # fits in its tag
     DROPPED_BITS = 34  # of a digest: the rest is one digit of a Python int, and the best mixed
     MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not kept

@@ -30,7 +30,7 @@ cdef extern from "Python.h":
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
 
 cdef enum:
-    MAX_ATTRIBUTES = 8
+    MAX_ATTRIBUTES = 8  # an op with more goes through its function
 
 cdef PlanCache plans = PLANS
 cdef tuple NUMPY_NUMBERS = (np.number, np.bool_)
@@ -93,16 +93,17 @@ cpdef tuple weak_scalar(number):
 
 
 cdef object plain_data(operand):
-    """A bool, a NumPy number or a flat list of floats and 64-bit integers as an array; else None."""
+    """A bool, a NumPy number or a flat list of floats and 64-bit integers as an array, or None."""
     cdef int overflow = 0
     if type(operand) is not list and type(operand) is not tuple:
         is_number = type(operand) is bool or issubclass(type(operand), NUMPY_NUMBERS)
         return cnp.PyArray_FROM_O(operand) if is_number else None
-    cdef Objects entries = items_of(operand)
-    cdef cnp.ndarray integers = cnp.PyArray_EMPTY(1, <cnp.npy_intp*>&entries.count, cnp.NPY_INT64, 0)
-    cdef bint has_floats = entries.count == 0
-    for index in range(entries.count):
-        entry = <object>entries.items[index]
+    cdef tuple entries = tuple(operand)
+    cdef cnp.npy_intp count = len(entries)
+    cdef cnp.ndarray integers = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INT64, 0)
+    cdef bint has_floats = count == 0
+    for index in range(count):
+        entry = entries[index]
         if type(entry) is int:
             (<int64_t*>integers.data)[index] = PyLong_AsLongLongAndOverflow(entry, &overflow)
         has_floats |= type(entry) is float

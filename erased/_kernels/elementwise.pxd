@@ -7,7 +7,7 @@ from erased._kernels.nest cimport Nest
 from erased._kernels.step cimport Step
 
 cdef enum:
-    MAX_FETCHES = 8
+    MAX_FETCHES = 8  # more streams than this would only queue for memory
 
 cdef struct Operand:
     Py_ssize_t buffer

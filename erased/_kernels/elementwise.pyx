@@ -8,7 +8,9 @@ time.
 cimport cython
 
 from erased._kernels.blocks cimport Port
-from erased._kernels.bytecode cimport CELL_BYTES, COLUMNS, FIRST, FOURTH, LOOP, SECOND, TARGET, THIRD
+from erased._kernels.bytecode cimport (
+    CELL_BYTES, COLUMNS, FIRST, FOURTH, LOOP, SECOND, TARGET, THIRD
+)
 from erased._kernels.loops.fetch cimport Lookahead, fetch_from
 from erased._kernels.loops.interface cimport CACHE_LINE, BlockLoop, More
 from erased._kernels.nest cimport MAX_AXES, Cursor, round_up
@@ -16,7 +18,7 @@ from erased._kernels.step cimport OK, Call
 
 cdef enum:
     ALIGNED_LINE_BYTES = 4096  # a longer line repays a short first block that aligns its output
-    LISTED_LOOPS = 12
+    LISTED_LOOPS = 12  # by `explain`
 
 # What a thread keeps for each operand.
 cdef struct Track:
@@ -105,7 +107,8 @@ cdef inline void lay_out(ElementwiseStep step, Frame* frame, char* workspace) no
         values[index] = <char*>step.program.places[index]
     for index in range(cell_count):
         values[constants + index] = cells + index * CELL_BYTES
-    for index in range(constants + cell_count, constants + cell_count + step.program.register_count):
+    cdef int first_register = constants + cell_count
+    for index in range(first_register, first_register + step.program.register_count):
         values[index] = registers + step.program.places[index] * step.block
     for index in range(step.operand_count):
         frame.tracks[index].packed_from = NULL
@@ -121,7 +124,7 @@ cdef inline char* start_of(ElementwiseStep step, Frame* frame, int operand) noex
 cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noexcept nogil:
     cdef int operand, axis, status, row_axis = step.line_rank
     cdef int variant = step.nest.variant(cursor, step.ragged) if step.pack_bytes else 0
-    cdef bint has_rows = row_axis < step.nest.rank
+    cdef bint is_packed, has_rows = row_axis < step.nest.rank
     cdef Py_ssize_t line = 1, rows = step.nest.length(cursor, row_axis) if has_rows else 1
     cdef Py_ssize_t index[MAX_AXES]
     cdef Operand* place
@@ -132,13 +135,15 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
         index[axis] = 0
     for operand in range(step.operand_count):
         place, track = &step.operands[operand], &frame.tracks[operand]
-        track.sheet = track.tile = start_of(step, frame, operand) + step.nest.offset(cursor, operand)
+        track.tile = start_of(step, frame, operand) + step.nest.offset(cursor, operand)
+        track.sheet = track.tile
         if place.port == NULL:
             track.pitch = step.nest.stride(row_axis, operand) if has_rows else 0
             continue
         track.sheet, track.pitch = frame.packs + place.pack, line * track.step
         # A broadcast operand's tile is often the one before.
-        if operand >= step.outputs and (track.packed_from != track.tile or track.variant != variant):
+        is_packed = track.packed_from == track.tile and track.variant == variant
+        if operand >= step.outputs and not is_packed:
             if (<Port>place.port).load(track.tile, variant, 0, track.sheet, 0) == track.sheet:
                 track.packed_from, track.variant = track.tile, variant
             else:

@@ -31,12 +31,12 @@ cdef enum:  # a thread's workspace
     STARTS_AREA = 4 * BLOCK_BYTES
 
 cdef enum:
-    TILE_BYTES = 1 << 17
+    TILE_BYTES = 1 << 17  # bounds a block of wide items, so that threads have enough to share
     FEW_BLOCKS = 32  # rows that share their indices reuse the offsets of the first block
-    LEAST_BLOCK = 256
+    LEAST_BLOCK = 256  # items that hide a block's set-up
     PREFETCH_BYTES = 3072  # in flight
-    MAX_AHEAD = 32
-    WIDE_ITEM = 32
+    MAX_AHEAD = 32  # items, about as many misses as a core can have open
+    WIDE_ITEM = 32  # bytes that cost more to update than to pick
     LONG_WINDOW = 48  # items that repay a block of their own
 
 # Which block the workspace has the offsets of. Along an inner axis, each row has the same ones.

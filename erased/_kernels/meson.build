@@ -18,9 +18,9 @@ sources = {'_shared': custom_target(output: '_shared.c',
   command: [cython, '--generate-shared=@OUTPUT@'])}
 foreach name : [
   'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'callback', 'caller', 'capi', 'context',
-  'direct', 'dispatch', 'dot', 'elementwise', 'elementwise_planner', 'index', 'indices',
+  'direct', 'dispatch', 'dot', 'elementwise', 'elementwise_planner', 'fold', 'index', 'indices',
   'interleave', 'layout', 'machine', 'move', 'move_planner', 'nest', 'plan', 'pool', 'reduce',
-  'scan', 'shuffle', 'slab', 'step', 'tables', 'tiled_copy',
+  'reduce_tiles', 'scan', 'shuffle', 'slab', 'step', 'tables', 'tiled_copy',
 ]
   sources += {name: custom_target(input: name + '.pyx', output: name + '.c',
     depfile: name + '.c.dep', command: [translate, '--shared', package + '._shared'])}

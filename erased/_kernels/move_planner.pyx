@@ -25,6 +25,7 @@ cdef enum:
     COLUMN_BYTES = 512  # runs that a transposing tile writes
     ROW_BYTES = 256  # and reads; twice this from memory
     STREAM_BYTES = 4096  # a streamed run, which prefetches the next
+    SPREAD_BYTES = 64  # a longer row of one item repays a loop of its own
     MAX_SIDE = 256  # entries in a table of offsets
     MAX_CHANNELS = 4  # that the compiler can sort with shuffles
     MAX_WIDE_CHANNELS = 8  # of 4 or 8 bytes, which are quick to interleave even one by one
@@ -287,12 +288,29 @@ cdef class Planner:
         self.add_rows()
         return self.use(REPEATED, f"repeated {self.width}")
 
+    cdef bint plan_spread(self) except -1:
+        """Each item fills a short row, and the rows follow each other."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t row_bytes = nest.extent(0) * self.width
+        if (
+            self.width not in (4, 8) or nest.rank < 2 or nest.stride(0, SOURCE)
+            or nest.stride(0, DEST) != self.width or nest.stride(1, DEST) != row_bytes
+            or not SHUFFLE_BYTES < row_bytes <= SPREAD_BYTES or nest.extent(1) < LONG_AXIS
+        ):
+            return False
+        self.take(&self.move.columns, 0, SPREAD_BYTES)
+        self.take(&self.move.columns, 1, self.line_bytes() // self.width)
+        self.add_rows()
+        self.move.tile.shuffle.group = nest.extent(0)
+        self.move.tile.shuffle.source_step = nest.stride(1, SOURCE)
+        return self.use(REPEATED, f"spread {self.width}")
+
     cdef int choose(self) except -1:
         self.nest.order_by(SOURCE, self.by_source)
         self.restart()
         if (
-            self.plan_runs() or self.plan_repeated() or self.plan_zipped() or self.plan_unzipped()
-            or self.plan_transposed()
+            self.plan_runs() or self.plan_spread() or self.plan_repeated() or self.plan_zipped()
+            or self.plan_unzipped() or self.plan_transposed()
         ):
             return 0
         self.restart()
@@ -353,6 +371,9 @@ cdef class Planner:
             self.may_stream and (self.streaming or colliding)
             and (line >= 4 * CACHE_LINE or gap == line)
         )
+        if move.kind == SHUFFLED and move.tile.shuffle.source_step < 0:
+            # From one tile of a line to the next, our prefetches would run against the processor's.
+            streaming &= self.is_open(&move.columns)
         cdef bint lined_up = True, joined = True  # each row starts a line; or follows the last
         for row in range(move.rows.size):
             lined_up &= move.tile.row_dest[row] % CACHE_LINE == 0

@@ -7,7 +7,7 @@ from erased._kernels.layout import ARENA_BUFFER, Layout, View, arena_view
 from erased._kernels.step import Step
 from erased.graph.tasks import Task
 
-_ALIGNMENT = 64
+_ALIGNMENT = 64  # a cache line
 _SEARCHED_GAPS = 32  # bounds the time to allocate, so that compiling stays linear
 
 

@@ -22,7 +22,7 @@ from erased.plans.contraction import Allocate
 from erased.plans.reduction import lower_reduce
 
 _SLAB_BYTES = 1 << 15  # of the widest operand
-_WIDEST_ROW = 1 << 18
+_WIDEST_ROW = 1 << 18  # a wider one would not stay in L2
 _LEAST_BYTES = 1 << 17  # a smaller operand stays in cache anyway
 _PARTIAL_RATIO = 8  # a slab must shrink at least this much to repay its partial result
 _FIRST_LOCAL = 1 << 20  # numbers the buffers of a slab's own temporaries

@@ -14,11 +14,11 @@ from erased._kernels.step import Step
 # line of the result comes from memory once.
 _SLAB_BYTES = 32768
 _STREAMED_SLAB_BYTES = 16384  # it stays in L1 beside its sources
-_LONG_RUN_BYTES = 4096
-_FEW_ITEMS = 512
+_LONG_RUN_BYTES = 4096  # longer pieces share too few cache lines to matter
+_FEW_ITEMS = 512  # whose time is all in starting each move
 CACHE_LINE = 64
-_THIN_BORDER_AXES = 2
-_DIVISORS_TRIED = 8
+_THIN_BORDER_AXES = 2  # with more, the borders are too many to fill one by one
+_DIVISORS_TRIED = 8  # bounds the time to plan
 
 
 def move(dest: View, source: View, traffic: int = -1) -> list[Step]:

@@ -19,6 +19,7 @@ cdef struct Divisor:
     uint64_t size
     uint64_t multiplier
     int shift
+    double inverse  # a little too large, so that whole quotients do not round down
 
 
 cdef inline Divisor prepared(integer b) noexcept nogil:
@@ -28,6 +29,7 @@ cdef inline Divisor prepared(integer b) noexcept nogil:
     divisor.size = max(<uint64_t>0 - <uint64_t>b if negative else <uint64_t>b, 1)
     divisor.shift = 63 - leading_zeros(divisor.size - 1 | 1)
     cdef uint64_t excess = (<uint64_t>2 << divisor.shift) - divisor.size
+    divisor.inverse = (1 + 2.0 ** -40) / divisor.size
     if sizeof(integer) == 1:
         divisor.multiplier = 0xFFFF // divisor.size + 1
     elif sizeof(integer) < 8:
@@ -47,11 +49,13 @@ cdef inline natural high_product(natural a, natural b) noexcept nogil:
 
 
 cdef inline natural quotient_of(
-    natural n, Divisor divisor, natural multiplier, uint16_t scale
+    natural n, Divisor divisor, natural multiplier, uint16_t scale, bint signed_input
 ) noexcept nogil:
     cdef natural high, mean
     if divisor.size == 1:
         return n
+    if sizeof(natural) == 4 and signed_input:  # compilers shuffle too much for a high product
+        return <int32_t>(magnitude(<double><int32_t>n) * divisor.inverse)
     if natural is uint8_t:
         return high_product[uint16_t](n, scale)
     else:
@@ -79,14 +83,15 @@ cdef inline void divide_all(
     for i in range(count):
         x = a[i]
         if not is_signed(x):
-            quotient = quotient_of[natural](x, divisor, multiplier, scale)
+            quotient = quotient_of[natural](x, divisor, multiplier, scale, False)
         elif floors:
             n = (<natural>x ^ flip) - flip
             sign = -<natural>(<integer>(x ^ flip) < <integer>flip)
-            quotient = sign ^ quotient_of[natural](n ^ sign, divisor, multiplier, scale)
+            quotient = sign ^ quotient_of[natural](n ^ sign, divisor, multiplier, scale, True)
         else:
             sign = -<natural>(x <= 0)
-            quotient = quotient_of[natural]((<natural>x ^ sign) - sign, divisor, multiplier, scale)
+            n = (<natural>x ^ sign) - sign
+            quotient = quotient_of[natural](n, divisor, multiplier, scale, True)
             quotient = (quotient ^ sign ^ flip) - (sign ^ flip)
         out[i] = <natural>x - quotient * <natural>b if remainder else quotient
 

@@ -15,7 +15,7 @@ cdef enum:
     LANE_BYTES = 32  # of a reduction's accumulators, at every SIMD level
     FOLDED_BYTES = 16  # what a leaf's lanes are folded to before they are stored
     LEAF_BYTES = 4096  # of a row that is folded into one set of lanes
-    LONG_ROW_BYTES = 1024  # shorter rows are folded four at a time
+    LONG_ROW_BYTES = 1024  # shorter rows are folded eight at a time
     WORD_BYTES = 4  # what those are folded to, unless an item is wider
 
 # A line of a move, as repeats of one pattern of bytes. Each 16 bytes of the pattern are the union

@@ -26,9 +26,9 @@ ctypedef fused word:
     uint64_t
 
 cdef enum:
-    ROWS_AHEAD = 3
+    ROWS_AHEAD = 3  # streaming so many takes about as long as a miss
     RAGGED_LINES = 2  # that a row may touch beyond the whole ones, which pace the prefetching
-    ITEMS_AHEAD = 128
+    ITEMS_AHEAD = 128  # and so does copying these
 
 
 cdef inline void move_strided(
@@ -122,6 +122,31 @@ cdef inline void move_repeated(
         for at in range(0, last, 32):
             copy32(to + at, <char*>pattern)
         copy32(to + last, <char*>pattern)
+
+
+cdef inline void move_spread(
+    word* dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
+) noexcept nogil:
+    """Each item fills a group of 17 to 64 bytes. What spills over, the next group overwrites."""
+    cdef word pattern[32]
+    cdef word value
+    cdef Py_ssize_t group = tile.shuffle.group, step = tile.shuffle.source_step, row, lane, _item
+    cdef Py_ssize_t group_bytes = group * sizeof(word), second = max(group_bytes - 32, 0)
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = <char*>dest + tile.row_dest[row], source + tile.row_source[row]
+        for _item in range(columns // group - 1):
+            memcpy(&value, at, sizeof(word))
+            for lane in range(<Py_ssize_t>(32 // sizeof(word))):
+                pattern[lane] = value
+            copy32(to, <char*>pattern)
+            if second:
+                copy32(to + second, <char*>pattern)
+            to += group_bytes
+            at += step
+        for lane in range(group):
+            memcpy(to + lane * sizeof(word), at, sizeof(word))
 
 
 cdef inline void stream_block(

@@ -7,7 +7,7 @@ from erased._kernels.platform cimport prefetch
 include "combine.pxi"
 
 cdef enum:
-    BYTES_AHEAD = 1024
+    BYTES_AHEAD = 1024  # reading so many takes about as long as a miss
     SHORT_ROW_BYTES = 2048  # or twice this, if the next row does not follow it
 
 
@@ -19,7 +19,9 @@ cdef inline number term(int how, const number* at) noexcept nogil:
 
 cdef inline int later(int how) noexcept nogil:
     """The op that combines results, which are terms already."""
-    return SUM if how == SUM_SQUARES else MAX if how == MAX_SIZE else MIN if how == MIN_SIZE else how
+    if how == SUM_SQUARES:
+        return SUM
+    return MAX if how == MAX_SIZE else MIN if how == MIN_SIZE else how
 
 
 cdef inline number two_terms(int how, const number* at, Py_ssize_t gap) noexcept nogil:

@@ -17,7 +17,7 @@ cdef extern from "channels.h" nogil:
     void unzip(void* sorted, const char* line, int channels, int width)
 
 cdef enum:
-    TOGETHER = 8
+    TOGETHER = 8  # whose words fill one vector
 
 cdef struct Four:
     Pair a

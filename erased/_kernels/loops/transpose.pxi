@@ -1,5 +1,5 @@
-# Move loops that transpose in registers. Columns are neighbours in the destination, and runs of rows
-# are in the source. Blocks at the edges step back to overlap their neighbours, so there is no tail.
+# Move loops that transpose in registers. Columns are neighbours in the destination, and runs of
+# rows are in the source. Blocks at the edges step back to overlap their neighbours.
 
 
 cdef extern from "transpose.h" nogil:
@@ -93,7 +93,7 @@ cdef inline void stream_transposed(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     int width,
 ) noexcept nogil:
-    """One run of rows, whole cache lines apart. Either each follows the one before, or none does."""
+    """One run of rows, whole cache lines apart. Each follows the one before, or none does."""
     if rows * width <= SHUFFLE_BYTES or <size_t>dest % width:
         move_transposed(dest, source, tile, columns, rows, width)
         return
