@@ -6,7 +6,7 @@ from erased._kernels.machine cimport find_loop
 from erased._kernels.move_planner cimport plan_move
 from erased._kernels.tiled_copy cimport Move
 
-cdef double CONVERSION_COST = 0.15
+cdef double CONVERSION_COST = 0.15  # nanoseconds for an element
 
 
 cdef Port open_port(

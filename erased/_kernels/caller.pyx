@@ -12,7 +12,7 @@ from erased.errors import OverlapError, ProgramError
 cnp.import_array()
 
 cdef enum:
-    MAX_DEPTH = 32
+    MAX_DEPTH = 32  # of nested arguments; a list may hold itself
     KEPT_TRACES = 64
 
 

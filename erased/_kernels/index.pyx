@@ -44,7 +44,7 @@ cdef struct Resolved:
     Py_ssize_t indices
     Py_ssize_t count
 
-cdef double ITEM_COST = 0.8, BYTE_COST = 0.05
+cdef double ITEM_COST = 0.8, BYTE_COST = 0.05  # nanoseconds
 
 
 cdef class IndexStep(Step):

@@ -21,7 +21,7 @@ cdef enum:  # the columns of a table of components
     LOW
     HIGH
 
-cdef double CHECK_COST = 0.2
+cdef double CHECK_COST = 0.2  # nanoseconds for an index
 
 
 cdef Port index_port(Nest nest, int operand, View indices, bint saturate):

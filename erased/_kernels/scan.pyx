@@ -16,17 +16,17 @@ cdef enum:  # the nest's operands
     ORDER  # moves along the scanned axis alone
 
 cdef enum:
-    BLOCK_BYTES = 16384
+    BLOCK_BYTES = 16384  # a tile and its results fit in L1
     ROW_BYTES = 8192  # the most that one row of a tile, and so the carry, takes
     PACKED_ROW_BYTES = 128  # enough independent chains to hide an addition's latency
     LEAST_SHARED_BYTES = 1024  # narrower strips than this are not split for threads' sake
-    ENOUGH_UNITS = 8
+    ENOUGH_UNITS = 8  # strips for threads to share
     FEW_SCANS = 4  # as many as the scalar loop interleaves
     CHAINED_BYTES = 4  # narrower items are better transposed, to fill vectors
     LONG_CHAIN = 8  # and so are shorter scans
-    SMALL_TILE_BYTES = 1024
+    SMALL_TILE_BYTES = 1024  # packing many scans is quicker than walking smaller tiles
 
-cdef double BYTE_COST = 0.06, CHAIN_COST = 0.4
+cdef double BYTE_COST = 0.06, CHAIN_COST = 0.4  # nanoseconds, for a byte and for an element
 
 
 @cython.final

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from erased._kernels.layout import ARENA_BUFFER, Layout, View, arena_view
 from erased._kernels.step import Step
 from erased.graph.tasks import Task
+from erased.plans.assembly import CACHE_LINE
 
-_ALIGNMENT = 64  # a cache line
 _SEARCHED_GAPS = 32  # bounds the time to allocate, so that compiling stays linear
 
 
@@ -21,7 +21,7 @@ class Arena:
 
     def allocate(self, size: int) -> tuple[int, int]:
         """The start and the end of an aligned range of at least `size` bytes."""
-        size += -size % _ALIGNMENT
+        size += -size % CACHE_LINE
         for index, (start, end) in enumerate(self._gaps[:_SEARCHED_GAPS]):
             if end - start >= size:
                 self._gaps[index : index + 1] = [(start + size, end)] * (end - start > size)

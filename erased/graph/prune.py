@@ -23,11 +23,9 @@ def prune(outputs: Sequence[Value]) -> tuple[list[Value], list[Value]]:
     values = []
     for value in ancestors(outputs):
         value.args = tuple([same.get(arg, arg) for arg in value.args])
-        twin = (
-            value
-            if value.key is None
-            else first.setdefault((value.kind, value.key, value.args), value)
-        )
+        twin = value
+        if value.key is not None:
+            twin = first.setdefault((value.kind, value.key, value.args), value)
         if twin is value:
             values.append(value)
         else:

@@ -55,13 +55,16 @@ def cast(value: Value, dtype: DType, where: str) -> Value:
     return checked_convert(value, dtype)
 
 
+def _kind_rank(dtype: DType) -> int | None:
+    """A number can be stored at its own rank or a higher one. bfloat16 has the kind V."""
+    return "buifc".index(dtype.kind.replace("V", "f")) if name_of(dtype) else None
+
+
 def stored_as(value: Value, dtype: DType, where: str) -> Value:
     """A value that is to be written into an array of `dtype`, by NumPy's same-kind rule."""
     if value.dtype == dtype:
         return value
-    kinds = ["buifc".index(kind.replace("V", "f")) if name_of(x) else None
-             for x in (value.dtype, dtype) for kind in x.kind]  # fmt: skip
-    source, target = kinds
+    source, target = _kind_rank(value.dtype), _kind_rank(dtype)
     if source is None or target is None or (source > target and not (value.weak is int and target)):
         raise DTypeError(f"{where} needs a dtype of the same kind as {dtype}; got {value.dtype}")
     return cast(value, dtype, where)
@@ -76,25 +79,19 @@ def checked_convert(x: Value, dtype: DType) -> Value:
         source = REAL_PART[source]
     if target in INTEGER and source in INTEGER:
         have, need = np.iinfo(x.dtype), np.iinfo(dtype)
-        low, high = (
-            scalar(max(have.min, need.min), x.dtype),
-            scalar(min(have.max, need.max), x.dtype),
-        )
+        low = scalar(max(have.min, need.min), x.dtype)
+        high = scalar(min(have.max, need.max), x.dtype)
         return requiring(result, apply("equal", apply("clamp", x, low, high), x))
     if target in INTEGER and source in INEXACT:
         wide, need = convert(x, FLOAT64), np.iinfo(dtype)
-        below = min(
-            float(need.min - 1), math.nextafter(need.min, -math.inf)
-        )  # conversion truncates
+        # Conversion truncates, so anything above the next integer down is in range.
+        below = min(float(need.min - 1), math.nextafter(need.min, -math.inf))
         above = apply("less", wide, scalar(float(need.max + 1), FLOAT64))
         return requiring(
             result, apply("bitwise_and", apply("greater", wide, scalar(below, FLOAT64)), above)
         )
     valid = apply("equal", x, x)
     if target in INEXACT:  # a finite number must stay finite
-        valid = apply(
-            "bitwise_and",
-            valid,
-            apply("less_equal", apply("is_finite", x), apply("is_finite", result)),
-        )
+        stays = apply("less_equal", apply("is_finite", x), apply("is_finite", result))
+        valid = apply("bitwise_and", valid, stays)
     return requiring(result, valid)

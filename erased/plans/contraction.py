@@ -21,6 +21,7 @@ Allocate: TypeAlias = Callable[[Layout], View]
 _A, _B, _DEST = range(3)
 _TINY_PRODUCTS = 64  # multiplications; a BLAS call costs more than so few
 _EFFICIENT_EXTENT = 48  # smaller matrices run well below BLAS's peak, so they are worth a move
+_VECTOR_EXTENT = 8  # shorter rows gain nothing from being contiguous
 _BLAS_INT_LIMIT = 2**31 - 1
 
 
@@ -42,9 +43,8 @@ class _Arrangement(NamedTuple):
     columns: list[int]
 
     def of(self, operand: int) -> tuple[list[int], list[int]]:
-        return ((self.rows, self.depth), (self.depth, self.columns), (self.rows, self.columns))[
-            operand
-        ]
+        sides = (self.rows, self.depth), (self.depth, self.columns), (self.rows, self.columns)
+        return sides[operand]
 
 
 def _merged(view: View, axes: Sequence[int]) -> int | None:
@@ -84,12 +84,10 @@ def _orders(
     for view in views:
         order = sorted(axes, key=lambda axis: -abs(view.strides[axis]))
         for cut in range(len(order) if peel and order else 1):
+            option = order[:cut], order[cut:]
             extent = math.prod([view.shape[axis] for axis in order[cut:]])
-            if (not cut or extent >= _EFFICIENT_EXTENT) and (
-                order[:cut],
-                order[cut:],
-            ) not in options:
-                options.append((order[:cut], order[cut:]))
+            if (not cut or extent >= _EFFICIENT_EXTENT) and option not in options:
+                options.append(option)
     return options
 
 
@@ -154,7 +152,7 @@ def lower_dot(dest: View, a: View, b: View, axes: Contraction, allocate: Allocat
             not blas
             and n != _A
             and matrix
-            and min(matrix[0]) >= 8
+            and min(matrix[0]) >= _VECTOR_EXTENT
             and matrix[1][1] != dest.itemsize
         )
         return bool(matrix is None or slow or conj[n] or working != kind)

@@ -87,11 +87,8 @@ def _as_list(entries: Any, limit: int, where: str) -> Sequence[Any]:
 
 def _numbers(numbers: Sequence[Any], values: list[int], where: str) -> tuple[int, ...]:
     for number in numbers:
-        if (
-            type(number) is bool
-            or not isinstance(number, int | np.integer)
-            or (not 0 <= number < len(values))
-        ):
+        is_integer = isinstance(number, int | np.integer) and type(number) is not bool
+        if not is_integer or not 0 <= number < len(values):
             raise ProgramError(f"{where} needs value numbers below {len(values)}; got {number!r}")
     return tuple(map(operator.index, numbers))
 

@@ -99,8 +99,7 @@ def _windows(spec: Any, operand: Shape, indices: Shape, name: str) -> tuple[Wind
     if window_rank + len(dropped) + len(batching) != rank:
         raise ShapeError(
             f"{name}: {window_field}, {dropped_field} and operand_batching_dims need {rank} "
-            "entries "
-            f"in all, one per operand axis; got {window}, {dropped} and {batching}"
+            f"entries in all, one per operand axis; got {window}, {dropped} and {batching}"
         )
     length = indices[vector] if vector < len(indices) else 1
     if len(mapped) != length:
@@ -124,9 +123,8 @@ def _windows(spec: Any, operand: Shape, indices: Shape, name: str) -> tuple[Wind
     operand_axes = [next(windows) if axis is None else partner.get(axis) for axis in index_axes]
     shape = tuple([0 if axis is None else indices[axis] for axis in index_axes])
     vector_axis = vector if vector < len(indices) else None
-    return Windows(
-        shape, tuple(operand_axes), tuple(index_axes), vector_axis, mapped, ()
-    ), window_axes
+    checked = Windows(shape, tuple(operand_axes), tuple(index_axes), vector_axis, mapped, ())
+    return checked, window_axes
 
 
 def gather_windows(spec: GatherSpec, operand: Shape, indices: Shape, name: str) -> Windows:

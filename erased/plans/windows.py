@@ -182,18 +182,15 @@ def _move_window(dest: View, source: View, whole: View, starts: View, reads: boo
 def lower_dynamic_slice(dest: View, operand: View, starts: View, mode: str) -> list[Step]:
     """Copy the window at `starts`."""
     window = operand.restrided(dest.shape, operand.strides)
-    return _check_starts(operand, dest, starts, mode) + _move_window(
-        dest, window, operand, starts, True
-    )
+    steps = _check_starts(operand, dest, starts, mode)
+    return steps + _move_window(dest, window, operand, starts, True)
 
 
 def lower_dynamic_update(
     dest: View, operand: View | None, update: View, starts: View, mode: str
 ) -> list[Step]:
     """Copy `operand`, unless it is None, and write `update` at `starts`."""
-    steps = _check_starts(dest, update, starts, mode) + (
-        [] if operand is None else move(dest, operand)
-    )
-    return steps + _move_window(
-        dest.restrided(update.shape, dest.strides), update, dest, starts, False
-    )
+    steps = _check_starts(dest, update, starts, mode)
+    steps += [] if operand is None else move(dest, operand)
+    window = dest.restrided(update.shape, dest.strides)
+    return steps + _move_window(window, update, dest, starts, False)

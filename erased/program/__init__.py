@@ -1,2 +1,1 @@
-"""Programs: lists of instructions, which run op by op, compile to one plan, or come from a
-trace."""
+"""Programs: lists of instructions, written or traced, that run op by op or as one plan."""

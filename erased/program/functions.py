@@ -55,10 +55,10 @@ def _define_reduction(name: str, op: Callable[..., Any], *aliases: str) -> None:
     rule(*aliases)(function)
 
 
-for _name in ("sum", "prod", "max", "min", "all", "any"):
-    _define_reduction(
-        _name, getattr(ops, f"reduce_{_name}"), *[f"a{_name}"] * (_name in ("max", "min"))
-    )
+for _name in ("sum", "prod", "all", "any"):
+    _define_reduction(_name, getattr(ops, f"reduce_{_name}"))
+_define_reduction("max", ops.reduce_max, "amax")
+_define_reduction("min", ops.reduce_min, "amin")
 _define_reduction("argmax", ops.argmax)
 _define_reduction("argmin", ops.argmin)
 

@@ -110,12 +110,8 @@ class Program:
             if op.name == "constant":
                 held.append(executor.upload(op.function(*attributes)))
             else:
-                held.extend(
-                    submit(
-                        executor,
-                        Request(op.name, [held[n] for n in numbers], op.named(attributes), outputs),
-                    )
-                )
+                values, attrs = [held[n] for n in numbers], op.named(attributes)
+                held.extend(submit(executor, Request(op.name, values, attrs, outputs)))
             for number in (*numbers, *range(first, len(held))):
                 if last_use.get(number, index) == index:
                     held[number] = None

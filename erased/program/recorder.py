@@ -129,6 +129,11 @@ class Recorder:
                 "a write to an array after the trace used it", "make a new array instead"
             )
 
+    def _as_value(self, operand: Any, name: str) -> Value:
+        if is_weak(operand):
+            return weak_argument(*weak_scalar(operand), name)
+        return operand if isinstance(operand, Value) else self.capture(operand)
+
     def _typed(self, operand: Any, value: Value, dtype: DType, name: str) -> Value:
         """A Python number, known or traced, as `dtype`. Programs have no weak values."""
         if operand is value:
@@ -143,14 +148,7 @@ class Recorder:
     ) -> list[Value]:
         """Add one use of an op, and return its results."""
         try:
-            values = [
-                x
-                if isinstance(x, Value)
-                else weak_argument(*weak_scalar(x), op.name)
-                if is_weak(x)
-                else self.capture(x)
-                for x in operands
-            ]
+            values = [self._as_value(x, op.name) for x in operands]
             if any(value.weak for value in values):
                 dtypes = (
                     op.operand_dtypes(values) if op.operand_dtypes else [x.dtype for x in values]

@@ -12,7 +12,7 @@ from erased.ops.definition import Definition
 from erased.plans.checks import Shape
 from erased.program.recorder import Recorder, untraceable
 
-# What each NumPy function or ufunc means, by name. numpy_rules.py and its neighbours fill these.
+# What each NumPy name means. functions.py, ufuncs.py and subscripts.py fill these.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 UFUNCS: dict[str, Callable[..., Any]] = {}
 METHODS: dict[str, Callable[..., Any]] = {}

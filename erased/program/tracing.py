@@ -9,11 +9,11 @@ from erased._kernels.dispatch import weak_scalar
 from erased._kernels.layout import Layout
 from erased.errors import ProgramError
 from erased.ops.intake import as_ndarray, is_weak
-from erased.program import functions, subscripts  # noqa: F401  (they register their rules)
+from erased.program import functions, subscripts, ufuncs  # noqa: F401  (they register their rules)
+from erased.program.numbers import TracedNumber
 from erased.program.program import Program
 from erased.program.recorder import Recorder
 from erased.program.traced import Traced, value_of
-from erased.program.ufuncs import TracedNumber
 
 
 class Slot(NamedTuple):

@@ -1,4 +1,4 @@
-"""What NumPy's ufuncs and Python's operators mean on traced arrays and numbers."""
+"""What NumPy's ufuncs, and so Python's operators, mean on traced arrays."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,7 +18,6 @@ from erased.program.traced import (
     invoke,
     lift,
     overwrite,
-    value_of,
 )
 
 _NUMPY_NAMES = {
@@ -109,49 +108,3 @@ def _apply_ufunc(first: Traced, name: str, inputs: Sequence[Any], options: dict[
 
 
 FUNCTIONS["ufunc"] = _apply_ufunc
-
-
-class TracedNumber(Traced):
-    """A Python int or float whose value comes at run time. Python's operators keep it weak."""
-
-    __slots__ = ()
-
-
-def _weak_operator(name: str, may_overflow: bool) -> Callable[..., Any]:
-    inherited = getattr(Traced, name.replace("__i", "__", 1) if name != "__invert__" else name)
-
-    def method(self: TracedNumber, *others: Any) -> Any:
-        result = inherited(self, *others)
-        if not all(type(x) in (int, float, complex, bool, TracedNumber) for x in others):
-            return result
-        if may_overflow and result.dtype.kind == "i":  # Python's would not wrap, so refuse to
-            rough = inherited(ops.convert(self, "float64"), *others)
-            result = ops.add(result, ops.multiply(ops.convert(rough, "int64", checked=True), 0))
-        value = value_of(result)
-        value.weak = {"i": int, "f": float, "c": complex}[result.dtype.kind]
-        return TracedNumber(self._recorder, value)
-
-    return method
-
-
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "pow",
-    "truediv",
-    "floordiv",
-    "mod",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-):
-    for _form in ("", "r", "i"):
-        _overflows = _name in ("add", "sub", "mul", "pow")
-        setattr(
-            TracedNumber, f"__{_form}{_name}__", _weak_operator(f"__{_form}{_name}__", _overflows)
-        )
-for _name in ("neg", "pos", "abs", "invert"):
-    setattr(TracedNumber, f"__{_name}__", _weak_operator(f"__{_name}__", False))
