@@ -5,7 +5,7 @@ BUILD_TOOLS ?= build
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 PYTEST := python -m pytest -q -n auto
-INSTRUMENTED := --ignore tests/embed -m "not slow and not native"
+INSTRUMENTED := -m "not slow and not native"
 # Runs make again, with an environment and a build that are named after the target.
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
@@ -24,6 +24,7 @@ $(VENV)/group-%: pyproject.toml | $(BIN)/pip
 
 # An editable install: importing erased rebuilds whatever has changed.
 $(VENV)/installed: $(VENV)/group-$(BUILD_TOOLS)
+	@echo "Compiling erased, which takes about three minutes on two cores."
 	$(BIN)/pip install -q --no-build-isolation -e . -Cbuild-dir=$(BUILD) $(SETUP:%=-Csetup-args=%)
 	touch $@
 
@@ -33,8 +34,8 @@ demo: install
 	$(BIN)/python examples/tour.py
 
 test: install $(VENV)/group-test
-	$(BIN)/$(PYTEST) --ignore tests/embed
-	ERASED_SIMD=baseline $(BIN)/$(PYTEST) --ignore tests/embed -m "not slow"
+	$(BIN)/$(PYTEST) $(TESTS)
+	ERASED_SIMD=baseline $(BIN)/$(PYTEST) -m "not slow" $(TESTS)
 
 test-embed: install $(VENV)/group-test $(VENV)/group-heavy
 	$(BIN)/$(PYTEST) tests/embed
@@ -59,7 +60,7 @@ sweep: install
 	$(BIN)/python -m asv_benchmarks.sweep $(SWEEP)
 
 fuzz: install $(VENV)/group-test
-	HYPOTHESIS_PROFILE=long $(BIN)/$(PYTEST) --ignore tests/embed -m hypothesis $(FUZZ)
+	HYPOTHESIS_PROFILE=long $(BIN)/$(PYTEST) -m hypothesis $(FUZZ)
 
 # Python itself is not instrumented, hence the preloads.
 sanitize:

@@ -35,10 +35,8 @@ def on_torch(formula, arrays):
 def on_jax(formula, arrays):
     jax = importlib.import_module("jax")
     jax.config.update("jax_enable_x64", True)
-    compiled, inputs = (
-        jax.jit(functools.partial(formula, jax.numpy)),
-        list(map(jax.numpy.array, arrays)),
-    )
+    compiled = jax.jit(functools.partial(formula, jax.numpy))
+    inputs = list(map(jax.numpy.array, arrays))
     return lambda: compiled(*inputs).block_until_ready()
 
 
@@ -57,10 +55,8 @@ def seconds(call):
     time.sleep(SETTLE_SECONDS)
     once = min(timeit.repeat(call, number=1, repeat=2))
     number = max(1, int(ROUND_SECONDS / 10 / once))
-    return (
-        min(timeit.repeat(call, number=number, repeat=max(1, min(10, int(ROUND_SECONDS / once)))))
-        / number
-    )
+    repeat = max(1, min(10, int(ROUND_SECONDS / once)))
+    return min(timeit.repeat(call, number=number, repeat=repeat)) / number
 
 
 def measure(case):
@@ -98,10 +94,8 @@ def draw(results):
 
 def main():
     er.show_config()
-    results, rows = (
-        {},
-        [f"| Case | erased, µs | {' | '.join(PEERS)} |", "|---" + "|--:" * (len(PEERS) + 1) + "|"],
-    )
+    rows = [f"| Case | erased, µs | {' | '.join(PEERS)} |", "|---|--:|" + "--:|" * len(PEERS)]
+    results = {}
     for number, (name, case) in enumerate(CASES.items(), 1):
         times = results[name] = measure(case)
         ratios = " | ".join(f"{times[peer] / times['erased']:.2f}" for peer in PEERS)

@@ -32,6 +32,12 @@ def test_the_manual_has_every_public_name():
     ] == []
 
 
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda page: page.name)
+def test_no_cell_of_a_table_splits(page):
+    for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
+        assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1, table
+
+
 def test_generated_files_are_current():
     for path, text in runpy.run_path(str(ROOT / "tools/write_tables.py"))["wanted"]().items():
         assert path.read_text() == text, "run tools/write_tables.py"

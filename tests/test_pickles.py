@@ -3,6 +3,7 @@
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from samples import PLANS
 from support import assert_same
@@ -21,3 +22,10 @@ def test_stored_pickles_open(path):
     for name, plan in stored["plans"].items():
         today, inputs = PLANS[name]
         assert_same(plan(*inputs), today(*inputs))
+
+
+def test_a_stored_trace_keeps_what_it_accepts():
+    mean = pickle.loads((STORED / "traced_mean.program").read_bytes())
+    assert mean.run(np.arange(8.0).reshape(4, 2)).tolist() == [3, 4]
+    with pytest.raises(er.ShapeError):
+        mean.run(np.ones((2, 2)))

@@ -214,3 +214,42 @@ def test_out_and_inplace():
     x = np.arange(4.0)
     assert pickle.loads(pickle.dumps(decay))(x, 2.0) is x and x.tolist() == [6, 4, 2, 0]
     assert er.fuse(lambda x: x[::-1] + 1)(x, out=x) is x and x.tolist() == [1, 3, 5, 7]
+
+
+@pytest.mark.parametrize("text", EXPRESSIONS)
+def test_a_trace_on_other_shapes_is_right_or_refused(text):
+    rng = np.random.default_rng(0)
+    function = eval(f"lambda x, y, i, n, s: {text}", {"np": np, "W": W})
+    _, *others = arguments = operands(rng, "f8")
+    program = pickle.loads(pickle.dumps(er.trace(function, *arguments)))
+    x = rng.integers(-4, 5, (5, 6, 4)).astype("f8")
+    try:
+        got = program.run(x, *others)
+    except er.ShapeError as error:
+        assert "needs shape (2, 3, 4); got (5, 6, 4)" in str(error) or "reshape((6, 4)" in text
+    else:
+        with np.errstate(all="ignore"):
+            np.testing.assert_allclose(got, function(x, *others), 1e-9, 1e-9, strict=True)
+
+
+def test_what_a_trace_accepts():
+    x, longer = np.ones((4, 2), "f4"), np.ones((6, 2), "f4")
+    mean, scaled = er.trace(lambda x: x.mean(0), x), er.trace(lambda x, s: x * s, x, 0.5)
+    assert_same(scaled.run(longer, 3), longer * 3)
+    with pytest.raises(er.ShapeError, match="Trace it again"):
+        mean.compile(longer)
+    with pytest.raises(er.ShapeError, match=r"shape \(None, None\); got \(2,\)"):
+        scaled.run(x[0], 3)
+    with pytest.raises(er.DTypeError, match="needs dtype float32; got float64"):
+        mean.run(x.astype("f8"))
+    for accepts in ([], [((4, 2),)], [(4, "f4")], "x"):
+        with pytest.raises(er.ProgramError, match="accepts"):
+            dataclasses.replace(mean, accepts=accepts)
+
+
+def test_the_order_of_keywords_does_not_choose_what_is_overwritten():
+    step = er.fuse(lambda state, delta: state + delta, inplace=True)
+    state, delta = np.zeros(3), np.ones(3)
+    assert step(delta=delta, state=state) is state
+    assert step(state=state, delta=delta) is state
+    assert (state.tolist(), delta.tolist()) == ([2] * 3, [1] * 3)

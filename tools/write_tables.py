@@ -1,17 +1,20 @@
-"""Write what follows from the op table: `erased/ops/elementwise.py`, and the tables in the docs.
+"""Write what follows from the op table: the eager functions, their exports and a docs table.
 
 Editors and type checkers need real definitions, so these are written out. A test checks that they
 are current.
 """
 
+import ast
 import re
 import runpy
+import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 TABLE = runpy.run_path(str(ROOT / "erased/elementwise.py"))
 OPS = TABLE["OPS"].values()
 KINDS = ("BOOL", "INTEGER", "HALF", "NATIVE_FLOAT", "COMPLEX")
+INDENT, LINE_LENGTH = "    ", 100
 
 HEADER = '''"""The element-wise ops. Written by tools/write_tables.py, from the op table."""
 
@@ -50,15 +53,32 @@ def dtype_table() -> str:
     rows = ["| Op | Result | bool | integer | half | float | complex |", "|---" * 7 + "|"]
     for op in OPS:
         marks = " | ".join("yes" if TABLE[kind][0] in op.dtypes else "" for kind in KINDS)
-        rows.append(f"| `{op.name}({', '.join(op.operands.split())})` | {op.summary} | {marks} |")
+        summary = op.summary.replace("|", r"\|")
+        rows.append(f"| `{op.name}({', '.join(op.operands.split())})` | {summary} | {marks} |")
     return "\n".join(rows) + "\n"
+
+
+def exports(source: str) -> str:
+    """erased/ops/__init__.py, importing every row, with all its imports in `__all__`."""
+    rows = "".join(f"    {name},\n" for name in sorted(op.name for op in OPS))
+    source = re.sub(r"(?<=ops.elementwise import \(\n)[^)]*", rows, source)
+    imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
+    names = sorted({alias.name for node in imports for alias in node.names} - {"shortcuts"})
+    lines = textwrap.wrap(" ".join(f'"{name}",' for name in names), LINE_LENGTH - len(INDENT))
+    listing = "".join(f"{INDENT}{line}\n" for line in lines)
+    return re.sub(r"(?<=__all__ = \[\n)[^\]]*", listing, source)
 
 
 def wanted() -> dict[Path, str]:
     """What each file should hold."""
     page = ROOT / "docs/numerics.md"
     text = re.sub(r"\| Op \| Result \|.*\n(\|.*\n)*", lambda _: dtype_table(), page.read_text())
-    return {ROOT / "erased/ops/elementwise.py": functions(), page: text}
+    package = ROOT / "erased/ops/__init__.py"
+    return {
+        ROOT / "erased/ops/elementwise.py": functions(),
+        package: exports(package.read_text()),
+        page: text,
+    }
 
 
 if __name__ == "__main__":

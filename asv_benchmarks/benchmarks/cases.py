@@ -1,5 +1,7 @@
-"""The benchmark cases: inputs, how erased plans the job, and the job as each peer would write
-it."""
+"""The benchmark cases: inputs, how erased plans the job, and how each peer would write it.
+
+All are large enough that the wrappers around a peer do not count. calls.py has the small ones.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -122,7 +124,6 @@ CASES = {
         lambda *xs: er.ConcatenatePlan(xs, 1),
         lambda m, *xs: m.concatenate(xs, 1),
     ),
-    "add 16 f8": elementwise("add", "f8", 16, 16),
     "add 16M f4": elementwise("add", "f4", 16 * M, 16 * M),
     "add 1M f2": elementwise("add", "f2", M, M),
     "multiply (1M,3) by (3,) f4": elementwise("multiply", "f4", (M, 3), 3),

@@ -16,6 +16,11 @@ cdef enum:
     KEPT_TRACES = 64
 
 
+cdef dict in_order(dict named, dict positions):
+    """Names that have no position keep their own order, after the rest."""
+    return dict(sorted(named.items(), key=lambda item: positions.get(item[0], len(positions))))
+
+
 cdef class Caller:
     """A subclass supplies the slow paths: `_build`, `_key`, `_leaf`, `_nested` and `_aside`.
 
@@ -30,6 +35,7 @@ cdef class Caller:
     cdef PlanCache plans
     cdef object build
     cdef public frozenset _static  # names and positions
+    cdef public dict _order  # each parameter's position, where the order of inputs matters
 
     def __cinit__(self):
         self.plans, self.build, self._static = (
@@ -65,6 +71,8 @@ cdef class Caller:
         return True
 
     def __call__(self, *args, out=None, ctx=None, **named):
+        if self._order is not None and len(named) > 1:
+            named = in_order(named, self._order)
         cdef list arrays = [], outline = [len(args), tuple(named) if named else None]
         cdef int limit = limit_of(ctx)
         cdef Py_ssize_t position = 0

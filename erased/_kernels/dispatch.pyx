@@ -124,7 +124,7 @@ cdef class Dispatcher:
     def __cinit__(self):
         self.build = self._build
 
-    def call(self, tuple operands, tuple attributes, out, ctx):
+    def call(self, tuple operands not None, tuple attributes not None, out, ctx):
         """Run the op."""
         return self.call_on(items_of(operands), items_of(attributes), out, ctx)
 

@@ -53,7 +53,7 @@ cdef class Folder:
         cdef Py_ssize_t lanes = FOLDED_BYTES // self.itemsize, quarter
         cdef char* now = spare
         cdef char* later = spare + BLOCK_BYTES
-        if self.in_quarters and leaves > 4:
+        if self.in_quarters and leaves > 4:  # there is one row, of up to four blocks
             quarter = block.reduced // 4
             loops.across(later, block.data, 4, quarter * self.itemsize, quarter, False)
             loops.across(

@@ -43,7 +43,7 @@ cdef class InterleaveStep(MoveStep):
         for piece in range(self.places.shape[0]):
             starts[piece] = <size_t>call.buffers[self.places[piece, 0]] + self.places[piece, 1]
         tile.column_source = self.patched(
-            &spare, tile.column_source, tile.column_source - tile.column_dest, starts
+            &spare, tile.column_source, self.move.column_tables.shape[0] // 2, starts
         )
         tile.fetch.offsets = self.patched(&spare, tile.fetch.offsets, tile.fetch.runs, starts)
         if self.move.shuffle_tables is not None:

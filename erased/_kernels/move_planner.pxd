@@ -1,7 +1,8 @@
 from erased._kernels.tiled_copy cimport Move
 
 
-# Plans a copy between two non-empty arrays. `traffic` is how many bytes the whole job touches.
+# Plans a copy between two non-empty arrays. Only one that is `staged` may use the workspace, or
+# stream. `traffic` is how many bytes the whole job touches.
 cdef Move plan_move(
     shape, dest_strides, source_strides, Py_ssize_t itemsize, bint staged=*, double traffic=*
 )

@@ -33,6 +33,17 @@ cdef enum:
     SHUFFLE_ITEMS = 512  # a smaller move does not repay planning its shuffles
     COLLIDING_SHARE = 4  # of the last-level cache, that such strides can use
     CRITICAL_STRIDE = 1024  # multiples of this land in a few sets of the L1 cache
+    CACHE_WAYS = 8  # so many rows fit in one set
+    STREAMED_ROW_BYTES = 256  # a shorter row is mostly ragged ends, which cannot stream
+    STAGE_BYTES = 1 << 18  # the workspace's room for a tile
+
+# How a tile's rows lie in the destination.
+cdef struct Rows:
+    Py_ssize_t length  # in bytes
+    bint dense  # each is contiguous
+    bint lined_up  # they are whole cache lines apart
+    bint end_to_end
+    bint collide  # in a few sets of the cache
 
 cdef double BYTE_COST = 0.03, ITEM_COST = 0.35  # nanoseconds, in cache
 
@@ -51,8 +62,7 @@ cdef class Planner:
     cdef Move move
     cdef Nest nest
     cdef Py_ssize_t width
-    cdef bint streaming
-    cdef bint may_stream  # if rows collide, which is known only once the tables are written
+    cdef bint far  # whether the job is beyond the caches
     cdef int by_source[MAX_AXES]
     cdef int axes[2][MAX_AXES]  # of the columns, and of the rows
     cdef int counts[2]
@@ -125,7 +135,7 @@ cdef class Planner:
             nest.order_by(SOURCE, self.by_source)
             return False
         cdef Py_ssize_t items = max(
-            1, (STREAM_BYTES if self.streaming else TILE_BYTES) // self.width
+            1, (STREAM_BYTES if self.far else TILE_BYTES) // self.width
         )
         self.take(&self.move.columns, 0, items, CACHE_LINE)
         self.extend(&self.move.rows, DEST, min(items // self.move.columns.size, MAX_SIDE), False)
@@ -133,7 +143,7 @@ cdef class Planner:
 
     cdef inline Py_ssize_t line_bytes(self) noexcept:
         """For a loop that goes through memory in order."""
-        return SHUFFLE_LINE_BYTES if self.streaming else TILE_BYTES // 2
+        return SHUFFLE_LINE_BYTES if self.far else TILE_BYTES // 2
 
     cdef bint is_channels(self, int short_axis, int long_axis, int packed) noexcept:
         """Whether one operand has a few channels side by side, and the other has each apart."""
@@ -177,7 +187,7 @@ cdef class Planner:
         if nest.stride(fastest, SOURCE) != self.width:
             return False
         cdef Py_ssize_t size = block_items(self.width)
-        cdef bint long_reads = self.streaming and nest.stride(fastest, DEST) % CRITICAL_STRIDE != 0
+        cdef bint long_reads = self.far and nest.stride(fastest, DEST) % CRITICAL_STRIDE != 0
         cdef Py_ssize_t row_items = self.side_size(ROW_BYTES << long_reads)
         self.take(rows, fastest, size)
         while size <= MAX_SIDE:  # by turns, so that neither side takes the other's next axis
@@ -261,7 +271,7 @@ cdef class Planner:
         cdef bint crossed = self.by_source[0] != 0 and nest.stride(0, SOURCE) != 0
         cdef Py_ssize_t size = self.side_size(COLUMN_BYTES) if crossed else MAX_SIDE
         cdef bint is_short = nest.extent(0) < LONG_AXIS and nest.rank > 1
-        if is_short and nest.extent(1) >= 4 * LONG_AXIS and self.width <= 8 and not self.streaming:
+        if is_short and nest.extent(1) >= 4 * LONG_AXIS and self.width <= 8 and not self.far:
             # A walk along the long axis for each short one needs no table, and stays in L1.
             nest.swap(0, 1)
             nest.order_by(SOURCE, self.by_source)
@@ -333,74 +343,91 @@ cdef class Planner:
         for index in range(done, size):
             table[index] = table[index - 1] + table[1]
 
-    cdef int write_tables(self) except -1:
+    cdef int write_rows(self) except -1:
         cdef Move move = self.move
-        cdef Py_ssize_t rows = move.rows.size, columns = 1
+        cdef Py_ssize_t rows = move.rows.size
+        move.row_tables = new_list(3 * rows)
+        cdef Py_ssize_t* table = &move.row_tables[0]
+        self.list_offsets(table, 1, DEST, rows)
+        self.list_offsets(table + rows, 1, SOURCE, rows)
+        move.tile.row_dest, move.tile.row_source = table, table + rows
+        move.staged_rows = table + 2 * rows
+        return 0
+
+    cdef int write_columns(self) except -1:
+        cdef Move move = self.move
+        cdef Py_ssize_t columns = 1
         if move.kind == SHUFFLED:
             columns = move.tile.shuffle.period
         elif move.kind == ZIPPED:
             columns = self.nest.extent(0)
         elif move.kind in (LISTED, TRANSPOSED):
-            columns = move.columns.size + CACHE_LINE * self.may_stream  # a shifted tile is longer
-        move.offsets = new_list(2 * columns + 3 * rows)
-        cdef Py_ssize_t* table = &move.offsets[0]
-        move.tile.column_dest, move.tile.column_source = table, table + columns
+            columns = move.columns.size + CACHE_LINE * move.aligns  # a shifted tile is longer
+        move.column_tables = new_list(2 * columns)
+        cdef Py_ssize_t* table = &move.column_tables[0]
         self.list_offsets(table, 0, DEST, columns)
         self.list_offsets(table + columns, 0, SOURCE, columns)
-        table += 2 * columns
-        move.tile.row_dest, move.tile.row_source = table, table + rows
-        self.list_offsets(table, 1, DEST, rows)
-        self.list_offsets(table + rows, 1, SOURCE, rows)
-        move.staged_rows = table + 2 * rows
+        move.tile.column_dest, move.tile.column_source = table, table + columns
         return 0
 
-    cdef int plan_staging(self) except -1:
-        """Build tiles in the workspace if they can then stream, or if their rows would collide."""
+    cdef Rows describe_rows(self) noexcept:
         cdef Move move = self.move
-        cdef Py_ssize_t dense = self.width, row, line = move.columns.size * self.width
-        for place in range(self.counts[0]):
-            if self.nest.stride(self.axes[0][place], DEST) != dense:
-                return 0
-            dense *= self.nest.tile(self.axes[0][place])
+        cdef Py_ssize_t row, step = self.width
         cdef Py_ssize_t gap = move.tile.row_dest[1] if move.rows.size > 1 else 0
-        cdef bint colliding = (
-            move.kind == TRANSPOSED and move.rows.size > 8 and gap % CRITICAL_STRIDE == 0
+        cdef Rows rows = Rows(move.columns.size * self.width, True, True, True, False)
+        for place in range(self.counts[0]):
+            rows.dense &= self.nest.stride(self.axes[0][place], DEST) == step
+            step *= self.nest.tile(self.axes[0][place])
+        for row in range(move.rows.size):
+            rows.lined_up &= move.tile.row_dest[row] % CACHE_LINE == 0
+            rows.end_to_end &= move.tile.row_dest[row] == row * rows.length
+        rows.collide = (
+            move.kind == TRANSPOSED and move.rows.size > CACHE_WAYS and gap % CRITICAL_STRIDE == 0
         )
-        # Rows that collide defeat the caches and the prefetcher sooner.
-        cdef bint streaming = (
-            self.may_stream and (self.streaming or colliding)
-            and (line >= 4 * CACHE_LINE or gap == line)
-        )
+        return rows
+
+    cdef bint should_stream(self, Rows rows, double traffic) noexcept:
+        cdef Move move = self.move
+        if rows.length < STREAMED_ROW_BYTES and not (move.rows.size > 1 and rows.end_to_end):
+            return False
         if move.kind == SHUFFLED and move.tile.shuffle.source_step < 0:
             # From one tile of a line to the next, our prefetches would run against the processor's.
-            streaming &= self.is_open(&move.columns)
-        cdef bint lined_up = True, joined = True  # each row starts a line; or follows the last
-        for row in range(move.rows.size):
-            lined_up &= move.tile.row_dest[row] % CACHE_LINE == 0
-            joined &= move.tile.row_dest[row] == row * line
-        move.aligns = (
-            streaming and lined_up and self.counts[0] == 1 and not self.is_open(&move.columns)
-            and line % CACHE_LINE == 0 and CACHE_LINE % self.width == 0
+            return self.far and self.is_open(&move.columns)
+        # Rows that collide defeat the caches and the prefetcher sooner.
+        return self.far or (rows.collide and COLLIDING_SHARE * traffic > tuning.stream_bytes)
+
+    cdef bint plan_writing(self, double traffic) except -1:
+        """Tiles are written as they come, or streamed, or built in the workspace and then flushed.
+
+        Returns whether the writes stream.
+        """
+        cdef Move move = self.move
+        cdef Rows rows = self.describe_rows()
+        cdef bint streams = rows.dense and self.should_stream(rows, traffic)
+        cdef bint aligns = (
+            streams and rows.lined_up and self.counts[0] == 1 and not self.is_open(&move.columns)
+            and rows.length % CACHE_LINE == 0 and CACHE_LINE % self.width == 0
             and move.shuffle_tables is None
         )
         cdef bint from_registers = (
-            move.kind == TRANSPOSED and not colliding and move.tile.row_run == move.rows.size
-            and (move.aligns or (lined_up and joined))
+            move.kind == TRANSPOSED and not rows.collide and move.tile.row_run == move.rows.size
+            and (aligns or (rows.lined_up and rows.end_to_end))
         )
-        if streaming and (move.kind == RUNS or from_registers):
+        cdef Py_ssize_t row, pitch = rows.length
+        if streams and (move.kind == RUNS or from_registers):
             move.kernel = f"streamed {move.kernel}"
-        elif (streaming or colliding) and line * move.rows.size <= 8 * TILE_BYTES:
-            move.flush = <MoveLoop>find_loop("streamed runs" if streaming else "runs")
+        elif (streams or rows.collide) and rows.length * move.rows.size <= STAGE_BYTES:
+            move.flush = <MoveLoop>find_loop("streamed runs" if streams else "runs")
+            if aligns or rows.collide or not rows.end_to_end:
+                pitch += CACHE_LINE  # room to shift, and sets of the cache that differ
             for row in range(move.rows.size):
-                (<Py_ssize_t*>move.staged_rows)[row] = row * (
-                    line if joined and not (colliding or move.aligns) else line + CACHE_LINE
-                )
+                (<Py_ssize_t*>move.staged_rows)[row] = row * pitch
         else:
-            move.aligns = False
-            return 0
-        return self.plan_streaming() if streaming else 0
+            return False
+        move.aligns = aligns
+        return streams
 
-    cdef int plan_streaming(self) except -1:
+    cdef int plan_prefetching(self) except -1:
         cdef Move move = self.move
         cdef Nest nest = self.nest
         move.fetch_table = nest.footprint(&move.tile.fetch, SOURCE, self.width)
@@ -438,16 +465,15 @@ cdef Move plan_move(
     cdef Nest nest = new_nest(shape, (dest_strides, source_strides))
     nest.simplify(DEST)
     planner.move, planner.nest, planner.width, move.nest = move, nest, itemsize, nest
-    planner.streaming = staged and is_far(traffic)
-    planner.may_stream = planner.streaming or (
-        staged and COLLIDING_SHARE * traffic > tuning.stream_bytes
-    )
+    planner.far = staged and is_far(traffic)
     planner.choose()
     move.tile.width = planner.width
     move.tile.dest_step, move.tile.source_step = nest.stride(0, DEST), nest.stride(0, SOURCE)
-    planner.write_tables()
-    if staged:
-        planner.plan_staging()
+    planner.write_rows()
+    cdef bint streams = staged and planner.plan_writing(traffic)
+    planner.write_columns()
+    if streams:
+        planner.plan_prefetching()
     move.loop = <MoveLoop>find_loop(move.kernel)
     move.tiles = nest.tile_count()
     move.cost = nest.size * (planner.width * BYTE_COST)

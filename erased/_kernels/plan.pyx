@@ -278,7 +278,8 @@ cdef class Plan:
                     self.operands, addresses, dest, other, self.dest_count
                 ) and may_share_bytes(<object>arrays[dest], <object>arrays[other]):
                     raise OverlapError(
-                        f"{self.where(other)} shares bytes with dest {dest}, or may",
+                        f"{self.where(other)} may share bytes with dest {dest}; to write over an "
+                        "input, plan with inplace=",
                         other - self.dest_count if other >= self.dest_count else None,
                     )
         return 0

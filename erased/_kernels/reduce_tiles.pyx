@@ -1,4 +1,7 @@
-"""Chooses the tile of a reduction. It depends on the layout alone, never on the machine."""
+"""Chooses the tile of a reduction.
+
+A sum's bits follow its tiles, so no threshold here may come from the machine.
+"""
 
 cimport cython
 

@@ -35,7 +35,7 @@ cdef class Move:
     cdef MoveLoop loop
     cdef MoveLoop flush  # if set, tiles are built in the workspace and leave through this
     cdef const Py_ssize_t* staged_rows
-    cdef Py_ssize_t[::1] offsets
+    cdef Py_ssize_t[::1] row_tables, column_tables
     cdef object shuffle_tables, fetch_table
     # Whether tiles shift so that their rows start on the destination's cache lines.
     cdef bint aligns

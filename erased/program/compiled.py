@@ -14,6 +14,7 @@ from erased.graph.values import Value, argument
 from erased.ops.definition import Definition
 from erased.ops.intake import is_weak
 from erased.plans.checks import InPlace, Operand, as_inplace
+from erased.program.accepts import check_inputs
 from erased.program.instructions import label, pick, walk
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class ProgramPlan(Plan):
         layouts = tuple(
             [layout_of(x, f"{name}: input {index}") for index, x in enumerate(operands)]
         )
+        check_inputs(program.accepts, layouts)
         inplace = as_inplace(inplace, len(program.outputs), len(layouts), name)
         inputs = [argument(layout) for layout in layouts]
         captured: list[Array] = []

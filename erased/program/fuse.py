@@ -74,7 +74,8 @@ class Fused(Caller):
             raise InvalidValueError(f"fuse needs a function; got {function!r}")
         functools.update_wrapper(self, function)
         self._static_names, self._inplace = static, inplace
-        parameters = inspect.signature(function).parameters if static else {}
+        parameters = inspect.signature(function).parameters if static or inplace else {}
+        self._order = {name: n for n, name in enumerate(parameters)} if inplace else None
         if not set(static) <= set(parameters):
             raise InvalidValueError(
                 f"fuse: static needs names among {list(parameters)}; got {static}"
@@ -171,7 +172,8 @@ def fuse(function: Any = None, /, *, static: Iterable[str] = (), inplace: InPlac
 
     Arguments are arrays and numbers, also nested in tuples, lists and dicts. Python ints and floats
     are run-time values unless named in `static`; those, bools and all other arguments are cache
-    keys. `inplace={result: input}` counts arrays and run-time numbers, in the order passed.
+    keys. `inplace={result: input}` counts arrays and run-time numbers, in the order of the
+    function's parameters.
     """
     names = (static,) if isinstance(static, str) else tuple(static)
     if function is None:

@@ -1,7 +1,8 @@
 """The program class, and running one op by op."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from erased._kernels.layout import Layout
@@ -15,6 +16,7 @@ from erased.ops.definition import Definition, find_definition
 from erased.ops.intake import as_ndarray, as_plannable
 from erased.ops.registry import check_results
 from erased.plans.checks import InPlace, Operand
+from erased.program.accepts import Wanted, as_wanted, check_inputs
 from erased.program.compiled import ProgramPlan
 from erased.program.instructions import Instruction, label, pick, relabelled, value_numbers, walk
 
@@ -23,11 +25,15 @@ MAX_INSTRUCTIONS = 100_000
 
 @dataclass(frozen=True, repr=False)
 class Program:
-    """A graph of ops. Values `0..input_count - 1` are the inputs, and each result appends one."""
+    """A graph of ops. Values `0..input_count - 1` are the inputs, and each result appends one.
+
+    `accepts` has the (shape, dtype) that each input needs, if any; an extent of None is free.
+    """
 
     input_count: int
     instructions: Sequence[Instruction]
     outputs: Sequence[int]
+    accepts: Sequence[Wanted] | None = field(default=None, compare=False, kw_only=True)
 
     def __post_init__(self) -> None:
         (count,) = value_numbers([self.input_count], "Program: input_count")
@@ -42,6 +48,7 @@ class Program:
             )
         object.__setattr__(self, "instructions", tuple(self.instructions))
         object.__setattr__(self, "outputs", value_numbers(self.outputs, "Program: outputs"))
+        object.__setattr__(self, "accepts", as_wanted(self.accepts, count))
         if not self.outputs:
             raise ProgramError("Program: outputs needs at least one value; got none")
         counted = True  # until a registered op, whose results only its shapes can number
@@ -63,7 +70,8 @@ class Program:
             pick(range(count + len(self.instructions)), self.outputs, "Program: outputs")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self.input_count, self.instructions, self.outputs)
+        make = functools.partial(Program, accepts=self.accepts) if self.accepts else Program
+        return make, (self.input_count, self.instructions, self.outputs)
 
     def __repr__(self) -> str:
         sizes = self.input_count, len(self.instructions), len(self.outputs)
@@ -95,6 +103,7 @@ class Program:
         self._check_arity(len(arrays))
         executor = chosen(executor)
         inputs = [as_plannable(array, f"input {index}") for index, array in enumerate(arrays)]
+        check_inputs(self.accepts, inputs)
         metas = [argument(Layout(array.dtype, array.shape)) for array in inputs]
         held = [executor.upload(array) for array in inputs]
         last_use = {n: index for index, step in enumerate(self.instructions) for n in step.inputs}

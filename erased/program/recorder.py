@@ -55,16 +55,19 @@ class Recorder:
 
     def __init__(self) -> None:
         self._numbers: dict[Value, int] = {}
-        self._count = self._input_count = 0
+        self._count = 0
+        self._inputs: list[Layout] = []
         self._instructions: list[Instruction] = []
         self._captured: dict[tuple[Any, ...], tuple[Value, Array, int]] = {}
         self._scalars: dict[tuple[DType, bytes], Value] = {}
         self._open = True
+        self.read_a_shape = False  # if so, any instruction may depend on the extents
 
     def input(self, layout: Layout, weak: type | None) -> Value:
         """The next of the program's inputs. They all come before the first instruction."""
         value = self._numbered(argument(layout))
-        value.weak, self._input_count = weak, self._count
+        value.weak = weak
+        self._inputs.append(layout)
         return value
 
     def _numbered(self, value: Value) -> Value:
@@ -171,7 +174,11 @@ class Recorder:
             self._check_unchanged(key)
         if not all(output in self._numbers for output in outputs):
             raise untraceable("an array from another trace", "pass it as an argument")
-        return Program(self._input_count, self._instructions, [self._numbers[x] for x in outputs])
+        accepts = [
+            (x.shape if self.read_a_shape else [None] * x.ndim, x.dtype) for x in self._inputs
+        ]
+        numbers = [self._numbers[x] for x in outputs]
+        return Program(len(accepts), self._instructions, numbers, accepts=accepts)
 
     def close(self) -> None:
         """Refuse anything more."""

@@ -1,5 +1,7 @@
 """The stand-in for an array while a function is traced."""
 
+import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
@@ -51,6 +53,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     @property
     def shape(self) -> Shape:
         """As for an ndarray."""
+        self._recorder.read_a_shape = True
         return self._value.shape
 
     @property
@@ -66,7 +69,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     @property
     def size(self) -> int:
         """As for an ndarray."""
-        return self._value.size
+        return math.prod(self.shape)
 
     def __erased_op__(
         self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...], out: Any
@@ -134,11 +137,12 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise untraceable(
             "an ndarray made from, or indexed by, traced data",
-            "drop np.asarray, use np.stack for np.array, and er.ops.take to index a captured array",
+            "drop np.asarray, use np.stack for np.array, np.zeros_like for an array to write to, "
+            "and er.ops.take to index a captured array",
         )
 
     def __repr__(self) -> str:
-        return f"<traced {self.dtype}{list(self.shape)}>"
+        return f"<traced {self.dtype}{list(self._value.shape)}>"
 
 
 def invoke(name: str, rule: Callable[..., Any], args: Sequence[Any], options: Any) -> Any:
@@ -148,7 +152,10 @@ def invoke(name: str, rule: Callable[..., Any], args: Sequence[Any], options: An
     except TypeError as error:
         if isinstance(error, ErasedError):
             raise
-        raise untraceable(f"this form of {name} ({error})", "leave that argument out") from None
+        reason = re.sub(r"^\S+\(\) ", "when traced, it ", str(error))  # without the rule's name
+        raise untraceable(
+            f"this form of {name} ({reason})", "docs/programs.md lists the forms that can"
+        ) from None
 
 
 def value_of(array: Traced) -> Value:

@@ -70,6 +70,7 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
     """The program that ordinary NumPy code computes, for the examples' shapes and dtypes only.
 
     Each example is an array, a `Layout` or a Python number, and is one of the program's inputs.
+    The program refuses other dtypes and ranks, and other extents if the function read any.
     """
     recorder = Recorder()
     arguments = [stand_in(recorder, example) for example in examples]

@@ -15,11 +15,11 @@ cdef enum:
     LANE_BYTES = 32  # of a reduction's accumulators, at every SIMD level
     FOLDED_BYTES = 16  # what a leaf's lanes are folded to before they are stored
     LEAF_BYTES = 4096  # of a row that is folded into one set of lanes
-    LONG_ROW_BYTES = 1024  # shorter rows are folded eight at a time
+    LONG_ROW_BYTES = 1024  # shorter rows go eight at a time; other loops need half of this
     WORD_BYTES = 4  # what those are folded to, unless an item is wider
 
 # A line of a move, as repeats of one pattern of bytes. Each 16 bytes of the pattern are the union
-# of `windows` shuffled loads.
+# of `windows` shuffled loads. A spread, which shuffles nothing, has only a group and a step.
 cdef struct Shuffle:
     Py_ssize_t period  # items in the pattern
     Py_ssize_t group  # items that go with one step of the long axis
@@ -78,7 +78,7 @@ ctypedef void (*NarrowLoop)(Target out, const char* x, Py_ssize_t rows, int widt
 # The first position of `value` among `count` elements, where a NaN matches any NaN.
 ctypedef Py_ssize_t (*FindLoop)(const char* x, const char* value, Py_ssize_t count) noexcept nogil
 
-# Each column's extreme and the first row that has it, down at most 127 rows.
+# Each column's extreme and the first row that has it, down at most 255 rows.
 ctypedef void (*ArgAcrossLoop)(
     Target extremes, int64_t* found, const char* x, Py_ssize_t rows, Py_ssize_t stride,
     Py_ssize_t columns, Target spare,

@@ -7,7 +7,7 @@
 /* Which of 32 bytes of marks is the first to be set; or 32. */
 SIMD_INLINE int first_mark(const void *marks) {
 #if defined(__AVX2__)
-    return _tzcnt_u32(_mm256_movemask_epi8(load32(marks)));
+    return __builtin_ctzll((uint32_t)_mm256_movemask_epi8(load32(marks)) | 1ULL << 32);
 #else
     uint64_t words[4];
     memcpy(words, marks, sizeof words);

@@ -65,6 +65,7 @@ cdef inline ordered pow_of(ordered x, ordered y) noexcept nogil:
         result = <ordered>math.NAN if (x < zero) & (y != floor_of(y)) else result
         return one if y == zero else (x * x if y == one + one else result)
     else:
+        # `pow_rare` mends larger exponents, and negative ones are refused beforehand.
         for bit in range(SMALL_EXPONENT_BITS):
             result *= x if y & <ordered>(1 << bit) else one
             x *= x
@@ -85,7 +86,7 @@ cdef inline ordered pow_rare(ordered x, ordered y) noexcept nogil:
     if ordered in floating:
         return math.pow(x, y)
     else:
-        while y > 0:  # a negative exponent is refused beforehand
+        while y > 0:
             result *= x if y & 1 else one
             x *= x
             y >>= 1

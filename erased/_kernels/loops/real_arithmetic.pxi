@@ -55,7 +55,7 @@ cdef inline ordered trunc_divide_of(ordered a, ordered b) noexcept nogil:
     if ordered in floating:
         return truncated(a / b)
     else:  # a wide enough float divides exactly, and has a vector instruction
-        if sizeof(ordered) == 8:
+        if sizeof(ordered) == 8:  # `trunc_divide_rare` mends larger numbers
             return small_as_integer(truncated(small_as_double(a) / small_as_double(b)))
         divisor = 1 if (b == 0) | negates else b
         if sizeof(ordered) <= 2:

@@ -80,6 +80,7 @@ cdef inline void fold_eight(
         fetch_ahead(ahead + TOGETHER * at * sizeof(number))
         take_four(how, &upper, False, x + count - lanes, starts, at + lanes - count)
         take_four(how, &lower, False, x + count - lanes, starts + 4, at + lanes - count)
+    # Each fold halves what is left of a row. Rows keep their order, and the halves combine last.
     cdef Pair results[4]
     results[0] = folded(how, upper.a, upper.b, word, x)
     results[1] = folded(how, upper.c, upper.d, word, x)

@@ -58,7 +58,7 @@ SIMD_INLINE Pair pick_bytes(Pair into, Pair source, Pair mask) {
 #define no_bytes() ((Pair){0})
 
 /* The even and the odd items of two pairs. Items of 4 or 8 bytes stay in their half: first those of
-   `a`, and then those of `b`. */
+   `a`, and then those of `b`. Items of 16 bytes are the halves themselves. */
 #if defined(__AVX2__)
 #define DEAL(a, b, four, eight, sixteen, width) \
     (Pair)((width) == 4   ? _mm256_shuffle_ps((__m256)(a), (__m256)(b), four) \

@@ -100,24 +100,25 @@ cdef inline void stream_transposed(
     cdef Py_ssize_t per_line = CACHE_LINE // width
     cdef Py_ssize_t head = min(columns, (-<Py_ssize_t>dest & (CACHE_LINE - 1)) // width)
     cdef Py_ssize_t tail = (columns - head) % per_line, body_end = columns - tail, column
-    # Then one line holds a row's tail and the next row's head.
-    cdef bint joined = head and tile.row_dest[1] == columns * width
+    # Where rows lie end to end, one line holds a row's tail and the next row's head.
+    cdef bint straddles = head and tile.row_dest[1] == columns * width
     cdef Py_ssize_t straddling[CACHE_LINE]
     cdef Fetch fetch = tile.fetch
-    for column in range(per_line if joined else 0):
+    for column in range(per_line if straddles else 0):
         straddling[column] = (
             tile.column_source[body_end + column] if column < tail
-            else tile.column_source[column - tail] + width
+            else tile.column_source[column - tail] + width  # the next row
         )
+    cdef Py_ssize_t stop = body_end + per_line if straddles else body_end
     column = head
-    while column < body_end + joined:
+    while column < stop:
         stream_columns(
             dest + column * width, source, tile.row_dest,
             tile.column_source + column if column < body_end else &straddling[0],
-            rows - (column == body_end), &fetch, width,
+            rows if column < body_end else rows - 1, &fetch, width,
         )
         column += per_line
-    copy_columns(dest, source, tile, 0, head, 0, 1 if joined else rows, width)
-    copy_columns(dest, source, tile, body_end, columns, rows - 1 if joined else 0, rows, width)
+    copy_columns(dest, source, tile, 0, head, 0, 1 if straddles else rows, width)
+    copy_columns(dest, source, tile, body_end, columns, rows - 1 if straddles else 0, rows, width)
     while fetch.runs:
         fetch_line(&fetch)
