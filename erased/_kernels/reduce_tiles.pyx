@@ -11,6 +11,7 @@ from erased._kernels.nest cimport MAX_AXES, NO_AXIS
 
 cdef enum:
     TILE_BYTES = 32768  # read in place; enough to hide a tile's set-up
+    LONG_TILE_BYTES = 1 << 17  # of one row, which leaves a single short row of leaves
     PACKED_TILE_BYTES = 16384  # written and read again, within L1
     JOINED_TILE_BYTES = 1 << 18  # of narrow rows, so that the wide ones they make are long streams
     SMALL_TILE_BYTES = 2048  # packing many rows is quicker than walking smaller tiles
@@ -83,9 +84,9 @@ cdef class Tiling:
                 nest.extent(0) * itemsize >= 4 * BLOCK_BYTES and nest.size * itemsize > FAR_BYTES
                 and not self.settles
             )
-            row_bytes = 4 * BLOCK_BYTES if self.in_quarters else TILE_BYTES
+            row_bytes = 4 * BLOCK_BYTES if self.in_quarters else LONG_TILE_BYTES
             row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
-            rows = min(TILE_BYTES // row_bytes, results)
+            rows = min(max(1, TILE_BYTES // row_bytes), results)
         else:
             if self.grow_row(results) * itemsize < LANE_BYTES:
                 return False

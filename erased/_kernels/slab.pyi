@@ -15,6 +15,7 @@ class SlabStep(Step):
         starts: list[View],
         arena_bytes: int,
         *,
+        setup: Sequence[Step] = (),
         fetched_bytes: int = 0,
         fetched_source: int = 0,
         fetched_dest: int = 0,

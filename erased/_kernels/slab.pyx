@@ -65,11 +65,12 @@ cdef class SlabStep(Step):
     """Runs `steps`, which cannot fail, for each element of `starts`.
 
     `starts` has a view of each operand, all of one shape, whose elements are where the slabs begin.
+    `setup` runs first, and leaves in the arena what all slabs share.
     The steps' temporaries take `arena_bytes` of each thread's workspace. The steps may prefetch
     `fetched_bytes` of the next slab of the operands `fetched_source` and `fetched_dest`.
     """
 
-    cdef tuple steps
+    cdef tuple setup, steps
     cdef list starts
     cdef Nest nest
     cdef Py_ssize_t[:, ::1] places  # each operand's buffer and offset
@@ -77,11 +78,12 @@ cdef class SlabStep(Step):
     cdef int fetched_source, fetched_dest
 
     def __init__(
-        self, steps, list starts, Py_ssize_t arena_bytes, *, Py_ssize_t fetched_bytes=0,
-        int fetched_source=0, int fetched_dest=0,
+        self, steps, list starts, Py_ssize_t arena_bytes, *, setup=(),
+        Py_ssize_t fetched_bytes=0, int fetched_source=0, int fetched_dest=0,
     ):
         cdef View view
         self.steps, self.starts, self.arena_bytes = tuple(steps), starts, arena_bytes
+        self.setup = tuple(setup)
         self.nest = new_nest(starts[0].shape, [view.strides for view in starts])
         self.nest.merge()
         self.places = new_table(len(starts), 2)
@@ -105,14 +107,14 @@ cdef class SlabStep(Step):
         cdef Cursor cursor
         cdef Call inner
         cdef Lookahead lookahead
-        cdef Py_ssize_t _slab
+        cdef Py_ssize_t slab
         cdef int operand
         buffers[<int>CONSTANTS], buffers[<int>ARENA] = NULL, workspace + KERNEL_BYTES
         inner.buffers, inner.workspace, inner.threads = buffers, workspace, 1
         inner.scratch = buffers[<int>ARENA] + self.arena_bytes
         inner.lookahead = &lookahead if self.fetched_bytes else NULL
         self.nest.seek(&cursor, first)
-        for _slab in range(first, stop):
+        for slab in range(first, stop):
             for operand in range(self.nest.operands):
                 buffers[FIRST_OPERAND + operand] = <char*>self.address(call, &cursor, operand)
             self.nest.advance(&cursor)
@@ -120,6 +122,8 @@ cdef class SlabStep(Step):
                 lookahead.source = self.address(call, &cursor, self.fetched_source)
                 lookahead.dest = self.address(call, &cursor, self.fetched_dest)
                 lookahead.left = self.fetched_bytes
+            if slab == first:
+                run_steps(self.setup, &inner)
             run_steps(self.steps, &inner)
         return OK
 
@@ -127,5 +131,6 @@ cdef class SlabStep(Step):
         return f"{self.units} slabs"
 
     def explain(self, int budget):
-        lines = [Step.explain(self, budget)] + [step.describe() for step in self.steps]
+        lines = [Step.explain(self, budget)] + [f"once, {step.describe()}" for step in self.setup]
+        lines += [step.describe() for step in self.steps]
         return "\n     ".join(lines)

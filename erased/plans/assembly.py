@@ -74,9 +74,11 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
     slab, *sources = [slab_view(view, n, outer, length) for n, view in enumerate(operands)]
     target = slab.moved(ARENA_BUFFER, 0) if streams else slab
     moves: list[Step] = []
-    for (dest, _), source in zip(pieces, sources, strict=True):
+    setup: list[Step] = []
+    for (dest, piece), source in zip(pieces, sources, strict=True):
+        is_fill = not any(piece.strides)  # it stays in the arena from one slab to the next
         place = target.restrided(source.shape, dest.strides, dest.offset - whole.offset)
-        moves.append(MoveStep(place, source, 0))
+        (setup if streams and is_fill else moves).append(MoveStep(place, source, 0))
     if streams:  # whole lines, which need not be read first
         moves.append(FlushStep(slab, target))
     largest = max(range(len(sources)), key=lambda n: sources[n].size * any(sources[n].strides))
@@ -89,6 +91,7 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
             moves,
             [x.sliced(cut, start, count, length).picked(outer) for x in operands],
             arena_bytes,
+            setup=setup,
             fetched_bytes=sources[largest].size * whole.itemsize * fetches,
             fetched_source=1 + largest,
         )
