@@ -217,6 +217,7 @@ cdef class GatherStep(IndexStep):
     """Reads items of `operand` into `dest`. Those outside are clamped, or else read as zero."""
 
     cdef ItemsLoop streaming_loop  # if set, for blocks that start on a multiple of 16 bytes
+    cdef Items whole  # the job as one block, with offsets for its addresses; or no items
 
     def __init__(
         self, View operand, View indices, View dest, list axes, list components, Py_ssize_t width,
@@ -231,6 +232,27 @@ cdef class GatherStep(IndexStep):
             self.streaming_loop = <ItemsLoop>optional_loop(
                 f"streamed gather {'wide' if wide else width}"
             )
+        elif self.units == 1 and self.direct and self.port.is_block:
+            self.whole = Items(
+                <char*>self.nest.origin(OPERAND),
+                <const int64_t*>(self.nest.origin(INDICES) + self.components[0].offset),
+                self.components[0].last + 1, self.components[0].stride,
+                <char*>self.nest.origin(OTHER), &self.tables[<int>OTHER, 0], self.nest.size, width,
+                self.dense, self.ahead,
+            )
+
+    cdef int run(self, Call* call) noexcept nogil:
+        """Walking to a small gather's one block would take as long as gathering it."""
+        cdef Items items = self.whole
+        if items.count:
+            items.operand = locate(self.operand, call.buffers) + <Py_ssize_t>items.operand
+            items.other = locate(self.other, call.buffers) + <Py_ssize_t>items.other
+            items.starts = <const int64_t*>(
+                locate(self.indices, call.buffers) + <Py_ssize_t>items.starts
+            )
+            if self.loop(&items, 0) == items.count:
+                return OK
+        return Step.run(self, call)
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
