@@ -169,3 +169,16 @@ def test_division_on_both_sides_of_what_a_double_holds(dtype):
 def test_small_and_large_integer_exponents(dtype):
     a, b = (x.ravel().astype(dtype) for x in np.meshgrid(range(-9, 100), range(70)))
     assert_same(er.ops.pow(a, b), a**b)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+@pytest.mark.parametrize("bits", [20, 46, 47, 48, 49, 62])
+def test_dividing_large_multiples_by_a_scalar(dtype, bits):
+    rng, signs = np.random.default_rng(bits), [1, -1][: 1 + (dtype == "i8")]
+    for size in [1, 2, 3, 7, 49, 10**6 + 3, 2**31 - 1, 2**47 - 1, 2**53 + 1]:
+        multiples = np.r_[2**bits - 2, rng.integers(2**bits - 1, size=300)] // size * size
+        near = np.concatenate([multiples, multiples + 1, abs(multiples - 1)])
+        a = np.concatenate([near * sign for sign in signs]).astype(dtype)
+        for b in [np.dtype(dtype).type(size * sign) for sign in signs]:
+            assert_same(er.ops.floor_divide(a, b), a // b)
+            assert_same(er.ops.fmod(a, b), np.fmod(a, b))

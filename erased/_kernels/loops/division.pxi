@@ -15,6 +15,9 @@ ctypedef fused natural:
     uint32_t
     uint64_t
 
+cdef enum:
+    SMALL_BITS = 48
+
 cdef struct Divisor:
     uint64_t size
     uint64_t multiplier
@@ -29,7 +32,7 @@ cdef inline Divisor prepared(integer b) noexcept nogil:
     divisor.size = max(<uint64_t>0 - <uint64_t>b if negative else <uint64_t>b, 1)
     divisor.shift = 63 - leading_zeros(divisor.size - 1 | 1)
     cdef uint64_t excess = (<uint64_t>2 << divisor.shift) - divisor.size
-    divisor.inverse = (1 + 2.0 ** -40) / divisor.size
+    divisor.inverse = (1 + 2.0 ** -50) / divisor.size
     if sizeof(integer) == 1:
         divisor.multiplier = 0xFFFF // divisor.size + 1
     elif sizeof(integer) < 8:
@@ -49,13 +52,15 @@ cdef inline natural high_product(natural a, natural b) noexcept nogil:
 
 
 cdef inline natural quotient_of(
-    natural n, Divisor divisor, natural multiplier, uint16_t scale, bint signed_input
+    natural n, Divisor divisor, natural multiplier, uint16_t scale, bint in_doubles
 ) noexcept nogil:
     cdef natural high, mean
     if divisor.size == 1:
         return n
-    if sizeof(natural) == 4 and signed_input:  # compilers shuffle too much for a high product
+    if sizeof(natural) == 4 and in_doubles:
         return <int32_t>(magnitude(<double><int32_t>n) * divisor.inverse)
+    if sizeof(natural) == 8 and in_doubles:
+        return small_as_integer(truncated(small_as_double(n) * divisor.inverse))
     if natural is uint8_t:
         return high_product[uint16_t](n, scale)
     else:
@@ -69,7 +74,7 @@ cdef inline natural quotient_of(
 
 cdef inline void divide_all(
     natural* out, const integer* a, integer b, Py_ssize_t count, bint floors, bint remainder,
-    natural flip,
+    natural flip, bint in_doubles,
 ) noexcept nogil:
     """Rounding a negative quotient down is complementing it, and the dividend too."""
     cdef Divisor divisor = prepared(b)
@@ -83,23 +88,36 @@ cdef inline void divide_all(
     for i in range(count):
         x = a[i]
         if not is_signed(x):
-            quotient = quotient_of[natural](x, divisor, multiplier, scale, False)
+            quotient = quotient_of[natural](x, divisor, multiplier, scale, in_doubles)
         elif floors:
             n = (<natural>x ^ flip) - flip
             sign = -<natural>(<integer>(x ^ flip) < <integer>flip)
-            quotient = sign ^ quotient_of[natural](n ^ sign, divisor, multiplier, scale, True)
+            quotient = sign ^ quotient_of[natural](n ^ sign, divisor, multiplier, scale, in_doubles)
         else:
             sign = -<natural>(x <= 0)
             n = (<natural>x ^ sign) - sign
-            quotient = quotient_of[natural](n, divisor, multiplier, scale, True)
+            quotient = quotient_of[natural](n, divisor, multiplier, scale, in_doubles)
             quotient = (quotient ^ sign ^ flip) - (sign ^ flip)
         out[i] = <natural>x - quotient * <natural>b if remainder else quotient
+
+
+cdef inline bint are_small(const integer* a, Py_ssize_t count) noexcept nogil:
+    """Whether multiplying them by an inverse is exact enough."""
+    cdef uint64_t seen = 0, shift = 1ULL << SMALL_BITS - 1 if is_signed(<integer>0) else 0
+    for i in range(count):
+        seen |= <uint64_t>a[i] + shift
+    return seen >> SMALL_BITS == 0
 
 
 cdef inline void divide_by_scalar(
     natural* out, const integer* a, integer b, Py_ssize_t count, bint floors, bint remainder
 ) noexcept nogil:
-    if is_signed(b) & (b <= 0):
-        divide_all[natural, integer](out, a, b, count, floors, remainder, <natural>-1)
+    """Doubles serve where the high product has no vector instruction, or a clumsy one."""
+    cdef bint negative = is_signed(b) & (b <= 0), in_doubles = is_signed(b) & (sizeof(b) == 4)
+    cdef natural flip = <natural>-1
+    if sizeof(b) == 8 and are_small(a, count):
+        divide_all[natural, integer](out, a, b, count, floors, remainder, flip * negative, True)
+    elif negative:
+        divide_all[natural, integer](out, a, b, count, floors, remainder, flip, in_doubles)
     else:
-        divide_all[natural, integer](out, a, b, count, floors, remainder, 0)
+        divide_all[natural, integer](out, a, b, count, floors, remainder, 0, in_doubles)
