@@ -235,3 +235,13 @@ def test_extremes_among_infinities_and_nans(dtype, op, rare):
         x = np.where(rng.random(x.shape) < share, rng.choice(rare, x.shape), x).astype(dtype)
         for axis in (0, 1):
             equal_values(er.ReducePlan(op, x, axis)(x), getattr(x, op)(axis))
+
+
+@given(rngs)
+def test_many_results_in_another_order(rng):
+    shape = [pick(rng, [1, 2, 3, 4, 5]), pick(rng, [70, 300]), pick(rng, [1, 3]), 131]
+    x = values(rng, shape, pick(rng, ["u1", "i2", "f4", "f8", "c16"]))
+    order, op = rng.permutation(4), pick(rng, ["sum", "any", "argmax"][: 2 + (x.dtype != "c16")])
+    x, axis = x.transpose(order), int(np.argmin(order))
+    expected = exactly(np.sum, x, x.dtype, axis) if op == "sum" else getattr(x, op)(axis)
+    equal_values(er.ReducePlan(op, x, axis)(x, ctx=THREADED), expected)

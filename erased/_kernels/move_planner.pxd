@@ -1,5 +1,8 @@
 from erased._kernels.tiled_copy cimport Move
 
+cdef enum:
+    CRITICAL_STRIDE = 1024  # multiples of this land in a few sets of the L1 cache
+
 
 # Plans a copy between two non-empty arrays. Only one that is `staged` may use the workspace, or
 # stream. `traffic` is how many bytes the whole job touches.

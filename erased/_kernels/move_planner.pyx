@@ -32,7 +32,6 @@ cdef enum:
     LONG_AXIS = 12  # from here on, an axis repays a loop of its own
     SHUFFLE_ITEMS = 512  # a smaller move does not repay planning its shuffles
     COLLIDING_SHARE = 4  # of the last-level cache, that such strides can use
-    CRITICAL_STRIDE = 1024  # multiples of this land in a few sets of the L1 cache
     CACHE_WAYS = 8  # so many rows fit in one set
     STREAMED_ROW_BYTES = 256  # a shorter row is mostly ragged ends, which cannot stream
     STAGE_BYTES = 1 << 18  # the workspace's room for a tile

@@ -9,8 +9,10 @@ loop_args = ['-DCYTHON_INLINE=inline __attribute__((always_inline, unused))']
 loop_args += cc.get_supported_arguments('-Wno-bitwise-instead-of-logical')
 unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=2')
 unroll_more = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=4')
+# GCC would make a loop that only copies into a memcpy, which is slow for some alignments.
+no_memcpy = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns')
 tuning_args = {
-  'arithmetic': unroll_more,
+  'arithmetic': unroll_more + no_memcpy,
   'chains': unroll_more,
   'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
@@ -19,9 +21,8 @@ tuning_args = {
   'maths': cc.get_supported_arguments(
     '-funroll-loops', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',
     '--param=max-average-unrolled-insns=400', '-fschedule-insns', '-fsched-pressure'),
-  # GCC would unroll a loop over one vector's lanes, or make it a memcpy, before vectorising it.
-  'reduce': cc.get_supported_arguments(
-    '--param=max-completely-peel-times=2', '-fno-tree-loop-distribute-patterns'),
+  # GCC would unroll a loop over one vector's lanes before vectorising it.
+  'reduce': cc.get_supported_arguments('--param=max-completely-peel-times=2') + no_memcpy,
 }
 
 foreach name, template : {
