@@ -4,7 +4,7 @@ from erased._kernels.context import ExecContext
 
 class Caller:
     _static: frozenset[int | str]
-    _order: dict[str, int] | None
+    _overwrites: bool
     def __call__(
         self, *args: Any, out: Any = None, ctx: ExecContext | None = None, **named: Any
     ) -> Any: ...

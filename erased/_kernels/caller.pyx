@@ -16,13 +16,8 @@ cdef enum:
     KEPT_TRACES = 64
 
 
-cdef dict in_order(dict named, dict positions):
-    """Names that have no position keep their own order, after the rest."""
-    return dict(sorted(named.items(), key=lambda item: positions.get(item[0], len(positions))))
-
-
 cdef class Caller:
-    """A subclass supplies the slow paths: `_build`, `_key`, `_leaf`, `_nested` and `_aside`.
+    """A subclass supplies the slow paths: `_build`, `_key`, `_leaf`, `_nested`, `_aside` and so on.
 
     Arguments become a list of arrays and an outline, which has in order: None for an array; "int"
     or "float" for a weak number; (type, length) or (dict, keys) before a container's entries; and
@@ -35,7 +30,7 @@ cdef class Caller:
     cdef PlanCache plans
     cdef object build
     cdef public frozenset _static  # names and positions
-    cdef public dict _order  # each parameter's position, where the order of inputs matters
+    cdef public bint _overwrites  # so the order of inputs matters
 
     def __cinit__(self):
         self.plans, self.build, self._static = (
@@ -71,8 +66,8 @@ cdef class Caller:
         return True
 
     def __call__(self, *args, out=None, ctx=None, **named):
-        if self._order is not None and len(named) > 1:
-            named = in_order(named, self._order)
+        if self._overwrites and len(named) > 1:
+            named = self._in_order(named)
         cdef list arrays = [], outline = [len(args), tuple(named) if named else None]
         cdef int limit = limit_of(ctx)
         cdef Py_ssize_t position = 0

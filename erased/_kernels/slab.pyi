@@ -14,11 +14,8 @@ class SlabStep(Step):
         steps: Sequence[Step],
         starts: list[View],
         arena_bytes: int,
-        *,
+        fetched: tuple[int, int, int],
         setup: Sequence[Step] = (),
-        fetched_bytes: int = 0,
-        fetched_source: int = 0,
-        fetched_dest: int = 0,
     ) -> None: ...
 
 class FlushStep(Step):

@@ -66,8 +66,8 @@ cdef class SlabStep(Step):
 
     `starts` has a view of each operand, all of one shape, whose elements are where the slabs begin.
     `setup` runs first, and leaves in the arena what all slabs share.
-    The steps' temporaries take `arena_bytes` of each thread's workspace. The steps may prefetch
-    `fetched_bytes` of the next slab of the operands `fetched_source` and `fetched_dest`.
+    The steps' temporaries take `arena_bytes` of each thread's workspace. `fetched` is a
+    `Prefetch`.
     """
 
     cdef tuple setup, steps
@@ -77,10 +77,7 @@ cdef class SlabStep(Step):
     cdef Py_ssize_t arena_bytes, fetched_bytes
     cdef int fetched_source, fetched_dest
 
-    def __init__(
-        self, steps, list starts, Py_ssize_t arena_bytes, *, setup=(),
-        Py_ssize_t fetched_bytes=0, int fetched_source=0, int fetched_dest=0,
-    ):
+    def __init__(self, steps, list starts, Py_ssize_t arena_bytes, fetched, setup=()):
         cdef View view
         self.steps, self.starts, self.arena_bytes = tuple(steps), starts, arena_bytes
         self.setup = tuple(setup)
@@ -90,8 +87,7 @@ cdef class SlabStep(Step):
         for operand, view in enumerate(starts):
             self.places[operand, 0], self.places[operand, 1] = view.buffer, view.offset
         self.units = self.nest.size
-        self.fetched_bytes = fetched_bytes
-        self.fetched_source, self.fetched_dest = fetched_source, fetched_dest
+        self.fetched_source, self.fetched_dest, self.fetched_bytes = fetched
         self.cost = self.units * sum([step.cost for step in self.steps])
 
     cdef inline size_t address(self, Call* call, Cursor* cursor, int operand) noexcept nogil:

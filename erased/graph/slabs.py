@@ -16,7 +16,7 @@ from erased.elementwise import HALF
 from erased.graph.arena import last_uses, lower_tasks
 from erased.graph.tasks import Task
 from erased.graph.values import Lower
-from erased.plans.assembly import slab_length
+from erased.plans.assembly import Prefetch, slab_length
 from erased.plans.checks import Shape
 from erased.plans.contraction import Allocate
 from erased.plans.reduction import lower_reduce
@@ -136,8 +136,8 @@ def _split_reduction(
     return task._replace(dests=[partials]), Task(later, [dest], [partials], task.label)
 
 
-def _fetched(views: list[View], written: Collection[int], cut: int, rows: int) -> dict[str, int]:
-    """Asks a SlabStep to prefetch a source and a destination that are large and nearly dense."""
+def _fetched(views: list[View], written: Collection[int], cut: int, rows: int) -> Prefetch:
+    """A source and a destination that are large and nearly dense."""
     large = [
         number
         for number, view in enumerate(views)
@@ -147,9 +147,8 @@ def _fetched(views: list[View], written: Collection[int], cut: int, rows: int) -
     ]
     large.sort(key=lambda number: views[number].buffer in written)
     if not large:
-        return {}
-    slab_bytes = rows * views[large[0]].strides[cut]
-    return {"fetched_bytes": slab_bytes, "fetched_source": large[0], "fetched_dest": large[-1]}
+        return Prefetch()
+    return Prefetch(large[0], large[-1], rows * views[large[0]].strides[cut])
 
 
 def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int]) -> Task | None:
@@ -192,7 +191,7 @@ def _slabbed(tasks: list[Task], cut: int, length: int, local: Mapping[int, int])
                 (view.sliced(cut, start, count, rows) if view.shape[cut] == extent
                  else view.sliced(cut, start // length, count)).picked(outer)
                 for view in placed
-            ], arena, **_fetched(shared, written, cut, rows))
+            ], arena, _fetched(shared, written, cut, rows))
             for start, count, rows, steps, arena in plans
         ]  # fmt: skip
 

@@ -21,6 +21,14 @@ _THIN_BORDER_AXES = 2  # with more, the borders are too many to fill one by one
 _DIVISORS_TRIED = 8  # bounds the time to plan
 
 
+class Prefetch(NamedTuple):
+    """Two operands of a SlabStep, and how many bytes of their next slabs are worth prefetching."""
+
+    source: int = 0
+    dest: int = 0
+    size: int = 0
+
+
 def move(dest: View, source: View, traffic: int = -1) -> list[Step]:
     """Copy `source`, which broadcasts."""
     return [MoveStep(dest, source, traffic)] if dest.size else []
@@ -82,7 +90,9 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
     if streams:  # whole lines, which need not be read first
         moves.append(FlushStep(slab, target))
     largest = max(range(len(sources)), key=lambda n: sources[n].size * any(sources[n].strides))
-    fetches = streams and _is_dense(sources[largest])
+    fetched = Prefetch()
+    if streams and _is_dense(sources[largest]):
+        fetched = Prefetch(source=1 + largest, size=sources[largest].size * whole.itemsize)
     # Moves can be repeated, so the remainder is one more whole slab, which steps back.
     runs = [(0, extent // length)] + [(extent - length, 1)] * bool(extent % length)
     arena_bytes = target.size * target.itemsize * streams
@@ -91,9 +101,8 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
             moves,
             [x.sliced(cut, start, count, length).picked(outer) for x in operands],
             arena_bytes,
-            setup=setup,
-            fetched_bytes=sources[largest].size * whole.itemsize * fetches,
-            fetched_source=1 + largest,
+            fetched,
+            setup,
         )
         for start, count in runs
     ]

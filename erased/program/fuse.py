@@ -74,8 +74,8 @@ class Fused(Caller):
             raise InvalidValueError(f"fuse needs a function; got {function!r}")
         functools.update_wrapper(self, function)
         self._static_names, self._inplace = static, inplace
-        parameters = inspect.signature(function).parameters if static or inplace else {}
-        self._order = {name: n for n, name in enumerate(parameters)} if inplace else None
+        parameters = inspect.signature(function).parameters if static else {}
+        self._overwrites = inplace is True or (isinstance(inplace, dict) and len(inplace) > 0)
         if not set(static) <= set(parameters):
             raise InvalidValueError(
                 f"fuse: static needs names among {list(parameters)}; got {static}"
@@ -102,6 +102,14 @@ class Fused(Caller):
         return functools.partial(fuse, static=self._static_names, inplace=self._inplace), (
             function,
         )
+
+    @functools.cached_property
+    def _parameters(self) -> list[str]:
+        return list(inspect.signature(self.__wrapped__).parameters)
+
+    def _in_order(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Keywords in the order of the parameters; those that a `**` takes come last."""
+        return {name: named[name] for name in self._parameters if name in named} | named
 
     def _key(self, argument: Any) -> Hashed:
         return Hashed(_fingerprint(argument))
