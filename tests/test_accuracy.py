@@ -87,6 +87,40 @@ def test_binary(op, dtype):
     assert_within_2_ulp(op, [a, b], 500)
 
 
+def nearest_quarter_turns(dtype):
+    """In each binade, the numbers closest to a multiple of pi/2, by continued fractions."""
+    info, angles = np.finfo(dtype), []
+    with mp.workprec(1400):
+        for exponent in range(-info.nmant, info.maxexp - info.nmant):
+            rest, older, old = mp.frac(mp.ldexp(2, exponent) / mp.pi), 0, 1
+            while old < 2 ** (info.nmant + 1):
+                whole, rest = mp.floor(1 / rest), mp.frac(1 / rest)
+                best, older, old = (older, old), old, int(whole) * old + older
+            angles += [math.ldexp(n, exponent) for n in best if n]
+    return np.array(angles, dtype)
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+def test_the_hardest_angles(dtype):
+    x = nearest_quarter_turns(dtype)
+    assert {"float32": 16367173 * 2.0**72, "float64": 6381956970095103 * 2.0**797}[dtype] in x
+    x = np.concatenate([x, -x[::7], 2 * x[:-2:3]])
+    with mp.workprec(120):
+        for op in ("sin", "cos"):
+            exact = [EXACT[op](mp.mpf(float(angle))) for angle in x]
+            for got, wanted, angle in zip(apply(op, x), exact, x, strict=True):
+                assert abs(float(got) - wanted) <= 2 * float(np.spacing(abs(got))), (op, angle)
+        x = np.append(x[::25], x[np.argsort(np.abs(np.cos(x)))[:9]])
+        for op in ("exp", "expm1", "sin", "cos", "tanh"):
+            for other in (0, 0.75):
+                parts = (x, np.full_like(x, other))
+                z = joined(*parts) if op in ("sin", "cos") else joined(*parts[::-1])
+                for got, argument in zip(apply(op, z), z, strict=True):
+                    wanted = EXACT[op](mp.mpc(complex(argument)))
+                    bound = 3 * float(np.finfo(dtype).eps) * abs(wanted)
+                    assert abs(complex(got) - wanted) <= bound, (op, argument)
+
+
 @pytest.mark.parametrize("dtype", NATIVE_FLOAT)
 def test_whole_powers_are_exact(dtype):
     base, power = (x.ravel() for x in np.meshgrid(np.arange(-15, 16), np.arange(7)))

@@ -25,6 +25,37 @@ cdef inline complexes like(complexes z, Parts parts) noexcept nogil:
     return z
 
 
+cdef int tame(double* angle) noexcept nogil:
+    """Takes whole quarter turns out of a huge angle, and returns how many, below four."""
+    cdef double low
+    cdef int quarter_turns = 0
+    if finite(angle[0]) and sin_is_rare(angle[0]):
+        angle[0] = split_huge(angle[0], &low, &quarter_turns)
+        angle[0] += low
+    return quarter_turns
+
+
+cdef Parts any_complex_exp(double re, double im) noexcept nogil:
+    cdef int _turn, quarter_turns = tame(&im)
+    cdef Parts parts = libm_exp(re, im)
+    for _turn in range(quarter_turns):
+        parts = Parts(-parts.im, parts.re)
+    return parts
+
+
+cdef Parts any_complex_sine(double re, double im, int quarter_turns) noexcept nogil:
+    quarter_turns += tame(&re)
+    cdef Parts parts = libm_cos(re, im) if quarter_turns & 1 else libm_sin(re, im)
+    return Parts(-parts.re, -parts.im) if quarter_turns & 2 else parts
+
+
+cdef Parts any_complex_tanh(double re, double im) noexcept nogil:
+    cdef bint inverts = tame(&im) & 1
+    cdef Parts parts = libm_tanh(re, im)
+    cdef double norm = parts.re * parts.re + parts.im * parts.im
+    return Parts(parts.re / norm, -parts.im / norm) if inverts else parts
+
+
 cdef inline bint is_wild(floating growth, floating angle) noexcept nogil:
     """Whether exp(2 growth) leaves the normal range, or `angle` is too large to reduce quickly."""
     return not ((magnitude(growth) < by_type(growth, 40, 350)) & (magnitude(angle) < <floating>1e6))
@@ -49,7 +80,7 @@ cdef inline bint complex_exp_is_rare(complexes z) noexcept nogil:
 
 
 cdef inline complexes complex_exp_rare(complexes z) noexcept nogil:
-    return like(z, libm_exp(z.re, z.im))
+    return like(z, any_complex_exp(z.re, z.im))
 
 
 cdef inline void turn_less_one(floating* re, floating* im) noexcept nogil:
@@ -70,10 +101,10 @@ cdef inline bint complex_expm1_is_rare(complexes z) noexcept nogil:
 
 
 cdef inline complexes complex_expm1_rare(complexes z) noexcept nogil:
-    cdef Parts parts = libm_exp(z.re, z.im)
+    cdef Parts parts = any_complex_exp(z.re, z.im)
     parts.re -= 1
     if math.fabs(z.re) < 1:
-        parts.re = math.expm1(z.re) * math.cos(z.im) - 2 * math.pow(math.sin(z.im / 2.0), 2)
+        parts.re = math.expm1(z.re) * any_sine(z.im, 1) - 2 * math.pow(any_sine(z.im / 2.0, 0), 2)
     return like(z, parts)
 
 
@@ -143,11 +174,11 @@ cdef inline bint complex_cos_is_rare(complexes z) noexcept nogil:
 
 
 cdef inline complexes complex_sin_rare(complexes z) noexcept nogil:
-    return like(z, libm_sin(z.re, z.im))
+    return like(z, any_complex_sine(z.re, z.im, 0))
 
 
 cdef inline complexes complex_cos_rare(complexes z) noexcept nogil:
-    return like(z, libm_cos(z.re, z.im))
+    return like(z, any_complex_sine(z.re, z.im, 1))
 
 
 cdef inline complexes complex_tanh_of(complexes z) noexcept nogil:
@@ -163,7 +194,7 @@ cdef inline bint complex_tanh_is_rare(complexes z) noexcept nogil:
 
 
 cdef inline complexes complex_tanh_rare(complexes z) noexcept nogil:
-    return like(z, libm_tanh(z.re, z.im))
+    return like(z, any_complex_tanh(z.re, z.im))
 
 
 cdef inline complexes complex_logistic_of(complexes z) noexcept nogil:
@@ -182,7 +213,7 @@ cdef inline bint complex_logistic_is_rare(complexes z) noexcept nogil:
 
 
 cdef inline complexes complex_logistic_rare(complexes z) noexcept nogil:
-    cdef Parts parts = libm_tanh(z.re / 2.0, z.im / 2.0)
+    cdef Parts parts = any_complex_tanh(z.re / 2.0, z.im / 2.0)
     if not z.re < -1:
         return like(z, Parts(0.5 + 0.5 * parts.re, 0.5 * parts.im))
     cdef Complex128 e = complex_exp_rare(Complex128(z.re, z.im))

@@ -25,8 +25,9 @@ static inline Parts libm_pow(double re, double im, double power_re, double power
     double _Complex z = __builtin_complex(re, im), w = __builtin_complex(power_re, power_im);
     double _Complex exponent = w * __builtin_clog(z), result;
     if (extended && __builtin_fabs(__real__ exponent) + __builtin_fabs(__imag__ exponent) > 2) {
-        fenv_t saved; /* long double has flags of its own on x86 */
-        feholdexcept(&saved);
+        fenv_t saved; /* long double has a mode and flags of its own on x86 */
+        fegetenv(&saved);
+        fesetenv(FE_DFL_ENV);
         result = (double _Complex)__builtin_cpowl(z, w);
         fesetenv(&saved);
     } else {

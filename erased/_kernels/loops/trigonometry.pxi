@@ -1,6 +1,7 @@
 # sin, cos and atan2.
 
 include "powers.pxi"
+include "huge_angles.pxi"
 
 
 cdef inline floating split_quadrant(floating x, floating* low, floating* quadrant) noexcept nogil:
@@ -22,10 +23,11 @@ cdef inline floating split_quadrant(floating x, floating* low, floating* quadran
         return third
 
 
-cdef inline floating sine(floating x, int quarter_turns) noexcept nogil:
-    """sin(x + quarter_turns pi/2)."""
-    cdef floating low, quadrant, one = 1, minus_half = -0.5
-    cdef floating r = split_quadrant(x, &low, &quadrant), square = r * r, odd, even
+cdef inline floating turned_sine(
+    floating r, floating low, floating quadrant, int quarter_turns
+) noexcept nogil:
+    """The sine of what `split_quadrant` gives, and so many more quarter turns."""
+    cdef floating one = 1, minus_half = -0.5, square = r * r, odd, even
     cdef uint32_t turns32
     cdef uint64_t turns64
     even = mul_add(square, cos_tail(square), minus_half)
@@ -41,6 +43,21 @@ cdef inline floating sine(floating x, int quarter_turns) noexcept nogil:
         # A mask, because the baseline has no 64-bit integer comparison.
         turns64, mask = turns64 >> 1 << 63, -(turns64 & 1)
         return double_of_bits((bits_of_double(even) & mask | bits_of_double(odd) & ~mask) ^ turns64)
+
+
+cdef inline floating sine(floating x, int quarter_turns) noexcept nogil:
+    cdef floating low, quadrant
+    cdef floating r = split_quadrant(x, &low, &quadrant)
+    return turned_sine(r, low, quadrant, quarter_turns)
+
+
+cdef double any_sine(double x, int quarter_turns) noexcept nogil:
+    cdef double low, r
+    cdef int more
+    if not (finite(x) and sin_is_rare(x)):
+        return math.cos(x) if quarter_turns else math.sin(x)
+    r = split_huge(x, &low, &more)
+    return turned_sine(r, low, 0.0, quarter_turns + more)
 
 
 cdef inline floating sin_of(floating x) noexcept nogil:
@@ -61,11 +78,11 @@ cdef inline bint cos_is_rare(floating x) noexcept nogil:
 
 
 cdef inline floating sin_rare(floating x) noexcept nogil:
-    return math.sin(x)
+    return any_sine(x, 0)
 
 
 cdef inline floating cos_rare(floating x) noexcept nogil:
-    return math.cos(x)
+    return any_sine(x, 1)
 
 
 cdef inline floating atan2_of(floating y, floating x) noexcept nogil:
