@@ -51,7 +51,7 @@ if _typing.TYPE_CHECKING:
     from erased.program.program import Program
     from erased.program.tracing import trace
 
-with _contextlib.suppress(ModuleNotFoundError):
+with _contextlib.suppress(ImportError):
     _importlib.import_module("erased._threadpoolctl")
 
 # These load at first use, to keep `import erased` quick.

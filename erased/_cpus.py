@@ -22,29 +22,31 @@ def _is_count(text: str) -> bool:
 
 
 def _affinity() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(os.getpid()))  # the calling thread may be pinned
+    return os.cpu_count() or 1
 
 
-def _words(*path: str) -> list[str]:
+def _text(*path: str) -> str:
     try:
-        with open(os.path.join(*path)) as file:
-            return file.read().split()
+        with open(os.path.join(*path), "rb") as file:
+            return os.fsdecode(file.read())
     except OSError:
-        return []
+        return ""
 
 
 def quotas(root: str) -> Iterator[int]:
     """The CPU quota, in whole CPUs, of this process's control groups and their ancestors."""
     groups = {""}
-    for line in _words(root, "proc/self/cgroup"):
-        parts = line.rpartition(":")[2].strip("/").split("/")
+    for line in _text(root, "proc/self/cgroup").split("\n"):
+        parts = line.split(":", 2)[-1].strip("/").split("/")
         groups.update("/".join(parts[: depth + 1]) for depth in range(len(parts)))
     for group in groups:
-        version_2 = _words(root, "sys/fs/cgroup", group, "cpu.max")
+        version_2 = _text(root, "sys/fs/cgroup", group, "cpu.max").split()
         limit = version_2 or [
             word
             for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
-            for word in _words(root, "sys/fs/cgroup/cpu", group, name)
+            for word in _text(root, "sys/fs/cgroup/cpu", group, name).split()
         ]
         if len(limit) == 2 and all(map(_is_count, limit)):
             yield math.ceil(int(limit[0]) / int(limit[1]))

@@ -1,12 +1,12 @@
-"""Lets threadpoolctl see and limit the thread pool. Importing this needs that package."""
+"""Lets threadpoolctl see and limit the thread pool. Importing this needs its release 3.2."""
 
-import threadpoolctl
+from threadpoolctl import LibController, register
 
 from erased._kernels.machine import VERSION
 from erased.context import get_num_threads, set_num_threads
 
 
-class Controller(threadpoolctl.LibController):  # type: ignore[misc]
+class Controller(LibController):  # type: ignore[misc]
     """Recognises the module that holds the thread budget."""
 
     user_api = internal_api = "erased"
@@ -26,4 +26,4 @@ class Controller(threadpoolctl.LibController):  # type: ignore[misc]
         return VERSION
 
 
-threadpoolctl.register(Controller)
+register(Controller)

@@ -35,13 +35,15 @@ def test_the_ambient_budget(before, environment, expected):
     assert run_python(f"{before}\nprint(er.get_num_threads())", **UNSET | environment) == expected
 
 
-def test_container_quotas(tmp_path):
-    for path, text in [("proc/self/cgroup", "0::/pod/box"), ("sys/fs/cgroup/cpu.max", "max 100000"),
-                       ("sys/fs/cgroup/pod/cpu.max", "200000 100000"),
+@pytest.mark.parametrize("pod", ["system.slice/p.slice:cri-containerd:d24f", "a b", "\udcff"])
+def test_container_quotas(tmp_path, pod):
+    for path, text in [("proc/self/cgroup", f"1:name=x:/\n0::/{pod}/box\n"),
+                       ("sys/fs/cgroup/cpu.max", "max 100000"),
+                       (f"sys/fs/cgroup/{pod}/cpu.max", "200000 100000"),
                        ("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "250000"),
                        ("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000")]:  # fmt: skip
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text)
+        (tmp_path / path).write_text(text, errors="surrogateescape")
     assert sorted(quotas(str(tmp_path))) == [2]
     (tmp_path / "sys/fs/cgroup/cpu.max").unlink()
     assert sorted(quotas(str(tmp_path))) == [2, 3]

@@ -28,8 +28,16 @@ cdef enum:
 cdef double BLAS_COST = 0.01, LOOP_COST = 0.06, CALL_COST = 30
 
 
+class _Asker:
+    def __array_ufunc__(self, ufunc, *_arguments):
+        return ufunc
+
+
+# Through the operator, since the name `np.matmul` may be bound to anything, such as a wrapper.
+cdef object matmul = np.empty(0) @ _Asker()
+
+
 cdef ProductLoop matmul_loop(cnp.dtype dtype) except NULL:
-    matmul = np.matmul
     cdef Py_ssize_t index = matmul.types.index("{0}{0}->{0}".format(dtype.char))
     return <ProductLoop>(<PyUFuncObject*><void*>matmul).functions[index]
 
