@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from erased._kernels.float_mode import DefaultFloatMode
 from erased.elementwise import ALL, COMPLEX, INEXACT, INTEGER
 from erased.errors import DTypeError, InvalidValueError
 
@@ -20,6 +21,8 @@ def as_dtype(dtype: Any) -> DType:
     try:
         if dtype is None:
             raise TypeError("it would mean float64 by accident")
+        if type(dtype).__module__ == "torch":
+            dtype = str(dtype).removeprefix("torch.")
         if isinstance(dtype, str) and dtype == "bfloat16":
             importlib.import_module("ml_dtypes")  # registers the name
         result: DType = np.dtype(dtype)
@@ -55,6 +58,12 @@ def numeric_name(dtype: DType, where: str) -> str:
     return name
 
 
+def rounded(number: Any, dtype: DType) -> Array:
+    """`np.array(number, dtype)`, whatever the caller's floating-point mode and `np.errstate`."""
+    with DefaultFloatMode(), np.errstate(all="ignore"):
+        return np.array(number, dtype)
+
+
 def as_item(value: Any, dtype: DType, where: str) -> Array:
     """A scalar that fits `dtype`, or the bytes of one item, as a 0-d array."""
     name = name_of(dtype)
@@ -62,10 +71,11 @@ def as_item(value: Any, dtype: DType, where: str) -> Array:
         if len(value) != dtype.itemsize or (name == "bool" and value[0] > 1):
             raise InvalidValueError(f"{where} needs the bytes of one {dtype} item; got {value!r}")
         return np.frombuffer(bytes(value), dtype).reshape(()).copy()
-    if isinstance(value, np.generic) and name_of(value.dtype):
-        value = value.item()
     try:
-        return _number(value, name, dtype) if name else _other_item(value, dtype)
+        with DefaultFloatMode(), np.errstate(all="ignore", over="raise"):
+            if isinstance(value, np.generic) and name_of(value.dtype):
+                value = value.item()
+            return _number(value, name, dtype) if name else _other_item(value, dtype)
     except (TypeError, ValueError, OverflowError, FloatingPointError):
         raise InvalidValueError(
             f"{where} needs a scalar that fits {dtype}; got {value!r}"
@@ -81,8 +91,7 @@ def _number(value: Any, name: str, dtype: DType) -> Array:
             raise ValueError
         value = value.real
     if name in INEXACT:
-        with np.errstate(over="raise", under="ignore"):
-            item = np.array(value + 0.0 if isinstance(value, int) else value, dtype)
+        item = np.array(value + 0.0 if isinstance(value, int) else value, dtype)
         if name == "bfloat16" and np.isinf(item) != np.isinf(float(value)):
             raise OverflowError
         return item

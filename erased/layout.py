@@ -1,17 +1,12 @@
-"""Layouts, uninitialised destinations, and overlap."""
+"""Layouts and uninitialised destinations."""
 
 from typing import Any
-
-import numpy as np
 
 from erased._kernels.layout import Layout
 from erased.dtypes import Array
 from erased.errors import DTypeError, LayoutError
 
 __all__ = ["Layout", "Uninit"]
-
-# Deciding overlap is NP-hard. This many candidate solutions take a few milliseconds.
-_OVERLAP_WORK = 100_000
 
 
 class Uninit:
@@ -40,33 +35,3 @@ class Uninit:
 
     def __repr__(self) -> str:
         return f"<Uninit {self.layout!r}>"
-
-
-def may_share_bytes(a: Array, b: Array) -> bool:
-    """Whether two arrays share a byte, or it is too costly to tell."""
-    try:
-        return np.shares_memory(a, b, max_work=_OVERLAP_WORK)  # type: ignore[arg-type,unused-ignore]
-    except (np.exceptions.TooHardError, OverflowError):
-        return True
-
-
-def may_repeat(layout: Layout) -> bool:
-    """Whether two elements share an address, or it is too costly to tell."""
-    if not layout.size:
-        return False
-    axes = sorted((abs(s), n) for s, n in zip(layout.strides, layout.shape, strict=True) if n > 1)
-    reach = 0
-    for stride, extent in axes:
-        if stride <= reach:
-            break
-        reach += stride * (extent - 1)
-    else:
-        return False
-    # Two indices first differ along some axis, and can be shifted so that one is 0 there.
-    strides, shape = zip(*axes, strict=True)
-    addresses = np.lib.stride_tricks.as_strided(np.empty(1, np.uint8), shape, strides)  # never read
-    for _ in axes:
-        if may_share_bytes(addresses[:1], addresses[1:]):
-            return True
-        addresses = addresses[0]
-    return False

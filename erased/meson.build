@@ -1,6 +1,7 @@
 python.install_sources(
   '__init__.py', '__init__.pxd', '_cpus.py', '_threadpoolctl.py',
-  'context.py', 'dtypes.py', 'elementwise.py', 'errors.py', 'layout.py', 'py.typed',
+  'context.py', 'dtypes.py', 'elementwise.py', 'errors.py', 'foreign.py', 'layout.py', 'overlap.py',
+  'py.typed',
   subdir: 'erased')
 
 foreach package : ['executors', 'graph', 'include', 'ops', 'plans', 'program']

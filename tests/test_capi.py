@@ -37,9 +37,9 @@ def call(plan, arrays, damage=lambda tensors: None, /, **changes):
         "plan": ctypes.addressof(handle),
         "version": API["VERSION"],
         "outputs": tensors,
-        "output_count": 1,
-        "inputs": ctypes.byref(tensors[1]),
-        "input_count": len(arrays) - 1,
+        "output_count": len(plan.outputs),
+        "inputs": ctypes.byref(tensors[len(plan.outputs)]),
+        "input_count": len(plan.inputs),
         "threads": 3,
         "scratch": None,
         "scratch_bytes": 0,
@@ -106,6 +106,34 @@ def test_the_other_arguments():
     assert (dest == 7).all()
     assert call(plan, [dest, x], scratch=scratch.ctypes.data, scratch_bytes=len(scratch))[0] == 0
     assert dest.tolist() == [1, 2, 6, 15]
+
+
+def test_a_refusal_names_both_sides():
+    x = np.ones((2, 3))
+
+    def message(**fields):
+        changes = fields.items()
+        return call(er.CopyPlan(x), [x * 1, x], lambda t: [setattr(t[1], *c) for c in changes])[1]
+
+    assert message(shape=numbers(3, 2)) == "input 0 needs the planned shape (2, 3); got (3, 2)"
+    assert message(ndim=0).endswith("got ()") and message(ndim=1).endswith("got (2,)")
+    assert message(ndim=64, shape=numbers(*[-(2**63)] * 64)).endswith("808, ...)")
+    assert message(strides=numbers(1, 2)).endswith("strides (3, 1); got (1, 2)")
+    assert message(device_type=3) == ""
+
+
+@given(rngs)
+def test_many_outputs_are_refused_just_if_their_ranges_meet(rng):
+    memory, count = np.ones(200), 20
+    starts = rng.permutation(40)[: count + 2] * 5
+    starts[rng.integers(len(starts))] += rng.integers(-4, 5)
+    *dests, x, y = [memory[abs(n) :][:3] for n in starts]
+    x = dests[1] if (inplace := pick(rng, [{}, {1: 0}])) else x
+    plan = er.FusedPlan([("add", 0, 1)], x, y, outputs=[2] * count, inplace=inplace)
+    others = [*dests, y] if inplace else [*dests, y, x]
+    meet = any(np.shares_memory(a, b) for n, a in enumerate(dests) for b in others[n + 1 :])
+    assert call(plan, [*dests, x, y])[0] == (OVERLAP if meet else 0)
+    assert memory.sum() == 200 + (0 if meet else 3 * count)
 
 
 def test_faults_in_data():

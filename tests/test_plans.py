@@ -101,6 +101,39 @@ def test_two_destinations_may_not_overlap():
     assert caught.value.input is None and not dest.any()
 
 
+@pytest.mark.parametrize("count", [3, 20, 60])
+@given(rng=rngs)
+def test_many_operands_are_refused_just_if_they_overlap(rng, count):
+    grid = np.ones((count + 2, count + 2))
+    grid = pick(rng, [grid, grid.T, grid[::-1, ::-1]])
+    *dests, x, y = [grid[n, :3] for n in rng.permutation(len(grid))]
+    inplace = {1: 0} if rng.random() < 0.5 else {}
+    x = dests[1] if inplace else x
+    plan = er.FusedPlan([("add", 0, 1)], x, y, outputs=[2] * count, out=dests, inplace=inplace)
+    stray = grid[rng.integers(len(grid)), rng.integers(3) :][:3]
+    y, dests[0] = pick(rng, [(y, dests[0]), (stray, dests[0]), (y, stray)])
+    others = [*dests, y] if inplace else [*dests, y, x]
+    is_twin = inplace and y.ctypes.data == x.ctypes.data
+    pairs = [(a, b) for n, a in enumerate(dests) for b in others[n + 1 :]]
+    if any(np.shares_memory(a, b) for a, b in pairs) and not is_twin:
+        with pytest.raises(er.OverlapError):
+            plan.execute(dests, x, y)
+        assert (grid == 1).all()
+    else:
+        plan.execute(dests, x, y)
+        assert grid.sum() == grid.size + 3 * count
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_destinations_are_not_tried_in_pairs(axis, monkeypatch):
+    x, grid = np.ones(2), np.zeros((2000, 2) if axis == 0 else (2, 2000))
+    dests, asked = tuple(np.moveaxis(grid, axis, 0)), []
+    plan = er.Program(1, [], [0] * len(dests)).compile(x, out=dests)
+    monkeypatch.setattr(np, "shares_memory", lambda *arrays, **_: asked.append(arrays))
+    plan.execute(dests, x)
+    assert grid.all() and not asked
+
+
 @given(rngs)
 def test_a_destination_is_refused_just_if_it_repeats(rng):
     shape = [pick(rng, [1, 2, 3, 4]) for _ in range(3)]

@@ -1,91 +1,100 @@
-"""Other libraries' arrays as ndarrays, without a copy."""
+"""Other libraries' arrays as ndarrays, without a copy. What cannot be read is a `DTypeError`."""
 
-import sys
+from collections.abc import Sequence
 
 cimport numpy as cnp
-from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport strcmp
+from cpython.buffer cimport PyObject_CheckBuffer
 
 import numpy as np
 
-from erased.dtypes import as_dtype
-from erased.errors import DTypeError, LayoutError
+from erased._kernels.dlpack cimport from_dlpack
+
+from erased._kernels.float_mode import DefaultFloatMode
+from erased.errors import DTypeError, ErasedError, LayoutError, ShapeError
+from erased.foreign import exportable, lost_meaning
 
 cnp.import_array()
 
 cdef enum:
-    DLPACK_CPU = 1
-    DLPACK_UINT = 1
-    DLPACK_BFLOAT = 4
-
-cdef struct TensorHead:
-    void* data
-    int32_t device[2]
-    int32_t ndim
-    uint8_t code
-    uint8_t bits
-    uint16_t lanes
-
-cdef struct VersionedHead:
-    uint32_t version[2]
-    void* manager
-    void* deleter
-    uint64_t flags
-    TensorHead tensor
+    MAX_DEPTH = 64  # of nested sequences, as in NumPy; a list may hold itself
 
 
-cdef class Exporter:
-    """Hands NumPy a DLPack tensor, with bfloat16, which it would refuse, relabelled as uint16."""
-
-    cdef object source
-    cdef bint relabelled
-
-    def __dlpack__(self, **options):
-        capsule = self.source.__dlpack__(**options)
-        cdef const char* name = PyCapsule_GetName(capsule)
-        cdef void* head = PyCapsule_GetPointer(capsule, name)
-        cdef TensorHead* tensor = <TensorHead*>head
-        if strcmp(name, "dltensor_versioned") == 0:
-            tensor = &(<VersionedHead*>head).tensor
-        if tensor.code == DLPACK_BFLOAT and tensor.bits == 16:
-            tensor.code, self.relabelled = DLPACK_UINT, True
-        return capsule
+cdef int check_meaning(operand, str where) except -1:
+    lost = lost_meaning(type(operand))
+    if lost:
+        raise DTypeError(f"{where} is {lost}")
+    return 0
 
 
-cdef cnp.ndarray from_dlpack(operand, str where):
-    for lazy in ("neg", "conj"):
-        if hasattr(operand, f"resolve_{lazy}") and getattr(operand, f"is_{lazy}")():
-            raise DTypeError(f"{where} is a lazy view, not yet in memory; call .resolve_{lazy}()")
-    cdef Exporter exporter = Exporter()
-    exporter.source = operand
-    try:
-        device = operand.__dlpack_device__()
-        if device[0] != DLPACK_CPU:
-            raise BufferError(f"it is on DLPack device {device}, not the CPU")
-        array = np.from_dlpack(exporter)
-    except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise DTypeError(f"{where} cannot be read as a CPU array: {error}") from error
-    return array.view(as_dtype("bfloat16")) if exporter.relabelled else array
+cdef object unreadable(error, operand, str where):
+    if isinstance(error, (ErasedError, MemoryError)):
+        return error
+    return DTypeError(f"{where} ({type(operand).__name__}) cannot be read as a CPU array: {error}")
 
 
-cpdef cnp.ndarray as_array(operand, str where):
+cpdef cnp.ndarray as_array(operand, str where, bint writes=False):
     """Any CPU array as an ndarray over the same memory."""
     if cnp.PyArray_CheckExact(operand):
         return operand
-    if isinstance(operand, (cnp.ndarray, np.generic)):
-        if "numpy.ma" in sys.modules and isinstance(operand, np.ma.MaskedArray):
-            raise DTypeError(f"{where} is a masked array, whose mask would be lost; use .filled()")
-        return np.asarray(operand)
-    if hasattr(operand, "__dlpack__"):
-        return from_dlpack(operand, where)
+    cdef bint copied = isinstance(operand, np.generic)
+    check_meaning(operand, where)
     try:
-        return np.asarray(memoryview(operand))
-    except (TypeError, ValueError, BufferError):
+        if isinstance(operand, (cnp.ndarray, np.generic)):
+            array = np.asarray(operand)
+        elif hasattr(operand, "__dlpack__"):
+            array = from_dlpack(exportable(operand, writes), &copied)
+        elif PyObject_CheckBuffer(operand):
+            array = np.asarray(memoryview(operand))
+        else:
+            raise DTypeError(
+                f"{where} needs an array (NumPy, DLPack or the buffer protocol); "
+                f"got {type(operand).__name__}"
+            )
+    except Exception as error:
+        raise unreadable(error, operand, where) from error.__cause__
+    if writes and copied:
+        raise LayoutError(
+            f"{where} needs to be writable; got a {type(operand).__name__}, which gives only a copy"
+        )
+    return array
+
+
+cdef object with_plain_leaves(operand, str where, int depth):
+    """Nested sequences, with each array in them as an ndarray."""
+    kind = type(operand)
+    if kind is float or kind is int or isinstance(operand, (str, bytes, range, np.generic)):
+        return operand
+    if kind is not list and kind is not tuple:
+        check_meaning(operand, where)
+        if PyObject_CheckBuffer(operand) or hasattr(operand, "__dlpack__"):
+            return as_array(operand, where)
+        if hasattr(operand, "__array__"):  # which may well give a masked array
+            return as_array(np.asanyarray(operand), where)
+        if not isinstance(operand, Sequence):
+            return operand
+    if depth == MAX_DEPTH:
+        raise ShapeError(f"{where} is not an array: it nests more than {MAX_DEPTH} deep")
+    return [with_plain_leaves(entry, where, depth + 1) for entry in operand]
+
+
+def as_ndarray(operand, str where, dtype=None):
+    """An array-like as an ndarray, with no copy of anything that is an array already."""
+    try:
+        if isinstance(operand, bytes):
+            operand = memoryview(operand)
+        with DefaultFloatMode():
+            plain = with_plain_leaves(operand, where, 0)
+            try:
+                array = np.asarray(plain, dtype)
+            except ValueError as error:
+                raise ShapeError(f"{where} is not an array: {error}") from None
+    except Exception as error:
+        raise unreadable(error, operand, where) from error.__cause__
+    if dtype is None and array.dtype.hasobject:
         raise DTypeError(
-            f"{where} needs an array (NumPy, DLPack or the buffer protocol); "
-            f"got {type(operand).__name__}"
-        ) from None
+            f"{where} needs numbers or plain data; got objects ({type(operand).__name__})"
+        )
+    return array
 
 
 cpdef cnp.ndarray as_bytes(buffer, str where):

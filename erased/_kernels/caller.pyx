@@ -20,8 +20,8 @@ cdef class Caller:
     """A subclass supplies the slow paths: `_build`, `_key`, `_leaf`, `_nested`, `_aside` and so on.
 
     Arguments become a list of arrays and an outline, which has in order: None for an array; "int"
-    or "float" for a weak number; (type, length) or (dict, keys) before a container's entries; and
-    a list of one entry for anything that is fixed by the trace.
+    or "float" for a weak number, and "scalar" for NumPy's; (type, length) or (dict, keys) before a
+    container's entries; and a list of one entry for anything that is fixed by the trace.
 
     `_build(arrays, (outline, outs))` gives a plan, and the nest of its results or None for one
     array. The last `outs` arrays are destinations.
@@ -42,7 +42,7 @@ cdef class Caller:
         return keys if all(type(key) is str for key in keys) else self._key(keys)
 
     cdef bint flatten(self, argument, list arrays, list outline, int depth) except -1:
-        """Returns False on meeting an array that is being traced."""
+        """Returns False on meeting an array that a plan cannot stand in for."""
         kind = type(argument)
         if is_plannable(argument):
             arrays.append(argument)
@@ -77,7 +77,7 @@ cdef class Caller:
             ) in self._static:
                 outline.append([argument if type(argument) is int else self._key(argument)])
             elif not self.flatten(argument, arrays, outline, 0):
-                return self._inline(args, named, out)
+                return self._inline(args, named, out, ctx)
             position += 1
 
         cdef tuple inputs = tuple(arrays), dests = ()

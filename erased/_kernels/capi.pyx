@@ -4,6 +4,7 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdio cimport snprintf
 from libc.stdlib cimport free, malloc
 
 import numpy as np
@@ -16,10 +17,11 @@ from erased cimport (
     ERASED_OUT_OF_BOUNDS_ERROR, ERASED_OVERLAP_ERROR, ERASED_SHAPE_ERROR, ERASED_UINT,
     ERASED_VERSION_ERROR, ErasedDType, ErasedPlan, ErasedTensor
 )
-from erased._kernels.layout cimport FIRST_OPERAND, Layout
+from erased._kernels.dlpack cimport is_host
+from erased._kernels.layout cimport FIRST_OPERAND, MAX_RANK, Layout
 from erased._kernels.operands cimport (
-    MISALIGNED, WRONG_SHAPE, WRONG_STRIDES, Expected, check_geometry, covers, misses_its_input,
-    ranges_meet,
+    MISALIGNED, NOBODY, WRONG_SHAPE, WRONG_STRIDES, Expected, Span, check_geometry, covers,
+    first_meeting, misses_its_input,
 )
 from erased._kernels.plan cimport STACK_BUFFERS, Plan
 from erased._kernels.pool cimport KERNEL_BYTES, MAX_THREADS, SLAB_BYTES, SPARE_BYTES, own_workspace
@@ -37,10 +39,32 @@ cdef extern from *:
     """
     int refuse(int status, char* message, const char* text, ...) nogil
 
+cdef enum:
+    LISTING_BYTES = 96  # two of them fit in a message
+    ENTRY_BYTES = 28  # for any number, and what ends a listing
+
 cdef dict TYPE_CODES = {
     "i": ERASED_INT, "u": ERASED_UINT, "f": ERASED_FLOAT, "c": ERASED_COMPLEX,
     "b": ERASED_BOOL, "V": ERASED_BFLOAT,
 }
+
+
+cdef const char* listed(char* text, const int64_t* entries, int count) noexcept nogil:
+    """As Python prints a tuple, as far as there is room."""
+    cdef int used = 1, index = 0
+    if not 0 <= count <= MAX_RANK:
+        snprintf(text, LISTING_BYTES, "rank %d", count)
+        return text
+    if entries == NULL and count:
+        return "NULL, for C order"
+    text[0] = b"("
+    while index < count and used + ENTRY_BYTES <= LISTING_BYTES:
+        used += snprintf(text + used, ENTRY_BYTES, "%lld, ", <long long>entries[index])
+        index += 1
+    if index == count:
+        used -= min(count, 2)
+    snprintf(text + used, 5, "%.*s)", 3 * (index < count), <const char*>"...")
+    return text
 
 
 cdef int set_tag(ErasedDType* tag, dtype) except -1:
@@ -94,7 +118,7 @@ cdef class Handle:
         cdef const char* side = b"input"
         if is_output:
             side = b"output"
-        if tensor.device.device_type != ERASED_DEVICE_CPU:
+        if not is_host(tensor.device.device_type):
             return refuse(
                 ERASED_DTYPE_ERROR, message, "%s %d needs the CPU device; got device type %d",
                 side, number, tensor.device.device_type,
@@ -117,15 +141,19 @@ cdef class Handle:
             expected, addresses[position], tensor.ndim, <const Py_ssize_t*>tensor.shape,
             <const Py_ssize_t*>tensor.strides, <const Py_ssize_t*>planned.strides,
         )
+        cdef char needed[LISTING_BYTES]
+        cdef char got[LISTING_BYTES]
         if verdict == WRONG_SHAPE:
             return refuse(
-                ERASED_SHAPE_ERROR, message, "%s %d needs the planned shape, of rank %d; got "
-                "another, of rank %d", side, number, expected.ndim, tensor.ndim,
+                ERASED_SHAPE_ERROR, message, "%s %d needs the planned shape %s; got %s", side,
+                number, listed(needed, planned.shape, planned.ndim),
+                listed(got, tensor.shape, tensor.ndim),
             )
         if verdict == WRONG_STRIDES:
             return refuse(
-                ERASED_LAYOUT_ERROR, message, "%s %d needs the planned strides, in elements",
-                side, number,
+                ERASED_LAYOUT_ERROR, message, "%s %d needs the planned element strides %s; got %s",
+                side, number, listed(needed, planned.strides, planned.ndim),
+                listed(got, tensor.strides, tensor.ndim),
             )
         if verdict == MISALIGNED or tensor.byte_offset > <size_t>addresses[position]:
             return refuse(
@@ -138,24 +166,22 @@ cdef class Handle:
         self, char** addresses, char* scratch, char* message
     ) noexcept nogil:
         cdef const Expected* operands = self.plan.operands
-        cdef int dest, other, dests = self.plan.dest_count
+        cdef int dest, other, dests = self.plan.dest_count, count = self.plan.operand_count
         for dest in range(dests):
             if misses_its_input(operands, addresses, dest):
                 return refuse(
                     ERASED_LAYOUT_ERROR, message, "output %d was planned in place, so it needs "
                     "to be input %d", dest, operands[dest].overwrites - dests,
                 )
-            for other in range(dest + 1, self.plan.operand_count):
-                if ranges_meet(operands, addresses, dest, other, dests):
-                    if other < dests:
-                        return refuse(
-                            ERASED_OVERLAP_ERROR, message, "outputs %d and %d overlap", dest, other
-                        )
-                    return refuse(
-                        ERASED_OVERLAP_ERROR, message, "output %d overlaps input %d", dest,
-                        other - dests,
-                    )
-        for other in range(self.plan.operand_count if scratch != NULL else 0):
+        met = first_meeting(operands, addresses, count, dests, <Span*>(addresses + count))
+        dest, other = met.dest, met.other
+        if other >= dests:
+            return refuse(
+                ERASED_OVERLAP_ERROR, message, "output %d overlaps input %d", dest, other - dests
+            )
+        if other != NOBODY:
+            return refuse(ERASED_OVERLAP_ERROR, message, "outputs %d and %d overlap", dest, other)
+        for other in range(count if scratch != NULL else 0):
             if covers(&operands[other], addresses[other], <size_t>scratch, self.plan.scratch_bytes):
                 return refuse(ERASED_OVERLAP_ERROR, message, "scratch overlaps an operand")
         return ERASED_OK
@@ -182,6 +208,7 @@ cdef class Handle:
         cdef Call call
         cdef char* owned = NULL
         call.buffers, call.workspace, call.threads = buffers, own_workspace(), threads
+        call.next_watch = 0
         if scratch == NULL and self.plan.scratch_bytes > SPARE_BYTES:
             scratch = owned = <char*>malloc(self.plan.scratch_bytes)
         elif scratch == NULL and call.workspace != NULL:
@@ -234,11 +261,11 @@ cdef int32_t execute(
             ERASED_INVALID_VALUE_ERROR, message, "scratch needs %llu bytes; got %llu",
             <unsigned long long>plan.scratch_bytes, <unsigned long long>scratch_bytes,
         )
-    cdef char* stack_buffers[STACK_BUFFERS]
+    cdef char* stack_buffers[3 * STACK_BUFFERS]  # then the spans
     cdef char** buffers = stack_buffers
     cdef int count = FIRST_OPERAND + (<Handle>plan.internal).plan.operand_count
     if count > STACK_BUFFERS:
-        buffers = <char**>malloc(count * sizeof(char*))
+        buffers = <char**>malloc(3 * count * sizeof(char*))
         if buffers == NULL:
             return refuse(ERASED_MEMORY_ERROR, message, "no memory for the operands' addresses")
     cdef int status = (<Handle>plan.internal).replay(

@@ -306,7 +306,7 @@ cdef class ScatterStep(IndexStep):
     cdef int run(self, Call* call) noexcept nogil:
         cdef int threads = self.threads(call.threads)
         if self.by_address:
-            return self.spread(call, threads, 1, threads)
+            return self.spread(call, 0, threads, 1, threads)
         return Step.run(self, call)
 
     cdef int work(

@@ -100,8 +100,9 @@ cdef class IndexCheckStep(Step):
         return self.search(call, first, stop, workspace, &ignored)
 
     cdef int run(self, Call* call) noexcept nogil:
-        if Step.run(self, call) == OK:
-            return OK
+        cdef int status = Step.run(self, call)
+        if status != BAD_INDEX:
+            return status
         return self.search(call, 0, self.units, call.workspace, &call.fault)
 
     cdef object error(self, int status, Fault* fault):

@@ -18,7 +18,8 @@ sources = {'_shared': custom_target(output: '_shared.c',
   command: [cython, '--generate-shared=@OUTPUT@'])}
 foreach name : [
   'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'callback', 'caller', 'capi', 'context',
-  'direct', 'dispatch', 'dot', 'elementwise', 'elementwise_planner', 'fold', 'index', 'indices',
+  'direct', 'dispatch', 'dlpack', 'dot', 'elementwise', 'elementwise_planner', 'float_mode', 'fold',
+  'index', 'indices',
   'interleave', 'layout', 'machine', 'move', 'move_planner', 'nest', 'plan', 'pool', 'reduce',
   'reduce_tiles', 'scan', 'shuffle', 'slab', 'step', 'tables', 'tiled_copy',
 ]

@@ -1,5 +1,7 @@
 # The checks of one call's operands. They need no GIL and no Python object.
 
+from libc.stdlib cimport qsort
+
 cdef enum:  # why an operand is refused
     ACCEPTED = 0
     WRONG_SHAPE
@@ -8,6 +10,15 @@ cdef enum:  # why an operand is refused
 
 cdef enum:
     NOBODY = -1
+    FEW_DESTS = 16  # with more, sorting the operands is quicker than trying each pair
+
+cdef struct Span:
+    size_t low
+    int position
+
+cdef struct Meeting:
+    int dest
+    int other
 
 # What a plan expects of one operand. Destinations come first, then inputs.
 cdef struct Expected:
@@ -55,14 +66,11 @@ cdef inline bint covers(
     return low < start + count and start < low + operand.span and count and operand.span
 
 
-cdef inline bint ranges_meet(
+cdef inline bint is_overwritten(
     const Expected* operands, char** addresses, int dest, int other, int dest_count
 ) noexcept nogil:
-    """Whether a destination's bytes span another operand's, other than as planned in place."""
-    cdef size_t start = <size_t>addresses[dest] + operands[dest].low
-    if not covers(&operands[other], addresses[other], start, operands[dest].span):
-        return False
-    return not (
+    """Whether `other` is an input that `dest` was planned to write over."""
+    return (
         addresses[dest] == addresses[other]
         and operands[dest].overwrites != NOBODY
         and other >= dest_count
@@ -71,6 +79,57 @@ cdef inline bint ranges_meet(
             or operands[other].kind == operands[dest].kind != NOBODY
         )
     )
+
+
+cdef inline bint ranges_meet(
+    const Expected* operands, char** addresses, int dest, int other, int dest_count
+) noexcept nogil:
+    """Whether a destination's bytes span another operand's, other than as planned in place."""
+    cdef size_t start = <size_t>addresses[dest] + operands[dest].low
+    return (
+        covers(&operands[other], addresses[other], start, operands[dest].span)
+        and not is_overwritten(operands, addresses, dest, other, dest_count)
+    )
+
+
+cdef inline int compare_spans(const void* a, const void* b) noexcept nogil:
+    cdef const Span* first = <const Span*>a
+    cdef const Span* second = <const Span*>b
+    if first.low == second.low:
+        return first.position - second.position
+    return -1 if first.low < second.low else 1
+
+
+cdef inline Meeting first_meeting(
+    const Expected* operands, char** addresses, int count, int dests, Span* spans
+) noexcept nogil:
+    """A destination and another operand whose ranges meet, or NOBODY. `spans` has room for all."""
+    cdef int dest, other, index
+    if dests <= FEW_DESTS:
+        for dest in range(dests):
+            for other in range(dest + 1, count):
+                if ranges_meet(operands, addresses, dest, other, dests):
+                    return Meeting(dest, other)
+        return Meeting(NOBODY, NOBODY)
+    for index in range(count):
+        spans[index] = Span(<size_t>addresses[index] + operands[index].low, index)
+    qsort(spans, count, sizeof(Span), compare_spans)
+    # In that order, it is enough to try the last destination, and the input that reaches furthest.
+    cdef size_t reach = 0
+    dest = other = NOBODY
+    for span in spans[:count]:
+        index = span.position
+        if operands[index].span == 0:
+            continue
+        if dest != NOBODY and ranges_meet(operands, addresses, dest, index, dests):
+            return Meeting(min(dest, index), max(dest, index))
+        if index < dests and span.low < reach:
+            return Meeting(index, other)
+        if index < dests:
+            dest = index
+        elif span.low + operands[index].span > reach:
+            other, reach = index, span.low + operands[index].span
+    return Meeting(NOBODY, NOBODY)
 
 
 cdef inline bint misses_its_input(

@@ -1,6 +1,6 @@
 from cpython.ref cimport PyObject
 
-from erased._kernels.operands cimport Expected
+from erased._kernels.operands cimport Expected, Span
 from erased._kernels.step cimport Call
 
 cdef enum:
@@ -19,6 +19,7 @@ cdef class Plan:
     cdef double cost
     cdef int dest_count, operand_count
     cdef bint in_place, calls_python
+    cdef bint watches  # for signals
     cdef Expected* operands
     cdef object operand_memory
     cdef Py_ssize_t[::1] geometry
@@ -36,7 +37,8 @@ cdef class Plan:
     cdef object allocate_all(self, PyObject** inputs)
     cdef inline PyObject* operand(self, int position, dest, PyObject** inputs) noexcept
     cdef inline int check(self, int position, array, char** addresses) except -1
-    cdef int check_overlap(self, PyObject** arrays, char** addresses) except -1
+    cdef int check_overlap(self, PyObject** arrays, char** addresses, Span* spans) except -1
+    cdef object overlap(self, int dest, int other)
     cdef int refuse(self, int position, array, int verdict) except -1
     cdef int launch(self, char** buffers, int limit) except -1
     cdef object as_dests(self, dest)

@@ -33,5 +33,6 @@ class Plan:
         twins: bool = False,
         arena_bytes: int = 0,
         captured: tuple[Array, ...] = (),
+        interruptible: bool = False,
     ) -> None: ...
     def _as_input(self, position: int, value: Any, where: str) -> Array: ...

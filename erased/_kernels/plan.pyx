@@ -19,17 +19,17 @@ from erased._kernels.loops.interface cimport CACHE_LINE
 from erased._kernels.machine cimport tuning
 from erased._kernels.nest cimport round_up
 from erased._kernels.operands cimport (
-    ACCEPTED, NOBODY, WRONG_SHAPE, WRONG_STRIDES, check_geometry, misses_its_input, ranges_meet
+    ACCEPTED, FEW_DESTS, NOBODY, WRONG_SHAPE, WRONG_STRIDES, check_geometry, first_meeting,
+    is_overwritten, misses_its_input, ranges_meet,
 )
-from erased._kernels.platform cimport (
-    FloatMode, enter_float_mode, finish_streaming, leave_float_mode
-)
-from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, own_workspace
-from erased._kernels.step cimport Step, run_steps
+from erased._kernels.platform cimport enter_float_mode, finish_streaming, leave_float_mode
+from erased._kernels.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, nanoseconds, own_workspace
+from erased._kernels.step cimport INTERRUPTED, WATCH_NANOSECONDS, Step, run_steps
 from erased._kernels.tables cimport new_list
 
 from erased.errors import ArityError, DTypeError, LayoutError, OverlapError, ShapeError
-from erased.layout import Uninit, may_share_bytes
+from erased.layout import Uninit
+from erased.overlap import first_overlap, may_share_bytes
 
 cnp.import_array()
 
@@ -57,6 +57,7 @@ cdef extern from "Python.h":
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
 
 cdef double RELEASE_GIL_COST = 20000  # nanoseconds; getting the GIL back can take far longer
+cdef double WATCHED_COST = 200000  # a shorter plan ends in time, even at a hundredth of its speed
 
 
 cdef class Plan:
@@ -68,10 +69,12 @@ cdef class Plan:
     def _prepare(
         self, str name, tuple arguments, dict options, inputs, outputs, steps,
         dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0, tuple captured=(),
+        bint interruptible=False,
     ):
         """Called once by a subclass.
 
-        `twins` lets several inputs be the view that is overwritten.
+        `twins` lets several inputs be the view that is overwritten. An `interruptible` plan lets
+        Python's signal handlers run, and stop it.
         """
         if self.steps is not None:
             raise AttributeError(f"a {name} is immutable")
@@ -88,6 +91,7 @@ cdef class Plan:
             self.cost += step.cost
             self.calls_python |= step.calls_python
             self.scratch_bytes = max(self.scratch_bytes, step.scratch_bytes)
+        self.watches = interruptible and self.cost > WATCHED_COST
         self.scratch_bytes += self.arena_bytes
         if self.scratch_bytes:
             self.scratch_bytes += CACHE_LINE  # to align whatever memory comes
@@ -99,6 +103,7 @@ cdef class Plan:
         cdef Expected* expected
         cdef Py_ssize_t entries = 1 + 2 * sum([len(layout.shape) for layout in layouts])
         cdef Py_ssize_t dense
+        cdef dict kinds = {}
         self.geometry = new_list(entries)
         self.operand_memory = bytearray(self.operand_count * sizeof(Expected))
         self.operands = <Expected*><char*>self.operand_memory
@@ -121,7 +126,7 @@ cdef class Plan:
             expected.overwrites = (
                 self.dest_count + inplace[position] if position in inplace else NOBODY
             )
-            expected.kind = layouts.index(layout) if twins and inplace else NOBODY
+            expected.kind = kinds.setdefault(layout, position) if twins and inplace else NOBODY
         return 0
 
     @property
@@ -201,9 +206,7 @@ cdef class Plan:
         """What is not an ndarray, as one."""
         if position >= self.dest_count:
             return self._as_input(position - self.dest_count, operand, self.where(position))
-        if isinstance(operand, np.generic):
-            raise LayoutError(f"{self.where(position)} needs to be writable; got a NumPy scalar")
-        return as_array(operand, self.where(position))
+        return as_array(operand, self.where(position), True)
 
     @cython.final
     cdef object allocate(self, int position, PyObject** inputs):
@@ -265,31 +268,49 @@ cdef class Plan:
         return 0
 
     @cython.final
-    cdef int check_overlap(self, PyObject** arrays, char** addresses) except -1:
-        cdef int dest, other
-        for dest in range(self.dest_count):
+    cdef int check_overlap(self, PyObject** arrays, char** addresses, Span* spans) except -1:
+        cdef int dest, other, count = self.operand_count, dests = self.dest_count
+        for dest in range(dests):
             if misses_its_input(self.operands, addresses, dest):
                 raise LayoutError(
                     f"{self.where(dest)} was planned in place, so it needs to be the same view as "
-                    f"input {self.operands[dest].overwrites - self.dest_count}"
+                    f"input {self.operands[dest].overwrites - dests}"
                 )
-            for other in range(dest + 1, self.operand_count):
-                if ranges_meet(
-                    self.operands, addresses, dest, other, self.dest_count
-                ) and may_share_bytes(<object>arrays[dest], <object>arrays[other]):
-                    raise OverlapError(
-                        f"{self.where(other)} may share bytes with dest {dest}; to write over an "
-                        "input, plan with inplace=",
-                        other - self.dest_count if other >= self.dest_count else None,
-                    )
+        if first_meeting(self.operands, addresses, count, dests, spans).dest == NOBODY:
+            return 0
+        if dests <= FEW_DESTS:
+            for dest in range(dests):
+                for other in range(dest + 1, count):
+                    if ranges_meet(
+                        self.operands, addresses, dest, other, dests
+                    ) and may_share_bytes(<object>arrays[dest], <object>arrays[other]):
+                        raise self.overlap(dest, other)
+            return 0
+        starting = {<size_t>addresses[n]: n for n in range(dests) if self.operands[n].span}
+        pair = first_overlap({
+            other: <object>arrays[other] for other in range(count) if not is_overwritten(
+                self.operands, addresses, starting.get(<size_t>addresses[other], 0), other, dests
+            )
+        }, dests)
+        if pair:
+            raise self.overlap(pair[0], pair[1])
         return 0
+
+    cdef object overlap(self, int dest, int other):
+        message = f"{self.where(other)} may share bytes with dest {dest}"
+        if other < self.dest_count:
+            return OverlapError(message)
+        return OverlapError(
+            f"{message}; only a plan made with inplace= writes over an input",
+            other - self.dest_count,
+        )
 
     cdef object replay(self, dest, tuple inputs, int limit):
         return self.replay_from(dest, PySequence_Fast_ITEMS(inputs), len(inputs), limit)
 
     @cython.final
     cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit):
-        cdef char* stack_buffers[2 * STACK_BUFFERS]
+        cdef char* stack_buffers[4 * STACK_BUFFERS]  # then the arrays, then the spans
         cdef char** buffers = stack_buffers
         cdef int position, count = self.operand_count, dests = self.dest_count
         cdef list converted = None
@@ -298,7 +319,7 @@ cdef class Plan:
         if given != len(self.inputs):
             raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {given}")
         if FIRST_OPERAND + count > STACK_BUFFERS:
-            buffers = <char**>PyMem_Malloc((FIRST_OPERAND + 2 * count) * sizeof(char*))
+            buffers = <char**>PyMem_Malloc((FIRST_OPERAND + 4 * count) * sizeof(char*))
             if buffers == NULL:
                 raise MemoryError
         cdef char** addresses = buffers + FIRST_OPERAND
@@ -325,7 +346,7 @@ cdef class Plan:
             else:
                 for position in range(dests):
                     self.check(position, <object>arrays[position], addresses)
-                self.check_overlap(arrays, addresses)
+                self.check_overlap(arrays, addresses, <Span*>(arrays + count))
             self.launch(buffers, limit)
         finally:
             if buffers != stack_buffers:
@@ -342,7 +363,9 @@ cdef class Plan:
             raise MemoryError(f"{self._name}: no memory for this thread's workspace")
         call.threads = 1 if self.cost < 2 * tuning.thread_cost else limit or ambient_threads()
         cdef char* scratch = call.workspace + KERNEL_BYTES + SLAB_BYTES
-        if scratch_bytes > SPARE_BYTES or self.calls_python:  # which may replay other plans
+        call.next_watch = nanoseconds() + WATCH_NANOSECONDS if self.watches else 0
+        # Python code, a signal's handler too, may replay other plans on this thread.
+        if scratch_bytes > SPARE_BYTES or self.calls_python or self.watches:
             owner = cnp.PyArray_EMPTY(1, &scratch_bytes, cnp.NPY_UINT8, 0)  # asks for huge pages
             scratch = cnp.PyArray_BYTES(<cnp.ndarray>owner)
         if self.cost < RELEASE_GIL_COST:
@@ -350,6 +373,8 @@ cdef class Plan:
         else:
             with nogil:
                 status = self.run(&call, scratch)
+        if status == INTERRUPTED:
+            return -1
         if status:
             raise (<Step>call.fault.step).error(status, &call.fault)
         return 0
@@ -358,9 +383,9 @@ cdef class Plan:
         scratch += -<Py_ssize_t>scratch & (CACHE_LINE - 1)
         call.buffers[<int>CONSTANTS], call.buffers[<int>ARENA] = NULL, scratch
         call.scratch, call.lookahead = scratch + self.arena_bytes, NULL
-        cdef FloatMode mode = enter_float_mode()
+        call.caller_mode = enter_float_mode()
         cdef int status = run_steps(self.steps, call)
-        leave_float_mode(mode)
+        leave_float_mode(call.caller_mode)
         if self.cost > tuning.thread_cost:  # a smaller plan streams nothing
             finish_streaming()
         return status

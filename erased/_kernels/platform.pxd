@@ -4,6 +4,7 @@ cdef extern from "platform.h" nogil:
     Py_ssize_t atomic_add(Py_ssize_t* at, Py_ssize_t value)  # returns the old value
     bint atomic_replace(Py_ssize_t* at, Py_ssize_t old, Py_ssize_t value)
     void cpu_relax()
+    void use_process_cpus()
     void finish_streaming()  # orders streaming stores before later ones
     bint has_x86_64_v3()
     void prefetch "__builtin_prefetch"(const void* address)

@@ -16,3 +16,6 @@ cdef char* own_workspace() noexcept nogil
 cdef int run_parallel(
     Task task, void* job, Py_ssize_t units, Py_ssize_t grain, int threads, char* workspace
 ) noexcept nogil
+
+# Of a steady clock.
+cdef long long nanoseconds() noexcept nogil

@@ -6,12 +6,14 @@ for workers that joined: one that is asleep or descheduled costs nothing.
 """
 
 from libc.stdlib cimport free
-from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
+from libc.signal cimport SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP
+from posix.signal cimport SIG_SETMASK, sigdelset, sigfillset, sigset_t
 from posix.stdlib cimport posix_memalign
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from erased._kernels.platform cimport (
-    atomic_add, atomic_get, atomic_replace, atomic_set, cpu_relax, enter_float_mode
+    atomic_add, atomic_get, atomic_replace, atomic_set, cpu_relax, enter_float_mode,
+    use_process_cpus,
 )
 
 
@@ -45,6 +47,7 @@ cdef enum:
     OPEN = 1 << 20  # in `gate`, above the count of workers inside
     SPIN_NANOSECONDS = 200000  # several times what a wake-up costs
     SPINS_PER_CHECK = 64
+    AFFINITY_NANOSECONDS = 10000000  # between two looks at which CPUs the process may use
 
 cdef struct Member:
     Py_ssize_t next_unit
@@ -55,6 +58,7 @@ cdef struct Member:
     pthread_mutex_t mutex
     pthread_cond_t wake
     char* workspace
+    long long next_affinity
     char after_member[PADDING]
 
 cdef struct Pool:
@@ -111,8 +115,11 @@ cdef void invite_children(int parent) noexcept nogil:
 
 
 cdef Py_ssize_t await_invitation(Member* member, Py_ssize_t seen) noexcept nogil:
-    cdef long long deadline = nanoseconds() + SPIN_NANOSECONDS
+    cdef long long now = nanoseconds(), deadline = now + SPIN_NANOSECONDS
     cdef int _spin
+    if now >= member.next_affinity:
+        use_process_cpus()
+        member.next_affinity = now + AFFINITY_NANOSECONDS
     while nanoseconds() < deadline:
         for _spin in range(SPINS_PER_CHECK):
             if atomic_get(&member.invitations) != seen:
@@ -173,10 +180,13 @@ cdef bint start_worker(Member* member) noexcept nogil:
         member.workspace = new_workspace()
     if member.workspace == NULL:
         return False
-    member.invitations = member.asleep = 0
+    member.invitations = member.asleep = member.next_affinity = 0
     pthread_mutex_init(&member.mutex, NULL)
     pthread_cond_init(&member.wake, NULL)
     sigfillset(&every_signal)  # the host's signals are for the host's threads
+    cdef int[7] faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP]
+    for fault in faults:
+        sigdelset(&every_signal, fault)  # if blocked, it would pass by the host's crash handler
     pthread_sigmask(SIG_SETMASK, &every_signal, &previous)
     cdef bint started = pthread_create(&thread, NULL, serve, member) == 0
     pthread_sigmask(SIG_SETMASK, &previous, NULL)

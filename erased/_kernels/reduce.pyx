@@ -87,7 +87,9 @@ cdef class ReduceStep(Step):
         cdef Cursor cursor
         cdef Py_ssize_t tile
         cdef char* result
-        Step.run(self, call)
+        cdef int status = Step.run(self, call)
+        if status:
+            return status
         for tile in range(self.kept_tiles if self.groups > 1 else 0):
             self.nest.seek(&cursor, tile * self.reduced_tiles)
             result = self.combine(

@@ -107,6 +107,7 @@ cdef class SlabStep(Step):
         cdef int operand
         buffers[<int>CONSTANTS], buffers[<int>ARENA] = NULL, workspace + KERNEL_BYTES
         inner.buffers, inner.workspace, inner.threads = buffers, workspace, 1
+        inner.next_watch = 0
         inner.scratch = buffers[<int>ARENA] + self.arena_bytes
         inner.lookahead = &lookahead if self.fetched_bytes else NULL
         self.nest.seek(&cursor, first)

@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from erased._kernels.loops.fetch cimport Lookahead
+from erased._kernels.platform cimport FloatMode
 
 cdef enum:  # how a step ends
     OK = 0
@@ -9,6 +10,10 @@ cdef enum:  # how a step ends
     BAD_INDEX
     BAD_VALUE
     PYTHON_ERROR
+    INTERRUPTED  # by a signal's handler, whose exception is set
+
+cdef enum:
+    WATCH_NANOSECONDS = 50000000  # between two looks for signals, each of which takes the GIL
 
 # What a failed step says beyond its status.
 cdef struct Fault:
@@ -23,6 +28,8 @@ cdef struct Call:
     char* workspace  # the calling thread's
     int threads
     Lookahead* lookahead  # the next slab, or NULL
+    long long next_watch  # when to look for signals, or zero for never
+    FloatMode caller_mode
     Fault fault
 
 
@@ -38,7 +45,7 @@ cdef class Step:
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
     ) noexcept nogil
     cdef int spread(
-        self, Call* call, Py_ssize_t units, Py_ssize_t grain, int threads
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t grain, int threads
     ) noexcept nogil
     cdef int threads(self, int budget) noexcept nogil
     cdef object error(self, int status, Fault* fault)

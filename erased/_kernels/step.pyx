@@ -3,8 +3,8 @@
 from cpython.ref cimport PyObject
 
 from erased._kernels.machine cimport tuning
-from erased._kernels.platform cimport finish_streaming
-from erased._kernels.pool cimport run_parallel
+from erased._kernels.platform cimport enter_float_mode, finish_streaming, leave_float_mode
+from erased._kernels.pool cimport nanoseconds, run_parallel
 
 from erased.errors import IntegerDivisionError, InvalidValueError
 
@@ -14,19 +14,38 @@ cdef extern from "Python.h" nogil:
     Py_ssize_t tuple_size "Py_SIZE"(void*)
     ctypedef struct PyTupleObject:
         PyObject** ob_item
+    int check_signals "PyErr_CheckSignals"()  # this one does
 
 cdef enum:
     CHUNKS_PER_THREAD = 16  # enough that a slow thread's share can be taken over
 
+cdef double STRETCH_COST = 5e6  # nanoseconds of a long step, between two looks at the clock
+cdef double UNWATCHED_COST = 50000, STEP_COST = 50  # and of short steps; what any step takes
+
 cdef struct Job:
     void* step
     Call* call
+    Py_ssize_t first
 
 
-cdef int work_on(void* job, Py_ssize_t first, Py_ssize_t stop, char* workspace) noexcept nogil:
-    cdef int status = (<Step>(<Job*>job).step).work((<Job*>job).call, first, stop, workspace)
+cdef int work_on(void* argument, Py_ssize_t first, Py_ssize_t stop, char* workspace) noexcept nogil:
+    cdef Job* job = <Job*>argument
+    first, stop = job.first + first, job.first + stop
+    cdef int status = (<Step>job.step).work(job.call, first, stop, workspace)
     finish_streaming()
     return status
+
+
+cdef int watch(Call* call) noexcept nogil:
+    """If it is time, lets Python's signal handlers run, in the caller's floating-point mode."""
+    if nanoseconds() < call.next_watch:
+        return OK
+    leave_float_mode(call.caller_mode)
+    with gil:
+        raised = check_signals()
+    call.caller_mode = enter_float_mode()
+    call.next_watch = nanoseconds() + WATCH_NANOSECONDS
+    return INTERRUPTED if raised else OK
 
 
 cdef const char* complaint(int status) noexcept nogil:
@@ -41,20 +60,28 @@ cdef class Step:
     """A kernel with all its choices made. Subclasses set `units` and `cost`, and define `work`."""
 
     cdef int run(self, Call* call) noexcept nogil:
-        cdef int threads = self.threads(call.threads)
-        if threads == 1:
+        cdef int threads = self.threads(call.threads), status = OK
+        cdef Py_ssize_t first = 0, stretch = self.units
+        cdef double chunks
+        if call.next_watch and self.cost > STRETCH_COST * threads:
+            stretch = threads * max(1, <Py_ssize_t>(self.units * (STRETCH_COST / self.cost)))
+        elif threads == 1:
             return self.work(call, 0, self.units, call.workspace)
-        cdef double chunks = min(threads * CHUNKS_PER_THREAD, self.cost / tuning.thread_cost)
-        return self.spread(call, self.units, max(1, <Py_ssize_t>(self.units / chunks)), threads)
+        chunks = min(threads * CHUNKS_PER_THREAD, self.cost / tuning.thread_cost)
+        cdef Py_ssize_t grain = max(1, <Py_ssize_t>(stretch / chunks))
+        while first + stretch < self.units and status == OK:
+            status = self.spread(call, first, first + stretch, grain, threads) or watch(call)
+            first += stretch
+        return status or self.spread(call, first, self.units, grain, threads)
 
     cdef int spread(
-        self, Call* call, Py_ssize_t units, Py_ssize_t grain, int threads
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t grain, int threads
     ) noexcept nogil:
-        cdef Job job = Job(<void*>self, call)
+        cdef Job job = Job(<void*>self, call, first)
         if threads == 1:
-            return self.work(call, 0, units, call.workspace)
+            return self.work(call, first, stop, call.workspace)
         finish_streaming()
-        return run_parallel(work_on, &job, units, grain, threads, call.workspace)
+        return run_parallel(work_on, &job, stop - first, grain, threads, call.workspace)
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
@@ -79,9 +106,14 @@ cdef class Step:
 cdef int run_steps(tuple steps, Call* call) noexcept nogil:
     cdef Py_ssize_t index
     cdef int status
+    cdef double unwatched = 0
     cdef PyObject** items = (<PyTupleObject*><void*>steps).ob_item
     for index in range(tuple_size(<void*>steps)):
         status = (<Step>items[index]).run(call)
+        if call.next_watch and status == OK:
+            unwatched += (<Step>items[index]).cost + STEP_COST
+            if unwatched > UNWATCHED_COST:
+                status, unwatched = watch(call), 0
         if status:
             call.fault.step = items[index]
             return status

@@ -3,11 +3,12 @@
 import threading
 from typing import Any
 
+from erased._kernels.arrays import as_ndarray
 from erased.context import ExecContext
 from erased.dtypes import Array
 from erased.executors.contract import ExecutorCard, Flushed, Request, Unsupported
 from erased.ops.definition import DEFINITIONS
-from erased.ops.intake import as_ndarray, as_plannable
+from erased.ops.intake import as_plannable
 
 
 class CpuExecutor:

@@ -20,7 +20,7 @@ extern "C" {
 #define ERASED_API_MINOR 0
 #define ERASED_API_VERSION (ERASED_API_MAJOR << 16 | ERASED_API_MINOR)
 
-#define ERASED_DEVICE_CPU 1
+#define ERASED_DEVICE_CPU 1 /* DLPack's pinned host memory, devices 3 and 11, is taken too */
 #define ERASED_MESSAGE_BYTES 256
 
 /* DLPack's type codes. A dtype with no arithmetic is ERASED_OPAQUE, with 8 bits and a lane for

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from erased._kernels.arrays import as_ndarray
 from erased._kernels.layout import Layout, View, constant_view
 from erased._kernels.step import Step
 from erased.dtypes import Array, DType, as_dtype, as_item, name_of, numeric_name
@@ -74,11 +75,11 @@ def constant(value: Any, dtype: Any, *, out: Any = None, ctx: Context = None) ->
 def _constant(value: Any, dtype: Any) -> Value:
     dtype, where = as_dtype(dtype), "constant: value"
     if isinstance(value, np.ndarray | np.generic) and value.dtype == dtype:
-        return values.constant(np.array(value))
+        return values.constant(np.array(as_ndarray(value, where)))
     if not isinstance(value, list | tuple | np.ndarray):
         return values.constant(as_item(value, dtype, where))
-    entries = np.array(value, object)
-    if any(isinstance(entry, list | tuple) for entry in entries.flat):
+    entries = as_ndarray(value, where, object)
+    if any(isinstance(entry, list) for entry in entries.flat):
         raise ShapeError(f"{where} needs nested lists of equal lengths")
     items = np.array([as_item(entry, dtype, where) for entry in entries.flat], dtype)
     return values.constant(items.reshape(entries.shape))

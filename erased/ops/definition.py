@@ -10,6 +10,7 @@ import numpy as np
 
 from erased._kernels.arrays import as_array
 from erased._kernels.dispatch import INTEGER_BOUNDS, Dispatcher, Shortcut, is_plannable
+from erased._kernels.float_mode import DefaultFloatMode
 from erased._kernels.layout import layout_of
 from erased._kernels.plan import Plan
 from erased.context import ExecContext
@@ -17,8 +18,8 @@ from erased.dtypes import Array, DType
 from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
 from erased.graph.compiler import compile_graph, private_plan
 from erased.graph.values import Value, argument
-from erased.layout import may_share_bytes
 from erased.ops.intake import as_plannable, copy_items, is_weak
+from erased.overlap import first_overlap
 from erased.plans.checks import same_dtype
 
 Context: TypeAlias = ExecContext | None
@@ -88,7 +89,8 @@ class Definition(Dispatcher):
 
     def results(self, operands: Sequence[Value], attributes: tuple[Any, ...]) -> tuple[Value, ...]:
         """The graph of one use."""
-        made = self.rule(*([operands] if self.arrays is None else operands), *attributes)
+        with DefaultFloatMode():
+            made = self.rule(*([operands] if self.arrays is None else operands), *attributes)
         return made if isinstance(made, tuple) else (made,)
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
@@ -120,9 +122,7 @@ class Definition(Dispatcher):
         ])  # fmt: skip
         if out is None:
             return self.call(operands, attributes, None, ctx)
-        if isinstance(out, np.generic):
-            raise LayoutError(f"{self.name}: out needs to be writable; got a NumPy scalar")
-        dest = as_array(out, f"{self.name}: out")
+        dest = as_array(out, f"{self.name}: out", writes=True)
         (self.call if is_plannable(dest) else self._aside)(operands, attributes, dest, ctx)
         return out
 
@@ -145,15 +145,15 @@ def deliver(results: Sequence[Array], out: Any, name: str, ctx: Context) -> None
     outs = out if isinstance(out, tuple | list) else [out]
     if len(outs) != len(results):
         raise ArityError(f"{name}: out needs {len(results)} array(s); got {len(outs)}")
-    dests = [as_array(dest, f"{name}: out") for dest in outs]
-    for index, (dest, result) in enumerate(zip(dests, results, strict=True)):
+    dests = [as_array(dest, f"{name}: out", writes=True) for dest in outs]
+    for dest, result in zip(dests, results, strict=True):
         same_dtype(dest.dtype, result.dtype, f"{name}: out")
         if dest.shape != result.shape:
             raise ShapeError(f"{name}: out needs shape {result.shape}; got {dest.shape}")
-        if not dest.flags.writeable or isinstance(outs[index], np.generic):
+        if not dest.flags.writeable:
             raise LayoutError(f"{name}: out needs to be writable; got a read-only array")
-        if any(may_share_bytes(dest, other) for other in dests[:index]):
-            raise OverlapError(f"{name}: out {index} shares bytes with an earlier one")
+    if pair := first_overlap(dict(enumerate(dests)), len(dests)):
+        raise OverlapError(f"{name}: out {pair[1]} shares bytes with out {pair[0]}")
     for dest, result in zip(dests, results, strict=True):
         copy_items(dest, result, ctx)
 

@@ -11,7 +11,7 @@ from erased.graph.values import Value, convert, kernel
 from erased.ops.definition import Context, defines
 from erased.ops.promotion import INT64, stored_as
 from erased.plans import windows as lowering
-from erased.plans.checks import Axes, as_axis, broadcast_shape, one_of
+from erased.plans.checks import Axes, as_axis, broadcast_shape, is_axis_of_scalar, one_of
 from erased.plans.contraction import Allocate
 from erased.plans.indexing import (
     GATHER_MODES,
@@ -157,7 +157,7 @@ def take(
 
 @defines(take, 2)
 def _take(x: Value, indices: Value, axis: int | None) -> Value:
-    if axis is None:
+    if axis is None or is_axis_of_scalar(axis, x.ndim):
         x, axis = views.reshaped(x, (x.size,)), 0
     return _gathered(
         x, _as_indices(indices, "take: indices"), _along(x, indices, axis, "take"), "wrap"

@@ -4,40 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.arrays import as_array
+from erased._kernels.arrays import as_ndarray
 from erased._kernels.cache import PLANS
 from erased._kernels.dispatch import is_plannable
 from erased.context import ExecContext
 from erased.dtypes import Array, as_dtype
-from erased.errors import DTypeError, ErasedError, ShapeError
 from erased.plans.movement import CopyPlan
 
 
 def is_weak(operand: Any) -> bool:
     """Whether it is a Python number, which takes its dtype from the other operands."""
     return type(operand) in (int, float, complex)
-
-
-def as_ndarray(operand: Any, where: str) -> Array:
-    """An array-like as an ndarray, with no copy of anything that is an array already."""
-    if isinstance(operand, np.ndarray) or hasattr(operand, "__dlpack__"):
-        array = as_array(operand, where)
-    else:
-        if isinstance(operand, list | tuple) and any(hasattr(x, "mask") for x in operand):
-            raise DTypeError(
-                f"{where} holds a masked array, whose mask would be lost; use .filled()"
-            )
-        try:
-            array = np.asarray(memoryview(operand) if isinstance(operand, bytes) else operand)
-        except ErasedError:
-            raise
-        except ValueError as error:
-            raise ShapeError(f"{where} is not an array: {error}") from None
-    if array.dtype.hasobject:
-        raise DTypeError(
-            f"{where} needs numbers or plain data; got objects ({type(operand).__name__})"
-        )
-    return array
 
 
 def _bytes_of(array: Array, parts: int) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from erased._kernels.arrays import as_ndarray
 from erased._kernels.layout import View, constant_view
 from erased._kernels.step import Step
 from erased.dtypes import Array, DType, as_item, name_of
@@ -14,7 +15,6 @@ from erased.graph import views
 from erased.graph.values import Value, apply, constant, convert, kernel, scalar
 from erased.ops.creation import counting
 from erased.ops.definition import Context, defines
-from erased.ops.intake import as_ndarray
 from erased.ops.promotion import INT64, cast, checked_convert, promote
 from erased.plans import assembly
 from erased.plans.checks import Axes, as_axes, as_axis, as_integer, per_axis

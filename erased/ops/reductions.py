@@ -12,7 +12,7 @@ from erased.graph import views
 from erased.graph.values import Reduction, Value, convert, kernel
 from erased.ops.definition import Context, Definition, defines
 from erased.ops.promotion import INT64, UINT64
-from erased.plans.checks import Axes, as_axes, as_axis, as_flag
+from erased.plans.checks import Axes, as_axes, as_axis, as_flag, is_axis_of_scalar
 from erased.plans.reduction import (
     ACCUMULATING,
     lower_reduce,
@@ -39,6 +39,7 @@ def reduction(
 ) -> Value:
     """`ReducePlan`'s `op`, with NumPy's result dtype."""
     name = name or f"reduce_{op}"
+    axes = None if is_axis_of_scalar(axes, x.ndim) else axes
     axes = tuple(sorted(as_axes(axes, x.ndim, f"{name}: axes")))
     if op in ACCUMULATING:
         x, dtype = _accumulated(x, dtype)
@@ -189,7 +190,7 @@ _argmax, _argmin = map(_define, (argmax, argmin))
 
 
 def _scan(op: str, x: Value, axis: Any, reverse: bool, dtype: Any) -> Value:
-    if axis is None:
+    if axis is None or is_axis_of_scalar(axis, x.ndim):
         x, axis = views.reshaped(x, (x.size,)), 0
     axis, reverse = as_axis(axis, x.ndim, f"cum{op}: axis"), as_flag(reverse, f"cum{op}: reverse")
     x, dtype = _accumulated(x, dtype)

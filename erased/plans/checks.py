@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Collection, Sequence
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from erased._kernels.layout import Layout, as_integers, dense_layout, layout_of
 from erased.dtypes import DType
 from erased.errors import ArityError, DTypeError, InvalidValueError, LayoutError, ShapeError
-from erased.layout import may_repeat
+from erased.overlap import may_repeat
 
 Shape: TypeAlias = tuple[int, ...]
 Operand: TypeAlias = Any  # an array or a Layout
@@ -21,6 +22,11 @@ def as_integer(value: Any, where: str) -> int:
         return operator.index(value)
     except TypeError:
         raise ShapeError(f"{where} needs an integer; got {value!r}") from None
+
+
+def is_number_below(value: Any, limit: int) -> bool:
+    """Whether `value` is an integer from 0, and not a bool."""
+    return not isinstance(value, bool) and isinstance(value, Integral) and 0 <= int(value) < limit
 
 
 def as_axis(axis: Any, rank: int, where: str) -> int:
@@ -41,6 +47,11 @@ def as_axes(axes: Any, rank: int, where: str) -> Shape:
     if len(set(result)) < len(result):
         raise ShapeError(f"{where} must not repeat an axis; got {axes!r}")
     return result
+
+
+def is_axis_of_scalar(axis: Any, rank: int) -> bool:
+    """Whether it is the 0 or -1 that many of NumPy's functions take as all of a 0-d array."""
+    return not rank and isinstance(axis, Integral) and int(axis) in (0, -1)
 
 
 def per_axis(values: Any, rank: int, where: str) -> Shape:
@@ -110,15 +121,15 @@ def as_inplace(inplace: InPlace, results: int, inputs: int, name: str) -> dict[i
     pairs = {0: 0} if inplace is True else inplace
     if not (
         isinstance(pairs, dict)
-        and all(type(result) is int and 0 <= result < results for result in pairs)
-        and all(type(source) is int and 0 <= source < inputs for source in pairs.values())
+        and all(is_number_below(result, results) for result in pairs)
+        and all(is_number_below(source, inputs) for source in pairs.values())
         and len(set(pairs.values())) == len(pairs)
     ):
         raise InvalidValueError(
             f"{name}: inplace needs True, or a dict from results (below {results}) to distinct "
             f"inputs (below {inputs}); got {inplace!r}"
         )
-    return dict(pairs)
+    return {int(result): int(source) for result, source in pairs.items()}
 
 
 def result_layouts(

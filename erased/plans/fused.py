@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from erased._kernels.arrays import as_array
 from erased._kernels.layout import layout_of, memory_order, operand_views
 from erased._kernels.plan import Plan
 from erased.dtypes import as_dtype, dtype_named, name_of, numeric_name
@@ -15,6 +16,7 @@ from erased.plans.checks import (
     Operand,
     as_inplace,
     broadcast_shape,
+    is_number_below,
     result_layouts,
 )
 from erased.plans.expression import Expression, find_op, operand_dtype
@@ -87,8 +89,7 @@ def _as_list(entries: Any, limit: int, where: str) -> Sequence[Any]:
 
 def _numbers(numbers: Sequence[Any], values: list[int], where: str) -> tuple[int, ...]:
     for number in numbers:
-        is_integer = isinstance(number, int | np.integer) and type(number) is not bool
-        if not is_integer or not 0 <= number < len(values):
+        if not is_number_below(number, len(values)):
             raise ProgramError(f"{where} needs value numbers below {len(values)}; got {number!r}")
     return tuple(map(operator.index, numbers))
 
@@ -104,8 +105,9 @@ def _append(expression: Expression, values: list[int], entry: Any, where: str) -
             raise ProgramError(
                 f"{where} needs one NumPy number, such as np.float32(2); got {entry!r}"
             )
-        values.append(expression.constant(np.array(item)))
-        return (kind, np.array(item)[()])
+        item = as_array(item, where).copy()
+        values.append(expression.constant(item))
+        return (kind, item[()])
     if kind == "convert":
         if len(arguments) != 2:
             raise ProgramError(f"{where} needs a value and a dtype; got {entry!r}")

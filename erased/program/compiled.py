@@ -64,7 +64,9 @@ class ProgramPlan(Plan):
             inputs, pick(values, program.outputs, "Program: outputs"), out, inplace, name
         )
         options = {"out": tuple(compiled.outputs), "inplace": inplace}
-        self._prepare(name, (program, layouts), options, *compiled, captured=tuple(captured))
+        self._prepare(
+            name, (program, layouts), options, *compiled, tuple(captured), interruptible=True
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         (program, layouts), options = self._arguments

@@ -12,15 +12,25 @@ import numpy as np
 
 from erased import ops
 from erased._kernels.layout import as_integers
-from erased.dtypes import as_dtype, name_of
+from erased.dtypes import as_dtype, name_of, rounded
 from erased.elementwise import HALF
 from erased.errors import ShapeError
 from erased.ops.intake import is_weak
-from erased.plans.checks import as_axes, as_axis
+from erased.plans.checks import as_axes, as_axis, is_axis_of_scalar
 from erased.program.recorder import source_line, untraceable
-from erased.program.traced import FUNCTIONS, METHODS, UFUNCS, Traced, as_result, as_view, lift
+from erased.program.traced import (
+    FUNCTIONS,
+    METHODS,
+    UFUNCS,
+    Traced,
+    as_result,
+    as_view,
+    lift,
+    like_source,
+)
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
+_ROUND_KEEPS_INTEGERS = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # later ones copy
 
 
 def rule(*aliases: str) -> Callable[[Rule], Rule]:
@@ -92,6 +102,7 @@ def _var(
     if deviation.dtype.kind == "c":
         deviation, result = ops.abs(deviation), np.finfo(result).dtype if dtype is None else result
     total = ops.reduce_sum_squares(deviation, axis, keepdims)
+    ddof = ddof.item() if issubclass(type(ddof), np.generic) else ddof  # type: ignore[attr-defined]
     return as_result(_as(total / max(_count(a, axis) - ddof, 0), result))
 
 
@@ -149,6 +160,7 @@ def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
 
 @rule()
 def _squeeze(a: Any, axis: Any = None) -> Any:
+    axis = None if is_axis_of_scalar(axis, a.ndim) else axis
     axes = [n for n in as_axes(axis, a.ndim, source_line()) if axis is not None or a.shape[n] == 1]
     if any(a.shape[n] != 1 for n in axes):
         raise ShapeError(
@@ -161,7 +173,7 @@ def _squeeze(a: Any, axis: Any = None) -> Any:
 def _expand_dims(a: Any, axis: Any) -> Any:
     rank, extents = a.ndim + len(as_integers(axis, source_line())), iter(a.shape)
     axes = as_axes(axis, rank, source_line())
-    return _reshape(a, [1 if n in axes else next(extents) for n in range(rank)])
+    return _reshape(a[...], [1 if n in axes else next(extents) for n in range(rank)])
 
 
 @rule()
@@ -171,7 +183,7 @@ def _broadcast_to(array: Any, shape: Any) -> Any:
 
 @rule()
 def _astype(x: Any, dtype: Any, *, copy: bool = True) -> Any:
-    return x if not copy and x.dtype == dtype else ops.convert(x, dtype)
+    return x if not copy and x.dtype == dtype else like_source(ops.convert(x, dtype), x)  # type: ignore[arg-type]
 
 
 @rule()
@@ -192,13 +204,14 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     if low is None:
-        return _copy(a) if high is None else np.minimum(a, high)
+        return as_result(_copy(a)) if high is None else np.minimum(a, high)
     return np.maximum(a, low) if high is None else as_result(ops.clamp(a, low, high))  # type: ignore[arg-type]
 
 
 @rule("around")
 def _round(a: Any) -> Any:
-    return as_result(ops.round(a))  # type: ignore[arg-type]
+    result: Any = as_result(ops.round(a))  # type: ignore[arg-type]
+    return as_view(result, a) if a.dtype.kind in "iu" and _ROUND_KEEPS_INTEGERS else result
 
 
 @rule()
@@ -231,6 +244,7 @@ def _between(a: Any, axis: int, start: Any, stop: Any) -> Any:
 def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     extent, cuts = ary.shape[as_axis(axis, ary.ndim, source_line())], indices_or_sections
     if np.ndim(cuts) == 0:
+        cuts = int(cuts)
         if cuts < 1 or extent % cuts:
             raise ShapeError(
                 f"{source_line()}: split needs a count that divides {extent}; got {cuts}"
@@ -241,15 +255,16 @@ def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
 
 @rule()
 def _flip(m: Any, axis: Any = None) -> Any:
-    return _view(ops.reverse, m, axis)
+    return _view(ops.reverse, m, axis) if m.ndim or axis is not None else m[()]
 
 
 @rule()
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return ops.reshape(_roll(_ravel(a), shift, 0), a.shape)
+    a = _copy(a)
     for places, along in np.broadcast(shift, axis):
-        cut = -places % max(1, a.shape[as_axis(along, a.ndim, source_line())])
+        cut = -int(places) % max(1, a.shape[as_axis(along, a.ndim, source_line())])
         a = ops.concatenate([_between(a, along, cut, None), _between(a, along, 0, cut)], along)
     return a
 
@@ -302,7 +317,7 @@ def _dot(a: Any, b: Any) -> Any:
 
 @rule()
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
-    axes = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
+    axes = (range(-int(axes), 0), range(axes)) if isinstance(axes, int | np.integer) else axes
     a, b = _lifted(a, b)
     return ops.dot_general(a, b, axes)
 
@@ -310,7 +325,7 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 @rule()
 def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
     dtype = as_dtype(a.dtype if dtype is None else dtype)
-    fill = lift(np.array(fill_value, dtype)[()] if is_weak(fill_value) else fill_value, a)
+    fill = lift(rounded(fill_value, dtype)[()] if is_weak(fill_value) else fill_value, a)
     return ops.broadcast_to(_as(fill, dtype), a.shape if shape is None else shape)
 
 
@@ -333,8 +348,9 @@ FUNCTIONS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim, size=lambda a: 
 METHODS.update(
     reshape=lambda a, *shape, order="C": _reshape(a, _spread(shape), order),
     transpose=lambda a, *axes: _transpose(a, _spread(axes) if axes else None),
+    copy=lambda a, order="K": like_source(_copy(a, order), a),
     flatten=lambda a, order="C": _copy(_ravel(a, order)),
-    conj=lambda a: UFUNCS["conjugate"](a) if a.dtype.kind == "c" else a,
+    conj=lambda a: UFUNCS["conjugate"](a) if a.dtype.kind in "cV" else a,
     conjugate=lambda a: METHODS["conj"](a),
     T=_transpose,
     mT=lambda a: _swapaxes(a, -1, -2),

@@ -16,9 +16,10 @@ from erased._kernels.caller import Caller
 from erased._kernels.plan import Plan
 from erased.dtypes import Array
 from erased.errors import InvalidValueError, ProgramError
+from erased.foreign import has_own_meaning
 from erased.ops.definition import Context, deliver
 from erased.ops.intake import as_plannable
-from erased.plans.checks import InPlace
+from erased.plans.checks import InPlace, as_inplace
 from erased.program.recorder import Recorder, untraceable
 from erased.program.traced import Traced
 from erased.program.tracing import Slot, map_leaves, record, stand_in
@@ -57,8 +58,12 @@ def _is_array(value: Any) -> bool:
         return True
     try:
         return not isinstance(value, bytes) and memoryview(value) is not None
-    except TypeError:
-        return False
+    except Exception as error:  # a buffer that cannot be read is an array, and refused as one
+        return not isinstance(error, TypeError)
+
+
+def _is_input(value: Any) -> bool:
+    return type(value) in (int, float) or has_own_meaning(value) or _is_array(value)
 
 
 class Fused(Caller):
@@ -75,7 +80,8 @@ class Fused(Caller):
         functools.update_wrapper(self, function)
         self._static_names, self._inplace = static, inplace
         parameters = inspect.signature(function).parameters if static else {}
-        self._overwrites = inplace is True or (isinstance(inplace, dict) and len(inplace) > 0)
+        self._pairs = {0: 0} if inplace is True else inplace if isinstance(inplace, dict) else {}
+        self._overwrites = bool(self._pairs)
         if not set(static) <= set(parameters):
             raise InvalidValueError(
                 f"fuse: static needs names among {list(parameters)}; got {static}"
@@ -115,16 +121,16 @@ class Fused(Caller):
         return Hashed(_fingerprint(argument))
 
     def _leaf(self, argument: Any, arrays: list[Array], outline: list[Any]) -> bool:
-        if isinstance(argument, Traced):
+        if isinstance(argument, Traced) or has_own_meaning(argument):
             return False
         if not _is_array(argument):
             outline.append([self._key(argument)])
             return True
         where = f"{self!r}: input {len(arrays)}"
         # An input that may be overwritten must not be a copy.
-        overwritten = [0] if self._inplace is True else (self._inplace or {}).values()
-        arrays.append((as_array if len(arrays) in overwritten else as_plannable)(argument, where))
-        outline.append(None)
+        writes = self._overwrites and len(arrays) in self._pairs.values()
+        arrays.append(as_array(argument, where, True) if writes else as_plannable(argument, where))
+        outline.append("scalar" if isinstance(argument, np.generic) else None)
         return True
 
     @staticmethod
@@ -136,8 +142,7 @@ class Fused(Caller):
         remaining = iter(inputs)
 
         def replace(leaf: Any) -> Any:
-            weak = type(leaf) if type(leaf) in (int, float) else None
-            return stand_in(recorder, next(remaining), weak) if weak or _is_array(leaf) else leaf
+            return stand_in(recorder, leaf, next(remaining)) if _is_input(leaf) else leaf
 
         def traced(key: int | str, argument: Any) -> Any:
             return argument if key in self._static else map_leaves(replace, argument)
@@ -155,16 +160,38 @@ class Fused(Caller):
             lambda leaf: results[leaf.number] if isinstance(leaf, Slot) else leaf, nest
         )
 
-    def _inline(self, args: tuple[Any, ...], named: dict[str, Any], out: Any) -> Any:
-        if out is not None or self._inplace:
+    def _inline(self, args: tuple[Any, ...], named: dict[str, Any], out: Any, ctx: Context) -> Any:
+        """The plain function, for arrays that are being traced or have a meaning of their own."""
+        if out is None and not self._overwrites:
+            return self.__wrapped__(*args, **named)
+        given = [x for key, x in (*enumerate(args), *named.items()) if key not in self._static]
+        inputs = [leaf for leaf in _leaves(given) if isinstance(leaf, Traced) or _is_input(leaf)]
+        if any(isinstance(leaf, Traced) for leaf in inputs):
             raise untraceable("a fused function with out= or inplace=", "call the plain function")
-        return self.__wrapped__(*args, **named)
+        nest = self.__wrapped__(*args, **named)
+        results = _results(nest)
+        copies = [as_plannable(x, f"{self!r}: a result", ctx).copy() for x in results]  # not views
+        pairs = as_inplace(self._inplace, len(results), len(inputs), repr(self))
+        if out is not None:
+            deliver(copies, out, repr(self), ctx)
+            return out
+        deliver([copies[n] for n in pairs], [inputs[n] for n in pairs.values()], repr(self), ctx)
+        written = {id(results[result]): inputs[source] for result, source in pairs.items()}
+        return map_leaves(lambda leaf: written.get(id(leaf), leaf), nest)
 
     def _aside(self, args: tuple[Any, ...], named: dict[str, Any], out: Any, ctx: Context) -> Any:
-        results: list[Any] = []
-        map_leaves(results.append, self(*args, ctx=ctx, **named))
-        deliver([x for x in results if isinstance(x, np.ndarray)], out, repr(self), ctx)
+        deliver(_results(self(*args, ctx=ctx, **named)), out, repr(self), ctx)
         return out
+
+
+def _leaves(nest: Any) -> list[Any]:
+    leaves: list[Any] = []
+    map_leaves(leaves.append, nest)
+    return leaves
+
+
+def _results(nest: Any) -> list[Any]:
+    return [leaf for leaf in _leaves(nest) if leaf is not None and not isinstance(leaf, str)]
 
 
 @overload

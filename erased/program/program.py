@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from erased._kernels.arrays import as_ndarray
 from erased._kernels.layout import Layout
 from erased._kernels.plan import Plan
 from erased.dtypes import Array
@@ -13,7 +14,7 @@ from erased.executors.active import chosen, submit
 from erased.executors.contract import Executor, Request
 from erased.graph.values import Value, argument, constant
 from erased.ops.definition import Definition, find_definition
-from erased.ops.intake import as_ndarray, as_plannable
+from erased.ops.intake import as_plannable
 from erased.ops.registry import check_results
 from erased.plans.checks import InPlace, Operand
 from erased.program.accepts import Wanted, as_wanted, check_inputs
@@ -46,6 +47,7 @@ class Program:
                 f"a program may have at most {MAX_INSTRUCTIONS} instructions; got "
                 f"{len(self.instructions)}"
             )
+        object.__setattr__(self, "input_count", count)
         object.__setattr__(self, "instructions", tuple(self.instructions))
         object.__setattr__(self, "outputs", value_numbers(self.outputs, "Program: outputs"))
         object.__setattr__(self, "accepts", as_wanted(self.accepts, count))
@@ -130,9 +132,10 @@ class Program:
         expected = [(x.shape, x.dtype) for x in pick(metas, self.outputs, "Program: outputs")]
         executor.flush()
         results: list[Array] = []
-        for position, number in enumerate(self.outputs):
+        seen: set[int] = set()
+        for number in self.outputs:
             array = as_ndarray(executor.download(held[number]), "a downloaded value")
-            repeats = number < self.input_count or number in self.outputs[:position]
-            results.append(array.copy() if repeats else array)
+            results.append(array.copy() if number < self.input_count or number in seen else array)
+            seen.add(number)
         checked = check_results(results, expected, f"download from executor {executor.card.name!r}")
         return checked[0] if len(checked) == 1 else checked

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from erased._kernels.arrays import as_ndarray
 from erased._kernels.dispatch import is_plannable, weak_scalar
 from erased._kernels.layout import Layout
-from erased.dtypes import Array, DType
-from erased.errors import ErasedError, ProgramError
+from erased.dtypes import Array, DType, rounded
+from erased.errors import DTypeError, ErasedError, ProgramError
+from erased.foreign import has_own_meaning
 from erased.graph.values import Value, Viewing, argument, constant
 from erased.ops.definition import DEFINITIONS, Definition, weak_argument
-from erased.ops.intake import as_ndarray, is_weak
+from erased.ops.intake import is_weak
 from erased.ops.promotion import cast, fits
 from erased.program.instructions import Instruction, relabelled
 from erased.program.program import MAX_INSTRUCTIONS, Program
@@ -44,6 +46,17 @@ def untraceable(what: str, instead: str) -> ProgramError:
     frame = _user_frame()
     text = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
     return ProgramError(f"{source_line()}: {what} cannot be traced; {instead}\n    {text}".rstrip())
+
+
+def as_plain(operand: Any, where: str) -> Array:
+    """An array-like as an ndarray, on which the traced code means the same."""
+    array = as_ndarray(operand, where)
+    if has_own_meaning(operand):
+        raise DTypeError(
+            f"{where} is a {type(operand).__name__}, whose own meaning a trace would lose; use "
+            "np.asarray, or pass it to a fused function as an argument"
+        )
+    return array
 
 
 def _checksum(array: Array) -> int:
@@ -109,7 +122,7 @@ class Recorder:
 
     def capture(self, operand: Any) -> Value:
         """Outside data as a value. An array is held by reference."""
-        array = as_ndarray(operand, "a captured array")
+        array = as_plain(operand, "a captured array")
         if isinstance(operand, np.generic | bool | int | float | complex | list | tuple | range):
             return self._constant(array)
         if not is_plannable(array):
@@ -143,8 +156,7 @@ class Recorder:
             checked = not fits(value, dtype)
             return self.record(DEFINITIONS["convert"], [value], (dtype, checked))[0]
         cast(value, dtype, name)  # refuses an integer that does not fit
-        with np.errstate(over="ignore"):
-            return self._constant(weak_scalar(operand)[0].astype(dtype))
+        return self._constant(rounded(weak_scalar(operand)[0], dtype))
 
     def record(
         self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased.dtypes import rounded
 from erased.errors import OutOfBoundsError, ShapeError
 from erased.ops.intake import is_weak
 from erased.plans.checks import broadcast_shape
@@ -77,7 +78,7 @@ def _getitem(x: Traced, key: Any) -> Any:
         views = True
     if not result.ndim and not any(entry is ... for entry in entries):
         return as_result(result)
-    return as_view(result, x) if views else result
+    return as_view(result, x) if views and not x._immutable else result
 
 
 def _gathered(x: Any, entries: list[Any]) -> Any:
@@ -118,7 +119,7 @@ def _setitem(x: Traced, key: Any, value: Any) -> None:
             "a write through a step or an index array", "use np.where or er.ops.scatter"
         )
     shape = _basic_shape(entries, ranges)
-    update: Any = lift(np.array(value, x.dtype)[()] if is_weak(value) else value, x)
+    update: Any = lift(rounded(value, x.dtype)[()] if is_weak(value) else value, x)
     if update.ndim > len(shape):
         update = ops.reshape(update, update.shape[update.ndim - len(shape) :])
     update = ops.broadcast_to(ops.convert(update, x.dtype), shape)

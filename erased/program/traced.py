@@ -83,10 +83,12 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return results[0] if len(results) == 1 else tuple(results)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        name = ufunc.__name__ + ("" if method == "__call__" else f".{method}")
-        if name not in UFUNCS:
-            raise untraceable(f"np.{name}", "docs/programs.md lists what can; call it outside")
-        return FUNCTIONS["ufunc"](self, name, inputs, options)
+        return METHODS["__array_ufunc__"](self, ufunc, method, inputs, options)
+
+    def __pow__(self, exponent: Any) -> Any:
+        if self.dtype == bool and type(exponent) is int and exponent == 2 and not self._immutable:
+            return np.square(self)  # as an ndarray's operator does, which gives int8
+        return super().__pow__(exponent)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
@@ -169,7 +171,9 @@ def value_of(array: Traced) -> Value:
 
 
 def as_view(result: Traced, base: Traced, read_only: bool = False) -> Traced:
-    """`result`, which in NumPy may be a view of `base`."""
+    """`result`, which in NumPy may be a view of `base`. A scalar has none."""
+    if base._immutable and not read_only:
+        return as_result(result)
     result._memory, result._seen_writes = base._memory, base._memory.writes
     if read_only:  # NumPy refuses a write through it, and we refuse any to the same memory
         base._memory.read_only = True
@@ -180,6 +184,11 @@ def as_result(result: Traced) -> Traced:
     """`result`, which NumPy would make a scalar if it is 0-d."""
     result._immutable = not result.ndim
     return result
+
+
+def like_source(result: Traced, source: Traced) -> Traced:
+    """`result`, a new value that is a scalar if `source` is."""
+    return as_result(result) if source._immutable else result
 
 
 def overwrite(dest: Any, result: Traced) -> Any:
@@ -202,4 +211,4 @@ def lift(operand: Any, like: Traced) -> Traced:
     """Any operand as a traced array, with a dtype of its own."""
     if not isinstance(operand, Traced):
         return Traced(like._recorder, like._recorder.capture(operand), read_only=True)
-    return METHODS["copy"](operand) if operand._value.weak else operand
+    return FUNCTIONS["copy"](operand) if operand._value.weak else operand

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erased._kernels.dispatch import weak_scalar
+from erased._kernels.float_mode import DefaultFloatMode
 from erased._kernels.layout import Layout
 from erased.errors import ProgramError
-from erased.ops.intake import as_ndarray, is_weak
+from erased.ops.intake import is_weak
 from erased.program import functions, subscripts, ufuncs  # noqa: F401  (they register their rules)
 from erased.program.numbers import TracedNumber
 from erased.program.program import Program
-from erased.program.recorder import Recorder
-from erased.program.traced import Traced, value_of
+from erased.program.recorder import Recorder, as_plain
+from erased.program.traced import Traced, as_result, value_of
 
 
 class Slot(NamedTuple):
@@ -32,14 +33,16 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return type(tree)(*entries) if hasattr(tree, "_fields") else type(tree)(entries)
 
 
-def stand_in(recorder: Recorder, example: Any, weak: type | None = None) -> Traced:
-    """The program's next input, like an array, a layout or a Python number."""
-    if is_weak(example):
-        example, weak = weak_scalar(example)[0], type(example)
-    if not isinstance(example, Layout):
-        example = as_ndarray(example, "an example")
-    value = recorder.input(Layout(example.dtype.newbyteorder("="), example.shape), weak)
-    return (TracedNumber if weak else Traced)(recorder, value, read_only=True)
+def stand_in(recorder: Recorder, example: Any, array: Any = None) -> Traced:
+    """The program's next input, like an array, a layout or a number. `array` has its data."""
+    weak = type(example) if is_weak(example) else None
+    if array is None:
+        array = weak_scalar(example)[0] if weak else example
+    if not isinstance(array, Layout):
+        array = as_plain(array, "an example")
+    value = recorder.input(Layout(array.dtype.newbyteorder("="), array.shape), weak)
+    traced = (TracedNumber if weak else Traced)(recorder, value, read_only=True)
+    return as_result(traced) if isinstance(example, np.generic) else traced
 
 
 def record(recorder: Recorder, call: Callable[[], Any]) -> tuple[Program, Any]:
@@ -58,7 +61,8 @@ def record(recorder: Recorder, call: Callable[[], Any]) -> tuple[Program, Any]:
         return Slot(len(outputs) - 1)
 
     try:
-        nest = map_leaves(output, call())
+        with DefaultFloatMode():  # what the function works out now stays in the program
+            nest = map_leaves(output, call())
         if not outputs:
             raise ProgramError("a traced function needs to return an array; got nothing")
         return recorder.finish(outputs), nest

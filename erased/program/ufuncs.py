@@ -1,9 +1,11 @@
 """What NumPy's ufuncs, and so Python's operators, mean on traced arrays."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy._core import umath  # whose names no profiler rebinds
 
 from erased import ops
 from erased.dtypes import name_of
@@ -12,6 +14,7 @@ from erased.ops.intake import is_weak
 from erased.program.recorder import untraceable
 from erased.program.traced import (
     FUNCTIONS,
+    METHODS,
     UFUNCS,
     Traced,
     as_result,
@@ -22,7 +25,7 @@ from erased.program.traced import (
 
 _NUMPY_NAMES = {
     "negate": "negative", "abs": "absolute", "mod": "remainder", "atan2": "arctan2",
-    "round": "rint", "logistic": "expit", "conj": "conjugate", "is_nan": "isnan",
+    "round": "rint", "conj": "conjugate", "is_nan": "isnan",
     "is_finite": "isfinite", "bitwise_not": "invert", "shift_left": "left_shift",
     "shift_right": "right_shift", "clamp": "clip",
 }  # fmt: skip
@@ -77,8 +80,6 @@ UFUNCS.update(
     positive=ops.copy,
     rint=lambda x: ops.round(_inexact(x)),
     fabs=lambda x: ops.abs(_inexact(x)),
-    erf=lambda x: ops.erf(x if x.dtype == np.float32 else ops.convert(x, "float64")),  # as SciPy
-    expit=lambda x: ops.logistic(x if x.dtype == np.float32 else ops.convert(x, "float64")),
     reciprocal=lambda x: (ops.trunc_divide if x.dtype.kind in "iu" else ops.divide)(1, x),
     logical_and=_logical(ops.bitwise_and),
     logical_or=_logical(ops.bitwise_or),
@@ -89,7 +90,24 @@ _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "m
 UFUNCS.update({f"{ufunc}.reduce": _reducing(name) for ufunc, name in _REDUCTIONS.items()})
 
 
-def _apply_ufunc(first: Traced, name: str, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
+_SCIPY = {"erf": "erf", "expit": "logistic", "expm1": "expm1", "log1p": "log1p", "round": "round"}
+
+
+def _find_rule(ufunc: np.ufunc, name: str) -> Callable[..., Any]:
+    """Any library can give a ufunc any name, so it must be the very one that the name means."""
+    if name in UFUNCS and getattr(umath, ufunc.__name__, None) is ufunc:
+        return UFUNCS[name]
+    if name in _SCIPY and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc:
+        op = getattr(ops, _SCIPY[name])
+        return lambda x: op(ops.convert(x, ufunc.resolve_dtypes((x.dtype, None))[0]))
+    raise untraceable(f"the ufunc {name}", "docs/programs.md lists what can; call it outside")
+
+
+def _apply_ufunc(
+    first: Traced, ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
+) -> Any:
+    name = ufunc.__name__ + ("" if method == "__call__" else f".{method}")
+    rule = _find_rule(ufunc, name)
     (out,) = options.pop("out", (None,))
     if not any(isinstance(x, Traced) for x in inputs):
         inputs = [
@@ -98,7 +116,7 @@ def _apply_ufunc(first: Traced, name: str, inputs: Sequence[Any], options: dict[
         ]
     if options and "." not in name:
         raise untraceable(f"np.{name} with {', '.join(options)}=", "use np.where or .astype")
-    result = as_result(invoke(f"np.{name}", UFUNCS[name], inputs, options))
+    result = as_result(invoke(f"np.{name}", rule, inputs, options))
     if out is None or (isinstance(out, Traced) and out._immutable and out is inputs[0]):
         return result  # `+=` on a scalar makes a new one
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
@@ -107,4 +125,4 @@ def _apply_ufunc(first: Traced, name: str, inputs: Sequence[Any], options: dict[
     return overwrite(out, stored)  # type: ignore[arg-type]
 
 
-FUNCTIONS["ufunc"] = _apply_ufunc
+METHODS["__array_ufunc__"] = _apply_ufunc

@@ -7,11 +7,17 @@ import sysconfig
 from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 
+import dask.array as da
+import jax
 import jax.numpy as jnp
+import numba
 import numpy as np
 import pytest
+import scipy.special
 import torch
-from support import run_python
+from support import assert_same, run_python
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.testing._internal.two_tensor import TwoTensor
 
 import erased as er
 
@@ -117,6 +123,91 @@ def test_tensors_that_would_be_misread():
     ]:
         with pytest.raises(er.DTypeError, match=cause):
             er.ops.copy(tensor)
+
+
+def tensors_with_no_storage():
+    x = torch.ones(10**6, requires_grad=True)
+    (zeros,) = torch.autograd.grad(torch.sgn(x).sum(), x)
+    with FakeTensorMode():
+        fake = torch.ones(4)
+    freed, shrunk = torch.ones(4), torch.ones(4)
+    tail = freed[1:]
+    freed.untyped_storage().resize_(0), shrunk.untyped_storage().resize_(4)
+    wrapper = TwoTensor(torch.ones(4), torch.ones(4))
+    return [zeros, zeros[1:], zeros[-4:], fake, wrapper, wrapper[1:], freed, tail, shrunk]
+
+
+def test_tensors_whose_values_are_not_at_their_address():
+    for tensor in tensors_with_no_storage():
+        for use in [
+            er.ops.reduce_max,
+            er.fuse(lambda x: x + 1),
+            lambda x: er.ops.add([x], 1),
+            lambda x: er.ops.copy(np.ones(x.shape, "f4"), out=x),
+        ]:
+            with pytest.raises(er.DTypeError, match=r"storage|own memory"):
+                use(tensor)
+    for unreadable in (torch.eye(2).to_sparse(), torch.ones(1).to(torch.float8_e5m2)):
+        with pytest.raises(er.DTypeError):
+            er.ops.copy(unreadable)
+    with pytest.raises(er.DTypeError):
+        torch.vmap(er.ops.copy)(torch.ones(2, 2))
+    assert er.ops.copy(torch.ones(0, 2)).shape == (0, 2)
+
+
+def test_a_parameter_under_no_grad():
+    weights = torch.nn.Parameter(torch.ones(2))
+    loss = (weights * weights).sum()
+    with torch.no_grad():
+        assert er.ops.add(weights, 1, out=weights) is weights
+        assert er.fuse(lambda w: w * 2, inplace=True)(weights).tolist() == [4, 4]
+    assert weights.tolist() == [4, 4]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("name", ["bool", "uint8", "int64", "float16", "bfloat16", "complex64"])
+def test_torch_dtypes(name):
+    tensor = torch.zeros(2, 3, dtype=getattr(torch, name))
+    assert er.Layout(tensor.dtype, tensor.shape, tensor.stride()) == er.Layout.of(tensor)
+    assert er.ops.convert([1], tensor.dtype).dtype.name == name
+    with pytest.raises(er.DTypeError):
+        er.Layout(torch.qint8, 1)
+
+
+def test_jax_values_that_have_no_memory():
+    deleted = jnp.ones(2)
+    deleted.delete()
+    for use in (er.ops.copy, er.CopyPlan, er.fuse(abs), lambda x: er.ops.copy([x])):
+        for attempt in (jax.jit(use), jax.grad(use), lambda _, use=use: use(deleted)):
+            with pytest.raises(er.DTypeError):
+                attempt(jnp.ones(2))
+
+
+def test_other_libraries_ufuncs():
+    @numba.vectorize(["f8(f8, f8)"])
+    def divide(a, b):
+        return a - b
+
+    with pytest.raises(er.ProgramError, match="divide"):
+        er.fuse(lambda x: divide(x, x))(np.ones(2))
+    with pytest.raises(er.UnsupportedOpError, match="complex128"):
+        er.fuse(scipy.special.erf)(np.array([1 + 1j]))
+    for name in ("erf", "expit", "expm1", "log1p", "round"):
+        for dtype in ("?", "i1", "i8", "f2", "f4", "f8"):
+            function, x = getattr(scipy.special, name), np.array([0, 1.5, 3]).astype(dtype)
+            tolerance = 4 * np.finfo(function(x).dtype).eps
+            np.testing.assert_allclose(er.fuse(function)(x), function(x), tolerance, strict=True)
+
+
+def test_dask_blocks_of_any_strides():
+    data = np.arange(24.0).reshape(4, 6)
+    blocks, program = da.from_array(data, chunks=(2, 3))[:, ::-1].T, er.trace(np.negative, data)
+    plan = program.compile(er.Layout("f8", (3, 2)))
+    for function in (er.fuse(np.negative), program.run, lambda x: plan(er.ops.copy(x))):
+        assert_same(blocks.map_blocks(function, meta=data[:0]).compute(), -data[:, ::-1].T)
+    with pytest.raises(er.LayoutError):
+        blocks.map_blocks(plan, meta=data[:0]).compute()
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

@@ -1,0 +1,74 @@
+"""What other libraries' arrays mean beyond their bytes, and so when those may be read."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+_ARITHMETIC = [
+    *[name for name, x in vars(np.lib.mixins.NDArrayOperatorsMixin).items() if callable(x)],
+    *["__array_ufunc__", "__array_function__", "all", "any", "argmax", "argmin", "cumprod"],
+    *["cumsum", "dot", "max", "mean", "min", "prod", "std", "sum", "var"],
+]
+_PLAIN_INDEXING = (np.ndarray.__getitem__, np.memmap.__getitem__)
+
+
+def _has_own_arithmetic(kind: type) -> bool:
+    if not issubclass(kind, np.ndarray):  # a wrapper, such as pint's
+        return hasattr(kind, "units") and hasattr(kind, "__array_ufunc__")
+    return any(getattr(kind, name) is not getattr(np.ndarray, name) for name in _ARITHMETIC)
+
+
+@functools.lru_cache
+def lost_meaning(kind: type) -> str:
+    """What an array of this type would lose as an ndarray, for a message; empty if nothing."""
+    if not _has_own_arithmetic(kind):
+        return ""
+    if hasattr(kind, "filled"):
+        return "a masked array, whose mask would be lost; use .filled()"
+    if kind.__module__.startswith("numpy"):  # a matrix differs only in how it spells things
+        return ""
+    return f"a {kind.__name__}, whose own arithmetic or units would be lost; use np.asarray"
+
+
+@functools.lru_cache
+def _differs(kind: type) -> bool:
+    if issubclass(kind, np.ndarray) and kind.__getitem__ not in _PLAIN_INDEXING:
+        return kind is not np.recarray
+    return _has_own_arithmetic(kind)
+
+
+def has_own_meaning(operand: object) -> bool:
+    """Whether NumPy code means something else on this array than on an ndarray."""
+    kind: type = type(operand)
+    return _differs(kind)
+
+
+def exportable(operand: Any, writes: bool) -> Any:
+    """`operand`, or the same memory in a form that DLPack exports. Raises where it would mislead.
+
+    torch exports any tensor's address, even if the values are not there.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(operand, torch.Tensor):
+        return operand
+    if type(operand).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise BufferError(f"a {type(operand).__name__} does not keep its values in its own memory")
+    if operand.is_neg() or operand.is_conj():
+        lazy = "neg" if operand.is_neg() else "conj"
+        raise BufferError(f"it is a lazy view, not yet in memory; call .resolve_{lazy}()")
+    if operand.is_cpu and operand.numel():
+        start, item = operand.storage_offset(), operand.element_size()
+        reach = sum(
+            [(n - 1) * step for n, step in zip(operand.shape, operand.stride(), strict=True)]
+        )
+        if operand.data_ptr() == start * item:
+            raise BufferError("it has no storage; if it stands for zeros, call .clone()")
+        if operand.untyped_storage().nbytes() < (start + reach + 1) * item:
+            raise BufferError("its storage is smaller than its elements")
+    if operand.requires_grad and not torch.is_grad_enabled():
+        if writes:  # so that a backward pass that needs the old values says so
+            torch.autograd.graph.increment_version(operand)
+        return operand.detach()
+    return operand
