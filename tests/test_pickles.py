@@ -1,12 +1,14 @@
 """Pickles from earlier releases still open. Add to these; never rewrite them."""
 
+import copy
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pickles.things import things
 from samples import PLANS
-from support import assert_same
+from support import assert_same, run_python
 
 import erased as er
 
@@ -22,6 +24,26 @@ def test_stored_pickles_open(path):
     for name, plan in stored["plans"].items():
         today, inputs = PLANS[name]
         assert_same(plan(*inputs), today(*inputs))
+
+
+def results_of(function, *arguments):
+    results = function(*map(copy.copy, arguments))
+    return results if isinstance(results, tuple) else (results,)
+
+
+@pytest.mark.parametrize("path", [*sorted(STORED.glob("*.things")), None], ids=str)
+def test_every_kind_of_thing_opens_whole(path):
+    today = things()
+    stored = pickle.loads(path.read_bytes() if path else pickle.dumps(today))
+    for name, call in stored["calls"].items():
+        for got, expected in zip(results_of(*call), results_of(*today["calls"][name]), strict=True):
+            assert_same(got, expected)
+            assert got.strides == expected.strides
+    for kind in ("values", "names", "ops"):
+        assert stored[kind] == {name: today[kind][name] for name in stored[kind]}
+    described = [(type(x), getattr(x, "args", ()), vars(x)) for x in today["with attributes"]]
+    for x in stored["with attributes"]:
+        assert (type(x), getattr(x, "args", ()), vars(x)) in described
 
 
 def test_a_stored_trace_keeps_what_it_accepts():
