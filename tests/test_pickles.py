@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pickles.things import things
 from samples import PLANS
-from support import assert_same, run_python
+from support import assert_same
 
 import erased as er
 
