@@ -6,10 +6,11 @@ The names in `__all__` are the public interface. Submodules other than `erased.o
 import contextlib as _contextlib
 import importlib as _importlib
 import os as _os
+import sys as _sys
 import typing as _typing
 
-from erased._kernels.machine import VERSION as _VERSION
-from erased._kernels.plan import Plan
+from erased._kernels.python.plan import Plan
+from erased._kernels.runtime.machine import VERSION as _VERSION
 from erased.context import ExecContext, get_num_threads, set_num_threads, show_config, simd_level
 from erased.errors import (
     ArityError,
@@ -32,6 +33,7 @@ if _typing.TYPE_CHECKING:
     from erased.executors.active import execute, use_executor
     from erased.executors.contract import Executor, ExecutorCard, Flushed, Request, Unsupported
     from erased.executors.cpu import CpuExecutor
+    from erased.lowering.specs import GatherSpec, ScatterSpec
     from erased.ops.registry import register_op
     from erased.plans.dot import DotPlan
     from erased.plans.fused import FusedPlan
@@ -44,15 +46,21 @@ if _typing.TYPE_CHECKING:
     from erased.plans.movement import ConcatenatePlan, CopyPlan, PadPlan, ReversePlan, SlicePlan
     from erased.plans.oneshot import fused_into, map_into, zip_into
     from erased.plans.reduction import ReducePlan, ScanPlan
-    from erased.plans.specs import GatherSpec, ScatterSpec
     from erased.program.dims import dim
-    from erased.program.fuse import fuse
     from erased.program.instructions import Instruction
     from erased.program.program import Program
-    from erased.program.tracing import trace
+    from erased.tracing.fuse import fuse
+    from erased.tracing.trace import trace
 
 with _contextlib.suppress(ImportError):
-    _importlib.import_module("erased._threadpoolctl")
+    _importlib.import_module("erased.integrations.threadpoolctl")
+
+# Pickles from release 0.1.0 name modules that have moved. All that they want of them is here.
+for _old in (
+    "_kernels.context", "_kernels.layout", "_kernels.plan", "plans.specs", "program.fuse",
+    "program.tracing",
+):  # fmt: skip
+    _sys.modules[f"erased.{_old}"] = _sys.modules[__name__]
 
 # These load at first use, to keep `import erased` quick.
 _LAZY = {
@@ -68,12 +76,12 @@ _LAZY = {
         "plans.movement": "ConcatenatePlan CopyPlan PadPlan ReversePlan SlicePlan",
         "plans.oneshot": "fused_into map_into zip_into",
         "plans.reduction": "ReducePlan ScanPlan",
-        "plans.specs": "GatherSpec ScatterSpec",
+        "lowering.specs": "GatherSpec ScatterSpec",
         "program.dims": "dim",
-        "program.fuse": "fuse",
+        "tracing.fuse": "fuse",
         "program.instructions": "Instruction",
         "program.program": "Program",
-        "program.tracing": "trace",
+        "tracing.trace": "trace",
     }.items()
     for name in names.split()
 }

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from erased._kernels import machine
-from erased._kernels.context import ExecContext, get_num_threads, set_num_threads
+from erased._kernels.runtime import machine
+from erased._kernels.runtime.context import ExecContext, get_num_threads, set_num_threads
 
 __all__ = ["ExecContext", "get_num_threads", "set_num_threads", "show_config", "simd_level"]
 

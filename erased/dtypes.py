@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from erased._kernels.float_mode import DefaultFloatMode
-from erased.elementwise import ALL, COMPLEX, INEXACT, INTEGER
+from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.errors import DTypeError, InvalidValueError
+from erased.op_table import ALL, COMPLEX, INEXACT, INTEGER
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from erased._kernels.layout import Layout
+from erased._kernels.python.layout import Layout
 from erased.dtypes import Array
 from erased.errors import DTypeError, LayoutError
 

@@ -1,13 +1,13 @@
 python.install_sources(
-  '__init__.py', '__init__.pxd', '_cpus.py', '_threadpoolctl.py',
-  'context.py', 'dtypes.py', 'elementwise.py', 'errors.py', 'foreign.py', 'layout.py', 'overlap.py',
-  'py.typed',
-  subdir: 'erased')
+  '__init__.py', '__init__.pxd', 'context.py', 'dtypes.py', 'errors.py', 'foreign.py', 'layout.py',
+  'op_table.py', 'py.typed', subdir: 'erased')
 
-foreach package : ['executors', 'graph', 'include', 'ops', 'plans', 'program']
+foreach package : [
+  'executors', 'graph', 'include', 'integrations', 'lowering', 'ops', 'plans', 'program', 'tracing',
+]
   install_subdir(package, install_dir: python.get_install_dir() / 'erased',
-    install_tag: 'python-runtime', exclude_directories: '__pycache__')
+    install_tag: 'python-runtime', exclude_directories: ['__pycache__', 'functions/__pycache__'])
 endforeach
 
-op_table = files('elementwise.py')
+op_table = files('op_table.py')
 subdir('_kernels')

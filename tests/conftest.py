@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from erased._kernels.machine import TUNING
+from erased._kernels.runtime.machine import TUNING
 
 common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 examples = int(os.environ.get("EXAMPLES", 0))

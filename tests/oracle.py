@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from erased.elementwise import HALF, INTEGER
+from erased.op_table import HALF, INTEGER
 
 UFUNCS = {
     "negate": "negative",

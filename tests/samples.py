@@ -6,7 +6,7 @@ from support import pick
 
 import erased as er
 from erased import Instruction, ops
-from erased.elementwise import ALL, INTEGER, OPS
+from erased.op_table import ALL, INTEGER, OPS
 from erased.ops.definition import DEFINITIONS
 
 X = np.arange(12.0).reshape(3, 4)

@@ -10,6 +10,7 @@ import resource
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import ml_dtypes  # noqa: F401
 import numpy as np
@@ -17,9 +18,10 @@ import pytest
 from hypothesis import strategies as st
 
 import erased as er
-from erased._kernels.machine import TUNING
-from erased.elementwise import ALL
+from erased._kernels.runtime.machine import TUNING
+from erased.op_table import ALL
 
+ROOT = Path(__file__).parents[1]
 CANARY = 0xA5
 CACHE_LINE = 64
 MAX_ELEMENTS = int(os.environ.get("MAX_ELEMENTS", 150_000))

@@ -10,7 +10,7 @@ from support import CANARY, THREADED, assert_same, blank, pick, random_array, rn
 
 import erased as er
 from erased import ops
-from erased.elementwise import ALL, OPS
+from erased.op_table import ALL, OPS
 from erased.ops.definition import DEFINITIONS
 
 pytestmark = pytest.mark.usefixtures("thresholds")

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 MAX_BYTES = 5_000_000
-NEEDED = {"include/erased.h", "__init__.pxd", "py.typed", "_kernels/plan.pyi"}
+NEEDED = {"include/erased.h", "__init__.pxd", "py.typed", "_kernels/python/plan.pyi"}
 
 wheel = Path(sys.argv[1]).resolve()
 names = {name.removeprefix("erased/") for name in zipfile.ZipFile(wheel).namelist()}

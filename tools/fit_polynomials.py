@@ -1,4 +1,4 @@
-"""Derive the polynomials of the vector maths, and write `loops/polynomials.pxi`. Needs mpmath.
+"""Derive the polynomials of the vector maths, and write `maths/polynomials.pxi`. Needs mpmath.
 
 Each is a weighted minimax fit. Coefficients are rounded one at a time, lowest
 first, and the rest refitted, so that later ones make up for the rounding of earlier ones.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import mpmath as mp
 import numpy as np
 
-OUTPUT = Path(__file__).parents[1] / "erased/_kernels/loops/polynomials.pxi"
+OUTPUT = Path(__file__).parents[1] / "erased/_kernels/loops/maths/polynomials.pxi"
 GRID_POINTS = 400
 LAWSON_ROUNDS = 100
 LONGEST_CHAIN = 7

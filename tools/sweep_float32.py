@@ -10,7 +10,7 @@ import numpy as np
 
 import erased as er
 from erased import ops
-from erased.elementwise import OPS
+from erased.op_table import OPS
 
 BLOCK = 1 << 16
 EXPONENT_BITS = 0x7FF << 52

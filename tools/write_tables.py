@@ -11,7 +11,7 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-TABLE = runpy.run_path(str(ROOT / "erased/elementwise.py"))
+TABLE = runpy.run_path(str(ROOT / "erased/op_table.py"))
 OPS = TABLE["OPS"].values()
 KINDS = ("BOOL", "INTEGER", "HALF", "NATIVE_FLOAT", "COMPLEX")
 INDENT, LINE_LENGTH = "    ", 100

@@ -1,7 +1,7 @@
 """The compiled engine. Nothing here is public; docs/design.md explains how it fits together."""
 
 try:
-    from erased._kernels import machine as machine
+    from erased._kernels.runtime import machine as machine
 except ImportError as error:
     raise ImportError(
         "erased's compiled modules are missing. In a source checkout, run `make install` and use "

@@ -10,31 +10,39 @@ translate = [cython, '--depfile', '-I', meson.project_source_root(), '@INPUT@', 
 numpy_headers = run_command(python, '-c', 'import numpy; print(numpy.get_include())', check: true)
 engine = declare_dependency(
   compile_args: ['-isystem', numpy_headers.stdout().strip()],
-  include_directories: include_directories('.', 'loops', '../include'),
+  include_directories: include_directories('runtime', 'loops', '../include'),
   dependencies: [dependency('threads'), cc.find_library('m')])
 
 # One copy of Cython's memoryview support serves every module.
-sources = {'_shared': custom_target(output: '_shared.c',
-  command: [cython, '--generate-shared=@OUTPUT@'])}
-foreach name : [
-  'argreduce', 'arrays', 'blocks', 'bytecode', 'cache', 'callback', 'caller', 'capi', 'context',
-  'direct', 'dispatch', 'dlpack', 'dot', 'elementwise', 'elementwise_planner', 'float_mode', 'fold',
-  'index', 'indices',
-  'interleave', 'layout', 'machine', 'move', 'move_planner', 'nest', 'plan', 'pool', 'reduce',
-  'reduce_tiles', 'scan', 'shuffle', 'slab', 'step', 'tables', 'tiled_copy',
-]
-  sources += {name: custom_target(input: name + '.pyx', output: name + '.c',
-    depfile: name + '.c.dep', command: [translate, '--shared', package + '._shared'])}
-endforeach
-foreach name, source : sources
-  python.extension_module(name, source, dependencies: engine, override_options: 'optimization=2',
-    install: true, subdir: 'erased/_kernels')
-endforeach
-python.install_sources('__init__.py', subdir: 'erased/_kernels')
-foreach name : sources.keys()
-  if import('fs').exists(name + '.pyi')
-    python.install_sources(name + '.pyi', subdir: 'erased/_kernels')
-  endif
+python.extension_module('_shared',
+  custom_target(output: '_shared.c', command: [cython, '--generate-shared=@OUTPUT@']),
+  dependencies: engine, override_options: 'optimization=2',
+  install: true, subdir: 'erased/_kernels')
+python.install_sources('__init__.py', 'runtime/cpus.py', 'python/overlap.py',
+  preserve_path: true, subdir: 'erased/_kernels')
+
+foreach folder, names : {
+  'runtime': ['context', 'float_mode', 'machine', 'nest', 'pool', 'slab', 'step', 'tables'],
+  'move': ['interleave', 'move_planner', 'move_step', 'ports', 'shuffle', 'tiled_copy'],
+  'elementwise': ['bytecode', 'elementwise_planner', 'elementwise_step'],
+  'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
+  'index': ['index_step', 'indices'],
+  'dot': ['dot_step'],
+  'python': [
+    'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout', 'plan',
+  ],
+}
+  installed = 'erased/_kernels' / folder
+  python.install_sources(folder / '__init__.py', subdir: installed)
+  foreach name : names
+    source = custom_target(input: folder / name + '.pyx', output: name + '.c',
+      depfile: name + '.c.dep', command: [translate, '--shared', package + '._shared'])
+    python.extension_module(name, source, dependencies: engine, override_options: 'optimization=2',
+      install: true, subdir: installed)
+    if import('fs').exists(folder / name + '.pyi')
+      python.install_sources(folder / name + '.pyi', subdir: installed)
+    endif
+  endforeach
 endforeach
 
 subdir('loops')

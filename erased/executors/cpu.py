@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from erased._kernels.arrays import as_ndarray
+from erased._kernels.python.arrays import as_ndarray
 from erased.context import ExecContext
 from erased.dtypes import Array
 from erased.executors.contract import ExecutorCard, Flushed, Request, Unsupported

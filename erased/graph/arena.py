@@ -3,10 +3,10 @@
 import bisect
 from collections.abc import Mapping, Sequence
 
-from erased._kernels.layout import ARENA_BUFFER, Layout, View, arena_view
-from erased._kernels.step import Step
+from erased._kernels.python.layout import ARENA_BUFFER, Layout, View, arena_view
+from erased._kernels.runtime.step import Step
 from erased.graph.tasks import Task
-from erased.plans.assembly import CACHE_LINE
+from erased.lowering.assembly import CACHE_LINE
 
 _SEARCHED_GAPS = 32  # bounds the time to allocate, so that compiling stays linear
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from erased._kernels.layout import Layout
-from erased._kernels.plan import Plan
-from erased._kernels.step import Step
+from erased._kernels.python.layout import Layout
+from erased._kernels.python.plan import Plan
+from erased._kernels.runtime.step import Step
 from erased.graph.aliasing import find_aliases
 from erased.graph.arena import lower_tasks
 from erased.graph.fusion import fuse
@@ -13,7 +13,7 @@ from erased.graph.prune import own_results, prune
 from erased.graph.slabs import make_slabs
 from erased.graph.tasks import Placement
 from erased.graph.values import Value
-from erased.plans.checks import result_layouts
+from erased.lowering.checks import result_layouts
 
 
 class Compiled(NamedTuple):

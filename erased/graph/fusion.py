@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from erased.graph.values import Value
-from erased.plans.checks import Shape
+from erased.lowering.checks import Shape
 
 # In one group. A longer chain is split, so that its registers and operands stay in cache.
 _MAX_VALUES = 1024

@@ -7,18 +7,18 @@ over the leading axes can end a run: each slab leaves a partial result for one m
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from erased._kernels.layout import Layout, View
-from erased._kernels.machine import TUNING
-from erased._kernels.slab import MAX_SLAB_ARENA, MAX_SLAB_OPERANDS, SlabStep, slab_view
-from erased._kernels.step import Step
+from erased._kernels.python.layout import Layout, View
+from erased._kernels.runtime.machine import TUNING
+from erased._kernels.runtime.slab import MAX_SLAB_ARENA, MAX_SLAB_OPERANDS, SlabStep, slab_view
+from erased._kernels.runtime.step import Step
 from erased.dtypes import dtype_named, name_of
-from erased.elementwise import HALF
 from erased.graph.arena import last_uses, lower_tasks
 from erased.graph.tasks import Task
 from erased.graph.values import Lower
-from erased.plans.assembly import Prefetch, slab_length
-from erased.plans.checks import Shape
-from erased.plans.contraction import Allocate
+from erased.lowering.assembly import Prefetch, slab_length
+from erased.lowering.checks import Shape
+from erased.lowering.contraction import Allocate
+from erased.op_table import HALF
 from erased.plans.reduction import lower_reduce
 
 _SLAB_BYTES = 1 << 15  # of the widest operand

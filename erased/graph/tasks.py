@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from erased._kernels.layout import (
+from erased._kernels.python.layout import (
     FIRST_OPERAND_BUFFER,
     Layout,
     View,
@@ -12,15 +12,15 @@ from erased._kernels.layout import (
     memory_order,
     view_of,
 )
-from erased._kernels.step import Step
+from erased._kernels.runtime.step import Step
 from erased.dtypes import name_of
-from erased.elementwise import OPS
 from erased.graph.aliasing import Aliases
 from erased.graph.fusion import Group, is_immediate
 from erased.graph.values import Lower, Reduction, Value, lower_copy
-from erased.plans.checks import result_layout
-from erased.plans.contraction import Allocate
-from erased.plans.expression import Expression
+from erased.lowering.checks import result_layout
+from erased.lowering.contraction import Allocate
+from erased.lowering.expression import Expression
+from erased.op_table import OPS
 
 
 class Task(NamedTuple):

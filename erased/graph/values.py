@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from erased._kernels.layout import Layout, View
-from erased._kernels.step import Step
+from erased._kernels.python.layout import Layout, View
+from erased._kernels.runtime.step import Step
 from erased.dtypes import Array, DType, dtype_named, name_of, numeric_name
-from erased.elementwise import OPS
-from erased.plans.assembly import move
-from erased.plans.checks import Shape, broadcast_shape
-from erased.plans.contraction import Allocate
-from erased.plans.expression import operand_dtype
+from erased.lowering.assembly import move
+from erased.lowering.checks import Shape, broadcast_shape
+from erased.lowering.contraction import Allocate
+from erased.lowering.expression import operand_dtype
+from erased.op_table import OPS
 
 Lower: TypeAlias = Callable[[list[View], list[View], Allocate], list[Step]]  # dests, sources
 Walk: TypeAlias = Callable[[View], View | None]

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from erased._kernels.layout import View
+from erased._kernels.python.layout import View
 from erased.dtypes import DType
 from erased.errors import ShapeError
 from erased.graph.values import Value, Viewing, view
-from erased.plans.checks import Shape
+from erased.lowering.checks import Shape
 from erased.plans.movement import reversed_along, sliced
 
 

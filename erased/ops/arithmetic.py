@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from erased.dtypes import Array, DType, as_dtype, name_of, numeric_name
-from erased.elementwise import INEXACT, INTEGER, OPS, SIGNED, Op
 from erased.errors import DTypeError
 from erased.graph import values
 from erased.graph.values import Value, apply, scalar
+from erased.lowering.checks import as_flag
+from erased.op_table import INEXACT, INTEGER, OPS, SIGNED, Op
 from erased.ops.definition import Context, Definition, defines
 from erased.ops.promotion import (
     BOOL,
@@ -21,7 +22,6 @@ from erased.ops.promotion import (
     inexact,
     promote,
 )
-from erased.plans.checks import as_flag
 
 _ROUNDING = ("floor", "ceil", "round")
 _ON_BOOLS = {"add": "bitwise_or", "multiply": "bitwise_and", "abs": "real"}

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.arrays import as_ndarray
-from erased._kernels.layout import Layout, View, constant_view
-from erased._kernels.step import Step
+from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.python.layout import Layout, View, constant_view
+from erased._kernels.runtime.step import Step
 from erased.dtypes import Array, DType, as_dtype, as_item, name_of, numeric_name
-from erased.elementwise import OPS
 from erased.errors import ShapeError
 from erased.graph import values, views
 from erased.graph.values import Value, kernel
+from erased.lowering.checks import Axes, Shape, as_axis, as_integer
+from erased.lowering.contraction import Allocate
+from erased.lowering.expression import Expression
+from erased.op_table import OPS
 from erased.ops.definition import Context, defines
-from erased.plans.checks import Axes, Shape, as_axis, as_integer
-from erased.plans.contraction import Allocate
-from erased.plans.expression import Expression
 
 _ROW = 4096  # a count is the sum of two short tables: where its row starts, and its place there
 

@@ -8,19 +8,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from erased._kernels.arrays import as_array
-from erased._kernels.dispatch import INTEGER_BOUNDS, Dispatcher, Shortcut, is_plannable
-from erased._kernels.float_mode import DefaultFloatMode
-from erased._kernels.layout import layout_of
-from erased._kernels.plan import Plan
+from erased._kernels.python.arrays import as_array
+from erased._kernels.python.dispatch import INTEGER_BOUNDS, Dispatcher, Shortcut, is_plannable
+from erased._kernels.python.layout import layout_of
+from erased._kernels.python.overlap import first_overlap
+from erased._kernels.python.plan import Plan
+from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.context import ExecContext
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
 from erased.graph.compiler import compile_graph, private_plan
 from erased.graph.values import Value, argument
+from erased.lowering.checks import same_dtype
 from erased.ops.intake import as_plannable, copy_items, is_weak
-from erased.overlap import first_overlap
-from erased.plans.checks import same_dtype
 
 Context: TypeAlias = ExecContext | None
 Rule: TypeAlias = Callable[..., Any]  # (*operands, *attributes) -> a Value, or a tuple of them

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from erased._kernels.layout import View
-from erased._kernels.step import Step
+from erased._kernels.python.layout import View
+from erased._kernels.runtime.step import Step
 from erased.dtypes import Array
 from erased.errors import ShapeError
 from erased.graph import views
 from erased.graph.values import Value, convert, kernel
+from erased.lowering import windows as lowering
+from erased.lowering.checks import Axes, as_axis, broadcast_shape, is_axis_of_scalar, one_of
+from erased.lowering.contraction import Allocate
+from erased.lowering.specs import GatherSpec, ScatterSpec, Windows, gather_windows, scatter_windows
 from erased.ops.definition import Context, defines
 from erased.ops.promotion import INT64, stored_as
-from erased.plans import windows as lowering
-from erased.plans.checks import Axes, as_axis, broadcast_shape, is_axis_of_scalar, one_of
-from erased.plans.contraction import Allocate
 from erased.plans.indexing import (
     GATHER_MODES,
     SCATTER_MODES,
@@ -21,7 +22,6 @@ from erased.plans.indexing import (
     check_index_dtype,
     check_window,
 )
-from erased.plans.specs import GatherSpec, ScatterSpec, Windows, gather_windows, scatter_windows
 
 
 def _as_indices(indices: Value, where: str) -> Value:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.arrays import as_ndarray
-from erased._kernels.cache import PLANS
-from erased._kernels.dispatch import is_plannable
+from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.python.cache import PLANS
+from erased._kernels.python.dispatch import is_plannable
 from erased.context import ExecContext
 from erased.dtypes import Array, as_dtype
 from erased.plans.movement import CopyPlan

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.arrays import as_ndarray
-from erased._kernels.layout import View, constant_view
-from erased._kernels.step import Step
+from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.python.layout import View, constant_view
+from erased._kernels.runtime.step import Step
 from erased.dtypes import Array, DType, as_item, name_of
-from erased.elementwise import INTEGER
 from erased.errors import ArityError, DTypeError, ShapeError
 from erased.graph import views
 from erased.graph.values import Value, apply, constant, convert, kernel, scalar
+from erased.lowering import assembly
+from erased.lowering.checks import Axes, as_axes, as_axis, as_integer, per_axis
+from erased.lowering.contraction import Allocate
+from erased.op_table import INTEGER
 from erased.ops.creation import counting
 from erased.ops.definition import Context, defines
 from erased.ops.promotion import INT64, cast, checked_convert, promote
-from erased.plans import assembly
-from erased.plans.checks import Axes, as_axes, as_axis, as_integer, per_axis
-from erased.plans.contraction import Allocate
 from erased.plans.movement import concatenated_shape, pad_widths
 
 _NUMBER_OF_SIZE = {

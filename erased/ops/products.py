@@ -7,10 +7,10 @@ from erased.dtypes import Array, numeric_name
 from erased.errors import ShapeError, UnsupportedOpError
 from erased.graph import views
 from erased.graph.values import Value, kernel
+from erased.lowering.checks import Axes, broadcast_shape
+from erased.lowering.contraction import lower_dot
 from erased.ops.definition import Context, defines
 from erased.ops.promotion import cast, promote
-from erased.plans.checks import Axes, broadcast_shape
-from erased.plans.contraction import lower_dot
 from erased.plans.dot import check_contraction
 
 

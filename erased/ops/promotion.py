@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from erased.dtypes import DType, dtype_named, name_of, numeric_name
-from erased.elementwise import COMPLEX, INEXACT, INTEGER, REAL_PART
 from erased.errors import DTypeError, InvalidValueError
 from erased.graph.values import Value, apply, convert, requiring, scalar
+from erased.op_table import COMPLEX, INEXACT, INTEGER, REAL_PART
 
 BOOL, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64 = map(
     dtype_named, ("bool", "int64", "uint64", "float16", "float32", "float64")

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from erased.dtypes import Array, DType, as_dtype, name_of
-from erased.elementwise import COMPLEX, HALF, UNSIGNED
 from erased.graph import views
 from erased.graph.values import Reduction, Value, convert, kernel
+from erased.lowering.checks import Axes, as_axes, as_axis, as_flag, is_axis_of_scalar
+from erased.op_table import COMPLEX, HALF, UNSIGNED
 from erased.ops.definition import Context, Definition, defines
 from erased.ops.promotion import INT64, UINT64
-from erased.plans.checks import Axes, as_axes, as_axis, as_flag, is_axis_of_scalar
 from erased.plans.reduction import (
     ACCUMULATING,
     lower_reduce,

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from erased._kernels.callback import CallbackStep
-from erased._kernels.layout import Layout, View
-from erased._kernels.step import Step
+from erased._kernels.python.callback import CallbackStep
+from erased._kernels.python.layout import Layout, View
+from erased._kernels.runtime.step import Step
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, DTypeError, InvalidValueError, ShapeError
 from erased.graph.values import Value, kernel
+from erased.lowering.checks import Shape
+from erased.lowering.contraction import Allocate
 from erased.ops import intake
 from erased.ops.definition import DEFINITIONS, Context, Definition, deliver
-from erased.plans.checks import Shape
-from erased.plans.contraction import Allocate
 
 Meta: TypeAlias = tuple[Shape, DType]
 Infer: TypeAlias = Callable[[tuple[Meta, ...], dict[str, Any]], Sequence[tuple[Any, Any]]]

@@ -3,16 +3,16 @@
 import math
 from typing import Any
 
-from erased._kernels.arrays import as_ndarray
-from erased._kernels.layout import as_integers
+from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.python.layout import as_integers
 from erased.dtypes import Array
 from erased.errors import InvalidValueError, ProgramError, ShapeError
 from erased.graph import views
 from erased.graph.compiler import compile_graph, private_plan
 from erased.graph.prune import ancestors
 from erased.graph.values import Value, copied, view
+from erased.lowering.checks import Axes, as_axes, as_axis, one_of, per_axis
 from erased.ops.definition import Context, Definition, defines
-from erased.plans.checks import Axes, as_axes, as_axis, one_of, per_axis
 from erased.plans.movement import slice_bounds
 
 

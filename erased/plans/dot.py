@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.layout import Layout, View, arena_view, layout_of, operand_views
-from erased._kernels.plan import Plan
+from erased._kernels.python.layout import Layout, View, arena_view, layout_of, operand_views
+from erased._kernels.python.plan import Plan
 from erased.dtypes import numeric_name
 from erased.errors import InvalidValueError, ShapeError, UnsupportedOpError
-from erased.plans.assembly import CACHE_LINE
-from erased.plans.checks import Axes, Operand, Shape, as_axes, result_layout, same_dtype
-from erased.plans.contraction import Contraction, lower_dot
+from erased.lowering.assembly import CACHE_LINE
+from erased.lowering.checks import Axes, Operand, Shape, as_axes, result_layout, same_dtype
+from erased.lowering.contraction import Contraction, lower_dot
 
 
 def _paired_axes(pair: Any, a: Shape, b: Shape, where: str) -> tuple[Shape, Shape]:

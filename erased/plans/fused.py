@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from erased._kernels.arrays import as_array
-from erased._kernels.layout import layout_of, memory_order, operand_views
-from erased._kernels.plan import Plan
+from erased._kernels.python.arrays import as_array
+from erased._kernels.python.layout import layout_of, memory_order, operand_views
+from erased._kernels.python.plan import Plan
 from erased.dtypes import as_dtype, dtype_named, name_of, numeric_name
 from erased.errors import DTypeError, ProgramError
-from erased.plans.checks import (
+from erased.lowering.checks import (
     InPlace,
     Operand,
     as_inplace,
@@ -19,7 +19,7 @@ from erased.plans.checks import (
     is_number_below,
     result_layouts,
 )
-from erased.plans.expression import Expression, find_op, operand_dtype
+from erased.lowering.expression import Expression, find_op, operand_dtype
 
 MAX_INPUTS = 64
 MAX_INSTRUCTIONS = 4096

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from erased._kernels.layout import Layout, layout_of, operand_views
-from erased._kernels.plan import Plan
+from erased._kernels.python.layout import Layout, layout_of, operand_views
+from erased._kernels.python.plan import Plan
 from erased.dtypes import DType, name_of, numeric_name
-from erased.elementwise import INTEGER, OPS
 from erased.errors import DTypeError, InvalidValueError, ShapeError, UnsupportedOpError
-from erased.plans.checks import (
+from erased.lowering.checks import (
     Axes,
     InPlace,
     Operand,
@@ -19,13 +18,14 @@ from erased.plans.checks import (
     result_layouts,
     same_dtype,
 )
-from erased.plans.specs import GatherSpec, ScatterSpec, gather_windows, scatter_windows
-from erased.plans.windows import (
+from erased.lowering.specs import GatherSpec, ScatterSpec, gather_windows, scatter_windows
+from erased.lowering.windows import (
     lower_dynamic_slice,
     lower_dynamic_update,
     lower_gather,
     lower_scatter,
 )
+from erased.op_table import INTEGER, OPS
 
 SLICE_MODES = ("clamp", "raise")
 GATHER_MODES = (*SLICE_MODES, "fill")

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from erased._kernels.arrays import as_array
-from erased._kernels.layout import View, layout_of, operand_views
-from erased._kernels.plan import Plan
+from erased._kernels.python.arrays import as_array
+from erased._kernels.python.layout import View, layout_of, operand_views
+from erased._kernels.python.plan import Plan
 from erased.dtypes import Array, as_item
 from erased.errors import ArityError, ShapeError
 from erased.layout import Layout
-from erased.plans import assembly
-from erased.plans.checks import (
+from erased.lowering import assembly
+from erased.lowering.checks import (
     Axes,
     Operand,
     Shape,

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from erased._kernels.arrays import as_array
-from erased._kernels.cache import PLANS
-from erased._kernels.direct import DirectLoop, run_direct
+from erased._kernels.python.arrays import as_array
+from erased._kernels.python.cache import PLANS
+from erased._kernels.python.direct import DirectLoop, run_direct
 from erased.context import ExecContext
 from erased.dtypes import Array, DType, dtype_named, name_of
-from erased.elementwise import HALF, INTEGER, OPS
 from erased.errors import ArityError, ShapeError
-from erased.plans.expression import find_op
+from erased.lowering.expression import find_op
+from erased.op_table import HALF, INTEGER, OPS
 from erased.plans.fused import FusedPlan, Instructions
 
 Dest = TypeVar("Dest")

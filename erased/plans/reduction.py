@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.argreduce import ArgReduceStep
-from erased._kernels.layout import View, constant_view, layout_of, operand_views
-from erased._kernels.plan import Plan
-from erased._kernels.reduce import ReduceStep
-from erased._kernels.scan import ScanStep
-from erased._kernels.step import Step
+from erased._kernels.python.layout import View, constant_view, layout_of, operand_views
+from erased._kernels.python.plan import Plan
+from erased._kernels.reduce.argreduce import ArgReduceStep
+from erased._kernels.reduce.reduce_step import ReduceStep
+from erased._kernels.reduce.scan import ScanStep
+from erased._kernels.runtime.step import Step
 from erased.dtypes import DType, as_dtype, dtype_named, name_of, numeric_name
-from erased.elementwise import COMPLEX, FLOAT, HALF, UNSIGNED_OF
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
-from erased.plans.assembly import move
-from erased.plans.checks import Axes, Operand, Shape, as_axes, as_axis, as_flag, result_layout
-from erased.plans.expression import conversions
+from erased.lowering.assembly import move
+from erased.lowering.checks import Axes, Operand, Shape, as_axes, as_axis, as_flag, result_layout
+from erased.lowering.expression import conversions
+from erased.op_table import COMPLEX, FLOAT, HALF, UNSIGNED_OF
 from erased.plans.movement import reversed_along
 
 ACCUMULATING = ("sum", "prod", "sum_squares")

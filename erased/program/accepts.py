@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from erased._kernels.layout import Layout
+from erased._kernels.python.layout import Layout
 from erased.dtypes import Array, DType, as_dtype
 from erased.errors import DTypeError, ProgramError, ShapeError
-from erased.plans.checks import as_integer
+from erased.lowering.checks import as_integer
 
 Wanted: TypeAlias = tuple[Sequence[int | None], DType]
 

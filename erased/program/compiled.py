@@ -4,16 +4,16 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from erased._kernels.arrays import as_array
-from erased._kernels.dispatch import is_plannable
-from erased._kernels.layout import layout_of
-from erased._kernels.plan import Plan
+from erased._kernels.python.arrays import as_array
+from erased._kernels.python.dispatch import is_plannable
+from erased._kernels.python.layout import layout_of
+from erased._kernels.python.plan import Plan
 from erased.dtypes import Array, as_dtype, as_item
 from erased.graph.compiler import compile_graph
 from erased.graph.values import Value, argument
+from erased.lowering.checks import InPlace, Operand, as_inplace
 from erased.ops.definition import Definition
 from erased.ops.intake import is_weak
-from erased.plans.checks import InPlace, Operand, as_inplace
 from erased.program.accepts import check_inputs
 from erased.program.instructions import label, pick, walk
 

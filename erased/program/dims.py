@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from erased.errors import IntegerDivisionError, ProgramError
-from erased.plans.checks import Shape, as_axis, as_integer
+from erased.lowering.checks import Shape, as_axis, as_integer
 
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv,

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from erased._kernels.arrays import as_ndarray
-from erased._kernels.layout import Layout
-from erased._kernels.plan import Plan
+from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.python.layout import Layout
+from erased._kernels.python.plan import Plan
 from erased.dtypes import Array
 from erased.errors import ArityError, ErasedError, ProgramError
 from erased.executors.active import chosen, submit
 from erased.executors.contract import Executor, Request
 from erased.graph.values import Value, argument, constant
+from erased.lowering.checks import InPlace, Operand
 from erased.ops.definition import Definition, find_definition
 from erased.ops.intake import as_plannable
 from erased.ops.registry import check_results
-from erased.plans.checks import InPlace, Operand
 from erased.program.accepts import Wanted, as_wanted, check_inputs
 from erased.program.compiled import ProgramPlan
 from erased.program.instructions import Instruction, label, pick, relabelled, value_numbers, walk

@@ -26,9 +26,9 @@ tuning_args = {
 }
 
 foreach name, template : {
-  'arithmetic': 'ops', 'maths': 'ops', 'chains': 'chains', 'convert': 'convert',
-  'index': 'index', 'move': 'move',
-  'reduce': 'reduce',
+  'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'chains': 'elementwise/chains',
+  'convert': 'elementwise/convert', 'index': 'index/index', 'move': 'move/move',
+  'reduce': 'reduce/reduce',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
     command: [build_python, files('stamp.py'), '@INPUT@', '@OUTPUT@'], depend_files: op_table)

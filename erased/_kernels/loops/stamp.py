@@ -8,7 +8,7 @@ from typing import Any
 
 from Cython import Tempita
 
-TABLE = runpy.run_path(str(Path(__file__).resolve().parents[2] / "elementwise.py"))
+TABLE = runpy.run_path(str(Path(__file__).resolve().parents[2] / "op_table.py"))
 BLOCK = """(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil"""  # the signature of a BlockLoop

@@ -1,3 +1,0 @@
-from erased._kernels.plan import Plan
-
-def capsule_of(plan: Plan) -> object: ...

@@ -1,0 +1,1 @@
+"""The kernel for batches of matrix products. It may import `runtime`."""

@@ -1,0 +1,257 @@
+"""Chooses the tile, the packed operands, the block and the prefetches of an element-wise step."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from libc.stdlib cimport labs
+
+from erased._kernels.move.ports cimport open_port
+from erased._kernels.elementwise.bytecode cimport assemble
+from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, Operand
+from erased._kernels.python.layout cimport View
+from erased._kernels.runtime.loop_types cimport CACHE_LINE
+from erased._kernels.runtime.machine cimport is_far, tuning
+from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, new_nest, round_up
+
+cdef enum:
+    BLOCK_BYTES = 24576  # all registers and operands of a block: most of L1
+    MAX_BLOCK = 1024  # longer blocks save no more dispatch
+    MIN_BLOCK = 128  # below this, dispatch costs more than spilling to L2
+    REGISTER_LIMIT = 1 << 18  # the workspace's room for registers
+    MIN_LINE_BYTES = 256  # an operand with shorter runs is packed
+    PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
+    CROSSED_PACK_BYTES = 1 << 18  # and where they conflict, so that runs stay long
+    FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
+    NEAR_FETCH_BYTES = 2048  # how far ahead to prefetch along a line
+    FAR_BLOCK_BYTES = 1024  # short turns between reading and streaming keep both going
+    MAX_RUN = 256  # elements in each of the orders that conflict; longer runs gain nothing
+    MIN_TILE = 2048  # elements that hide a tile's set-up
+    MAX_TILE = 32768  # and that still leave threads enough tiles to share
+    SHARED_TILES = 16  # a job that threads could share has at least this many
+
+cdef double BYTE_COST = 0.015, ADDITION_COST = 0.012  # nanoseconds for each byte
+
+
+def plan_elementwise(
+    tuple shape, list outputs, list inputs, list code, list results, double weight, in_place,
+    bint cached,
+):
+    """A step that evaluates `code` (see `assemble`) over `shape`, which is not empty.
+
+    `weight` is its time for an element, in additions. `in_place` lists outputs that alias an input.
+    A `cached` result is about to be read again.
+    """
+    cdef View view
+    cdef list views = outputs + [view.broadcast(shape) for view in inputs]
+    cdef Planner planner = Planner.__new__(Planner)
+    cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
+    cdef double traffic = 0
+    step.owners.append(code)
+    for view in {(view.buffer, view.size): view for view in outputs + inputs}.values():
+        traffic += view.size * view.itemsize
+    planner.far = not cached and is_far(traffic)
+
+    cdef double cost = planner.element_bytes * BYTE_COST + weight * planner.widest * ADDITION_COST
+    packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
+    step.cost = (cost + planner.open_ports(packed)) * step.nest.size
+    step.units, step.ragged = step.nest.tile_count(), step.nest.ragged_axes()
+    step.one_line = step.units == step.nest.rank == 1 and not (packed or planner.far)
+
+    deferred = [
+        "copy" if output in in_place else "stream" if planner.far and output not in packed else None
+        for output in range(step.outputs)
+    ]
+    uniform = [step.operands[index].step == 0 for index in range(step.outputs, len(views))]
+    step.program = assemble(code, [view.itemsize for view in inputs], uniform, results, deferred)
+    step.block = planner.choose_block()
+    if planner.far:
+        planner.plan_fetches(views)
+    elif step.outputs and step.program.register_count:
+        step.leading = planner.choose_leading(inputs)
+    return step
+
+
+@cython.final
+cdef class Planner:
+    cdef ElementwiseStep step
+    cdef Nest nest
+    cdef Operand* operands
+    cdef Py_ssize_t widest, element_bytes  # of one operand, and of all
+    cdef bint far  # whether the operands are beyond the caches
+    cdef bint fetches_along  # a tile is one long line, and it is prefetched just ahead of its use
+
+    cdef ElementwiseStep start(self, tuple shape, list views, int outputs):
+        cdef View view
+        cdef ElementwiseStep step = ElementwiseStep.__new__(ElementwiseStep)
+        memory = bytearray(len(views) * sizeof(Operand))
+        self.step, step.owners = step, [views, memory]
+        self.operands = step.operands = <Operand*><char*>memory
+        self.nest = step.nest = new_nest(
+            shape, [view.strides for view in views] or [(0,) * len(shape)]
+        )
+        self.nest.simplify(0)
+        step.outputs, step.operand_count = outputs, len(views)
+        self.element_bytes, self.widest = not views, 1
+        for index in range(step.operand_count):
+            view = views[index]
+            self.operands[index] = Operand(view.buffer, view.offset, view.itemsize, 0, NULL, 0)
+            if index == 0 or any(view.strides):  # a scalar costs nothing for each element
+                self.element_bytes += view.itemsize
+                self.widest = max(self.widest, view.itemsize)
+        return step
+
+    cdef int run_rank(self, int operand) noexcept:
+        """For how many inner axes of a tile `operand` is contiguous, or constant."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t expected = self.operands[operand].itemsize
+        if nest.stride(0, operand) == 0:
+            expected = 0
+        for axis in range(nest.rank):
+            if nest.stride(axis, operand) != expected and nest.size > 1:
+                return axis
+            if nest.tile(axis) < nest.extent(axis):
+                return axis + 1
+            expected *= nest.extent(axis)
+        return nest.rank
+
+    cdef list find_packed(self):
+        """Sets the line for the current tile, and lists the operands that do not run along it."""
+        cdef Py_ssize_t length, enough = min(MIN_LINE_BYTES // self.widest, self.nest.tile_size())
+        cdef int operand, rank
+        cdef list packed = []
+        self.step.line_rank = self.nest.rank
+        for operand in range(self.step.operand_count):
+            rank, length = self.run_rank(operand), 1
+            for axis in range(rank):
+                length *= self.nest.tile(axis)
+            if rank == 0 or length < enough:
+                packed.append(operand)
+            else:
+                self.step.line_rank = min(self.step.line_rank, rank)
+        return packed
+
+    cdef list choose_tile(self, Py_ssize_t share):
+        """No thread would be given fewer elements than `share`."""
+        cdef Nest nest = self.nest
+        cdef list crossed = [
+            operand for operand in range(self.step.operand_count) if self.is_crossed(operand)
+        ]
+        cdef Py_ssize_t largest = FAR_TILE_BYTES // self.element_bytes if self.far else MAX_TILE
+        self.fetches_along = (
+            self.far and not crossed and nest.extent(0) * self.widest >= 2 * NEAR_FETCH_BYTES
+        )
+        if self.fetches_along:
+            nest.grow(0, MAX_TILE, CACHE_LINE)
+        elif self.far and not crossed:
+            nest.fill_tile(max(<int>MIN_BLOCK, 2 * NEAR_FETCH_BYTES // self.widest))
+        else:
+            nest.fill_tile(max(<int>MIN_TILE, min(max(nest.size // SHARED_TILES, share), largest)))
+        packed = self.find_packed()
+        if not packed:
+            return packed
+        self.fetches_along = False
+        # A smaller tile can shorten other operands' runs, so budget until the set is stable.
+        cdef Py_ssize_t budgeted = 0, needed
+        while True:
+            needed = sum([self.operands[<int>operand].itemsize for operand in packed])
+            if needed <= budgeted:
+                return packed
+            budgeted = needed
+            capacity = min(2 * max(largest, <int>MIN_BLOCK), CROSSED_PACK_BYTES // needed)
+            if not (crossed and self.tile_crossed(crossed, capacity)):
+                nest.reset_tile()
+                nest.fill_tile(min(capacity, max(PACK_BYTES // needed, <int>MIN_BLOCK)))
+            packed = self.find_packed()
+
+    cdef bint is_crossed(self, int operand) noexcept:
+        """Whether `operand`'s memory order differs from the nest's."""
+        cdef Py_ssize_t stride, previous = 0
+        for axis in range(self.nest.rank):
+            stride = labs(self.nest.stride(axis, operand))
+            if 0 < stride < previous:
+                return True
+            previous = stride or previous
+        return False
+
+    cdef bint tile_crossed(self, list crossed, Py_ssize_t capacity) except -1:
+        """Give every memory order the longest run that fits."""
+        cdef Nest nest = self.nest
+        cdef int axes[MAX_AXES]
+        cdef Py_ssize_t run = MAX_RUN
+        cdef int skew = 1 if self.far else 2  # from cache, short reads cost less than short lines
+        capacity = min(capacity, <int>MAX_TILE)
+        while run > 1:
+            nest.reset_tile()
+            for operand in [0] + crossed:
+                nest.order_by(operand, axes)
+                length = run * skew if operand == 0 else max(2, run // 2 // skew)
+                nest.grow_run(axes, nest.rank, length)
+            if nest.tile_size() <= capacity:
+                nest.fill_tile(min(capacity, max(<int>MIN_TILE, nest.tile_size())))
+                if bin(nest.ragged_axes()).count("1") <= MAX_RAGGED:
+                    return True
+            run //= 2
+        return False
+
+    cdef double open_ports(self, list packed) except -1:
+        """Returns the time that packing takes for each element."""
+        cdef ElementwiseStep step = self.step
+        cdef double cost = 0
+        cdef Operand* operand
+        for index in range(step.operand_count):
+            operand = &self.operands[index]
+            if index in packed or index < step.outputs or self.nest.stride(0, index):
+                operand.step = operand.itemsize
+            if index in packed:
+                axes = list(range(self.nest.rank))
+                port = open_port(self.nest, index, operand.itemsize, axes, index < step.outputs)
+                step.owners.append(port)
+                operand.port, operand.pack = <PyObject*>port, step.pack_bytes
+                step.pack_bytes += (
+                    round_up(self.nest.tile_size() * operand.itemsize, CACHE_LINE) + CACHE_LINE
+                )
+                cost += port.cost
+        return cost
+
+    cdef Py_ssize_t choose_block(self) noexcept:
+        cdef Py_ssize_t registers = self.step.program.register_bytes, block = MAX_BLOCK
+        if self.far:
+            block = max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0].itemsize)
+        elif registers == 0 and self.step.program.length == self.step.program.cell_count + 1:
+            return MAX_TILE
+        while block > MIN_BLOCK and block * (registers + self.element_bytes) > BLOCK_BYTES:
+            block //= 2
+        while block * registers > REGISTER_LIMIT:
+            block //= 2
+        return block
+
+    cdef int choose_leading(self, list inputs) except -1:
+        cdef View view
+        cdef int operand
+        for operand, view in enumerate(inputs, self.step.outputs):
+            if (
+                self.operands[operand].port == NULL and self.nest.stride(0, operand)
+                and view.size * view.itemsize > tuning.cache_bytes
+            ):
+                return operand
+        return 0
+
+    cdef int plan_fetches(self, list views) except -1:
+        cdef ElementwiseStep step = self.step
+        cdef View view
+        step.fetch_lead = NEAR_FETCH_BYTES * self.fetches_along
+        for operand in range(step.outputs, len(views)):
+            view = views[operand]
+            spanned = sum([labs(stride) * (n - 1) for stride, n in zip(view.strides, view.shape)])
+            # Of a stencil's shifted views, only the one in front meets new memory.
+            leads = not any([
+                (other.buffer, other.strides) == (view.buffer, view.strides)
+                and 0 < (other.offset - view.offset or operand - n) < tuning.cache_bytes
+                for n, other in enumerate(views) if n >= step.outputs
+            ])
+            if leads and spanned > tuning.cache_bytes and step.fetch_count < MAX_FETCHES:
+                step.fetched[step.fetch_count] = operand
+                step.owners.append(
+                    self.nest.footprint(&step.footprints[step.fetch_count], operand, view.itemsize)
+                )
+                step.fetch_count += 1
+        return 0

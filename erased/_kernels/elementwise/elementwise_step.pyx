@@ -1,0 +1,241 @@
+"""The element-wise kernel: a register program, run on blocks that stay in L1.
+
+A tile is a stack of sheets, a sheet is a stack of lines, and a line is cut into blocks. An operand
+that is contiguous or constant along a line is used where it lies; any other is packed, a tile at a
+time.
+"""
+
+cimport cython
+
+from erased._kernels.move.ports cimport Port
+from erased._kernels.elementwise.bytecode cimport (
+    CELL_BYTES, COLUMNS, FIRST, FOURTH, LOOP, SECOND, TARGET, THIRD
+)
+from erased._kernels.runtime.fetch cimport Lookahead, fetch_from
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, BlockLoop, More
+from erased._kernels.runtime.nest cimport MAX_AXES, Cursor, round_up
+from erased._kernels.runtime.step cimport OK, Call
+
+cdef enum:
+    ALIGNED_LINE_BYTES = 4096  # a longer line repays a short first block that aligns its output
+    LISTED_LOOPS = 12  # by `explain`
+
+# What a thread keeps for each operand.
+cdef struct Track:
+    char* tile
+    char* sheet
+    Py_ssize_t step  # to the next element
+    Py_ssize_t pitch  # to the next line
+    const char* packed_from  # the source and variant that the pack holds now
+    int variant
+
+# And for the whole job.
+cdef struct Frame:
+    char** buffers
+    char* packs
+    Track* tracks
+    char** slots
+    More more
+
+
+@cython.final
+cdef class ElementwiseStep(Step):
+    """`plan_elementwise` makes these."""
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Fetch fetches[MAX_FETCHES]
+        cdef Lookahead lookahead
+        cdef Frame frame
+        cdef Cursor cursor, ahead
+        cdef Py_ssize_t _tile
+        cdef int operand, status
+        lay_out(self, &frame, workspace)
+        frame.buffers = call.buffers
+        frame.more = More(NULL, call.lookahead, &fetches[0], self.fetch_count)
+        if self.leading:
+            frame.more.ahead = &lookahead
+        if self.one_line:
+            for operand in range(self.operand_count):
+                frame.slots[operand] = start_of(self, &frame, operand) + self.nest.origin(operand)
+            return run_sheet(self, &frame, 1, self.nest.size)
+
+        self.nest.seek(&cursor, first)
+        if self.fetch_count:
+            self.nest.seek(&ahead, first + (not self.fetch_lead))
+        for _tile in range(first, stop):
+            for index in range(self.fetch_count):
+                operand = self.fetched[index]
+                fetches[index] = fetch_from(
+                    self.footprints[index],
+                    start_of(self, &frame, operand) + self.nest.offset(&ahead, operand)
+                    + self.fetch_lead,
+                )
+            if self.fetch_count:
+                self.nest.advance(&ahead)
+            status = run_tile(self, &frame, &cursor)
+            if status:
+                return status
+            self.nest.advance(&cursor)
+        return OK
+
+    def describe(self):
+        names = self.program.names
+        listing = ", ".join(names[:LISTED_LOOPS])
+        if len(names) > LISTED_LOOPS:
+            listing += f", ... {len(names)} in all"
+        packs = "".join([
+            f", operand {operand} {(<Port>self.operands[operand].port).describe()}"
+            for operand in range(self.operand_count) if self.operands[operand].port != NULL
+        ])
+        return (
+            f"element-wise [{listing}]: {self.nest.describe()}, blocks of {self.block}, "
+            f"{self.program.register_count} registers{packs}"
+        )
+
+
+cdef inline void lay_out(ElementwiseStep step, Frame* frame, char* workspace) noexcept nogil:
+    """The workspace holds the packs, the registers, the cells, the tracks and the slots."""
+    cdef int index, constants = step.program.constant_count, cell_count = step.program.cell_count
+    cdef char* registers = workspace + step.pack_bytes
+    cdef char* cells = registers + round_up(step.block * step.program.register_bytes, CACHE_LINE)
+    frame.packs, frame.tracks = workspace, <Track*>(cells + cell_count * CELL_BYTES)
+    frame.slots = <char**>(frame.tracks + step.operand_count)
+    cdef char** values = frame.slots + step.operand_count
+    for index in range(constants):
+        values[index] = <char*>step.program.places[index]
+    for index in range(cell_count):
+        values[constants + index] = cells + index * CELL_BYTES
+    cdef int first_register = constants + cell_count
+    for index in range(first_register, first_register + step.program.register_count):
+        values[index] = registers + step.program.places[index] * step.block
+    for index in range(step.operand_count):
+        frame.tracks[index].packed_from = NULL
+        frame.tracks[index].step = step.operands[index].step
+
+
+cdef inline char* start_of(ElementwiseStep step, Frame* frame, int operand) noexcept nogil:
+    return <char*>(
+        <size_t>frame.buffers[step.operands[operand].buffer] + step.operands[operand].offset
+    )
+
+
+cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noexcept nogil:
+    cdef int operand, axis, status, row_axis = step.line_rank
+    cdef int variant = step.nest.variant(cursor, step.ragged) if step.pack_bytes else 0
+    cdef bint is_packed, has_rows = row_axis < step.nest.rank
+    cdef Py_ssize_t line = 1, rows = step.nest.length(cursor, row_axis) if has_rows else 1
+    cdef Py_ssize_t index[MAX_AXES]
+    cdef Operand* place
+    cdef Track* track
+    for axis in range(row_axis):
+        line *= step.nest.length(cursor, axis)
+    for axis in range(row_axis + 1, step.nest.rank):
+        index[axis] = 0
+    for operand in range(step.operand_count):
+        place, track = &step.operands[operand], &frame.tracks[operand]
+        track.tile = start_of(step, frame, operand) + step.nest.offset(cursor, operand)
+        track.sheet = track.tile
+        if place.port == NULL:
+            track.pitch = step.nest.stride(row_axis, operand) if has_rows else 0
+            continue
+        track.sheet, track.pitch = frame.packs + place.pack, line * track.step
+        # A broadcast operand's tile is often the one before.
+        is_packed = track.packed_from == track.tile and track.variant == variant
+        if operand >= step.outputs and not is_packed:
+            if (<Port>place.port).load(track.tile, variant, 0, track.sheet, 0) == track.sheet:
+                track.packed_from, track.variant = track.tile, variant
+            else:
+                track.sheet = track.tile
+
+    while True:
+        for operand in range(step.operand_count):
+            frame.slots[operand] = frame.tracks[operand].sheet
+        status = run_sheet(step, frame, rows, line)
+        if status:
+            return status
+        if not next_sheet(step, frame.tracks, cursor, index, rows):
+            break
+    for operand in range(step.outputs if step.pack_bytes else 0):
+        place = &step.operands[operand]
+        if place.port != NULL:
+            (<Port>place.port).store(
+                frame.tracks[operand].tile, frame.packs + place.pack, variant, 0, NULL, 0
+            )
+    return OK
+
+
+cdef inline bint next_sheet(
+    ElementwiseStep step, Track* tracks, Cursor* cursor, Py_ssize_t* index, Py_ssize_t rows
+) noexcept nogil:
+    cdef int axis, operand
+    cdef Py_ssize_t moved
+    for axis in range(step.line_rank + 1, step.nest.rank):
+        index[axis] += 1
+        moved = 1 if index[axis] < step.nest.length(cursor, axis) else 1 - index[axis]
+        for operand in range(step.operand_count if moved else 0):
+            if step.operands[operand].port == NULL:
+                tracks[operand].sheet += moved * step.nest.stride(axis, operand)
+            elif moved == 1:
+                tracks[operand].sheet += rows * tracks[operand].pitch
+        if moved == 1:
+            return True
+        index[axis] = 0
+    return False
+
+
+cdef int run_sheet(
+    ElementwiseStep step, Frame* frame, Py_ssize_t rows, Py_ssize_t line
+) noexcept nogil:
+    """The operands' slots are at its start."""
+    cdef const Py_ssize_t* cells = &step.program.table[0, 0]
+    cdef const Py_ssize_t* body = cells + step.program.cell_count * COLUMNS
+    cdef const Py_ssize_t* end = cells + step.program.length * COLUMNS
+    cdef const Track* tracks = frame.tracks
+    cdef char** slots = frame.slots
+    cdef int operand, status, count = step.operand_count
+    cdef bint aligns = step.outputs and line * tracks[0].step >= ALIGNED_LINE_BYTES
+    cdef Py_ssize_t length, done, lead, ahead
+    while True:
+        status = perform(cells, body, frame, 1)
+        length, done = min(step.block, line), 0
+        if aligns:
+            lead = -<Py_ssize_t>slots[0] & (CACHE_LINE - 1)
+            if lead >= tracks[0].step:
+                length = min(length, <int>lead // <int>tracks[0].step)
+        while status == OK:
+            if step.leading:
+                ahead = length * tracks[step.leading].step
+                frame.more.ahead[0] = Lookahead(
+                    <size_t>slots[step.leading] + ahead, <size_t>slots[0], ahead
+                )
+            status = perform(body, end, frame, length)
+            if done + length == line:
+                break
+            for operand in range(count):
+                slots[operand] += length * tracks[operand].step
+            done += length
+            length = min(step.block, line - done)
+        rows -= 1
+        if status or rows == 0:
+            return status
+        for operand in range(count):
+            slots[operand] += tracks[operand].pitch - done * tracks[operand].step
+
+
+cdef inline int perform(
+    const Py_ssize_t* instruction, const Py_ssize_t* end, Frame* frame, Py_ssize_t count
+) noexcept nogil:
+    cdef char** slots = frame.slots
+    cdef int status
+    while instruction < end:
+        frame.more.fourth = slots[instruction[<int>FOURTH]]
+        status = (<BlockLoop>instruction[<int>LOOP])(
+            slots[instruction[<int>TARGET]], slots[instruction[<int>FIRST]],
+            slots[instruction[<int>SECOND]], slots[instruction[<int>THIRD]], count, &frame.more,
+        )
+        if status:
+            return status
+        instruction += COLUMNS
+    return OK

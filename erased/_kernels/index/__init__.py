@@ -1,0 +1,1 @@
+"""The kernels whose addresses come from indices. They may import `runtime` and `move`."""

@@ -1,0 +1,28 @@
+from erased._kernels.python.layout import View
+from erased._kernels.runtime.step import Step
+
+class GatherStep(Step):
+    def __init__(
+        self,
+        operand: View,
+        indices: View,
+        dest: View,
+        axes: list[tuple[int, ...]],
+        components: list[tuple[int, ...]],
+        width: int,
+        clamps: bool,
+    ) -> None: ...
+
+class ScatterStep(Step):
+    def __init__(
+        self,
+        loop: str | None,
+        operand: View,
+        indices: View,
+        updates: View,
+        axes: list[tuple[int, ...]],
+        components: list[tuple[int, ...]],
+        width: int,
+        clamps: bool,
+        disjoint: bool,
+    ) -> None: ...

@@ -1,0 +1,350 @@
+"""The index kernel: gather and scatter.
+
+The part of a window that is contiguous on both sides is an item. Every other axis, of the batch or
+of the window, belongs to one nest, whose tiles are blocks of items.
+"""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from erased._kernels.move.ports cimport Port
+from erased._kernels.index.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
+from erased._kernels.python.layout cimport View, locate
+from erased._kernels.runtime.loop_types cimport Component, Items, ItemsLoop, OffsetsLoop
+from erased._kernels.runtime.machine cimport find_loop, is_far, optional_loop, tuning
+from erased._kernels.move.move_planner cimport width_class
+from erased._kernels.runtime.nest cimport Cursor, Nest, ceil_div, new_nest
+from erased._kernels.runtime.step cimport OK, Call, Step
+from erased._kernels.runtime.tables cimport new_table
+
+cdef enum:  # the nest's operands; the coordinates of windows that may be cut off follow
+    OTHER  # a gather's result, or a scatter's updates
+    INDICES
+    OPERAND
+    ORDER  # moves along the axes where two items may be the same one
+
+cdef enum:  # a thread's workspace
+    LOAD_AREA = 0
+    OFFSETS_AREA = 2 * BLOCK_BYTES
+    PLACES_AREA = 3 * BLOCK_BYTES
+    STARTS_AREA = 4 * BLOCK_BYTES
+
+cdef enum:
+    TILE_BYTES = 1 << 17  # bounds a block of wide items, so that threads have enough to share
+    FEW_BLOCKS = 32  # rows that share their indices reuse the offsets of the first block
+    LEAST_BLOCK = 256  # items that hide a block's set-up
+    PREFETCH_BYTES = 3072  # in flight
+    MAX_AHEAD = 32  # items, about as many misses as a core can have open
+    WIDE_ITEM = 32  # bytes that cost more to update than to pick
+    LONG_WINDOW = 48  # items that repay a block of their own
+
+# Which block the workspace has the offsets of. Along an inner axis, each row has the same ones.
+cdef struct Resolved:
+    Py_ssize_t indices
+    Py_ssize_t count
+
+cdef double ITEM_COST = 0.8, BYTE_COST = 0.05  # nanoseconds
+
+
+cdef class IndexStep(Step):
+    """`axes` has an extent and the nest's strides for each axis, outermost first. `components` has
+    the fields of a `Component` for each. `width` is the bytes of an item."""
+
+    cdef View operand, indices, other
+    cdef Nest nest
+    cdef Port port
+    cdef ItemsLoop loop
+    cdef OffsetsLoop add_offsets
+    cdef Py_ssize_t[:, ::1] tables  # for each of the nest's operands, its offsets within a tile
+    cdef Component* components
+    cdef object component_memory
+    cdef int component_count
+    cdef Py_ssize_t width, ahead, low, span
+    cdef unsigned long long ragged
+    cdef bint clamps, direct, dense
+    cdef bint cuts  # whether a window can be partly outside
+    cdef bint one_vector  # whether all of a block's items share their index vector
+    cdef bint by_address  # whether a scatter's threads each take a range of the operand
+    cdef str kernel
+
+    cdef int prepare(
+        self, View operand, View indices, View other, list axes, list components, Py_ssize_t width,
+        bint clamps, bint in_order,
+    ) except -1:
+        self.operand, self.indices, self.other = operand, indices, other
+        self.width, self.clamps = width, clamps
+        columns = list(zip(*axes))
+        cdef Nest nest = new_nest(columns[0], columns[1:])
+        self.nest = nest
+        if in_order:
+            nest.merge()
+        else:
+            nest.simplify(OTHER)
+        cdef Py_ssize_t block = max(1, min(TILE_BYTES // width, <int>MAX_BLOCK))
+        block = min(block, max(<int>LEAST_BLOCK, nest.size // FEW_BLOCKS))
+        self.cuts = nest.operands > ORDER + 1
+        self.one_vector = nest.extent(0) >= LONG_WINDOW and not (
+            self.cuts or nest.stride(0, INDICES)
+        )
+        self.port = index_port(nest, INDICES, indices, True) if self.one_vector else None
+        if self.one_vector:
+            nest.fill_tile(min(block, nest.extent(0)))
+        elif not in_order and len(components) == 1 and self.has_short_windows():
+            nest.grow(1, LEAST_BLOCK)  # a pass for each place in a window needs no offsets
+        else:
+            nest.fill_tile(block)
+        if not self.one_vector:
+            self.ragged, self.port = nest.ragged_axes(), index_port(nest, INDICES, indices, True)
+        self.loop = <ItemsLoop>find_loop(self.kernel)
+        self.add_offsets = <OffsetsLoop>find_loop("offsets clamped" if clamps else "offsets marked")
+
+        self.component_count = len(components)
+        self.component_memory = bytearray(len(components) * sizeof(Component))
+        self.components = <Component*><char*>self.component_memory
+        for n, (offset, stride, last, wrap, coordinate) in enumerate(components):
+            self.components[<int>n] = Component(offset, stride, last, wrap, coordinate)
+        self.span = operand.itemsize
+        for extent, stride in zip(operand.shape, operand.strides):
+            self.span += (extent - 1) * abs(stride)
+            self.low += (extent - 1) * min(stride, 0)
+        self.list_offsets()
+        self.dense = True
+        for index in range(nest.tile_size()):
+            self.dense &= self.tables[<int>OTHER, index] == index * width
+
+        # With one plain component, the loop can take the indices as they are.
+        self.direct = self.component_count == 1 and not (self.cuts or self.one_vector)
+        for axis in range(nest.rank):
+            self.direct &= nest.tile(axis) == 1 or nest.stride(axis, OPERAND) == 0
+        # Where each row is indexed on its own, only its length decides whether the cache serves.
+        reach = sum([last * abs(stride) for _, stride, last, _, _ in components])
+        if reach > tuning.cache_bytes or (self.one_vector and self.span > tuning.cache_bytes):
+            self.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
+        self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
+        return 0
+
+    cdef bint has_short_windows(self) noexcept:
+        """Whether the innermost axis is a window's, and the next a long run of indices."""
+        cdef Nest nest = self.nest
+        return (
+            nest.rank > 1 and nest.extent(1) >= LONG_WINDOW and not self.cuts
+            and nest.stride(0, INDICES) == 0 and nest.stride(1, OPERAND) == 0
+        )
+
+    cdef int list_offsets(self) except -1:
+        """The operand's count from a whole span back, so that none is negative."""
+        cdef Py_ssize_t size = self.nest.tile_size()
+        self.tables = new_table(self.nest.operands, size)
+        self.tables[<int>OPERAND, 0] = self.span
+        for operand in range(self.nest.operands):
+            self.nest.list_offsets(&self.tables[operand, 0], size, operand, NULL, self.nest.rank)
+        return 0
+
+    cdef inline Items block(self, Call* call, Cursor* cursor) noexcept nogil:
+        cdef Items items
+        items.other = locate(self.other, call.buffers) + self.nest.offset(cursor, OTHER)
+        items.places, items.count = &self.tables[<int>OTHER, 0], self.nest.tile_length(cursor)
+        items.width, items.ahead, items.dense = self.width, self.ahead, self.dense
+        items.operand, items.starts, items.bound, items.stride = NULL, NULL, 0, 0
+        return items
+
+    cdef inline const int64_t* load(
+        self, Call* call, Cursor* cursor, int component, Py_ssize_t count, char* workspace
+    ) noexcept nogil:
+        return <const int64_t*>self.port.load(
+            locate(self.indices, call.buffers) + self.nest.offset(cursor, INDICES)
+            + self.components[component].offset,
+            self.nest.variant(cursor, self.ragged), count, workspace + LOAD_AREA, BLOCK_BYTES,
+        )
+
+    cdef void resolve(
+        self, Items* items, Call* call, Cursor* cursor, char* workspace, Resolved* last
+    ) noexcept nogil:
+        """Start each item at a byte offset into the operand, or at a negative one if outside."""
+        cdef int64_t* offsets = <int64_t*>(workspace + OFFSETS_AREA)
+        cdef const Py_ssize_t* within = &self.tables[<int>OPERAND, 0]
+        cdef Py_ssize_t count = 1 if self.one_vector else items.count
+        cdef Resolved this = Resolved(self.nest.offset(cursor, INDICES), items.count)
+        cdef int coordinate
+        items.operand = (
+            locate(self.operand, call.buffers) + self.nest.offset(cursor, OPERAND) - self.span
+        )
+        items.starts, items.bound, items.stride = offsets, 2 * self.span, 1
+        if this.indices != last.indices or this.count != last.count or self.cuts:
+            last[0] = this
+            for index in range(count):
+                offsets[index] = within[index]
+            for n in range(self.component_count):
+                coordinate = self.components[n].coordinate
+                self.add_offsets(
+                    <char*>offsets, self.load(call, cursor, n, count, workspace), count,
+                    &self.components[n], &self.tables[coordinate, 0] if coordinate else NULL,
+                    self.nest.offset(cursor, coordinate),
+                )
+        if self.one_vector:
+            items.starts = <const int64_t*>within
+            items.bound = 0 if offsets[0] < 0 else items.bound
+            items.operand += 0 if offsets[0] < 0 else offsets[0] - within[0]
+
+    cdef inline void run_block(
+        self, ItemsLoop loop, Items* items, Call* call, Cursor* cursor, char* workspace,
+        Resolved* last, bint zeroes,
+    ) noexcept nogil:
+        cdef Py_ssize_t done = 0
+        if self.direct:
+            items.operand = locate(self.operand, call.buffers) + self.nest.offset(cursor, OPERAND)
+            items.starts = self.load(call, cursor, 0, items.count, workspace)
+            items.bound, items.stride = self.components[0].last + 1, self.components[0].stride
+            done = loop(items, 0)
+        if done < items.count:
+            self.resolve(items, call, cursor, workspace, last)
+            done = loop(items, done)
+        while done < items.count:
+            if zeroes:
+                memset(items.other + items.places[done], 0, self.width)
+            done = loop(items, done + 1)
+
+    def describe(self):
+        return (
+            f"index [{self.kernel}]: {self.nest.describe()}, {self.width}-byte items, "
+            f"indices read {self.port.describe()}{', prefetching' if self.ahead else ''}"
+        )
+
+
+@cython.final
+cdef class GatherStep(IndexStep):
+    """Reads items of `operand` into `dest`. Those outside are clamped, or else read as zero."""
+
+    cdef ItemsLoop streaming_loop  # if set, for blocks that start on a multiple of 16 bytes
+    cdef Items whole  # the job as one block, with offsets for its addresses; or no items
+
+    def __init__(
+        self, View operand, View indices, View dest, list axes, list components, Py_ssize_t width,
+        bint clamps,
+    ):
+        self.kernel = f"gather {width_class(width)}"
+        self.prepare(operand, indices, dest, axes, components, width, clamps, False)
+        self.units = self.nest.tile_count()
+        traffic = <double>dest.size * dest.itemsize + indices.size * indices.itemsize + self.span
+        if self.dense and is_far(traffic) and is_far(4.0 * dest.size * dest.itemsize):
+            wide = width > 24 and width % 16 == 0
+            self.streaming_loop = <ItemsLoop>optional_loop(
+                f"streamed gather {'wide' if wide else width}"
+            )
+        elif self.units == 1 and self.direct and self.port.is_block:
+            self.whole = Items(
+                <char*>self.nest.origin(OPERAND),
+                <const int64_t*>(self.nest.origin(INDICES) + self.components[0].offset),
+                self.components[0].last + 1, self.components[0].stride,
+                <char*>self.nest.origin(OTHER), &self.tables[<int>OTHER, 0], self.nest.size, width,
+                self.dense, self.ahead,
+            )
+
+    cdef int run(self, Call* call) noexcept nogil:
+        """Walking to a small gather's one block would take as long as gathering it."""
+        cdef Items items = self.whole
+        if items.count:
+            items.operand = locate(self.operand, call.buffers) + <Py_ssize_t>items.operand
+            items.other = locate(self.other, call.buffers) + <Py_ssize_t>items.other
+            items.starts = <const int64_t*>(
+                locate(self.indices, call.buffers) + <Py_ssize_t>items.starts
+            )
+            if self.loop(&items, 0) == items.count:
+                return OK
+        return Step.run(self, call)
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Cursor cursor
+        cdef Items items
+        cdef Resolved last = Resolved(0, 0)
+        cdef Py_ssize_t _tile
+        cdef ItemsLoop loop
+        self.nest.seek(&cursor, first)
+        for _tile in range(first, stop):
+            items, loop = self.block(call, &cursor), self.loop
+            if self.streaming_loop != NULL and <size_t>items.other % 16 == 0:
+                loop = self.streaming_loop
+            self.run_block(loop, &items, call, &cursor, workspace, &last, True)
+            self.nest.advance(&cursor)
+        return OK
+
+
+@cython.final
+cdef class ScatterStep(IndexStep):
+    """Combines items of `updates` into `operand`, in the order of `axes`, by `loop` (None sets).
+
+    Threads share the outer axes along which nothing collides. Failing that, each takes a range of
+    the operand's addresses and picks its own items from every block, which needs items that are
+    `disjoint` unless they are the same. Either way, duplicates keep their serial order.
+    """
+
+    cdef Py_ssize_t ordered_tiles  # that must run one after another
+
+    def __init__(
+        self, loop, View operand, View indices, View updates, list axes, list components,
+        Py_ssize_t width, bint clamps, bint disjoint,
+    ):
+        self.kernel = loop or f"set {width_class(width)}"
+        self.prepare(operand, indices, updates, axes, components, width, clamps, True)
+        cdef Py_ssize_t tiles = 1
+        self.ordered_tiles = 1
+        for axis in range(self.nest.rank):
+            tiles *= ceil_div(self.nest.extent(axis), self.nest.tile(axis))
+            if self.nest.stride(axis, ORDER):
+                self.ordered_tiles = tiles
+        self.units = tiles // self.ordered_tiles
+        # Picking costs about as much as updating a narrow item that is in cache.
+        self.by_address = self.units == 1 and disjoint and (
+            width >= WIDE_ITEM or self.span > tuning.stream_bytes
+        )
+        if self.by_address:
+            self.units = max(1, min(self.span // width, width))
+
+    cdef int run(self, Call* call) noexcept nogil:
+        cdef int threads = self.threads(call.threads)
+        if self.by_address:
+            return self.spread(call, 0, threads, 1, threads)
+        return Step.run(self, call)
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Cursor cursor
+        cdef Items items
+        cdef Resolved last = Resolved(0, 0)
+        cdef Py_ssize_t _tile, low = 0, high = self.span, share, shift
+        if self.by_address:
+            share = ceil_div(self.span, self.threads(call.threads))
+            low, high, first, stop = first * share, stop * share, 0, 1
+        self.nest.seek(&cursor, first * self.ordered_tiles)
+        for _tile in range((stop - first) * self.ordered_tiles):
+            items = self.block(call, &cursor)
+            if low == 0 and high >= self.span:
+                self.run_block(self.loop, &items, call, &cursor, workspace, &last, False)
+            else:
+                self.resolve(&items, call, &cursor, workspace, &last)
+                shift = items.operand - locate(self.operand, call.buffers) - self.low
+                keep_between(&items, low - shift, high - shift, workspace)
+                self.loop(&items, 0)
+            self.nest.advance(&cursor)
+        return OK
+
+
+cdef void keep_between(
+    Items* items, Py_ssize_t low, Py_ssize_t high, char* workspace
+) noexcept nogil:
+    """Drop the items that start elsewhere, without a branch that random indices would defeat."""
+    cdef int64_t* starts = <int64_t*>(workspace + STARTS_AREA)
+    cdef Py_ssize_t* places = <Py_ssize_t*>(workspace + PLACES_AREA)
+    cdef const int64_t* all_starts = items.starts
+    cdef const Py_ssize_t* all_places = items.places
+    cdef Py_ssize_t kept = 0
+    cdef int64_t start
+    for index in range(items.count):
+        start = all_starts[index]
+        starts[kept], places[kept] = start, all_places[index]
+        kept += <size_t>(start - low) < <size_t>(high - low)
+    items.starts, items.places, items.count, items.dense = starts, places, kept, False

@@ -1,0 +1,10 @@
+from erased._kernels.python.layout import View
+from erased._kernels.runtime.step import Step
+
+class IndexCheckStep(Step):
+    def __init__(self, indices: View, axis: int | None, ranges: list[tuple[int, int]]) -> None: ...
+
+class DynamicMoveStep(Step):
+    def __init__(
+        self, dest: View, source: View, whole: View, starts: View, shifts_source: bool
+    ) -> None: ...

@@ -1,0 +1,278 @@
+# The exact ops on integers and floats. `<op>_of` is the scalar function of a row of the op table.
+# Write `|` and `&` for `or` and `and`: a branch stops the vectoriser.
+
+include "elementwise/complex_arithmetic.pxi"
+
+
+cdef inline bint is_signed(ordered like) noexcept nogil:
+    return <ordered>-1 < 0
+
+
+cdef inline ordered negate_of(ordered x) noexcept nogil:
+    return -x
+
+
+cdef inline ordered abs_of(ordered x) noexcept nogil:
+    if ordered in floating:
+        return magnitude(x)
+    else:
+        return <ordered>-x if is_signed(x) & (x <= 0) else x
+
+
+cdef inline ordered sign_of(ordered x) noexcept nogil:
+    cdef ordered zero = 0, one = 1
+    if ordered in floating:
+        return zero if x == zero else (x if x != x else with_sign(one, x))
+    else:
+        return one if x > zero else (zero if x == zero else <ordered>-1)
+
+
+cdef inline ordered add_of(ordered a, ordered b) noexcept nogil:
+    return a + b
+
+
+cdef inline ordered subtract_of(ordered a, ordered b) noexcept nogil:
+    return a - b
+
+
+cdef inline ordered multiply_of(ordered a, ordered b) noexcept nogil:
+    return a * b
+
+
+cdef inline double small_as_double(int64_t x) noexcept nogil:
+    """For |x| < 2^51. No vector instruction converts 64-bit integers."""
+    return double_of_bits(bits_of_double(1.5 * 2.0 ** 52) + x) - 1.5 * 2.0 ** 52
+
+
+cdef inline int64_t small_as_integer(double x) noexcept nogil:
+    return bits_of_double(x + 1.5 * 2.0 ** 52) - bits_of_double(1.5 * 2.0 ** 52)
+
+
+cdef inline ordered trunc_divide_of(ordered a, ordered b) noexcept nogil:
+    """A zero integer divisor is refused beforehand, but must not trap if a race brings one."""
+    cdef bint negates = is_signed(a) & (b == <ordered>-1)
+    cdef ordered quotient, divisor
+    if ordered in floating:
+        return truncated(a / b)
+    else:  # a wide enough float divides exactly, and has a vector instruction
+        if sizeof(ordered) == 8:  # `trunc_divide_rare` mends larger numbers
+            return small_as_integer(truncated(small_as_double(a) / small_as_double(b)))
+        divisor = 1 if (b == 0) | negates else b
+        if sizeof(ordered) <= 2:
+            quotient = <ordered><int32_t>(<float>a / <float>divisor)
+        else:
+            quotient = <ordered>(<double>a / <double>divisor)
+        return <ordered>-a if negates else quotient
+
+
+cdef inline bint trunc_divide_is_rare(integer a, integer b) noexcept nogil:
+    """Whether either is too large for `small_as_double`."""
+    cdef uint64_t shift = 1ULL << 50 if is_signed(a) else 0
+    return (<uint64_t>a + shift | <uint64_t>b + shift) >> 51 != 0
+
+
+cdef inline integer trunc_divide_rare(integer a, integer b) noexcept nogil:
+    if (b == 0) | (is_signed(a) & (b == <integer>-1)):
+        return -a
+    return a // b
+
+
+cdef inline ordered divide_of(ordered a, ordered b) noexcept nogil:
+    if ordered in floating:
+        return a / b
+    else:
+        return trunc_divide_of(a, b)
+
+
+cdef inline bint divide_is_rare(integer a, integer b) noexcept nogil:
+    return trunc_divide_is_rare(a, b)
+
+
+cdef inline integer divide_rare(integer a, integer b) noexcept nogil:
+    return trunc_divide_rare(a, b)
+
+
+cdef inline ordered fmod_of(ordered a, ordered b) noexcept nogil:
+    cdef double size, modulus, quotient, rest
+    if ordered in floating:  # exact, because the quotient has at most 26 bits
+        size, modulus = magnitude(a), magnitude(b)
+        quotient = truncated(size / modulus)
+        rest = size - quotient * upper_half(modulus) - quotient * (modulus - upper_half(modulus))
+        return with_sign(<ordered>(rest + modulus if rest < 0 else rest), a)
+    else:
+        return a - trunc_divide_of(a, b) * b
+
+
+cdef inline bint fmod_is_rare(ordered a, ordered b) noexcept nogil:
+    cdef ordered largest, quotient_limit
+    if ordered in floating:
+        largest, quotient_limit = by_type(a, 1e30, 1e300), 1 << 25
+        return not ((magnitude(a) < magnitude(b) * quotient_limit) & (magnitude(b) < largest))
+    else:
+        return trunc_divide_is_rare(a, b)
+
+
+cdef inline ordered fmod_rare(ordered a, ordered b) noexcept nogil:
+    if ordered in floating:
+        return math.fmod(a, b)
+    else:
+        return a - trunc_divide_rare(a, b) * b
+
+
+cdef inline bint rounds_up(ordered rest, ordered b) noexcept nogil:
+    """Whether truncating a quotient, which left `rest`, went the other way from rounding down."""
+    cdef ordered zero = 0
+    return (rest != zero) & ((rest <= zero) != (b <= zero))
+
+
+cdef inline ordered mod_from(ordered rest, ordered b) noexcept nogil:
+    rest = <ordered>(rest + b) if rounds_up(rest, b) else rest
+    if ordered in floating:
+        return with_sign(rest, b)
+    else:
+        return rest
+
+
+cdef inline ordered mod_of(ordered a, ordered b) noexcept nogil:
+    return mod_from(fmod_of(a, b), b)
+
+
+cdef inline bint mod_is_rare(ordered a, ordered b) noexcept nogil:
+    return fmod_is_rare(a, b)
+
+
+cdef inline ordered mod_rare(ordered a, ordered b) noexcept nogil:
+    return mod_from(fmod_rare(a, b), b)
+
+
+cdef inline floating floor_divide_from(floating rest, floating a, floating b) noexcept nogil:
+    """Python's rule: the quotient that goes with `mod`, snapped to the nearest whole number."""
+    cdef floating zero = 0, half = 0.5, one = 1
+    cdef floating quotient = (a - rest) / b - (one if rounds_up(rest, b) else zero)
+    cdef floating whole = floor_of(quotient)
+    whole += one if quotient - whole > half else zero
+    return with_sign(whole, with_sign(one, a) * b) if whole == zero else whole
+
+
+cdef inline ordered floor_divide_of(ordered a, ordered b) noexcept nogil:
+    cdef ordered quotient
+    if ordered in floating:
+        return floor_divide_from(fmod_of(a, b), a, b)
+    else:
+        quotient = trunc_divide_of(a, b)
+        return quotient - rounds_up(<ordered>(a - quotient * b), b)
+
+
+cdef inline bint floor_divide_is_rare(ordered a, ordered b) noexcept nogil:
+    return fmod_is_rare(a, b)
+
+
+cdef inline ordered floor_divide_rare(ordered a, ordered b) noexcept nogil:
+    if ordered in floating:
+        return a / b if b == 0 else floor_divide_from(fmod_rare(a, b), a, b)
+    else:
+        return trunc_divide_rare(a, b) - rounds_up(fmod_rare(a, b), b)
+
+
+cdef inline floating ceil_of(floating x) noexcept nogil:
+    return -floor_of(-x)
+
+
+cdef inline floating round_of(floating x) noexcept nogil:
+    """Adding a number whose last place is 1 rounds to even, with or without an instruction."""
+    cdef floating whole = by_type(x, 1 << 23, 1LL << 52)
+    return with_sign(magnitude(x) + whole - whole, x) if magnitude(x) < whole else x
+
+
+cdef inline ordered maximum_of(ordered a, ordered b) noexcept nogil:
+    return combine(MAX, a, b)
+
+
+cdef inline ordered minimum_of(ordered a, ordered b) noexcept nogil:
+    return combine(MIN, a, b)
+
+
+cdef inline ordered clamp_of(ordered x, ordered lower, ordered upper) noexcept nogil:
+    return minimum_of(maximum_of(x, lower), upper)
+
+
+cdef inline bint less_of(ordered a, ordered b) noexcept nogil:
+    return a < b
+
+
+cdef inline bint less_equal_of(ordered a, ordered b) noexcept nogil:
+    return a <= b
+
+
+cdef inline bint greater_of(ordered a, ordered b) noexcept nogil:
+    return a > b
+
+
+cdef inline bint greater_equal_of(ordered a, ordered b) noexcept nogil:
+    return a >= b
+
+
+cdef inline bint equal_of(ordered a, ordered b) noexcept nogil:
+    return a == b
+
+
+cdef inline bint not_equal_of(ordered a, ordered b) noexcept nogil:
+    return a != b
+
+
+cdef inline integer bitwise_not_of(integer x) noexcept nogil:
+    return ~x
+
+
+cdef inline integer bitwise_and_of(integer a, integer b) noexcept nogil:
+    return a & b
+
+
+cdef inline integer bitwise_or_of(integer a, integer b) noexcept nogil:
+    return a | b
+
+
+cdef inline integer bitwise_xor_of(integer a, integer b) noexcept nogil:
+    return a ^ b
+
+
+cdef inline integer shift_left_of(integer a, integer b) noexcept nogil:
+    cdef integer last = 8 * sizeof(integer) - 1
+    cdef integer shifted = a << (b & last)
+    return 0 if b & ~last else shifted
+
+
+cdef inline integer shift_right_of(integer a, integer b) noexcept nogil:
+    cdef integer last = 8 * sizeof(integer) - 1
+    cdef integer shifted = a >> (b & last), sign = a >> last if is_signed(a) else 0
+    return sign if b & ~last else shifted
+
+
+cdef inline ordered conj_of(ordered x) noexcept nogil:
+    return x
+
+
+cdef inline ordered real_of(ordered x) noexcept nogil:
+    return x
+
+
+cdef inline ordered imag_of(ordered x) noexcept nogil:
+    return 0
+
+
+cdef inline bint is_finite_of(ordered x) noexcept nogil:
+    if ordered in floating:
+        return finite(x)
+    else:
+        return True
+
+
+cdef inline bint is_nan_of(ordered x) noexcept nogil:
+    if ordered in floating:
+        return x != x
+    else:
+        return False
+
+
+cdef inline ordered select_of(uint8_t pred, ordered a, ordered b) noexcept nogil:
+    return a if pred else b

@@ -1,0 +1,63 @@
+# Copying one item, whatever its width.
+
+from libc.string cimport memcpy
+
+from erased._kernels.runtime.fetch cimport Fetch, fetch_line
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, More, Target
+from erased._kernels.runtime.platform cimport prefetch
+
+
+cdef extern from "simd/simd.h" nogil:
+    void copy32(char* dest, const char* source)
+    void stream_word(char* dest, const char* source, int size)
+    void stream_line(char* dest, const char* source)
+
+
+cdef inline void copy_item(
+    char* dest, const char* source, Py_ssize_t width, int unit, bint exact
+) noexcept nogil:
+    """`unit` is the largest power of two, up to 32, within `width`; `exact` if they are equal."""
+    cdef Py_ssize_t at = 0
+    if unit < 32:
+        memcpy(dest, source, unit)
+        if not exact:
+            memcpy(dest + width - unit, source + width - unit, unit)
+    elif exact:
+        copy32(dest, source)
+    else:  # not memcpy, whose `rep movsb` is ten times slower on Zen 3 for some alignments
+        while at + 64 < width:
+            copy32(dest + at, source + at)
+            copy32(dest + at + 32, source + at + 32)
+            at += 64
+        if at + 32 < width:
+            copy32(dest + at, source + at)
+        copy32(dest + width - 32, source + width - 32)
+
+
+cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
+    if count >= 32:
+        copy_item(dest, source, count, 32, False)
+    elif count >= 16:
+        copy_item(dest, source, count, 16, False)
+    elif count:
+        memcpy(dest, source, count)
+
+
+cdef inline void stream_bytes(
+    char* dest, const char* source, Py_ssize_t count, Fetch* fetches, Py_ssize_t fetch_count
+) noexcept nogil:
+    """Whole cache lines go past the cache; the ragged ends are ordinary stores.
+
+    Each of `fetches` advances by a line for each line written, so that reads and writes overlap.
+    """
+    cdef Py_ssize_t at = min(count, -<Py_ssize_t>dest & (CACHE_LINE - 1))
+    # Missing the cache there would hold up the stream.
+    if <size_t>(dest + count) & (CACHE_LINE - 1):
+        prefetch(dest + count)
+    copy_bytes(dest, source, at)
+    while at + CACHE_LINE <= count:
+        for index in range(fetch_count):
+            fetch_line(&fetches[index])
+        stream_line(dest + at, source + at)
+        at += CACHE_LINE
+    copy_bytes(dest + at, source + at, count - at)

@@ -1,0 +1,169 @@
+# The move kernel's inner loops. Parameters after `rows` are compile-time constants.
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport labs
+
+from erased._kernels.runtime.loop_types cimport SHUFFLE_BYTES, Shuffle, Tile
+
+include "move/items.pxi"
+
+
+cdef extern from "simd/simd.h" nogil:
+    ctypedef struct Pair:
+        pass
+    enum:
+        HAS_BYTE_SHUFFLE
+    Pair no_bytes()
+    Pair load_pair(const void* low, const void* high)
+    void store_pair(char* at, Pair pair)
+    void store_halves(char* first, char* second, Pair pair)
+    Pair pick_bytes(Pair into, Pair source, Pair mask)
+
+ctypedef fused word:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+cdef enum:
+    ROWS_AHEAD = 3  # streaming so many takes about as long as a miss
+    RAGGED_LINES = 2  # that a row may touch beyond the whole ones, which pace the prefetching
+    ITEMS_AHEAD = 128  # and so does copying these
+
+
+cdef inline void move_strided(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    int unit, bint exact,
+) noexcept nogil:
+    cdef Py_ssize_t width = tile.width, dest_step = tile.dest_step, step = tile.source_step
+    cdef Py_ssize_t row, _column, near_step = step if labs(step) <= CACHE_LINE else 0
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = dest + tile.row_dest[row], source + tile.row_source[row]
+        for _column in range(columns >> 2):
+            if unit <= 8:
+                prefetch(at + ITEMS_AHEAD * near_step)
+            copy_item(to, at, width, unit, exact)
+            copy_item(to + dest_step, at + step, width, unit, exact)
+            copy_item(to + 2 * dest_step, at + 2 * step, width, unit, exact)
+            copy_item(to + 3 * dest_step, at + 3 * step, width, unit, exact)
+            to += 4 * dest_step
+            at += 4 * step
+        for _column in range(columns & 3):
+            copy_item(to, at, width, unit, exact)
+            to += dest_step
+            at += step
+
+
+cdef inline void move_listed(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    int unit, bint exact,
+) noexcept nogil:
+    cdef const Py_ssize_t* column_dest = tile.column_dest
+    cdef const Py_ssize_t* column_source = tile.column_source
+    cdef Py_ssize_t row, column, width = tile.width
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = dest + tile.row_dest[row], source + tile.row_source[row]
+        for column in range(columns):
+            copy_item(to + column_dest[column], at + column_source[column], width, unit, exact)
+
+
+cdef inline void move_runs(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    bint streaming,
+) noexcept nogil:
+    """Each row is contiguous on both sides. Rows that follow each other on both go as one."""
+    cdef Py_ssize_t count, first, row = 0, length = columns * tile.width
+    cdef Fetch fetch = tile.fetch
+    cdef char* ahead
+    while row < rows:
+        first, count = row, length
+        row += 1
+        if not streaming:
+            copy_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count)
+            continue
+        while (
+            row < rows
+            and tile.row_dest[row] == tile.row_dest[first] + count
+            and tile.row_source[row] == tile.row_source[first] + count
+        ):
+            row += 1
+            count += length
+        if row + ROWS_AHEAD < rows:  # a ragged end that missed the cache would hold up the stream
+            ahead = dest + tile.row_dest[row + ROWS_AHEAD]
+            if (<size_t>ahead | length) & (CACHE_LINE - 1):
+                prefetch(ahead)
+                prefetch(ahead + length - 1)
+        stream_bytes(dest + tile.row_dest[first], source + tile.row_source[first], count, &fetch, 1)
+        for _line in range(RAGGED_LINES):
+            fetch_line(&fetch)
+
+
+cdef inline void move_repeated(
+    word* dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
+) noexcept nogil:
+    """Each row is one item repeated, over at least 32 bytes."""
+    cdef word pattern[32]
+    cdef word value
+    cdef Py_ssize_t row, lane, at, last = columns * sizeof(word) - 32
+    cdef char* to
+    for row in range(rows):
+        memcpy(&value, source + tile.row_source[row], sizeof(word))
+        to = <char*>dest + tile.row_dest[row]
+        if last < 0:  # a short tile at the edge
+            for lane in range(columns):
+                memcpy(to + lane * sizeof(word), &value, sizeof(word))
+            continue
+        for lane in range(<Py_ssize_t>(32 // sizeof(word))):
+            pattern[lane] = value
+        for at in range(0, last, 32):
+            copy32(to + at, <char*>pattern)
+        copy32(to + last, <char*>pattern)
+
+
+cdef inline void move_spread(
+    word* dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
+) noexcept nogil:
+    """Each item fills a group of 17 to 64 bytes. What spills over, the next group overwrites."""
+    cdef word pattern[32]
+    cdef word value
+    cdef Py_ssize_t group = tile.shuffle.group, step = tile.shuffle.source_step, row, lane, _item
+    cdef Py_ssize_t group_bytes = group * sizeof(word), second = max(group_bytes - 32, 0)
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = <char*>dest + tile.row_dest[row], source + tile.row_source[row]
+        for _item in range(columns // group - 1):
+            memcpy(&value, at, sizeof(word))
+            for lane in range(<Py_ssize_t>(32 // sizeof(word))):
+                pattern[lane] = value
+            copy32(to, <char*>pattern)
+            if second:
+                copy32(to + second, <char*>pattern)
+            to += group_bytes
+            at += step
+        for lane in range(group):
+            memcpy(to + lane * sizeof(word), at, sizeof(word))
+
+
+cdef inline void stream_block(
+    Target dest, const char* source, Py_ssize_t count, Fetch* fetches, Py_ssize_t fetch_count
+) noexcept nogil:
+    """A few fetches are kept in registers."""
+    cdef Fetch held[2]
+    for index in range(fetch_count if <size_t>dest & (CACHE_LINE - 1) else 0):
+        for _line in range(RAGGED_LINES + 1):
+            fetch_line(&fetches[index])
+    if fetch_count == 1 or fetch_count == 2:
+        held[0], held[1] = fetches[0], fetches[fetch_count - 1]
+        if fetch_count == 1:
+            stream_bytes(dest, source, count, held, 1)
+        else:
+            stream_bytes(dest, source, count, held, 2)
+            fetches[1] = held[1]
+        fetches[0] = held[0]
+    else:
+        stream_bytes(dest, source, count, fetches, fetch_count)

@@ -1,0 +1,146 @@
+# The reduce kernel's inner loops. The order of combination is written out, so it is the same at
+# every SIMD level.
+
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES
+from erased._kernels.runtime.platform cimport prefetch
+
+include "scalars/combine.pxi"
+
+cdef enum:
+    BYTES_AHEAD = 1024  # reading so many takes about as long as a miss
+    SHORT_ROW_BYTES = 2048  # or twice this, if the next row does not follow it
+
+
+cdef inline number term(int how, const number* at) noexcept nogil:
+    if how in (MAX_SIZE, MIN_SIZE):  # doubling shifts the sign out
+        return combine(SUM, at[0], at[0])
+    return combine(PROD, at[0], at[0]) if how == SUM_SQUARES else at[0]
+
+
+cdef inline int later(int how) noexcept nogil:
+    """The op that combines results, which are terms already."""
+    if how == SUM_SQUARES:
+        return SUM
+    return MAX if how == MAX_SIZE else MIN if how == MIN_SIZE else how
+
+
+cdef inline number two_terms(int how, const number* at, Py_ssize_t gap) noexcept nogil:
+    return combine(how, term(how, at), term(how, at + gap))
+
+
+cdef inline number four_terms(int how, const number* at, Py_ssize_t gap) noexcept nogil:
+    return combine(how, two_terms(how, at, gap), two_terms(how, at + 2 * gap, gap))
+
+
+cdef inline number eight_terms(int how, const number* at, Py_ssize_t gap) noexcept nogil:
+    return combine(how, four_terms(how, at, gap), four_terms(how, at + 4 * gap, gap))
+
+
+cdef inline void fetch_ahead(const char* at) noexcept nogil:
+    """For each eight loads. The processor's own prefetcher stops at the end of each page."""
+    prefetch(at + BYTES_AHEAD)
+    prefetch(at + BYTES_AHEAD + CACHE_LINE)
+    prefetch(at + BYTES_AHEAD + 2 * CACHE_LINE)
+    prefetch(at + BYTES_AHEAD + 3 * CACHE_LINE)
+
+
+cdef inline number with_tail(
+    int how, number total, const number* at, bint is_new
+) noexcept nogil:
+    """A row's last load steps back, and its old lanes sit out, unless repeating does no harm."""
+    cdef number joined = combine(how, total, term(how, at))
+    return joined if is_new | (how in (MAX, MIN, MAX_SIZE, MIN_SIZE)) else total
+
+
+cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t count) noexcept nogil:
+    """A piece of a row, of at least eight vectors."""
+    cdef int lane, lanes = LANE_BYTES // sizeof(number)
+    cdef number totals[LANE_BYTES]
+    cdef Py_ssize_t at = 8 * lanes
+    fetch_ahead(<const char*>x)
+    for lane in range(lanes):
+        totals[lane] = eight_terms(how, x + lane, lanes)
+    while at + 8 * lanes <= count:
+        fetch_ahead(<const char*>(x + at))
+        for lane in range(lanes):
+            totals[lane] = combine(how, totals[lane], eight_terms(how, x + at + lane, lanes))
+        at += 8 * lanes
+    while at + 2 * lanes <= count:
+        prefetch(<const char*>(x + at) + BYTES_AHEAD)
+        for lane in range(lanes):
+            totals[lane] = combine(how, totals[lane], two_terms(how, x + at + lane, lanes))
+        at += 2 * lanes
+    if at + lanes <= count:
+        for lane in range(lanes):
+            totals[lane] = combine(how, totals[lane], term(how, x + at + lane))
+        at += lanes
+    cdef int repeated = at + lanes - count
+    if at < count:
+        for lane in range(lanes):
+            totals[lane] = with_tail(how, totals[lane], x + count - lanes + lane, lane >= repeated)
+    for lane in range(lanes // 2):
+        out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
+
+
+cdef inline void along(
+    int how, number* out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
+) noexcept nogil:
+    cdef Py_ssize_t row, left, count, leaf = LEAF_BYTES // sizeof(number)
+    cdef Py_ssize_t folded = FOLDED_BYTES // sizeof(number)
+    cdef const number* at
+    for row in range(rows):
+        at, left = <const number*>(x + row * stride), columns
+        while left:
+            count = left if left < 2 * leaf else leaf
+            fold_leaf(how, out, at, count)
+            out += folded
+            at += count
+            left -= count
+
+
+cdef inline void across_four(
+    int how, number* out, const number* x, Py_ssize_t gap, Py_ssize_t columns, bint accumulate
+) noexcept nogil:
+    """Prefetches the next four rows, where each is too short for the processor to."""
+    cdef Py_ssize_t start = 0, column
+    cdef int lane, lanes = CACHE_LINE // sizeof(number)
+    cdef number total
+    cdef bint is_short = columns * sizeof(number) <= (SHORT_ROW_BYTES << (gap != columns))
+    while is_short and start + lanes <= columns:
+        prefetch(x + 4 * gap + start)
+        prefetch(x + 5 * gap + start)
+        prefetch(x + 6 * gap + start)
+        prefetch(x + 7 * gap + start)
+        for lane in range(lanes):
+            total = four_terms(how, x + start + lane, gap)
+            out[start + lane] = combine(how, out[start + lane], total) if accumulate else total
+        start += lanes
+    for column in range(start, columns):
+        total = four_terms(how, x + column, gap)
+        out[column] = combine(how, out[column], total) if accumulate else total
+
+
+cdef inline void across(
+    int how, number* out, const number* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns,
+    bint accumulate,
+) noexcept nogil:
+    cdef Py_ssize_t column, gap = stride // <Py_ssize_t>sizeof(number), row = 0
+    if not accumulate:
+        if rows >= 4:
+            across_four(how, out, x, gap, columns, False)
+            row = 4
+        elif rows >= 2:
+            for column in range(columns):
+                out[column] = two_terms(how, x + column, gap)
+            row = 2
+        else:
+            for column in range(columns):
+                out[column] = term(how, x + column)
+            row = 1
+    while row + 4 <= rows:
+        across_four(how, out, x + row * gap, gap, columns, True)
+        row += 4
+    while row < rows:
+        for column in range(columns):
+            out[column] = combine(how, out[column], term(how, x + row * gap + column))
+        row += 1

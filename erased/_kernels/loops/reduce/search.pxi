@@ -1,0 +1,164 @@
+# Looking for where the extremes are, and for the byte that settles `all` or `any`.
+
+from libc.string cimport memset
+
+
+cdef extern from "simd/marks.h" nogil:
+    int first_mark(const void* marks)
+
+cdef enum:
+    SEARCH_BYTES = 256  # between two tests of whether to stop
+    UNBRANCHED_VECTORS = 16  # looking at so many is quicker than one branch that is mispredicted
+
+
+cdef inline bint matches(ordered x, ordered extreme) noexcept nogil:
+    """Where any value is NaN, so is the extreme."""
+    if ordered in floating:
+        return (x == extreme) | (x != x)
+    else:
+        return x == extreme
+
+
+cdef inline int first_match(
+    const ordered* x, ordered extreme, int vectors, integer* mask_like
+) noexcept nogil:
+    """The first lane that matches in any of one or four vectors, or the number of lanes."""
+    cdef integer marks[LANE_BYTES]
+    cdef int lane, lanes = LANE_BYTES // sizeof(ordered)
+    for lane in range(lanes):
+        marks[lane] = <integer>-1 if x[lane] == extreme else 0
+        if vectors == 4:
+            marks[lane] |= <integer>-1 if x[lanes + lane] == extreme else 0
+            marks[lane] |= <integer>-1 if x[2 * lanes + lane] == extreme else 0
+            marks[lane] |= <integer>-1 if x[3 * lanes + lane] == extreme else 0
+    return first_mark(marks) // sizeof(ordered)
+
+
+cdef inline Py_ssize_t find(
+    const ordered* x, ordered extreme, Py_ssize_t count, integer* mask_like
+) noexcept nogil:
+    """`integer` is as wide as the values, so that it shares their lanes."""
+    cdef Py_ssize_t start = 0, at
+    cdef int lane, lanes = LANE_BYTES // sizeof(ordered)
+    cdef bint in_vectors = count >= lanes
+    if ordered in floating:
+        in_vectors &= extreme == extreme
+    if in_vectors and count <= UNBRANCHED_VECTORS * lanes:
+        at = count - lanes
+        while at > 0:
+            lane = first_match(x + at, extreme, 1, mask_like)
+            start = at + lane if lane < lanes else start
+            at -= lanes
+        lane = first_match(x, extreme, 1, mask_like)
+        return lane if lane < lanes else start
+    if in_vectors:
+        while start + 4 * lanes < count and first_match(x + start, extreme, 4, mask_like) == lanes:
+            start += 4 * lanes
+        while start < count:
+            start = min(start, count - lanes)
+            lane = first_match(x + start, extreme, 1, mask_like)
+            if lane < lanes:
+                return start + lane
+            start += lanes
+    for start in range(count):
+        if matches(x[start], extreme):
+            return start
+    return 0  # another thread changed the input
+
+
+cdef inline bint beats(int how, ordered new, ordered old) noexcept nogil:
+    return (new > old) if how == MAX else (new < old)
+
+
+cdef inline ordered better(int how, ordered a, ordered b) noexcept nogil:
+    return b if beats(how, b, a) else a
+
+
+cdef inline void find_nans(
+    floating* extremes, const floating* x, int rows, Py_ssize_t gap, Py_ssize_t columns,
+    integer* marks,
+) noexcept nogil:
+    cdef floating value
+    cdef integer is_nan
+    for row in reversed(range(rows)):
+        for column in range(columns):
+            value = x[row * gap + column]
+            is_nan = <integer>-1 if value != value else 0
+            marks[column] = marks[column] & ~is_nan | <integer>row & is_nan
+            extremes[column] += value if value != value else <floating>0
+
+
+cdef inline void arg_across(
+    int how, ordered* extremes, int64_t* found, const ordered* x, int rows, Py_ssize_t stride,
+    Py_ssize_t columns, integer* marks,
+) noexcept nogil:
+    """`integer` is as wide as the values, so that row numbers and masks share their lanes."""
+    cdef Py_ssize_t column, gap = stride // <Py_ssize_t>sizeof(ordered)
+    cdef Py_ssize_t first = 0, last = rows - 1
+    cdef const ordered* at[4]
+    cdef ordered a, b, c, d, best, rival
+    cdef integer yes = <integer>-1, nans = 0, past_a, past_b, past_c, row, wins
+    for column in range(columns):
+        extremes[column], marks[column] = x[column], 0
+    while first <= last:  # a row that is repeated cannot beat itself
+        at[0], at[1] = x + first * gap, x + min(first + 1, last) * gap
+        at[2], at[3] = x + min(first + 2, last) * gap, x + min(first + 3, last) * gap
+        for column in range(columns):
+            a, b, c, d = at[0][column], at[1][column], at[2][column], at[3][column]
+            if ordered in floating:  # infinities can raise a false alarm
+                rival = (a + b) + (c + d)
+                nans += 1 if rival != rival else 0
+            best, rival = extremes[column], better(how, better(how, a, b), better(how, c, d))
+            past_a = yes if a != rival else 0
+            past_b = (yes if b != rival else 0) & past_a
+            past_c = (yes if c != rival else 0) & past_b
+            row = <integer>first - past_a - past_b - past_c
+            wins = yes if beats(how, rival, best) else 0
+            marks[column] = max(marks[column], <integer>(row & wins))
+            extremes[column] = better(how, rival, best)
+        first += 4
+    if ordered in floating:
+        if nans:
+            find_nans(extremes, x, rows, gap, columns, marks)
+    for column in range(columns):
+        found[column] = marks[column]
+
+
+cdef inline void contest(
+    int how, ordered* best, int64_t* best_positions, const ordered* values,
+    const int64_t* positions, Py_ssize_t count,
+) noexcept nogil:
+    cdef ordered old, new
+    cdef int64_t old_position, position
+    cdef bint ahead, tied, wins
+    for index in range(count):
+        old, new = best[index], values[index]
+        old_position, position = best_positions[index], positions[index]
+        ahead, tied = beats(how, new, old), new == old
+        if ordered in floating:
+            ahead |= (new != new) & (old == old)
+            tied |= (new != new) & (old != old)
+        wins = ahead | (tied & (position < old_position))
+        best[index] = new if wins else old
+        best_positions[index] = position if wins else old_position
+
+
+cdef inline void settle_rows(
+    int how, Target out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
+) noexcept nogil:
+    """As `along` on bytes, but each row stops once it is known whether the result is zero."""
+    cdef Py_ssize_t start, leaves = max(1, columns // LEAF_BYTES)
+    cdef const uint8_t* at
+    cdef uint8_t result
+    for row in range(rows):
+        start, result = 0, how == MIN
+        while start < columns and (result != 0) == (how == MIN):
+            start = min(start, columns - 2 * SEARCH_BYTES)
+            at = <const uint8_t*>x + row * stride + start
+            for lane in range(LANE_BYTES):
+                result = combine(how, result, combine(
+                    how, eight_terms(how, at + lane, LANE_BYTES),
+                    eight_terms(how, at + SEARCH_BYTES + lane, LANE_BYTES),
+                ))
+            start += 2 * SEARCH_BYTES
+        memset(out + row * leaves * FOLDED_BYTES, result, leaves * FOLDED_BYTES)

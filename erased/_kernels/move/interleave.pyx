@@ -1,0 +1,83 @@
+"""Concatenating narrow pieces of one layout, as a single move from several buffers."""
+
+cimport cython
+
+import numpy as np
+
+from erased._kernels.python.layout cimport View, locate
+from erased._kernels.runtime.loop_types cimport Tile
+from erased._kernels.move.move_step cimport MoveStep
+from erased._kernels.runtime.pool cimport KERNEL_BYTES
+from erased._kernels.runtime.step cimport OK, Call
+from erased._kernels.move.tiled_copy cimport LISTED, SOURCE
+
+cdef enum:
+    PIECE_BITS = 48  # the move is planned as if the pieces lay 2^48 bytes apart
+    MAX_PIECES = 64
+    TABLES_AREA = KERNEL_BYTES >> 1
+
+
+@cython.final
+cdef class InterleaveStep(MoveStep):
+    """Each call puts the pieces' real distances into a copy of the move's tables."""
+
+    cdef list pieces
+    cdef Py_ssize_t[:, ::1] places  # each piece's buffer and offset
+
+    cdef const Py_ssize_t* patched(
+        self, Py_ssize_t** spare, const Py_ssize_t* table, Py_ssize_t count, const size_t* starts
+    ) noexcept nogil:
+        cdef Py_ssize_t piece
+        for index in range(count):
+            piece = table[index] + (1LL << PIECE_BITS - 1) >> PIECE_BITS
+            spare[0][index] = table[index] - (piece << PIECE_BITS) + (starts[piece] - starts[0])
+        spare[0] += count
+        return spare[0] - count
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef size_t starts[MAX_PIECES]
+        cdef Py_ssize_t* spare = <Py_ssize_t*>(workspace + TABLES_AREA)
+        cdef Tile tile = self.move.tile
+        for piece in range(self.places.shape[0]):
+            starts[piece] = <size_t>call.buffers[self.places[piece, 0]] + self.places[piece, 1]
+        tile.column_source = self.patched(
+            &spare, tile.column_source, self.move.column_tables.shape[0] // 2, starts
+        )
+        tile.fetch.offsets = self.patched(&spare, tile.fetch.offsets, tile.fetch.runs, starts)
+        if self.move.shuffle_tables is not None:
+            tile.shuffle.offsets = self.patched(
+                &spare, tile.shuffle.offsets, tile.shuffle.vectors * tile.shuffle.windows, starts
+            )
+        self.move.run_with(
+            &tile, locate(self.dest, call.buffers), <char*>starts[0], first, stop, workspace
+        )
+        return OK
+
+
+def interleave(View dest, list pieces, int axis):
+    """One step that puts `pieces` end to end along `axis`, or None if they do not suit it."""
+    cdef View piece, first = pieces[0]
+    for piece in pieces:
+        if (piece.shape, piece.strides) != (first.shape, first.strides):
+            return None
+    reach = sum([abs(stride) * extent for stride, extent in zip(first.strides, first.shape)])
+    if not 1 < len(pieces) <= MAX_PIECES or reach >> PIECE_BITS - 2 or dest.strides[axis] < 0:
+        return None
+    shape = (len(pieces), *first.shape)
+    cdef InterleaveStep step = InterleaveStep(
+        dest.restrided(shape, (dest.strides[axis] * first.shape[axis], *dest.strides)),
+        first.restrided(shape, (1LL << PIECE_BITS, *first.strides)),
+    )
+    # Only the columns' tables are patched, so the pieces must all be there.
+    if step.move.kind < LISTED or step.move.aligns:
+        return None
+    for place in range(step.move.nest.rank):
+        if step.move.nest.stride(place, SOURCE) >> PIECE_BITS > 0 and (
+            not step.move.column_axes >> place & 1 or step.move.nest.tile(place) < len(pieces)
+        ):
+            return None
+    step.pieces = pieces
+    step.places = np.array([(piece.buffer, piece.offset) for piece in pieces], np.intp)
+    return step

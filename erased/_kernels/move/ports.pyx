@@ -1,0 +1,78 @@
+"""Ports carry one operand's tiles to and from dense blocks, which is all that inner loops see."""
+
+cimport cython
+
+from erased._kernels.runtime.machine cimport find_loop
+from erased._kernels.move.move_planner cimport plan_move
+from erased._kernels.move.tiled_copy cimport Move
+
+cdef double CONVERSION_COST = 0.15  # nanoseconds for an element
+
+
+cdef Port open_port(
+    Nest nest, int operand, Py_ssize_t itemsize, list axes, bint stores, conversions=()
+):
+    cdef Port port = Port.__new__(Port)
+    cdef Move move
+    cdef Py_ssize_t step
+    cdef int axis
+    cdef list strides = [nest.stride(axis, operand) for axis in axes]
+    for name in conversions:
+        port.conversions[port.conversion_count] = <BlockLoop>find_loop(name)
+        port.conversion_count += 1
+    port.cost = port.conversion_count * CONVERSION_COST
+    port.moves, port.is_block = [], not conversions
+    for variant, lengths in enumerate(nest.tile_shapes()):
+        shape, dense, step, is_dense = [lengths[axis] for axis in axes], [], itemsize, True
+        for length, stride in zip(shape, strides):
+            is_dense = is_dense and (length == 1 or stride == step)
+            dense.append(step)
+            step *= <Py_ssize_t>length
+        port.is_block &= is_dense
+        if is_dense and (conversions or not stores):
+            port.variants[<int>variant] = NULL
+            continue
+        move = plan_move(
+            shape, strides if stores else dense, dense if stores else strides, itemsize
+        )
+        port.moves.append(move)
+        port.variants[<int>variant] = <PyObject*>move
+        if variant == 0:
+            port.cost += move.cost * itemsize / step
+    return port
+
+
+@cython.final
+cdef class Port:
+    cdef const char* load(
+        self, const char* source, int variant, Py_ssize_t count, char* spare, Py_ssize_t block_bytes
+    ) noexcept nogil:
+        cdef int index
+        cdef char* target = spare
+        if self.variants[variant] != NULL:
+            (<Move>self.variants[variant]).run_all(target, source)
+            source = target
+        for index in range(self.conversion_count):
+            target = spare + block_bytes if source == spare else spare
+            self.conversions[index](target, source, NULL, NULL, count, NULL)
+            source = target
+        return source
+
+    cdef void store(
+        self, char* dest, const char* block, int variant, Py_ssize_t count, char* spare,
+        Py_ssize_t block_bytes,
+    ) noexcept nogil:
+        cdef int index
+        cdef char* target
+        for index in range(self.conversion_count):
+            target = spare + index * block_bytes
+            if self.variants[variant] == NULL and index == self.conversion_count - 1:
+                target = dest
+            self.conversions[index](target, block, NULL, NULL, count, NULL)
+            block = target
+        if self.variants[variant] != NULL:
+            (<Move>self.variants[variant]).run_all(dest, block)
+
+    cdef str describe(self):
+        packing = f"through '{(<Move>self.moves[0]).kernel}'" if self.variants[0] else "in place"
+        return packing + (", converted" if self.conversion_count else "")

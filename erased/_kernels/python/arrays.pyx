@@ -1,0 +1,107 @@
+"""Other libraries' arrays as ndarrays, without a copy. What cannot be read is a `DTypeError`."""
+
+from collections.abc import Sequence
+
+cimport numpy as cnp
+from cpython.buffer cimport PyObject_CheckBuffer
+
+import numpy as np
+
+from erased._kernels.python.dlpack cimport from_dlpack
+
+from erased._kernels.runtime.float_mode import DefaultFloatMode
+from erased.errors import DTypeError, ErasedError, LayoutError, ShapeError
+from erased.foreign import exportable, lost_meaning
+
+cnp.import_array()
+
+cdef enum:
+    MAX_DEPTH = 64  # of nested sequences, as in NumPy; a list may hold itself
+
+
+cdef int check_meaning(operand, str where) except -1:
+    lost = lost_meaning(type(operand))
+    if lost:
+        raise DTypeError(f"{where} is {lost}")
+    return 0
+
+
+cdef object unreadable(error, operand, str where):
+    if isinstance(error, (ErasedError, MemoryError)):
+        return error
+    return DTypeError(f"{where} ({type(operand).__name__}) cannot be read as a CPU array: {error}")
+
+
+cpdef cnp.ndarray as_array(operand, str where, bint writes=False):
+    """Any CPU array as an ndarray over the same memory."""
+    if cnp.PyArray_CheckExact(operand):
+        return operand
+    cdef bint copied = isinstance(operand, np.generic)
+    check_meaning(operand, where)
+    try:
+        if isinstance(operand, (cnp.ndarray, np.generic)):
+            array = np.asarray(operand)
+        elif hasattr(operand, "__dlpack__"):
+            array = from_dlpack(exportable(operand, writes), &copied)
+        elif PyObject_CheckBuffer(operand):
+            array = np.asarray(memoryview(operand))
+        else:
+            raise DTypeError(
+                f"{where} needs an array (NumPy, DLPack or the buffer protocol); "
+                f"got {type(operand).__name__}"
+            )
+    except Exception as error:
+        raise unreadable(error, operand, where) from error.__cause__
+    if writes and copied:
+        raise LayoutError(
+            f"{where} needs to be writable; got a {type(operand).__name__}, which gives only a copy"
+        )
+    return array
+
+
+cdef object with_plain_leaves(operand, str where, int depth):
+    """Nested sequences, with each array in them as an ndarray."""
+    kind = type(operand)
+    if kind is float or kind is int or isinstance(operand, (str, bytes, range, np.generic)):
+        return operand
+    if kind is not list and kind is not tuple:
+        check_meaning(operand, where)
+        if PyObject_CheckBuffer(operand) or hasattr(operand, "__dlpack__"):
+            return as_array(operand, where)
+        if hasattr(operand, "__array__"):  # which may well give a masked array
+            return as_array(np.asanyarray(operand), where)
+        if not isinstance(operand, Sequence):
+            return operand
+    if depth == MAX_DEPTH:
+        raise ShapeError(f"{where} is not an array: it nests more than {MAX_DEPTH} deep")
+    return [with_plain_leaves(entry, where, depth + 1) for entry in operand]
+
+
+def as_ndarray(operand, str where, dtype=None):
+    """An array-like as an ndarray, with no copy of anything that is an array already."""
+    try:
+        if isinstance(operand, bytes):
+            operand = memoryview(operand)
+        with DefaultFloatMode():
+            plain = with_plain_leaves(operand, where, 0)
+            try:
+                array = np.asarray(plain, dtype)
+            except ValueError as error:
+                raise ShapeError(f"{where} is not an array: {error}") from None
+    except Exception as error:
+        raise unreadable(error, operand, where) from error.__cause__
+    if dtype is None and array.dtype.hasobject:
+        raise DTypeError(
+            f"{where} needs numbers or plain data; got objects ({type(operand).__name__})"
+        )
+    return array
+
+
+cpdef cnp.ndarray as_bytes(buffer, str where):
+    """The memory of a contiguous array or buffer, as a 1-D array of bytes."""
+    array = <object>as_array(buffer, where)
+    if array.dtype.hasobject:
+        raise DTypeError(f"{where} holds object references")
+    if not array.flags.forc:
+        raise LayoutError(f"{where} needs contiguous memory; got byte strides {array.strides}")
+    return array.ravel("K").view(np.uint8)

@@ -1,0 +1,14 @@
+from collections.abc import Callable
+
+from erased._kernels.python.layout import View
+from erased._kernels.runtime.step import Step
+from erased.dtypes import Array
+
+class CallbackStep(Step):
+    def __init__(
+        self,
+        name: str,
+        fill: Callable[[list[Array], list[Array]], None],
+        dests: list[View],
+        sources: list[View],
+    ) -> None: ...

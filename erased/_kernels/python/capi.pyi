@@ -1,0 +1,3 @@
+from erased._kernels.python.plan import Plan
+
+def capsule_of(plan: Plan) -> object: ...

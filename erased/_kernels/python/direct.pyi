@@ -1,0 +1,11 @@
+from typing import Any
+
+from erased._kernels.runtime.context import ExecContext
+from erased.dtypes import DType
+
+class DirectLoop:
+    def __init__(self, name: str, arity: int, dtype: DType, result: DType) -> None: ...
+
+def run_direct(
+    loops: Any, op: str, dest: Any, inputs: tuple[Any, ...], ctx: ExecContext | None
+) -> bool: ...

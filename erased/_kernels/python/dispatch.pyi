@@ -1,0 +1,24 @@
+from collections.abc import Callable
+from typing import Any
+
+from erased._kernels.runtime.context import ExecContext
+from erased.dtypes import Array
+
+INTEGER_BOUNDS: dict[str | None, tuple[int, int]]
+
+def is_plannable(operand: Any) -> bool: ...
+def weak_scalar(number: complex) -> tuple[Array, str]: ...
+
+class Dispatcher:
+    def call(
+        self,
+        operands: tuple[Any, ...],
+        attributes: tuple[Any, ...],
+        out: Any,
+        ctx: ExecContext | None,
+    ) -> Array: ...
+
+class Shortcut:
+    def __init__(
+        self, function: Callable[..., Any], dispatcher: Dispatcher, arrays: int
+    ) -> None: ...

@@ -1,0 +1,230 @@
+"""The quick path of an eager call: from operands to a cached plan, and its replay."""
+
+import functools
+import types
+
+cimport cython
+cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t
+
+import numpy as np
+
+from erased._kernels.python.cache cimport Objects, PlanCache, as_tuple, items_of
+from erased._kernels.runtime.context cimport limit_of
+from erased._kernels.python.plan cimport Plan
+
+from erased._kernels.python.cache import PLANS
+from erased.errors import InvalidValueError, OverlapError
+
+cnp.import_array()
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyTypeObject:
+        Py_ssize_t tp_vectorcall_offset
+        unsigned long tp_flags
+    unsigned long Py_TPFLAGS_HAVE_VECTORCALL
+    Py_ssize_t PyVectorcall_NARGS(size_t count)
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
+
+cdef enum:
+    MAX_ATTRIBUTES = 8  # an op with more goes through its function
+
+cdef PlanCache plans = PLANS
+cdef tuple NUMPY_NUMBERS = (np.number, np.bool_)
+cdef tuple INTEGER_BITS = (7, 8, 15, 16, 31, 32, 63)  # where an integer stops fitting some dtype
+cdef tuple POSITIVE_ROLES = tuple([(0, (1 << bits) - 1) for bits in INTEGER_BITS])
+cdef tuple NEGATIVE_ROLES = tuple([(-1 << bits, -1) for bits in INTEGER_BITS])
+cdef tuple POSITIVE_NAMES = tuple([f"+{bits}" for bits in INTEGER_BITS])
+cdef tuple NEGATIVE_NAMES = tuple([f"-{bits}" for bits in INTEGER_BITS])
+
+# The role of a weak integer says which dtypes it fits: it lies within these bounds.
+INTEGER_BOUNDS = {
+    **dict(zip(POSITIVE_NAMES + NEGATIVE_NAMES, POSITIVE_ROLES + NEGATIVE_ROLES)),
+    "+64": (1 << 63, (1 << 64) - 1),
+    "huge": (-1 << 65, 1 << 65),
+}
+
+
+cpdef bint is_plannable(operand) noexcept:
+    """Whether plans take this as it is: an aligned, native ndarray with whole-element strides."""
+    if not cnp.PyArray_CheckExact(operand):
+        return False
+    cdef cnp.ndarray array = <cnp.ndarray>operand
+    cdef int flags = cnp.PyArray_FLAGS(array)
+    if not flags & cnp.NPY_ARRAY_ALIGNED or not cnp.PyArray_ISNOTSWAPPED(array):
+        return False
+    if cnp.PyArray_TYPE(array) == cnp.NPY_VOID and not operand.dtype.isnative:  # in some field
+        return False
+    if flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+        return True
+    for axis in range(array.ndim):
+        if array.shape[axis] > 1 and array.strides[axis] % cnp.PyArray_ITEMSIZE(array):
+            return False
+    return True
+
+
+cpdef tuple weak_scalar(number):
+    """A Python int, float or complex as a 0-d array, and its role."""
+    cdef int overflow = 0
+    cdef int64_t whole
+    cdef cnp.ndarray item
+    if type(number) is float:
+        item = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_DOUBLE, 0)
+        (<double*>item.data)[0] = number
+        return item, "float"
+    if type(number) is complex:
+        return np.array(number), "complex"
+    whole = PyLong_AsLongLongAndOverflow(number, &overflow)
+    if not overflow:
+        item = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_INT64, 0)
+        (<int64_t*>item.data)[0] = whole
+        for index in range(len(INTEGER_BITS)):
+            if (whole if whole >= 0 else ~whole) >> <int>INTEGER_BITS[index] == 0:
+                return item, (POSITIVE_NAMES if whole >= 0 else NEGATIVE_NAMES)[index]
+    if 0 < number < 1 << 64:
+        return np.array(number, np.uint64), "+64"
+    try:
+        return np.array(float(number)), "huge"
+    except OverflowError:
+        raise InvalidValueError("a Python integer is too large for any dtype") from None
+
+
+cdef object plain_data(operand):
+    """A bool, a NumPy number or a flat list of floats and 64-bit integers as an array, or None."""
+    cdef int overflow = 0
+    if type(operand) is not list and type(operand) is not tuple:
+        is_number = type(operand) is bool or issubclass(type(operand), NUMPY_NUMBERS)
+        return cnp.PyArray_FROM_O(operand) if is_number else None
+    cdef tuple entries = tuple(operand)
+    cdef cnp.npy_intp count = len(entries)
+    cdef cnp.ndarray integers = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INT64, 0)
+    cdef bint has_floats = count == 0
+    for index in range(count):
+        entry = entries[index]
+        if type(entry) is int:
+            (<int64_t*>integers.data)[index] = PyLong_AsLongLongAndOverflow(entry, &overflow)
+        has_floats |= type(entry) is float
+        if overflow or (type(entry) is not int and type(entry) is not float):
+            return None
+    return cnp.PyArray_FROM_O(operand) if has_floats else integers
+
+
+cdef class Dispatcher:
+    """A subclass supplies the slow paths: `_build`, `_foreign` and `_aside`.
+
+    `_build(arrays, (attributes, roles))` plans a call. `arrays` ends with `out`, or None. `roles`
+    is None, or has for each operand None, "out" if it is that very array, or a weak scalar's role.
+    """
+
+    cdef object build
+
+    def __cinit__(self):
+        self.build = self._build
+
+    def call(self, tuple operands not None, tuple attributes not None, out, ctx):
+        """Run the op."""
+        return self.call_on(items_of(operands), items_of(attributes), out, ctx)
+
+    @cython.final
+    cdef object call_on(self, Objects operands, Objects attributes, out, ctx):
+        cdef list arrays = None, roles = None
+        cdef int limit = limit_of(ctx)
+        for index in range(operands.count):
+            operand = <object>operands.items[index]
+            if is_plannable(operand):
+                if operand is not out:
+                    continue
+                role = "out"
+            elif type(operand) is float or type(operand) is int or type(operand) is complex:
+                operand, role = weak_scalar(operand)
+            else:
+                operand, role = plain_data(operand), None
+                if operand is None:
+                    return self._foreign(as_tuple(operands), as_tuple(attributes), out, ctx)
+            if roles is None:
+                arrays = [<object>operands.items[n] for n in range(operands.count)]
+                roles = [None] * operands.count
+            arrays[index], roles[index] = operand, role
+        if out is not None and not is_plannable(out):
+            return self._foreign(as_tuple(operands), as_tuple(attributes), out, ctx)
+
+        cdef Objects inputs = operands if arrays is None else items_of(arrays)
+        cdef Plan plan = plans.get_call(self.build, inputs, out, attributes, roles)
+        if out is None:
+            return plan.replay_from(None, inputs.items, inputs.count, limit)
+        try:
+            plan.replay_from(plan.as_dests(out), inputs.items, inputs.count, limit)
+        except OverlapError:
+            pass
+        else:
+            return out
+        return self._aside(as_tuple(operands), as_tuple(attributes), out, ctx)
+
+
+@cython.final
+cdef class Shortcut:
+    """Stands for an op's function, whose Python frame costs as much as a small call's work.
+
+    The function must pass its first `arrays` parameters on as operands, and the rest as attributes.
+    """
+
+    cdef dict __dict__
+    cdef object __weakref__, function
+    cdef Dispatcher dispatcher
+    cdef Py_ssize_t arrays, parameters
+    cdef tuple defaults
+    cdef void* vectorcall
+
+    def __init__(self, function, Dispatcher dispatcher, Py_ssize_t arrays):
+        self.function, self.dispatcher, self.arrays = function, dispatcher, arrays
+        self.parameters, self.defaults = function.__code__.co_argcount, function.__defaults__ or ()
+        functools.update_wrapper(self, function)
+        self.__module__ = "erased.ops"
+        # A `__call__` would pack its arguments, and Cython has no way to ask for anything else.
+        cdef PyTypeObject* kind = <PyTypeObject*>Shortcut
+        self.vectorcall = <void*>call_shortcut
+        kind.tp_vectorcall_offset = <char*>&self.vectorcall - <char*><void*>self
+        kind.tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL
+
+    def __call__(self, *args, **named):
+        return self.function(*args, **named)
+
+    @property
+    def __class__(self):
+        """With `__getattr__`, this lets `inspect` and `mock` treat it as the function."""
+        return types.FunctionType
+
+    def __getattr__(self, name):
+        return getattr(self.function, name)
+
+    def __get__(self, instance, owner):
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self):
+        return self.__qualname__
+
+    def __repr__(self):
+        return repr(self.function)
+
+
+cdef object call_shortcut(Shortcut shortcut, PyObject** args, size_t count, PyObject* names):
+    cdef PyObject* attributes[MAX_ATTRIBUTES]
+    cdef Objects defaults = items_of(shortcut.defaults)
+    cdef Py_ssize_t given = PyVectorcall_NARGS(count), arrays = shortcut.arrays
+    cdef Py_ssize_t first_default = shortcut.parameters - defaults.count
+    if (
+        names != NULL or not max(arrays, first_default) <= given <= shortcut.parameters
+        or shortcut.parameters - arrays > MAX_ATTRIBUTES
+    ):
+        return PyObject_Vectorcall(shortcut.function, args, count, names)
+    for index in range(arrays, shortcut.parameters):
+        if index < given:
+            attributes[index - arrays] = args[index]
+        else:
+            attributes[index - arrays] = defaults.items[index - first_default]
+    return shortcut.dispatcher.call_on(
+        Objects(args, arrays), Objects(&attributes[0], shortcut.parameters - arrays), None, None
+    )

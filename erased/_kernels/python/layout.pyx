@@ -1,0 +1,291 @@
+"""Layouts, which describe an array without its data, and views, which place one in a buffer."""
+
+import operator
+
+cimport cython
+cimport numpy as cnp
+from libc.stdlib cimport labs
+from cpython.pyport cimport PY_SSIZE_T_MAX
+
+import numpy as np
+
+from erased._kernels.python.arrays cimport as_array, as_bytes
+
+from erased.dtypes import as_dtype
+from erased.errors import DTypeError, InvalidValueError, LayoutError, ShapeError
+
+cnp.import_array()
+
+ARENA_BUFFER, FIRST_OPERAND_BUFFER = ARENA, FIRST_OPERAND
+
+
+cdef extern from *:
+    bint multiply_overflows "__builtin_mul_overflow"(Py_ssize_t, Py_ssize_t, Py_ssize_t*)
+    bint add_overflows "__builtin_add_overflow"(Py_ssize_t, Py_ssize_t, Py_ssize_t*)
+
+
+def as_integers(values, str where):
+    """An integer or a sequence of them, as a tuple."""
+    try:
+        if type(values) is not tuple and type(values) is not list:
+            try:
+                return (operator.index(values),)
+            except TypeError:
+                if len(values) > MAX_RANK:
+                    raise ShapeError(
+                        f"{where} has {len(values)} entries; the limit on rank is {MAX_RANK}"
+                    ) from None
+        return tuple([value if type(value) is int else operator.index(value) for value in values])
+    except TypeError:
+        raise ShapeError(f"{where} needs integers; got {values!r}") from None
+
+
+cdef tuple dense_strides(tuple shape, order):
+    """Strides in elements, for axes stored in `order`, outermost first."""
+    cdef list strides = [0] * len(shape)
+    cdef object step = 1  # may overflow, until the layout is measured
+    for axis in reversed(order):
+        strides[axis] = step
+        step *= shape[axis] or 1
+    return tuple(strides)
+
+
+@cython.final
+cdef class Layout:
+    """The dtype, shape and strides of an array. Frozen and hashable; strides count elements.
+
+    Without `strides`, the layout is dense in `order`, "C" or "F". The strides of length-1 axes and
+    of empty arrays take no part in comparisons.
+    """
+
+    def __cinit__(self, dtype=None, shape=(), strides=None, *, order="C"):
+        self.dtype = dtype if is_plain(dtype) else as_dtype(dtype)
+        self.shape = as_integers(shape, "Layout: shape")
+        rank = len(self.shape)
+        if rank > MAX_RANK:
+            raise ShapeError(f"Layout: the limit on rank is {MAX_RANK}; got {rank}")
+        for extent in self.shape:
+            if extent < 0:
+                raise ShapeError(f"Layout: extents must not be negative; got {self.shape}")
+        if not isinstance(order, str) or order not in ("C", "F"):
+            raise InvalidValueError(f"Layout: order needs 'C' or 'F'; got {order!r}")
+        if strides is None:
+            self.strides = dense_strides(self.shape, range(rank)[::1 if order == "C" else -1])
+        else:
+            self.strides = as_integers(strides, "Layout: strides")
+            if len(self.strides) != rank:
+                raise ShapeError(
+                    f"Layout: strides needs {rank} entries, one per axis; got {self.strides}"
+                )
+        try:
+            self.measure()
+        except OverflowError:
+            raise LayoutError(f"{self!r} overflows 64-bit counts and offsets") from None
+
+    cdef int measure(self) except -1:
+        cdef Py_ssize_t itemsize = cnp.PyDataType_ELSIZE(self.dtype)
+        cdef Py_ssize_t dense_bytes = itemsize, span = itemsize, extent, stride, reach = 0
+        cdef bint empty = 0 in self.shape
+        for axis in range(len(self.shape)):
+            extent = self.shape[axis]
+            if multiply_overflows(dense_bytes, extent or 1, &dense_bytes):
+                raise OverflowError
+            if extent == 1 or empty:
+                continue
+            stride = self.strides[axis]
+            if (
+                stride < -PY_SSIZE_T_MAX
+                or multiply_overflows(labs(stride), itemsize * (extent - 1), &reach)
+                or add_overflows(span, reach, &span)
+            ):
+                raise OverflowError
+            if stride < 0:
+                self.low -= reach
+        if not empty:
+            self.size, self.span = dense_bytes // itemsize, span
+        return 0
+
+    @staticmethod
+    def of(array):
+        """The layout of an array."""
+        return layout_of(array, "Layout.of: array")
+
+    @property
+    def ndim(self):
+        """The number of axes."""
+        return len(self.shape)
+
+    def view(self, buffer, *, byte_offset=0):
+        """An ndarray over `buffer`, whose index (0, ..., 0) is at `byte_offset`."""
+        memory = as_bytes(buffer, "Layout.view: buffer")
+        try:
+            offset = operator.index(byte_offset)
+        except TypeError:
+            raise InvalidValueError(
+                f"Layout.view: byte_offset needs an integer; got {byte_offset!r}"
+            ) from None
+        first = offset + self.low
+        if first < 0 or first + self.span > len(memory):
+            raise LayoutError(
+                f"Layout.view: {self!r} covers bytes {first} to {first + self.span}, "
+                f"outside a buffer of {len(memory)}"
+            )
+        return np.ndarray(self.shape, self.dtype, memory, offset, view_of(self, 0).strides)
+
+    cdef tuple key(self):
+        return (self.dtype, self.shape, view_of(self, 0).strides)
+
+    def __eq__(self, other):
+        if not isinstance(other, Layout):
+            return NotImplemented
+        return self.key() == (<Layout>other).key()
+
+    def __hash__(self):
+        return hash(self.key())
+
+    def __reduce__(self):
+        return Layout, (self.dtype, self.shape, self.strides)
+
+    def __repr__(self):
+        return f"Layout({str(self.dtype)!r}, {self.shape}, {self.strides})"
+
+
+cdef inline bint is_plain(dtype):
+    return (
+        isinstance(dtype, cnp.dtype)
+        and (<cnp.dtype>dtype).type_num <= cnp.NPY_CDOUBLE
+        and (<cnp.dtype>dtype).byteorder in b"=|"
+    )
+
+
+cpdef Layout layout_of(operand, str where):
+    """The layout of an operand that is an array or a layout."""
+    if type(operand) is Layout:
+        return operand
+    cdef cnp.ndarray array = as_array(operand, where)
+    try:
+        dtype = array.descr if is_plain(array.descr) else as_dtype(array.descr)
+    except DTypeError as error:
+        raise DTypeError(f"{where}: {error}") from None
+    cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(array)
+    cdef list strides = []
+    for axis in range(array.ndim):
+        if array.strides[axis] % itemsize and array.shape[axis] > 1 and cnp.PyArray_SIZE(array):
+            raise LayoutError(
+                f"{where} needs strides in whole elements of {itemsize} bytes; "
+                f"got {(<object>array).strides}, as a field of a record has"
+            )
+        strides.append(array.strides[axis] // itemsize)
+    return Layout(dtype, (<object>array).shape, strides)
+
+
+def memory_order(operands, tuple shape):
+    """The axes, outermost first, in the order that the operands agree on; else C order."""
+    cdef list orders = [], longest = [], order, c_order = list(range(len(shape)))
+    cdef Py_ssize_t steps[MAX_RANK]
+    cdef Py_ssize_t step, skipped, place
+    for operand in operands:
+        extents, strides, order = <tuple>operand.shape, <tuple>operand.strides, []
+        skipped = len(shape) - len(extents)
+        for axis in range(len(extents)):
+            if <Py_ssize_t>extents[axis] > 1 and strides[axis] and 0 not in extents:
+                step, place = labs(strides[axis]), len(order)
+                while place and steps[place - 1] < step:
+                    steps[place] = steps[place - 1]
+                    place -= 1
+                steps[place] = step
+                order.insert(place, skipped + axis)
+        orders.append(order)
+        longest = order if len(order) > len(longest) else longest
+    for order in orders:
+        if order != longest and [entry for entry in longest if entry in order] != order:
+            return c_order
+    rest = iter(longest)
+    return [next(rest) if entry in longest else entry for entry in c_order]
+
+
+def dense_layout(dtype, tuple shape, order):
+    """The dense layout whose axes are stored in `order`, outermost first."""
+    return Layout(dtype, shape, dense_strides(shape, order))
+
+
+@cython.final
+cdef class View:
+    """An array at a byte offset in one of a call's buffers. Strides count bytes."""
+
+    cpdef View restrided(self, tuple shape, tuple strides, Py_ssize_t shift=0):
+        """Another walk over the same memory, starting `shift` bytes later."""
+        cdef View view = View.__new__(View)
+        view.buffer, view.offset, view.owner = self.buffer, self.offset + shift, self.owner
+        view.dtype, view.itemsize = self.dtype, self.itemsize
+        view.shape, view.strides = shape, strides
+        view.size = 1
+        for extent in shape:
+            view.size *= <Py_ssize_t>extent
+        return view
+
+    cpdef View sliced(self, int axis, Py_ssize_t start, Py_ssize_t count, Py_ssize_t step=1):
+        """`count` elements along `axis`, `step` apart."""
+        cdef list shape = list(self.shape), strides = list(self.strides)
+        cdef Py_ssize_t stride = strides[axis]
+        shape[axis], strides[axis] = count, stride * step if count > 1 else 0
+        return self.restrided(tuple(shape), tuple(strides), start * stride if count else 0)
+
+    cpdef View broadcast(self, tuple shape):
+        """This view, repeated to `shape` by NumPy's rule."""
+        if shape == self.shape:
+            return self
+        cdef list strides = [0] * (len(shape) - len(self.shape))
+        for axis in range(len(self.shape)):
+            strides.append(0 if self.shape[axis] == 1 else self.strides[axis])
+        return self.restrided(shape, tuple(strides))
+
+    def picked(self, axes):
+        """The listed axes, in that order, at index 0 of the others. None adds a unit axis."""
+        return self.restrided(
+            tuple([1 if axis is None else self.shape[axis] for axis in axes]),
+            tuple([0 if axis is None else self.strides[axis] for axis in axes]),
+        )
+
+    def moved(self, int buffer, Py_ssize_t offset):
+        """The same walk in another place."""
+        cdef View view = self.restrided(self.shape, self.strides)
+        view.buffer, view.offset = buffer, offset
+        return view
+
+    def retyped(self, cnp.dtype dtype):
+        """The same addresses, read as `dtype`."""
+        cdef View view = self.restrided(self.shape, self.strides)
+        view.dtype, view.itemsize = dtype, cnp.PyDataType_ELSIZE(dtype)
+        return view
+
+
+cpdef View view_of(Layout layout, int buffer, Py_ssize_t offset=0):
+    """`layout` in a buffer. Strides that do not matter become zero."""
+    cdef View view = View.__new__(View)
+    view.buffer, view.offset, view.size = buffer, offset, layout.size
+    view.dtype, view.itemsize = layout.dtype, cnp.PyDataType_ELSIZE(layout.dtype)
+    view.shape = layout.shape
+    view.strides = tuple([
+        <Py_ssize_t>layout.strides[axis] * view.itemsize
+        if layout.size and <Py_ssize_t>layout.shape[axis] > 1 else 0
+        for axis in range(len(layout.shape))
+    ])
+    return view
+
+
+def constant_view(cnp.ndarray array):
+    """A view of an array that nobody will change. It keeps the array alive."""
+    cdef View view = view_of(layout_of(array, "constant"), CONSTANTS, <Py_ssize_t>array.data)
+    view.owner = array
+    return view
+
+
+def operand_views(layouts):
+    """A view of each operand of a plan, given the destinations' layouts and then the inputs'."""
+    return [view_of(layout, FIRST_OPERAND + index) for index, layout in enumerate(layouts)]
+
+
+def arena_view(Layout layout, Py_ssize_t offset):
+    """A view of a temporary."""
+    return view_of(layout, ARENA, offset)

@@ -1,0 +1,45 @@
+from cpython.ref cimport PyObject
+
+from erased._kernels.runtime.operands cimport Expected, Span
+from erased._kernels.runtime.step cimport Call
+
+cdef enum:
+    STACK_BUFFERS = 80  # enough for a fused plan's inputs
+
+
+cdef class Plan:
+    cdef readonly tuple inputs, outputs
+    cdef readonly Py_ssize_t scratch_bytes
+    cdef readonly tuple _arguments  # the constructor's: positional, and by name
+    cdef readonly str _name
+    cdef tuple steps
+    cdef tuple layouts  # of every operand
+    cdef tuple captured  # arrays that follow the caller's inputs in every call
+    cdef Py_ssize_t arena_bytes
+    cdef double cost
+    cdef int dest_count, operand_count
+    cdef bint in_place, calls_python
+    cdef bint watches  # for signals
+    cdef Expected* operands
+    cdef object operand_memory
+    cdef Py_ssize_t[::1] geometry
+
+    # Checks and runs. `dest` is an array, a tuple of them, or None to allocate. Returns the same.
+    cdef object replay(self, dest, tuple inputs, int limit)
+    cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit)
+
+    # Runs on checked buffers. `scratch` holds `scratch_bytes`.
+    cdef int run(self, Call* call, char* scratch) noexcept nogil
+
+    cdef int expect(self, dict inplace, bint twins) except -1
+    cdef object as_operand(self, int position, operand)
+    cdef object allocate(self, int position, PyObject** inputs)
+    cdef object allocate_all(self, PyObject** inputs)
+    cdef inline PyObject* operand(self, int position, dest, PyObject** inputs) noexcept
+    cdef inline int check(self, int position, array, char** addresses) except -1
+    cdef int check_overlap(self, PyObject** arrays, char** addresses, Span* spans) except -1
+    cdef object overlap(self, int dest, int other)
+    cdef int refuse(self, int position, array, int verdict) except -1
+    cdef int launch(self, char** buffers, int limit) except -1
+    cdef object as_dests(self, dest)
+    cdef str where(self, int position)

@@ -1,0 +1,38 @@
+from collections.abc import Sequence
+from typing import Any
+
+from erased._kernels.python.layout import Layout
+from erased._kernels.runtime.context import ExecContext
+from erased._kernels.runtime.step import Step
+from erased.dtypes import Array, DType
+
+class Plan:
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    @property
+    def inputs(self) -> tuple[Layout, ...]: ...
+    @property
+    def outputs(self) -> tuple[Layout, ...]: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def scratch_bytes(self) -> int: ...
+    def __call__(self, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
+    def execute(self, dest: Any, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
+    def execute_uninit(self, uninit: Any, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
+    def explain(self) -> str: ...
+    def capsule(self) -> object: ...
+    def _prepare(
+        self,
+        name: str,
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+        inputs: Sequence[Layout],
+        outputs: Sequence[Layout],
+        steps: Sequence[Step],
+        inplace: dict[int, int] | None = None,
+        twins: bool = False,
+        arena_bytes: int = 0,
+        captured: tuple[Array, ...] = (),
+        interruptible: bool = False,
+    ) -> None: ...
+    def _as_input(self, position: int, value: Any, where: str) -> Array: ...

@@ -1,0 +1,425 @@
+"""The base of every plan: it checks a call's operands, and only then runs the steps."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.list cimport PyList_GET_ITEM
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.ref cimport Py_INCREF
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+
+import functools
+
+import numpy as np
+
+from erased._kernels.python.arrays cimport as_array
+from erased._kernels.runtime.context cimport AMBIENT, ambient_threads, limit_of
+from erased._kernels.python.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, Layout, view_of
+from erased._kernels.runtime.loop_types cimport CACHE_LINE
+from erased._kernels.runtime.machine cimport tuning
+from erased._kernels.runtime.nest cimport round_up
+from erased._kernels.runtime.operands cimport (
+    ACCEPTED, FEW_DESTS, NOBODY, WRONG_SHAPE, WRONG_STRIDES, check_geometry, first_meeting,
+    is_overwritten, misses_its_input, ranges_meet,
+)
+from erased._kernels.runtime.platform cimport enter_float_mode, finish_streaming, leave_float_mode
+from erased._kernels.runtime.pool cimport (
+    KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, nanoseconds, own_workspace
+)
+from erased._kernels.runtime.step cimport INTERRUPTED, WATCH_NANOSECONDS, Step, run_steps
+from erased._kernels.runtime.tables cimport new_list
+
+from erased.errors import ArityError, DTypeError, LayoutError, OverlapError, ShapeError
+from erased.layout import Uninit
+from erased._kernels.python.overlap import first_overlap, may_share_bytes
+
+cnp.import_array()
+
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(
+        void* subtype, void* dtype, int ndim, const Py_ssize_t* shape, const Py_ssize_t* strides,
+        void* data, int flags, void* parent,
+    )
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        void* ml_meth
+        int ml_flags
+        const char* ml_doc
+    ctypedef struct PyTypeObject:
+        PyObject* tp_dict
+    enum:
+        METH_FASTCALL
+        METH_KEYWORDS
+    object PyDescr_NewMethod(PyTypeObject*, PyMethodDef*)
+    void PyType_Modified(PyTypeObject*)
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
+
+cdef double RELEASE_GIL_COST = 20000  # nanoseconds; getting the GIL back can take far longer
+cdef double WATCHED_COST = 200000  # a shorter plan ends in time, even at a hundredth of its speed
+
+
+cdef class Plan:
+    """A kernel that is checked and optimised once for its operands' layouts, then replayed.
+
+    Plans are immutable, and safe to replay from many threads at once.
+    """
+
+    def _prepare(
+        self, str name, tuple arguments, dict options, inputs, outputs, steps,
+        dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0, tuple captured=(),
+        bint interruptible=False,
+    ):
+        """Called once by a subclass.
+
+        `twins` lets several inputs be the view that is overwritten. An `interruptible` plan lets
+        Python's signal handlers run, and stop it.
+        """
+        if self.steps is not None:
+            raise AttributeError(f"a {name} is immutable")
+        cdef Step step
+        self._name, self._arguments = name, (arguments, options)
+        self.layouts, self.captured = (*outputs, *inputs), captured
+        self.inputs, self.outputs = tuple(inputs[:len(inputs) - len(captured)]), tuple(outputs)
+        self.dest_count = len(self.outputs)
+        self.operand_count = len(self.layouts)
+        self.expect(inplace or {}, twins)
+        self.arena_bytes = round_up(arena_bytes, CACHE_LINE)
+        for step in steps:
+            step.label = step.label or name
+            self.cost += step.cost
+            self.calls_python |= step.calls_python
+            self.scratch_bytes = max(self.scratch_bytes, step.scratch_bytes)
+        self.watches = interruptible and self.cost > WATCHED_COST
+        self.scratch_bytes += self.arena_bytes
+        if self.scratch_bytes:
+            self.scratch_bytes += CACHE_LINE  # to align whatever memory comes
+        self.steps = tuple(steps)
+
+    cdef int expect(self, dict inplace, bint twins) except -1:
+        cdef tuple layouts = self.layouts
+        cdef Layout layout
+        cdef Expected* expected
+        cdef Py_ssize_t entries = 1 + 2 * sum([len(layout.shape) for layout in layouts])
+        cdef Py_ssize_t dense
+        cdef dict kinds = {}
+        self.geometry = new_list(entries)
+        self.operand_memory = bytearray(self.operand_count * sizeof(Expected))
+        self.operands = <Expected*><char*>self.operand_memory
+        self.in_place = bool(inplace)
+        cdef Py_ssize_t* table = &self.geometry[0]
+        for position, layout in enumerate(layouts):
+            view = view_of(layout, 0)
+            expected = &self.operands[<int>position]
+            expected.dtype, expected.ndim = <void*>layout.dtype, len(layout.shape)
+            expected.itemsize, expected.alignment = view.itemsize, layout.dtype.alignment
+            expected.low, expected.span = layout.low, layout.span
+            expected.shape, expected.strides = table, table + expected.ndim
+            expected.c_order, dense = True, view.itemsize
+            for axis in reversed(range(expected.ndim)):
+                table[axis] = layout.shape[axis]
+                table[expected.ndim + axis] = view.strides[axis] if table[axis] > 1 else dense
+                expected.c_order &= layout.size == 0 or expected.strides[axis] == dense
+                dense *= table[axis]
+            table += 2 * expected.ndim
+            expected.overwrites = (
+                self.dest_count + inplace[position] if position in inplace else NOBODY
+            )
+            expected.kind = kinds.setdefault(layout, position) if twins and inplace else NOBODY
+        return 0
+
+    @property
+    def dtype(self):
+        """The first input's dtype."""
+        return (self.inputs or self.outputs)[0].dtype
+
+    def __call__(self, *inputs, ctx=None):
+        """Allocate the result, fill it and return it. An in-place result is its input."""
+        return self.replay(None, inputs, limit_of(ctx))
+
+    def _execute(self, dest, *inputs, ctx=None):
+        self.replay(self.as_dests(dest), inputs, limit_of(ctx))
+        return dest
+
+    def execute_uninit(self, uninit, *inputs, ctx=None):
+        """Fill an `Uninit`, and return an ndarray over it."""
+        uninit = self.as_dests(uninit)
+        dests = (uninit,) if self.dest_count == 1 else uninit
+        for position, dest in enumerate(dests):
+            if not isinstance(dest, Uninit):
+                raise DTypeError(
+                    f"{self.where(position)} needs an Uninit; got {type(dest).__name__}"
+                )
+        return self.replay(
+            self.as_dests(tuple([dest._expose() for dest in dests])), inputs, limit_of(ctx)
+        )
+
+    def explain(self):
+        """The loops, tiles, kernels, threads and scratch of a replay, as text."""
+        budget = ambient_threads()
+        lines = [repr(self)]
+        lines += [f"  {n}. {step.explain(budget)}" for n, step in enumerate(self.steps, 1)]
+        return "\n".join(lines + [f"  scratch: {self.scratch_bytes} bytes"])
+
+    def capsule(self):
+        """A capsule named "erased.plan", which points to an `ErasedPlan` (see erased.h)."""
+        from erased._kernels.python.capi import capsule_of
+        return capsule_of(self)
+
+    def __repr__(self):
+        inputs, outputs = [
+            ", ".join([f"{layout.dtype}{list(layout.shape)}" for layout in layouts or ()])
+            for layouts in (self.inputs, self.outputs)
+        ]
+        return f"<{self._name}: {inputs} -> {outputs}>"
+
+    def __reduce__(self):
+        arguments, options = self._arguments
+        return functools.partial(type(self), **options), arguments
+
+    def _as_input(self, position, value, where):
+        """An input that is not an ndarray, as one."""
+        return as_array(value, where)
+
+    cdef str where(self, int position):
+        if position >= self.dest_count:
+            return f"{self._name}: input {position - self.dest_count}"
+        return f"{self._name}: dest" + (f" {position}" if self.dest_count > 1 else "")
+
+    @cython.final
+    cdef object as_dests(self, dest):
+        """The one destination, or a tuple of several."""
+        if self.dest_count == 1 and cnp.PyArray_CheckExact(dest):
+            return dest
+        several = type(dest) is tuple or (type(dest) is list and self.dest_count > 1)
+        cdef tuple dests = tuple(dest) if several else (dest,)
+        if len(dests) != self.dest_count:
+            raise ArityError(
+                f"{self._name} needs {self.dest_count} destination(s); got {len(dests)}"
+            )
+        if dests and dests[0] is None:  # which `replay` would take as leave to allocate
+            as_array(None, self.where(0))
+        return dests[0] if self.dest_count == 1 else dests
+
+    cdef object as_operand(self, int position, operand):
+        """What is not an ndarray, as one."""
+        if position >= self.dest_count:
+            return self._as_input(position - self.dest_count, operand, self.where(position))
+        return as_array(operand, self.where(position), True)
+
+    @cython.final
+    cdef object allocate(self, int position, PyObject** inputs):
+        cdef Expected* expected = &self.operands[position]
+        cdef Layout layout = <Layout>self.outputs[position]
+        if expected.overwrites != NOBODY:
+            return <object>inputs[expected.overwrites - self.dest_count]
+        if expected.low or expected.span != layout.size * expected.itemsize:
+            return layout.view(np.zeros(layout.span, np.uint8), byte_offset=-layout.low)
+        Py_INCREF(layout.dtype)  # NumPy steals it
+        return PyArray_NewFromDescr(
+            <void*>cnp.ndarray, expected.dtype, expected.ndim, expected.shape,
+            NULL if expected.c_order else <Py_ssize_t*>expected.strides, NULL, 0, NULL,
+        )
+
+    @cython.final
+    cdef object allocate_all(self, PyObject** inputs):
+        if self.dest_count == 1:
+            return self.allocate(0, inputs)
+        return tuple([self.allocate(position, inputs) for position in range(self.dest_count)])
+
+    @cython.final
+    cdef inline PyObject* operand(self, int position, dest, PyObject** inputs) noexcept:
+        if position < self.dest_count:
+            return <PyObject*>dest if self.dest_count == 1 else PyTuple_GET_ITEM(dest, position)
+        position -= self.dest_count
+        if position < PyTuple_GET_SIZE(self.inputs):
+            return inputs[position]
+        return PyTuple_GET_ITEM(self.captured, position - PyTuple_GET_SIZE(self.inputs))
+
+    @cython.final
+    cdef inline int check(self, int position, array, char** addresses) except -1:
+        cdef Expected* expected = &self.operands[position]
+        addresses[position] = cnp.PyArray_BYTES(<cnp.ndarray>array)
+        cdef int verdict = check_geometry(
+            expected, addresses[position], cnp.PyArray_NDIM(<cnp.ndarray>array),
+            <Py_ssize_t*>cnp.PyArray_DIMS(<cnp.ndarray>array),
+            <Py_ssize_t*>cnp.PyArray_STRIDES(<cnp.ndarray>array), expected.strides,
+        )
+        if (
+            verdict != ACCEPTED or <void*>cnp.PyArray_DESCR(<cnp.ndarray>array) != expected.dtype
+            or (position < self.dest_count and not cnp.PyArray_ISWRITEABLE(<cnp.ndarray>array))
+        ):
+            self.refuse(position, array, verdict)
+        return 0
+
+    cdef int refuse(self, int position, array, int verdict) except -1:
+        """Raises, unless the operand differs only in having an equal dtype that is not the same."""
+        cdef Layout layout = self.layouts[position]
+        if array.dtype != layout.dtype:
+            order = "" if array.dtype.isnative else ", which is not in native byte order"
+            raise DTypeError(
+                f"{self.where(position)} needs dtype {layout.dtype}; got {array.dtype}{order}"
+            )
+        if verdict != ACCEPTED:
+            raise refusal(verdict, self.where(position), layout, array)
+        if position < self.dest_count and not cnp.PyArray_ISWRITEABLE(array):
+            raise LayoutError(f"{self.where(position)} needs to be writable; got a read-only array")
+        return 0
+
+    @cython.final
+    cdef int check_overlap(self, PyObject** arrays, char** addresses, Span* spans) except -1:
+        cdef int dest, other, count = self.operand_count, dests = self.dest_count
+        for dest in range(dests):
+            if misses_its_input(self.operands, addresses, dest):
+                raise LayoutError(
+                    f"{self.where(dest)} was planned in place, so it needs to be the same view as "
+                    f"input {self.operands[dest].overwrites - dests}"
+                )
+        if first_meeting(self.operands, addresses, count, dests, spans).dest == NOBODY:
+            return 0
+        if dests <= FEW_DESTS:
+            for dest in range(dests):
+                for other in range(dest + 1, count):
+                    if ranges_meet(
+                        self.operands, addresses, dest, other, dests
+                    ) and may_share_bytes(<object>arrays[dest], <object>arrays[other]):
+                        raise self.overlap(dest, other)
+            return 0
+        starting = {<size_t>addresses[n]: n for n in range(dests) if self.operands[n].span}
+        pair = first_overlap({
+            other: <object>arrays[other] for other in range(count) if not is_overwritten(
+                self.operands, addresses, starting.get(<size_t>addresses[other], 0), other, dests
+            )
+        }, dests)
+        if pair:
+            raise self.overlap(pair[0], pair[1])
+        return 0
+
+    cdef object overlap(self, int dest, int other):
+        message = f"{self.where(other)} may share bytes with dest {dest}"
+        if other < self.dest_count:
+            return OverlapError(message)
+        return OverlapError(
+            f"{message}; only a plan made with inplace= writes over an input",
+            other - self.dest_count,
+        )
+
+    cdef object replay(self, dest, tuple inputs, int limit):
+        return self.replay_from(dest, PySequence_Fast_ITEMS(inputs), len(inputs), limit)
+
+    @cython.final
+    cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit):
+        cdef char* stack_buffers[4 * STACK_BUFFERS]  # then the arrays, then the spans
+        cdef char** buffers = stack_buffers
+        cdef int position, count = self.operand_count, dests = self.dest_count
+        cdef list converted = None
+        if self.steps is None:
+            raise TypeError(f"this {type(self).__name__} was never planned")
+        if given != len(self.inputs):
+            raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {given}")
+        if FIRST_OPERAND + count > STACK_BUFFERS:
+            buffers = <char**>PyMem_Malloc((FIRST_OPERAND + 4 * count) * sizeof(char*))
+            if buffers == NULL:
+                raise MemoryError
+        cdef char** addresses = buffers + FIRST_OPERAND
+        cdef PyObject** arrays = <PyObject**>(addresses + count)
+        cdef int fresh = dests if dest is None and not self.in_place else 0
+        try:
+            if dest is None and not fresh:
+                dest = self.allocate_all(inputs)
+            # Conversions can run Python code, so they all come before the first check.
+            for position in range(fresh, count):
+                arrays[position] = self.operand(position, dest, inputs)
+                if not cnp.PyArray_CheckExact(<object>arrays[position]):
+                    converted = converted or []
+                    converted.append(self.as_operand(position, <object>arrays[position]))
+                    arrays[position] = PyList_GET_ITEM(converted, len(converted) - 1)
+            for position in range(dests, count):
+                self.check(position, <object>arrays[position], addresses)
+            if fresh:
+                dest = self.allocate_all(inputs)
+                for position in range(dests):
+                    addresses[position] = cnp.PyArray_BYTES(
+                        <cnp.ndarray>self.operand(position, dest, inputs)
+                    )
+            else:
+                for position in range(dests):
+                    self.check(position, <object>arrays[position], addresses)
+                self.check_overlap(arrays, addresses, <Span*>(arrays + count))
+            self.launch(buffers, limit)
+        finally:
+            if buffers != stack_buffers:
+                PyMem_Free(buffers)
+        return dest
+
+    @cython.final
+    cdef int launch(self, char** buffers, int limit) except -1:
+        cdef Call call
+        cdef int status
+        cdef cnp.npy_intp scratch_bytes = self.scratch_bytes
+        call.buffers, call.workspace = buffers, own_workspace()
+        if call.workspace == NULL:
+            raise MemoryError(f"{self._name}: no memory for this thread's workspace")
+        call.threads = 1 if self.cost < 2 * tuning.thread_cost else limit or ambient_threads()
+        cdef char* scratch = call.workspace + KERNEL_BYTES + SLAB_BYTES
+        call.next_watch = nanoseconds() + WATCH_NANOSECONDS if self.watches else 0
+        # Python code, a signal's handler too, may replay other plans on this thread.
+        if scratch_bytes > SPARE_BYTES or self.calls_python or self.watches:
+            owner = cnp.PyArray_EMPTY(1, &scratch_bytes, cnp.NPY_UINT8, 0)  # asks for huge pages
+            scratch = cnp.PyArray_BYTES(<cnp.ndarray>owner)
+        if self.cost < RELEASE_GIL_COST:
+            status = self.run(&call, scratch)
+        else:
+            with nogil:
+                status = self.run(&call, scratch)
+        if status == INTERRUPTED:
+            return -1
+        if status:
+            raise (<Step>call.fault.step).error(status, &call.fault)
+        return 0
+
+    cdef int run(self, Call* call, char* scratch) noexcept nogil:
+        scratch += -<Py_ssize_t>scratch & (CACHE_LINE - 1)
+        call.buffers[<int>CONSTANTS], call.buffers[<int>ARENA] = NULL, scratch
+        call.scratch, call.lookahead = scratch + self.arena_bytes, NULL
+        call.caller_mode = enter_float_mode()
+        cdef int status = run_steps(self.steps, call)
+        leave_float_mode(call.caller_mode)
+        if self.cost > tuning.thread_cost:  # a smaller plan streams nothing
+            finish_streaming()
+        return status
+
+
+cdef object execute(Plan plan, PyObject** args, Py_ssize_t count, PyObject* names):
+    """A `def` would pack the inputs into a tuple, which is a sixth of a small call's time."""
+    cdef int limit = AMBIENT
+    if count and names != NULL and <tuple>names == ("ctx",):
+        limit, names = limit_of(<object>args[count]), NULL
+    if count == 0 or names != NULL:
+        return PyObject_Vectorcall(plan._execute, args, count, names)
+    plan.replay_from(plan.as_dests(<object>args[0]), args + 1, count - 1, limit)
+    return <object>args[0]
+
+
+cdef PyMethodDef EXECUTE = PyMethodDef(
+    b"execute", <void*>execute, METH_FASTCALL | METH_KEYWORDS,
+    b"execute($self, dest, *inputs, ctx=None)\n--\n\n"
+    b"Write the result to `dest`, and return `dest`. A refused call writes nothing.",
+)
+(<dict>(<PyTypeObject*>Plan).tp_dict)["execute"] = PyDescr_NewMethod(<PyTypeObject*>Plan, &EXECUTE)
+PyType_Modified(<PyTypeObject*>Plan)
+
+
+cdef object refusal(int verdict, str where, Layout layout, array):
+    if verdict == WRONG_SHAPE:
+        return ShapeError(f"{where} needs shape {layout.shape}; got {array.shape}")
+    if verdict == WRONG_STRIDES:
+        strides = tuple([stride * array.itemsize for stride in layout.strides])
+        return LayoutError(f"{where} needs the planned byte strides {strides}; got {array.strides}")
+    return LayoutError(
+        f"{where} needs an address aligned to {layout.dtype.alignment} bytes; "
+        f"got {array.ctypes.data:#x}"
+    )

@@ -1,0 +1,1 @@
+"""Reductions, arg-reductions and scans. They may import `runtime` and `move`."""

@@ -1,0 +1,16 @@
+from collections.abc import Sequence
+
+from erased._kernels.python.layout import View
+from erased._kernels.runtime.step import Step
+
+class ArgReduceStep(Step):
+    def __init__(
+        self,
+        loops: str,
+        equality: str,
+        itemsize: int,
+        dest: View,
+        source: View,
+        loads: Sequence[str],
+        positions: Sequence[int],
+    ) -> None: ...

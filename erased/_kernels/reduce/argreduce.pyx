@@ -1,0 +1,110 @@
+"""Arg-reductions: down columns in one pass, or along rows by a fold and then a search."""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from erased._kernels.reduce.fold cimport Block
+from erased._kernels.python.layout cimport View
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, ArgAcrossLoop, ContestLoop, FindLoop
+from erased._kernels.runtime.machine cimport find_loop
+from erased._kernels.runtime.nest cimport NO_AXIS, Cursor, round_up
+from erased._kernels.reduce.reduce_step cimport FOLD_AREA, RESULT_AREA, ReduceStep
+from erased._kernels.reduce.reduce_tiles cimport POSITION
+from erased._kernels.runtime.step cimport Call
+
+
+@cython.final
+cdef class ArgReduceStep(ReduceStep):
+    """A partial result is the best values, followed by their positions.
+
+    `positions` are strides that count in C order over the reduced axes, and are zero elsewhere.
+    `equality` names the dtype whose loops find a value.
+    """
+
+    cdef ContestLoop contest
+    cdef FindLoop find
+    cdef ArgAcrossLoop across
+    cdef Py_ssize_t values_bytes
+    cdef int only_axis  # the reduced axis along which a tile extends, unless there are several
+
+    def __init__(
+        self, str loops, str equality, Py_ssize_t itemsize, View dest, View source, loads, positions
+    ):
+        ReduceStep.__init__(self, loops, loops, itemsize, dest, source, loads, (), positions)
+        self.op = f"arg{loops}"
+        self.contest = <ContestLoop>find_loop(f"contest {loops}")
+        self.find = <FindLoop>find_loop(f"find {equality}")
+        self.across = <ArgAcrossLoop>find_loop(f"arg across {loops}")
+        self.values_bytes = round_up(self.tile_results * itemsize, sizeof(int64_t))
+        extended = [axis for axis in range(self.reduced_rank) if self.nest.tile(axis) > 1] or [0]
+        self.only_axis = extended[0] if len(extended) == 1 else NO_AXIS
+        self.cost *= 2
+
+    cdef inline int64_t* positions(self, char* partial) noexcept nogil:
+        return <int64_t*>(partial + self.values_bytes)
+
+    cdef inline void challenge(self, char* best, char* rival, Py_ssize_t kept) noexcept nogil:
+        self.contest(best, best + self.values_bytes, rival, self.positions(rival), kept)
+
+    cdef inline int64_t distance(self, Cursor* cursor, Py_ssize_t index) noexcept nogil:
+        """From the position of a tile's first element to that of its `index`th."""
+        cdef int64_t distance = 0
+        if self.only_axis != NO_AXIS:
+            return index * self.nest.stride(self.only_axis, POSITION)
+        for axis in range(self.reduced_rank):
+            distance += index % self.nest.length(cursor, axis) * self.nest.stride(axis, POSITION)
+            index //= self.nest.length(cursor, axis)
+        return distance
+
+    cdef char* accumulate(
+        self, Call* call, Cursor* cursor, Py_ssize_t tiles, char* workspace
+    ) noexcept nogil:
+        cdef Py_ssize_t pitch = round_up(self.partial_bytes, CACHE_LINE), tile, index
+        cdef char* best = workspace + RESULT_AREA
+        cdef char* trial = best + 2 * pitch
+        cdef char* rival
+        cdef int64_t* found
+        cdef int64_t start, step
+        cdef Block block
+        for tile in range(tiles):
+            rival, block = best + pitch if tile else best, self.load(call, cursor, workspace)
+            found, start = self.positions(rival), self.nest.offset(cursor, POSITION)
+            if not self.folder.along:
+                self.across(
+                    rival, found, block.data, block.reduced, block.stride, block.kept,
+                    workspace + FOLD_AREA,
+                )
+                if self.only_axis != NO_AXIS:  # the common case, in a loop with no branch
+                    step = self.distance(cursor, 1)
+                    for index in range(block.kept):
+                        found[index] = start + found[index] * step
+                else:
+                    for index in range(block.kept):
+                        found[index] = start + self.distance(cursor, found[index])
+            else:
+                self.folder.fold(rival, block, workspace + FOLD_AREA)
+                # Search only the rows that would win if their extreme came first in the tile.
+                for index in range(block.kept):
+                    found[index] = start
+                if tile:
+                    memcpy(trial, best, self.partial_bytes)
+                    self.challenge(trial, rival, block.kept)
+                for index in range(block.kept):
+                    if tile == 0 or self.positions(trial)[index] == start:
+                        found[index] += self.distance(cursor, self.find(
+                            block.data + index * block.stride, rival + index * self.itemsize,
+                            block.reduced,
+                        ))
+            if tile:
+                self.challenge(best, rival, block.kept)
+            self.nest.advance(cursor)
+        return best
+
+    cdef char* combine(self, char* partials, Py_ssize_t kept, char* workspace) noexcept nogil:
+        for group in range(1, self.groups):
+            self.challenge(partials, partials + group * self.partial_bytes, kept)
+        return partials
+
+    cdef void store(self, Call* call, Cursor* cursor, char* result, char* workspace) noexcept nogil:
+        ReduceStep.store(self, call, cursor, result + self.values_bytes, workspace)

@@ -1,0 +1,18 @@
+from collections.abc import Sequence
+
+from erased._kernels.python.layout import View
+from erased._kernels.runtime.step import Step
+
+class ReduceStep(Step):
+    def __init__(
+        self,
+        loops: str,
+        later: str,
+        itemsize: int,
+        dest: View,
+        source: View,
+        loads: Sequence[str],
+        stores: Sequence[str],
+        positions: Sequence[int] | None = None,
+        settles: bool | None = None,
+    ) -> None: ...

@@ -1,0 +1,32 @@
+cimport cython
+
+from erased._kernels.runtime.nest cimport Nest
+
+cdef enum:  # the nest's operands
+    INPUT = 0
+    OUTPUT = 1
+    POSITION = 2  # counts in C order over the reduced axes, where order matters
+
+cdef enum:
+    RESULT_BYTES = 8192  # the most that one tile's results take
+
+
+@cython.final
+cdef class Tiling:
+    # The caller sets these.
+    cdef Nest nest
+    cdef Py_ssize_t itemsize, source_itemsize, dest_itemsize  # the first is what accumulates
+    cdef bint ordered, settles
+
+    # `choose` sets these and the nest's tile, and moves the reduced axes first.
+    cdef int reduced_rank
+    cdef int row_axis  # of a block that is read as it lies
+    cdef bint in_place, along, in_quarters
+
+    cdef void choose(self, bint converts) noexcept
+    cdef Py_ssize_t part(self, bint reduced) noexcept
+    cdef int scattered_axis(self) noexcept
+    cdef int next_axis(self, bint reduced) noexcept
+    cdef bint tile_in_place(self) noexcept
+    cdef Py_ssize_t grow_row(self, Py_ssize_t results) noexcept
+    cdef void tile_for_packing(self, int written) noexcept

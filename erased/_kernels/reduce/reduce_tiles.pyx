@@ -1,0 +1,166 @@
+"""Chooses the tile of a reduction.
+
+A sum's bits follow its tiles, so no threshold here may come from the machine.
+"""
+
+cimport cython
+
+from erased._kernels.reduce.fold cimport BLOCK_BYTES, ROWS_PER_PASS, WIDE_ROW_BYTES, is_narrow
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, LANE_BYTES, LEAF_BYTES, WORD_BYTES
+from erased._kernels.move.move_planner cimport CRITICAL_STRIDE
+from erased._kernels.runtime.nest cimport MAX_AXES, NO_AXIS
+
+cdef enum:
+    TILE_BYTES = 32768  # read in place; enough to hide a tile's set-up
+    LONG_TILE_BYTES = 1 << 17  # of one row, which leaves a single short row of leaves
+    PACKED_TILE_BYTES = 16384  # written and read again, within L1
+    JOINED_TILE_BYTES = 1 << 18  # of narrow rows, so that the wide ones they make are long streams
+    SMALL_TILE_BYTES = 2048  # packing many rows is quicker than walking smaller tiles
+    FAR_BYTES = 1 << 23  # a larger input may come from memory, where four streams beat one
+    ROWS_PER_TILE = 32  # more would lose accuracy, and fewer would spend longer on tiles' results
+    SEARCHED_ROWS = 120  # an arg-reduction numbers a tile's rows in a byte
+    FEW_TERMS = 4  # with more for each result, reading in order matters more than writing in order
+    MANY_ROWS = 256  # whose count is worth rounding to whole vectors of results
+
+
+@cython.final
+cdef class Tiling:
+    cdef void choose(self, bint converts) noexcept:
+        cdef Nest nest = self.nest
+        cdef int axis, place
+        self.in_place = not converts and self.tile_in_place()
+        cdef int written = self.scattered_axis()
+        if written != NO_AXIS or not self.in_place:
+            self.in_place = False
+            self.tile_for_packing(written)
+        for axis in range(nest.rank):
+            if nest.stride(axis, OUTPUT):
+                continue
+            place = axis
+            while place > self.reduced_rank or (  # where order matters, reduced axes are in C order
+                place and self.ordered
+                and nest.stride(place, POSITION) < nest.stride(place - 1, POSITION)
+            ):
+                nest.swap(place, place - 1)
+                if self.row_axis in (place, place - 1):
+                    self.row_axis = 2 * place - 1 - self.row_axis
+                place -= 1
+            self.reduced_rank += 1
+
+    cdef int scattered_axis(self) noexcept:
+        """The output's fastest axis, if results are many and a tile would write them one by one."""
+        cdef Nest nest = self.nest
+        cdef int axes[MAX_AXES]
+        cdef Py_ssize_t results = 1
+        nest.order_by(OUTPUT, axes)
+        for axis in range(nest.rank):
+            results *= nest.extent(axis) if nest.stride(axis, OUTPUT) else 1
+        if results * self.dest_itemsize <= TILE_BYTES or nest.size > results * FEW_TERMS:
+            return NO_AXIS
+        cdef int fastest = axes[0], walked = self.next_axis(False)
+        if fastest == walked or self.ordered or self.dest_itemsize < self.source_itemsize:
+            return NO_AXIS
+        # Wide results cost little to write singly, unless they land in a few sets of the cache.
+        if self.dest_itemsize > WORD_BYTES and nest.stride(walked, OUTPUT) % CRITICAL_STRIDE:
+            return NO_AXIS
+        line = min(nest.extent(fastest), CACHE_LINE // self.dest_itemsize)
+        return fastest if nest.tile(fastest) < line else NO_AXIS
+
+    cdef int next_axis(self, bint reduced) noexcept:
+        """The fastest reduced or kept axis."""
+        for axis in range(self.nest.rank):
+            if (self.nest.stride(axis, OUTPUT) == 0) == reduced:
+                return axis
+        return NO_AXIS
+
+    cdef Py_ssize_t part(self, bint reduced) noexcept:
+        """How many elements a tile has along its reduced or its kept axes."""
+        cdef Py_ssize_t size = 1
+        for axis in range(self.nest.rank):
+            if (self.nest.stride(axis, OUTPUT) == 0) == reduced:
+                size *= self.nest.tile(axis)
+        return size
+
+    cdef bint tile_in_place(self) noexcept:
+        """A block of contiguous rows, any distance apart."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t itemsize = self.itemsize, row_bytes, rows
+        cdef Py_ssize_t results = RESULT_BYTES // (max(itemsize, 8) if self.ordered else itemsize)
+        self.along = nest.stride(0, OUTPUT) == 0
+        self.row_axis = self.next_axis(not self.along)
+        if nest.stride(0, INPUT) != itemsize:
+            return False
+        row_bytes = nest.extent(0) * itemsize
+        cdef bint joins = (
+            not self.ordered and self.row_axis == 1 and nest.stride(1, INPUT) == row_bytes
+        )
+        if joins and self.along and is_narrow(nest.extent(0), itemsize):
+            rows = min(results, TILE_BYTES // (nest.grow(0, nest.extent(0)) * itemsize))
+        elif joins and not self.along and row_bytes < WIDE_ROW_BYTES:
+            rows = JOINED_TILE_BYTES // (nest.grow(0, nest.extent(0)) * itemsize)
+        elif self.along:
+            if row_bytes < LANE_BYTES:
+                return False
+            if self.ordered and nest.extent(0) <= ROWS_PER_TILE:
+                return False  # searching across many rows beats searching along each
+            self.in_quarters = (
+                nest.extent(0) * itemsize >= 4 * BLOCK_BYTES and nest.size * itemsize > FAR_BYTES
+                and not self.settles
+            )
+            row_bytes = 4 * BLOCK_BYTES if self.in_quarters else LONG_TILE_BYTES
+            row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
+            rows = min(max(1, TILE_BYTES // row_bytes), results)
+        else:
+            if self.grow_row(results) * itemsize < LANE_BYTES:
+                return False
+            rows = SEARCHED_ROWS if self.ordered else ROWS_PER_TILE
+        if self.row_axis != NO_AXIS:
+            nest.grow(self.row_axis, rows, 32 if rows > MANY_ROWS else 8)
+        return nest.tile_size() * itemsize >= SMALL_TILE_BYTES or nest.tile_size() == nest.size
+
+    cdef Py_ssize_t grow_row(self, Py_ssize_t results) noexcept:
+        """Along the kept axes that are one run in the input, whatever their order in the output."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t length = 1
+        for axis in range(nest.rank):
+            if not nest.stride(axis, OUTPUT) or nest.stride(axis, INPUT) != length * self.itemsize:
+                break
+            length *= nest.grow(axis, results // length, 1 if axis else CACHE_LINE)
+            if nest.tile(axis) < nest.extent(axis):
+                break
+        return length
+
+    cdef void tile_for_packing(self, int written) noexcept:
+        """Follow memory, but reduce enough in each tile to repay handling its results."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t widest = max(self.itemsize, self.source_itemsize, self.dest_itemsize)
+        cdef Py_ssize_t capacity = PACKED_TILE_BYTES // max(self.itemsize, self.source_itemsize)
+        cdef Py_ssize_t results = RESULT_BYTES // widest, others, room
+        cdef int axes[MAX_AXES]
+        cdef int axis, count = 0
+        cdef bint reduced
+        nest.reset_tile()
+        self.row_axis = NO_AXIS
+        if written != NO_AXIS:
+            nest.grow(written, CACHE_LINE // self.dest_itemsize)
+        nest.fill_tile(min(capacity // ROWS_PER_PASS, results))
+        for axis in range(nest.rank):
+            if nest.stride(axis, OUTPUT) == 0:
+                axes[count] = axis
+                count += 1
+        nest.grow_run(axes, count, ROWS_PER_PASS)
+        for axis in range(nest.rank):
+            reduced = nest.stride(axis, OUTPUT) == 0
+            others = nest.tile_size() // nest.tile(axis)
+            room = capacity // others
+            if not reduced:
+                room = min(room, results // (self.part(False) // nest.tile(axis)))
+            if nest.grow(axis, room, 16) < nest.extent(axis):
+                break
+        cdef Py_ssize_t length = self.part(True)
+        if self.ordered:
+            self.along = length > ROWS_PER_TILE
+        else:
+            self.along = nest.stride(0, OUTPUT) == 0 and (
+                length * self.itemsize >= LANE_BYTES or is_narrow(length, self.itemsize)
+            )

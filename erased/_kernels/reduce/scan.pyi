@@ -1,0 +1,16 @@
+from collections.abc import Sequence
+
+from erased._kernels.python.layout import View
+from erased._kernels.runtime.step import Step
+
+class ScanStep(Step):
+    def __init__(
+        self,
+        loop: str,
+        itemsize: int,
+        dest: View,
+        source: View,
+        axis: int,
+        loads: Sequence[str],
+        stores: Sequence[str],
+    ) -> None: ...

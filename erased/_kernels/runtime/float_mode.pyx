@@ -1,0 +1,18 @@
+"""The floating-point mode for Python code that makes a plan's constants."""
+
+cimport cython
+
+from erased._kernels.runtime.platform cimport FloatMode, enter_float_mode, leave_float_mode
+
+
+@cython.final
+cdef class DefaultFloatMode:
+    """Within the block, this thread rounds to nearest, keeps subnormals and traps nothing."""
+
+    cdef FloatMode saved
+
+    def __enter__(self):
+        self.saved = enter_float_mode()
+
+    def __exit__(self, kind, error, traceback):
+        leave_float_mode(self.saved)

@@ -1,0 +1,120 @@
+"""Steps: what a plan is a list of."""
+
+from cpython.ref cimport PyObject
+
+from erased._kernels.runtime.machine cimport tuning
+from erased._kernels.runtime.platform cimport enter_float_mode, finish_streaming, leave_float_mode
+from erased._kernels.runtime.pool cimport nanoseconds, run_parallel
+
+from erased.errors import IntegerDivisionError, InvalidValueError
+
+
+cdef extern from "Python.h" nogil:
+    # A tuple never changes, so these need no GIL.
+    Py_ssize_t tuple_size "Py_SIZE"(void*)
+    ctypedef struct PyTupleObject:
+        PyObject** ob_item
+    int check_signals "PyErr_CheckSignals"()  # this one does
+
+cdef enum:
+    CHUNKS_PER_THREAD = 16  # enough that a slow thread's share can be taken over
+
+cdef double STRETCH_COST = 5e6  # nanoseconds of a long step, between two looks at the clock
+cdef double UNWATCHED_COST = 50000, STEP_COST = 50  # and of short steps; what any step takes
+
+cdef struct Job:
+    void* step
+    Call* call
+    Py_ssize_t first
+
+
+cdef int work_on(void* argument, Py_ssize_t first, Py_ssize_t stop, char* workspace) noexcept nogil:
+    cdef Job* job = <Job*>argument
+    first, stop = job.first + first, job.first + stop
+    cdef int status = (<Step>job.step).work(job.call, first, stop, workspace)
+    finish_streaming()
+    return status
+
+
+cdef int watch(Call* call) noexcept nogil:
+    """If it is time, lets Python's signal handlers run, in the caller's floating-point mode."""
+    if nanoseconds() < call.next_watch:
+        return OK
+    leave_float_mode(call.caller_mode)
+    with gil:
+        raised = check_signals()
+    call.caller_mode = enter_float_mode()
+    call.next_watch = nanoseconds() + WATCH_NANOSECONDS
+    return INTERRUPTED if raised else OK
+
+
+cdef const char* complaint(int status) noexcept nogil:
+    if status == ZERO_DIVISOR:
+        return b"an integer divisor is zero"
+    if status == NEGATIVE_EXPONENT:
+        return b"an integer exponent is negative"
+    return b"a value is NaN or out of range"
+
+
+cdef class Step:
+    """A kernel with all its choices made. Subclasses set `units` and `cost`, and define `work`."""
+
+    cdef int run(self, Call* call) noexcept nogil:
+        cdef int threads = self.threads(call.threads), status = OK
+        cdef Py_ssize_t first = 0, stretch = self.units
+        cdef double chunks
+        if call.next_watch and self.cost > STRETCH_COST * threads:
+            stretch = threads * max(1, <Py_ssize_t>(self.units * (STRETCH_COST / self.cost)))
+        elif threads == 1:
+            return self.work(call, 0, self.units, call.workspace)
+        chunks = min(threads * CHUNKS_PER_THREAD, self.cost / tuning.thread_cost)
+        cdef Py_ssize_t grain = max(1, <Py_ssize_t>(stretch / chunks))
+        while first + stretch < self.units and status == OK:
+            status = self.spread(call, first, first + stretch, grain, threads) or watch(call)
+            first += stretch
+        return status or self.spread(call, first, self.units, grain, threads)
+
+    cdef int spread(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t grain, int threads
+    ) noexcept nogil:
+        cdef Job job = Job(<void*>self, call, first)
+        if threads == 1:
+            return self.work(call, first, stop, call.workspace)
+        finish_streaming()
+        return run_parallel(work_on, &job, stop - first, grain, threads, call.workspace)
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        return OK
+
+    cdef int threads(self, int budget) noexcept nogil:
+        if budget == 1 or self.cost < 2 * tuning.thread_cost:
+            return 1
+        return <int>max(1, min(<double>budget, <double>self.units, self.cost / tuning.thread_cost))
+
+    cdef object error(self, int status, Fault* fault):
+        kind = IntegerDivisionError if status == ZERO_DIVISOR else InvalidValueError
+        return kind(f"{self.label}: {complaint(status).decode()}")
+
+    def explain(self, int budget):
+        """What this step does, and on how many of `budget` threads."""
+        threads = self.threads(budget)
+        return f"{self.describe()}; {threads} thread{'s' if threads > 1 else ''}"
+
+
+cdef int run_steps(tuple steps, Call* call) noexcept nogil:
+    cdef Py_ssize_t index
+    cdef int status
+    cdef double unwatched = 0
+    cdef PyObject** items = (<PyTupleObject*><void*>steps).ob_item
+    for index in range(tuple_size(<void*>steps)):
+        status = (<Step>items[index]).run(call)
+        if call.next_watch and status == OK:
+            unwatched += (<Step>items[index]).cost + STEP_COST
+            if unwatched > UNWATCHED_COST:
+                status, unwatched = watch(call), 0
+        if status:
+            call.fault.step = items[index]
+            return status
+    return OK

@@ -1,0 +1,1 @@
+"""Hooks into other libraries. Each imports its library, and may import any of erased."""

@@ -1,0 +1,29 @@
+"""Lets threadpoolctl see and limit the thread pool. Importing this needs its release 3.2."""
+
+from threadpoolctl import LibController, register
+
+from erased._kernels.runtime.machine import VERSION
+from erased.context import get_num_threads, set_num_threads
+
+
+class Controller(LibController):  # type: ignore[misc]
+    """Recognises the module that holds the thread budget."""
+
+    user_api = internal_api = "erased"
+    filename_prefixes = ("context.",)
+    check_symbols = ("erased_thread_pool",)
+
+    def get_num_threads(self) -> int:
+        """The ambient budget."""
+        return get_num_threads()
+
+    def set_num_threads(self, num_threads: int) -> None:
+        """Set the ambient budget."""
+        set_num_threads(num_threads)
+
+    def get_version(self) -> str:
+        """The version of erased."""
+        return VERSION
+
+
+register(Controller)

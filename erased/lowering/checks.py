@@ -1,0 +1,157 @@
+"""Argument checks that several plans share. `where` starts each message."""
+
+import operator
+from collections.abc import Collection, Sequence
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from erased._kernels.python.layout import Layout, as_integers, dense_layout, layout_of
+from erased._kernels.python.overlap import may_repeat
+from erased.dtypes import DType
+from erased.errors import ArityError, DTypeError, InvalidValueError, LayoutError, ShapeError
+
+Shape: TypeAlias = tuple[int, ...]
+Operand: TypeAlias = Any  # an array or a Layout
+Axes: TypeAlias = int | Sequence[int]
+InPlace: TypeAlias = bool | dict[int, int] | None
+
+
+def as_integer(value: Any, where: str) -> int:
+    """`value`, which must be an integer."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ShapeError(f"{where} needs an integer; got {value!r}") from None
+
+
+def is_number_below(value: Any, limit: int) -> bool:
+    """Whether `value` is an integer from 0, and not a bool."""
+    return not isinstance(value, bool) and isinstance(value, Integral) and 0 <= int(value) < limit
+
+
+def as_axis(axis: Any, rank: int, where: str) -> int:
+    """An axis, counted from the start."""
+    axis = as_integer(axis, where)
+    if not -rank <= axis < rank:
+        raise ShapeError(f"{where}: axis {axis} is out of range for rank {rank}")
+    return int(axis % rank)
+
+
+def as_axes(axes: Any, rank: int, where: str) -> Shape:
+    """Distinct axes, counted from the start. None means all."""
+    if axes is None:
+        return tuple(range(rank))
+    result = as_integers(axes, where)
+    if result and not 0 <= min(result) <= max(result) < rank:
+        result = tuple([as_axis(axis, rank, where) for axis in result])
+    if len(set(result)) < len(result):
+        raise ShapeError(f"{where} must not repeat an axis; got {axes!r}")
+    return result
+
+
+def is_axis_of_scalar(axis: Any, rank: int) -> bool:
+    """Whether it is the 0 or -1 that many of NumPy's functions take as all of a 0-d array."""
+    return not rank and isinstance(axis, Integral) and int(axis) in (0, -1)
+
+
+def per_axis(values: Any, rank: int, where: str) -> Shape:
+    """One integer for each axis."""
+    result = as_integers(values, where)
+    if len(result) != rank:
+        raise ShapeError(f"{where} needs {rank} entries, one per axis; got {result}")
+    return result
+
+
+def as_flag(value: Any, where: str) -> bool:
+    """The truth of `value`, which an array may lack."""
+    try:
+        return bool(value)
+    except ValueError:
+        raise InvalidValueError(f"{where} needs True or False; got {value!r}") from None
+
+
+def one_of(value: Any, choices: Collection[str], where: str) -> str:
+    """`value`, which must be among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidValueError(f"{where} needs one of {', '.join(choices)}; got {value!r}")
+    return value
+
+
+def same_dtype(got: DType, needed: DType, where: str) -> None:
+    """Refuse any dtype but the needed one."""
+    if got != needed:
+        raise DTypeError(f"{where} needs dtype {needed}; got {got}")
+
+
+def broadcast_shape(shapes: Sequence[Shape], where: str) -> Shape:
+    """NumPy's rule, up to rank 64."""
+    if len(set(shapes)) == 1:
+        return shapes[0]
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, extent in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = extent
+            elif extent not in (1, result[axis]):
+                raise ShapeError(
+                    f"{where} needs shapes that broadcast together; got {list(shapes)}"
+                )
+    return tuple(result)
+
+
+def result_layout(
+    out: Operand, dtype: DType, shape: Shape, name: str, order: Sequence[int] | None = None
+) -> Layout:
+    """The layout that `out` fixes, or else a dense one."""
+    if out is None:
+        return dense_layout(dtype, shape, range(len(shape)) if order is None else order)
+    layout = layout_of(out, f"{name}: out")
+    same_dtype(layout.dtype, dtype, f"{name}: out")
+    if layout.shape != shape:
+        raise ShapeError(f"{name}: out needs shape {shape}; got {layout.shape}")
+    if may_repeat(layout):
+        raise LayoutError(f"{name}: out needs an address of its own for each element; got {layout}")
+    return layout
+
+
+def as_inplace(inplace: InPlace, results: int, inputs: int, name: str) -> dict[int, int]:
+    """Which input each in-place result overwrites."""
+    if inplace is None or inplace is False:
+        return {}
+    pairs = {0: 0} if inplace is True else inplace
+    if not (
+        isinstance(pairs, dict)
+        and all(is_number_below(result, results) for result in pairs)
+        and all(is_number_below(source, inputs) for source in pairs.values())
+        and len(set(pairs.values())) == len(pairs)
+    ):
+        raise InvalidValueError(
+            f"{name}: inplace needs True, or a dict from results (below {results}) to distinct "
+            f"inputs (below {inputs}); got {inplace!r}"
+        )
+    return {int(result): int(source) for result, source in pairs.items()}
+
+
+def result_layouts(
+    out: Any,
+    results: Sequence[tuple[DType, Shape, Sequence[int] | None]],
+    inputs: Sequence[Layout],
+    inplace: dict[int, int],
+    name: str,
+) -> tuple[Layout, ...]:
+    """`result_layout` for each (dtype, shape, order), where some may take an input's layout."""
+    outs = [None] * len(results) if out is None else out if isinstance(out, tuple | list) else [out]
+    if len(outs) != len(results):
+        raise ArityError(
+            f"{name}: out needs {len(results)} entries, one per result; got {len(outs)}"
+        )
+    layouts = []
+    for index, (given, (dtype, shape, order)) in enumerate(zip(outs, results, strict=True)):
+        if index in inplace:
+            source = inputs[inplace[index]]
+            if given is not None and result_layout(given, dtype, shape, name) != source:
+                raise LayoutError(f"{name}: out {index} is in place, so it needs {source}")
+            layouts.append(result_layout(source, dtype, shape, f"{name} in place"))
+        else:
+            layouts.append(result_layout(given, dtype, shape, name, order))
+    return tuple(layouts)

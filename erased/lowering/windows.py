@@ -1,0 +1,196 @@
+"""Lowering for gather, scatter and the dynamic slices.
+
+Besides the public modes there is "wrap": a negative index counts from the end, and the rest raise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from erased._kernels.index.index_step import GatherStep, ScatterStep
+from erased._kernels.index.indices import DynamicMoveStep, IndexCheckStep
+from erased._kernels.python.layout import View, constant_view
+from erased._kernels.runtime.step import Step
+from erased.dtypes import name_of
+from erased.errors import ShapeError
+from erased.lowering.assembly import move
+from erased.lowering.specs import Windows
+from erased.op_table import HALF, OPS
+
+_CHECKED = ("raise", "wrap")
+_CUTTING = ("fill", "drop")  # modes in which a window can be partly outside
+_FIRST_COORDINATE = 4  # among the nest's operands
+
+
+class _Axis(NamedTuple):
+    """An axis of the other array, with its strides in all three."""
+
+    extent: int
+    other: int
+    indices: int
+    operand: int
+    walks: int | None  # this operand axis
+    collides: bool  # whether two positions along it can reach the same element
+
+
+def _axes(windows: Windows, operand: View, indices: View, other: View) -> list[_Axis]:
+    return [
+        _Axis(
+            extent,
+            stride,
+            index_stride,
+            operand_stride,
+            walked,
+            walked is None or walked in windows.mapped,
+        )
+        for extent, stride, index_stride, operand_stride, walked in zip(
+            other.shape,
+            other.strides,
+            indices.picked(windows.index_axes).strides,
+            operand.picked(windows.operand_axes).strides,
+            windows.operand_axes,
+            strict=True,
+        )
+        if extent > 1
+    ]
+
+
+def _fold_item(axes: list[_Axis], width: int, mode: str) -> tuple[int, bool]:
+    """Remove the window axes that make one contiguous item. Returns its width, and whether two
+    items are always the same or disjoint."""
+    disjoint = True
+    for axis in sorted(axes, key=lambda axis: abs(axis.other)):
+        foldable = axis.walks is not None and not (axis.collides and mode in _CUTTING)
+        if foldable and axis.other == axis.operand == width and not axis.indices:
+            axes.remove(axis)
+            width *= axis.extent
+            disjoint = disjoint and not axis.collides
+    return width, disjoint
+
+
+def _tables(
+    axes: list[_Axis], windows: Windows, operand: View, indices: View, mode: str
+) -> tuple[list[tuple[int, ...]], list[tuple[int, ...]]]:
+    """The nest's rows and the components, as `IndexStep` takes them."""
+    cut = [axis for axis in windows.mapped if windows.sizes[axis] > 1 and mode in _CUTTING]
+    rows, count = [(1, 0, 0, 0, 0, *[0] * len(cut))], 1
+    for axis in reversed(axes):
+        along = 0 if axis.walks in cut else axis.operand
+        coordinates = [int(axis.walks == walked) for walked in cut]
+        rows.append(
+            (axis.extent, axis.other, axis.indices, along, count * axis.collides, *coordinates)
+        )
+        count *= axis.extent if axis.collides else 1
+    gap = 0 if windows.vector_axis is None else indices.strides[windows.vector_axis]
+    components: list[tuple[int, ...]] = [
+        (
+            n * gap,
+            operand.strides[axis],
+            operand.shape[axis] - (1 if axis in cut else windows.sizes[axis]),
+            operand.shape[axis] if mode == "wrap" else 0,
+            _FIRST_COORDINATE + cut.index(axis) if axis in cut else 0,
+        )
+        for n, axis in enumerate(windows.mapped)
+    ]
+    return rows[::-1], components
+
+
+def _check(windows: Windows, operand: View, indices: View, mode: str) -> list[Step]:
+    if mode not in _CHECKED or not indices.size:
+        return []
+    ranges = [
+        (-operand.shape[axis] * (mode == "wrap"), operand.shape[axis] - windows.sizes[axis])
+        for axis in windows.mapped
+    ]
+    return [IndexCheckStep(indices, windows.vector_axis, ranges)]
+
+
+def _refuse_empty(operand: View, windows: Windows, mode: str) -> None:
+    """An empty operand has no window to clamp to; in other modes, every index is outside."""
+    unindexed = any(n == 0 for axis, n in enumerate(operand.shape) if axis not in windows.mapped)
+    if mode == "clamp" or (mode in _CHECKED and unindexed):
+        raise ShapeError(f"an operand of shape {operand.shape} has no element to index")
+
+
+def lower_gather(
+    dest: View, operand: View, indices: View, windows: Windows, mode: str
+) -> list[Step]:
+    """Read a window of `operand` for each index vector."""
+    steps = _check(windows, operand, indices, mode)
+    if not dest.size:
+        return steps
+    if not operand.size:
+        _refuse_empty(operand, windows, mode)
+        return steps + move(dest, constant_view(np.zeros((), dest.dtype)))
+    axes = _axes(windows, operand, indices, dest)
+    width, _ = _fold_item(axes, operand.itemsize, mode)
+    tables = _tables(axes, windows, operand, indices, mode)
+    return [*steps, GatherStep(operand, indices, dest, *tables, width, mode != "fill")]
+
+
+def lower_scatter(
+    dest: View,
+    operand: View | None,
+    indices: View,
+    updates: View,
+    windows: Windows,
+    combine: str,
+    mode: str,
+) -> list[Step]:
+    """Copy `operand`, unless it is None, and combine a window of `updates` for each index
+    vector."""
+    steps = _check(windows, dest, indices, mode) + ([] if operand is None else move(dest, operand))
+    if not updates.size:
+        return steps
+    if not dest.size:
+        _refuse_empty(dest, windows, mode)
+        return steps
+    axes = _axes(windows, dest, indices, updates)
+    width, disjoint = _fold_item(axes, dest.itemsize, mode)
+    # Duplicates apply in the indices' C order. Axes along which nothing collides can go anywhere.
+    ordered = [axis for axis in axes if axis.walks is None]
+    ordered += sorted(
+        (a for a in axes if a.collides and a.walks is not None), key=lambda a: -abs(a.other)
+    )
+    for axis in axes:
+        if not axis.collides:
+            slower = [
+                n for n, placed in enumerate(ordered, 1) if abs(placed.other) > abs(axis.other)
+            ]
+            ordered.insert(max(slower, default=0), axis)
+    loop, dtype = None, name_of(dest.dtype)
+    if combine != "set":
+        loop = f"scatter {combine} {dtype if dtype in HALF else OPS[combine].loop_dtype(dtype)}"
+    tables = _tables(ordered, windows, dest, indices, mode)
+    return [
+        *steps,
+        ScatterStep(loop, dest, indices, updates, *tables, width, mode != "drop", disjoint),
+    ]
+
+
+def _check_starts(whole: View, window: View, starts: View, mode: str) -> list[Step]:
+    ranges = [(0, extent - size) for extent, size in zip(whole.shape, window.shape, strict=True)]
+    return [IndexCheckStep(starts, 0, ranges)] if mode == "raise" and ranges else []
+
+
+def _move_window(dest: View, source: View, whole: View, starts: View, reads: bool) -> list[Step]:
+    if not dest.size or not starts.size:
+        return move(dest, source)
+    return [DynamicMoveStep(dest, source, whole, starts, reads)]
+
+
+def lower_dynamic_slice(dest: View, operand: View, starts: View, mode: str) -> list[Step]:
+    """Copy the window at `starts`."""
+    window = operand.restrided(dest.shape, operand.strides)
+    steps = _check_starts(operand, dest, starts, mode)
+    return steps + _move_window(dest, window, operand, starts, True)
+
+
+def lower_dynamic_update(
+    dest: View, operand: View | None, update: View, starts: View, mode: str
+) -> list[Step]:
+    """Copy `operand`, unless it is None, and write `update` at `starts`."""
+    steps = _check_starts(dest, update, starts, mode)
+    steps += [] if operand is None else move(dest, operand)
+    window = dest.restrided(update.shape, dest.strides)
+    return steps + _move_window(window, update, dest, starts, False)

@@ -1,0 +1,81 @@
+"""Running a function on stand-ins, to make a program of it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from erased._kernels.python.dispatch import weak_scalar
+from erased._kernels.python.layout import Layout
+from erased._kernels.runtime.float_mode import DefaultFloatMode
+from erased.errors import ProgramError
+from erased.ops.intake import is_weak
+from erased.program.program import Program
+from erased.tracing.functions import arrays, subscripts, ufuncs  # noqa: F401  (they register their rules)
+from erased.tracing.numbers import TracedNumber
+from erased.tracing.recorder import Recorder, as_plain
+from erased.tracing.traced import Traced, as_result, value_of
+
+
+class Slot(NamedTuple):
+    """The place of an array in a nest of tuples, lists and dicts."""
+
+    number: int
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    """The same nest of tuples, lists and dicts, with `function` of each leaf, in order."""
+    if isinstance(tree, dict):
+        return {key: map_leaves(function, entry) for key, entry in tree.items()}
+    if not isinstance(tree, tuple | list) or isinstance(tree, Slot):
+        return function(tree)
+    entries = [map_leaves(function, entry) for entry in tree]
+    return type(tree)(*entries) if hasattr(tree, "_fields") else type(tree)(entries)
+
+
+def stand_in(recorder: Recorder, example: Any, array: Any = None) -> Traced:
+    """The program's next input, like an array, a layout or a number. `array` has its data."""
+    weak = type(example) if is_weak(example) else None
+    if array is None:
+        array = weak_scalar(example)[0] if weak else example
+    if not isinstance(array, Layout):
+        array = as_plain(array, "an example")
+    value = recorder.input(Layout(array.dtype.newbyteorder("="), array.shape), weak)
+    traced = (TracedNumber if weak else Traced)(recorder, value, read_only=True)
+    return as_result(traced) if isinstance(example, np.generic) else traced
+
+
+def record(recorder: Recorder, call: Callable[[], Any]) -> tuple[Program, Any]:
+    """The program of a call, and the nest that it returned, with a `Slot` for each output."""
+    outputs = []
+
+    def output(leaf: Any) -> Any:
+        if leaf is None or isinstance(leaf, str):
+            return leaf
+        if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
+            raise ProgramError(
+                "a traced function needs to return arrays and numbers, or tuples, lists and dicts "
+                f"of them; got {type(leaf).__name__}"
+            )
+        outputs.append(value_of(leaf) if isinstance(leaf, Traced) else recorder.capture(leaf))
+        return Slot(len(outputs) - 1)
+
+    try:
+        with DefaultFloatMode():  # what the function works out now stays in the program
+            nest = map_leaves(output, call())
+        if not outputs:
+            raise ProgramError("a traced function needs to return an array; got nothing")
+        return recorder.finish(outputs), nest
+    finally:
+        recorder.close()
+
+
+def trace(function: Callable[..., Any], *examples: Any) -> Program:
+    """The program that ordinary NumPy code computes, for the examples' shapes and dtypes only.
+
+    Each example is an array, a `Layout` or a Python number, and is one of the program's inputs.
+    The program refuses other dtypes and ranks, and other extents if the function read any.
+    """
+    recorder = Recorder()
+    arguments = [stand_in(recorder, example) for example in examples]
+    return record(recorder, lambda: function(*arguments))[0]

@@ -1,0 +1,190 @@
+"""The ops that round, against mpmath or a wider type."""
+
+import math
+
+import mpmath as mp
+import numpy as np
+import pytest
+from oracle import edge_values, joined
+from support import assert_same
+
+import erased as er
+from erased.op_table import COMPLEX, HALF, NATIVE_FLOAT, OPS
+
+EXACT = {
+    "exp": mp.exp, "expm1": mp.expm1, "log": mp.log, "log1p": mp.log1p, "sin": mp.sin,
+    "cos": mp.cos, "tanh": mp.tanh, "sqrt": mp.sqrt, "rsqrt": lambda x: 1 / mp.sqrt(x),
+    "logistic": lambda x: 1 / (1 + mp.exp(-x)), "erf": mp.erf, "pow": mp.power, "atan2": mp.atan2,
+    "abs": abs, "sign": lambda z: z / abs(z), "divide": lambda a, b: a / b,
+}  # fmt: skip
+WIDE = {
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "logistic": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
+    "erf": np.vectorize(math.erf, otypes="d"),
+}
+UNARY = [op.name for op in OPS.values() if not op.exact and op.arity == 1]
+BOUNDED = ("sin", "cos", "tanh", "erf", "logistic")
+
+
+def apply(op, *xs):
+    return er.FusedPlan([(op, *range(len(xs)))], *xs)(*xs)
+
+
+def in_double(op, *xs):
+    with np.errstate(all="ignore"):
+        return (WIDE.get(op) or getattr(np, op))(*[x.astype("f8") for x in xs])
+
+
+def arguments(dtype, count, seed=0):
+    """Every binade, then more of the ranges where the functions change method or run out."""
+    rng = np.random.default_rng(seed)
+    parts = [rng.integers(0, 256, count * np.dtype(dtype).itemsize, "u1").view(dtype)]
+    parts += [rng.uniform(-reach, reach, count) for reach in (1.2, 7, 110, 760, 2e6)]
+    parts += [1 + rng.normal(size=count) * 2.0 ** rng.integers(-30, 0, count)]
+    parts += [rng.integers(1, 10**6, count) * (np.pi / 2), edge_values(dtype), np.array([1e22])]
+    return np.concatenate([part.astype(dtype) for part in parts])
+
+
+def assert_within_2_ulp(op, xs, exact_for=1500):
+    got, wide = apply(op, *xs), in_double(op, *xs)
+    with np.errstate(all="ignore"):
+        rounded = wide.astype(got.dtype)
+        special = ~np.isfinite(rounded) | (wide == 0)
+        assert_same(got[special], rounded[special])
+        got, wide, xs = got[~special], wide[~special], [x[~special] for x in xs]
+        spacing = np.spacing(np.nextafter(np.abs(rounded[~special]), 0)).astype("f8")
+        errors = np.abs(got - wide) / spacing
+    if got.dtype == "f8":  # no wider type is portable, so mpmath judges the likeliest misses
+        with mp.workprec(120):
+            for at in np.argsort(errors)[-exact_for:]:
+                if not all(0 < abs(x[at]) < np.inf for x in xs):
+                    continue  # mpmath has no signed zero
+                exact = EXACT[op](*[mp.mpf(float(x[at])) for x in xs])
+                errors[at] = abs(mp.mpf(float(got[at])) - exact) / spacing[at]
+    worst = np.argmax(errors)
+    assert errors[worst] <= 2, (errors[worst], [x[worst] for x in xs])
+    assert op not in BOUNDED or np.abs(got).max() <= 1
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+@pytest.mark.parametrize("op", UNARY)
+def test_unary(op, dtype):
+    assert_within_2_ulp(op, [arguments(dtype, 20_000)])
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+@pytest.mark.parametrize("op", ["pow", "atan2"])
+def test_binary(op, dtype):
+    rng, x = np.random.default_rng(1), arguments(dtype, 20_000)
+    with np.errstate(all="ignore"):
+        # Exponents that carry each base across the whole range of results.
+        spanning = rng.uniform(-1.1, 1, len(x)) * np.log(np.finfo(dtype).max) / np.log(np.abs(x))
+        others = [rng.permutation(x), x * rng.uniform(-3, 3, len(x)), spanning, np.rint(spanning)]
+        others = [y.astype(dtype) for y in others]
+    for y in others:
+        assert_within_2_ulp(op, [x, y], 500)
+    a, b = (x.ravel() for x in np.meshgrid(edge_values(dtype), edge_values(dtype)))
+    assert_within_2_ulp(op, [a, b], 500)
+
+
+def nearest_quarter_turns(dtype):
+    """In each binade, the numbers closest to a multiple of pi/2, by continued fractions."""
+    info, angles = np.finfo(dtype), []
+    with mp.workprec(1400):
+        for exponent in range(-info.nmant, info.maxexp - info.nmant):
+            rest, older, old = mp.frac(mp.ldexp(2, exponent) / mp.pi), 0, 1
+            while old < 2 ** (info.nmant + 1):
+                whole, rest = mp.floor(1 / rest), mp.frac(1 / rest)
+                best, older, old = (older, old), old, int(whole) * old + older
+            angles += [math.ldexp(n, exponent) for n in best if n]
+    return np.array(angles, dtype)
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+def test_the_hardest_angles(dtype):
+    x = nearest_quarter_turns(dtype)
+    assert {"float32": 16367173 * 2.0**72, "float64": 6381956970095103 * 2.0**797}[dtype] in x
+    x = np.concatenate([x, -x[::7], 2 * x[:-2:3]])
+    with mp.workprec(120):
+        for op in ("sin", "cos"):
+            exact = [EXACT[op](mp.mpf(float(angle))) for angle in x]
+            for got, wanted, angle in zip(apply(op, x), exact, x, strict=True):
+                assert abs(float(got) - wanted) <= 2 * float(np.spacing(abs(got))), (op, angle)
+        x = np.append(x[::25], x[np.argsort(np.abs(np.cos(x)))[:9]])
+        for op in ("exp", "expm1", "sin", "cos", "tanh"):
+            for other in (0, 0.75):
+                parts = (x, np.full_like(x, other))
+                z = joined(*parts) if op in ("sin", "cos") else joined(*parts[::-1])
+                for got, argument in zip(apply(op, z), z, strict=True):
+                    wanted = EXACT[op](mp.mpc(complex(argument)))
+                    bound = 3 * float(np.finfo(dtype).eps) * abs(wanted)
+                    assert abs(complex(got) - wanted) <= bound, (op, argument)
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+def test_whole_powers_are_exact(dtype):
+    base, power = (x.ravel() for x in np.meshgrid(np.arange(-15, 16), np.arange(7)))
+    assert_same(apply("pow", base.astype(dtype), power.astype(dtype)), (base**power).astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", HALF)
+@pytest.mark.parametrize("op", UNARY)
+def test_every_half_value(op, dtype):
+    x = np.arange(2**16, dtype="u2").view(dtype)
+    with np.errstate(all="ignore"):
+        got, expected = apply(op, x), in_double(op, x).astype(dtype)
+        numbers = ~np.isnan(expected)
+        assert (np.isnan(got) != numbers).all()
+    assert np.abs(got.view("u2").astype(int) - expected.view("u2"))[numbers].max() <= 1
+
+
+def complex_arguments(dtype, seed):
+    rng, reach = np.random.default_rng(seed), np.finfo(dtype).maxexp - 2
+    sizes = np.concatenate([rng.integers(-reach, reach, 120), rng.integers(-12, 8, 280)])
+    z = (rng.normal(size=400) + 1j * rng.normal(size=400)) * 2.0**sizes
+    z[-60:-30] += 1
+    z[-30:] = np.exp(1j * z[-30:].real) - 1
+    return z.astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", COMPLEX)
+@pytest.mark.parametrize("op", [op for op in EXACT if "complex64" in OPS[op].dtypes])
+def test_complex(op, dtype):
+    xs = [complex_arguments(dtype, seed) for seed in range(OPS[op].arity)]
+    if op == "pow":
+        xs[1] = np.concatenate([xs[1][120:] / 8, np.arange(120) % 20 - 10]).astype(dtype)
+    info, checked = np.finfo(dtype), 0
+    with mp.workprec(300):
+        for got, *zs in zip(apply(op, *xs), *xs, strict=True):
+            if op in ("exp", "expm1", "sin", "cos", "tanh", "logistic") and abs(zs[0]) > 1e8:
+                continue
+            exact = EXACT[op](*[mp.mpc(complex(z)) for z in zs])
+            if abs(exact) < float(info.max) / 2:
+                bound = 6 * (float(info.eps) * abs(exact) + float(info.smallest_subnormal))
+                assert abs(mp.mpc(complex(got)) - exact) <= bound, (zs, got)
+                checked += 1
+    assert checked > 250
+
+
+@pytest.mark.parametrize("dtype", COMPLEX)
+@pytest.mark.parametrize(
+    "op", ["exp", "log", "sqrt", "sin", "cos", "tanh", "abs", "sign", "divide"]
+)
+def test_complex_special_values(op, dtype):
+    xs = [x.ravel() for x in np.meshgrid(*[edge_values(dtype)] * OPS[op].arity)]
+    with np.errstate(all="ignore"):
+        got, expected = apply(op, *xs), getattr(np, op)(*xs)
+    tolerance = 8 * np.finfo(dtype).eps
+    for part in (np.real, np.imag):
+        np.testing.assert_allclose(part(got), part(expected), rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT + COMPLEX)
+@pytest.mark.parametrize("op", [op.name for op in OPS.values() if not op.exact])
+def test_a_result_does_not_depend_on_its_neighbours(op, dtype):
+    if dtype not in OPS[op].dtypes:
+        dtype = np.finfo(dtype).dtype
+    xs = [arguments(np.finfo(dtype).dtype, 12, seed) for seed in range(OPS[op].arity)]
+    xs = [joined(x, x[::-1]) if dtype in COMPLEX else x for x in xs]
+    singly = [apply(op, *[x[at : at + 1] for x in xs]) for at in range(len(xs[0]))]
+    assert_same(apply(op, *xs), np.concatenate(singly))
