@@ -6,7 +6,6 @@ The names in `__all__` are the public interface. Submodules other than `erased.o
 import contextlib as _contextlib
 import importlib as _importlib
 import os as _os
-import sys as _sys
 import typing as _typing
 
 from erased._kernels.python.plan import Plan
@@ -27,6 +26,7 @@ from erased.errors import (
     UnsupportedOpError,
 )
 from erased.layout import Layout, Uninit
+from erased.naming import public as _public
 
 if _typing.TYPE_CHECKING:
     from erased import ops
@@ -54,13 +54,6 @@ if _typing.TYPE_CHECKING:
 
 with _contextlib.suppress(ImportError):
     _importlib.import_module("erased.integrations.threadpoolctl")
-
-# Pickles from release 0.1.0 name modules that have moved. All that they want of them is here.
-for _old in (
-    "_kernels.context", "_kernels.layout", "_kernels.plan", "plans.specs", "program.fuse",
-    "program.tracing",
-):  # fmt: skip
-    _sys.modules[f"erased.{_old}"] = _sys.modules[__name__]
 
 # These load at first use, to keep `import erased` quick.
 _LAZY = {
@@ -100,6 +93,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@_public
 def get_include() -> str:
     """The directory that holds `erased.h`."""
     return _os.path.join(_os.path.dirname(__file__), "include")

@@ -4,15 +4,18 @@ import numpy as np
 
 from erased._kernels.runtime import machine
 from erased._kernels.runtime.context import ExecContext, get_num_threads, set_num_threads
+from erased.naming import public
 
 __all__ = ["ExecContext", "get_num_threads", "set_num_threads", "show_config", "simd_level"]
 
 
+@public
 def simd_level() -> str:
     """The inner loops in use: "x86-64-v3", or "baseline" (which `ERASED_SIMD` can force)."""
     return machine.SIMD_LEVEL
 
 
+@public
 def show_config() -> None:
     """Print the versions, the SIMD level, the thread budget and the cache thresholds."""
     print(

@@ -1,5 +1,7 @@
 """The errors that erased raises. Each also derives from the built-in that NumPy would raise."""
 
+from erased.naming import public
+
 
 class ErasedError(Exception):
     """The base of every error that erased raises."""
@@ -51,3 +53,7 @@ class ProgramError(ErasedError, ValueError):
 
 class CapabilityError(ErasedError, PermissionError):
     """An executor's capability was not granted."""
+
+
+for _error in (ErasedError, *ErasedError.__subclasses__()):
+    public(_error)

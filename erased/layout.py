@@ -1,37 +1,34 @@
-"""Layouts and uninitialised destinations."""
+"""What describes an array without its data: shapes, layouts, and the views that steps take."""
 
-from typing import Any
+from typing import Protocol, TypeAlias
 
-from erased._kernels.python.layout import Layout
-from erased.dtypes import Array
-from erased.errors import DTypeError, LayoutError
+from erased._kernels.python.layout import (
+    Layout,
+    as_integers,
+    constant_view,
+    dense_layout,
+    layout_of,
+    memory_order,
+    operand_views,
+    view_of,
+)  # fmt: skip
+from erased._kernels.python.uninit import Uninit
+from erased._kernels.runtime.view import ARENA_BUFFER, FIRST_OPERAND_BUFFER, View
+from erased.dtypes import DType
 
-__all__ = ["Layout", "Uninit"]
+__all__ = [
+    "ARENA_BUFFER", "FIRST_OPERAND_BUFFER", "Layout", "Shape", "Shaped", "Uninit", "View",
+    "as_integers", "constant_view", "dense_layout", "layout_of", "memory_order", "operand_views",
+    "view_of",
+]  # fmt: skip
+
+Shape: TypeAlias = tuple[int, ...]
 
 
-class Uninit:
-    """Writable raw bytes with a layout, which `plan.execute_uninit` fills and nobody can read."""
-
-    __slots__ = ("__array", "__layout")
-
-    def __init__(self, buffer: Any, layout: Layout, *, byte_offset: int = 0) -> None:
-        if not isinstance(layout, Layout):
-            raise DTypeError(f"Uninit: layout needs a Layout; got {type(layout).__name__}")
-        self.__layout = layout
-        self.__array = layout.view(buffer, byte_offset=byte_offset)
-        if not self.__array.flags.writeable:
-            raise LayoutError("Uninit: buffer needs to be writable; got read-only memory")
+class Shaped(Protocol):
+    """All that a rule needs of an operand: a layout, or a value of a graph."""
 
     @property
-    def layout(self) -> Layout:
-        """The layout that a plan must write."""
-        return self.__layout
-
-    def _expose(self) -> Array:
-        return self.__array.view()
-
-    def __reduce__(self) -> str:
-        raise TypeError("an Uninit cannot be copied or pickled: that would read it")
-
-    def __repr__(self) -> str:
-        return f"<Uninit {self.layout!r}>"
+    def dtype(self) -> DType: ...  # noqa: D102
+    @property
+    def shape(self) -> Shape: ...  # noqa: D102

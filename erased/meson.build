@@ -1,6 +1,6 @@
 python.install_sources(
   '__init__.py', '__init__.pxd', 'context.py', 'dtypes.py', 'errors.py', 'foreign.py', 'layout.py',
-  'op_table.py', 'py.typed', subdir: 'erased')
+  'naming.py', 'op_table.py', 'py.typed', subdir: 'erased')
 
 foreach package : [
   'executors', 'graph', 'include', 'integrations', 'lowering', 'ops', 'plans', 'program', 'tracing',

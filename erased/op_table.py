@@ -24,8 +24,18 @@ COMPLEX_OF = dict(zip(NATIVE_FLOAT, COMPLEX, strict=True))
 UNSIGNED_OF = dict(zip(SIGNED, UNSIGNED, strict=True))
 
 
+def working_dtype(dtype: str) -> str:
+    """The dtype that arithmetic on `dtype` is done in: halves compute in float32."""
+    return "float32" if dtype in HALF else dtype
+
+
+def signless_dtype(dtype: str) -> str:
+    """The dtype whose loops serve for arithmetic that wraps, which is blind to signs."""
+    return UNSIGNED_OF.get(dtype) or working_dtype(dtype)
+
+
 class Op(NamedTuple):
-    """One element-wise op. Its scalar function, in `_kernels/loops/`, has the same name."""
+    """One element-wise op. Its scalar function is its `formula`, or `<name>_of` in the loops."""
 
     name: str
     operands: str  # parameter names, separated by spaces
@@ -38,6 +48,7 @@ class Op(NamedTuple):
     scalars: bool = False  # has loops for a scalar on either side
     rare: tuple[str, ...] = ()  # dtypes where `<name>_is_rare` sends arguments to `<name>_rare`
     guard: str = ""  # what an integer right operand is checked as: "divisor" or "exponent"
+    formula: str = ""  # the scalar function for real numbers, if one Cython expression says it
 
     @property
     def arity(self) -> int:
@@ -54,9 +65,7 @@ class Op(NamedTuple):
 
     def loop_dtype(self, dtype: str) -> str:
         """The dtype whose loop does the work for operands of `dtype`."""
-        if dtype in HALF:
-            return "float32"
-        return UNSIGNED_OF.get(dtype, dtype) if self.signless else dtype
+        return signless_dtype(dtype) if self.signless else working_dtype(dtype)
 
 
 def _maths(name: str, summary: str, rare: tuple[str, ...] = (), cost: int = 8) -> Op:
@@ -71,16 +80,26 @@ def _division(name: str, dtypes: tuple[str, ...], summary: str, rare: tuple[str,
 def _comparison(name: str, symbol: str) -> Op:
     equality = symbol in ("==", "!=")
     return Op(name, "a b", ALL if equality else ORDERED, f"Whether `a {symbol} b`.", "bool",
-              signless=equality, scalars=True)  # fmt: skip
+              signless=equality, scalars=True, formula=f"a {symbol} b")  # fmt: skip
+
+
+def _operator(name: str, formula: str, dtypes: tuple[str, ...], scalars: bool = True) -> Op:
+    operands, summary = (
+        "a b" if " " in formula else "x",
+        f"`{formula}`" + "; integers wrap" * (dtypes == NUMBER),
+    )
+    return Op(
+        name, operands, dtypes, f"{summary}.", signless=True, scalars=scalars, formula=formula
+    )
 
 
 _ROWS = (
-    Op("negate", "x", NUMBER, "`-x`; integers wrap.", signless=True),
+    _operator("negate", "-x", NUMBER, scalars=False),
     Op("abs", "x", NUMBER, "The magnitude of `x`, real for complex `x`.", "real", rare=COMPLEX),
     Op("sign", "x", NUMBER, "-1, 0 or 1; `x / abs(x)` for complex `x`.", rare=COMPLEX),
-    Op("add", "a b", NUMBER, "`a + b`; integers wrap.", signless=True, scalars=True),
-    Op("subtract", "a b", NUMBER, "`a - b`; integers wrap.", signless=True, scalars=True),
-    Op("multiply", "a b", NUMBER, "`a * b`; integers wrap.", signless=True, scalars=True),
+    _operator("add", "a + b", NUMBER),
+    _operator("subtract", "a - b", NUMBER),
+    _operator("multiply", "a * b", NUMBER),
     _division("divide", NUMBER, "`a / b`.", COMPLEX),
     Op("pow", "a b", NUMBER, "`a` to the power `b`.", cost=24, exact=False, rare=REAL,
        scalars=True, guard="exponent"),
@@ -104,27 +123,31 @@ _ROWS = (
     Op("ceil", "x", FLOAT, "`x`, rounded up."),
     Op("round", "x", FLOAT, "The nearest whole number; halves go to the even one."),
     Op("complex", "re im", NATIVE_FLOAT, "The complex number with these parts.", "complex"),
-    Op("maximum", "a b", ORDERED, "The larger; NaN wins, and a tie gives `a`.", scalars=True),
-    Op("minimum", "a b", ORDERED, "The smaller; NaN wins, and a tie gives `a`.", scalars=True),
+    Op("maximum", "a b", ORDERED, "The larger; NaN wins, and a tie gives `a`.", scalars=True,
+       formula="combine(MAX, a, b)"),
+    Op("minimum", "a b", ORDERED, "The smaller; NaN wins, and a tie gives `a`.", scalars=True,
+       formula="combine(MIN, a, b)"),
     _comparison("less", "<"),
     _comparison("less_equal", "<="),
     _comparison("greater", ">"),
     _comparison("greater_equal", ">="),
     _comparison("equal", "=="),
     _comparison("not_equal", "!="),
-    Op("clamp", "x lower upper", ORDERED, "`minimum(maximum(x, lower), upper)`."),
-    Op("bitwise_not", "x", BOOL + INTEGER, "`~x`.", signless=True),
-    Op("bitwise_and", "a b", BOOL + INTEGER, "`a & b`.", signless=True, scalars=True),
-    Op("bitwise_or", "a b", BOOL + INTEGER, "`a | b`.", signless=True),
-    Op("bitwise_xor", "a b", BOOL + INTEGER, "`a ^ b`.", signless=True, scalars=True),
+    Op("clamp", "x lower upper", ORDERED, "`minimum(maximum(x, lower), upper)`.",
+       formula="minimum_of(maximum_of(x, lower), upper)"),
+    _operator("bitwise_not", "~x", BOOL + INTEGER, scalars=False),
+    _operator("bitwise_and", "a & b", BOOL + INTEGER),
+    _operator("bitwise_or", "a | b", BOOL + INTEGER, scalars=False),
+    _operator("bitwise_xor", "a ^ b", BOOL + INTEGER),
     Op("shift_left", "a b", INTEGER, "`a << b`; 0 past the width.", signless=True, scalars=True),
     Op("shift_right", "a b", INTEGER, "`a >> b`; 0 or -1 past the width.", scalars=True),
-    Op("conj", "x", ALL, "The complex conjugate.", signless=True),
-    Op("real", "x", ALL, "The real part.", "real", signless=True),
-    Op("imag", "x", ALL, "The imaginary part.", "real", signless=True),
+    Op("conj", "x", ALL, "The complex conjugate.", signless=True, formula="x"),
+    Op("real", "x", ALL, "The real part.", "real", signless=True, formula="x"),
+    Op("imag", "x", ALL, "The imaginary part.", "real", signless=True, formula="0"),
     Op("is_finite", "x", ALL, "Whether `x` is neither infinite nor NaN.", "bool", signless=True),
     Op("is_nan", "x", ALL, "Whether `x` is NaN.", "bool", signless=True),
-    Op("select", "pred a b", ALL, "`a` where `pred` is true, else `b`.", signless=True),
+    Op("select", "pred a b", ALL, "`a` where `pred` is true, else `b`.", signless=True,
+       formula="a if pred else b"),
 )  # fmt: skip
 
 OPS = {op.name: op for op in _ROWS}

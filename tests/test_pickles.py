@@ -2,6 +2,10 @@
 
 import copy
 import pickle
+import pickletools
+import subprocess
+import sys
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +48,19 @@ def test_every_kind_of_thing_opens_whole(path):
     described = [(type(x), getattr(x, "args", ()), vars(x)) for x in today["with attributes"]]
     for x in stored["with attributes"]:
         assert (type(x), getattr(x, "args", ()), vars(x)) in described
+
+
+def test_new_pickles_and_tracebacks_name_only_public_modules():
+    words = [x for _, x, _ in pickletools.genops(pickle.dumps(things())) if isinstance(x, str)]
+    assert {x for x in words if x.startswith("erased")} == {"erased", "erased.ops"}
+    assert traceback.format_exception(er.ShapeError("why")) == ["erased.ShapeError: why\n"]
+    assert repr(er.Layout) == "<class 'erased.Layout'>"
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("0*")), ids=lambda path: path.name)
+def test_a_pickle_opens_before_erased_is_imported(path):
+    code = f"import pickle; print(len(pickle.load(open({str(path)!r}, 'rb'))))"
+    assert int(subprocess.check_output([sys.executable, "-P", "-c", code])) >= 3
 
 
 def test_a_stored_trace_keeps_what_it_accepts():

@@ -1,9 +1,10 @@
-"""Derive the polynomials of the vector maths, and write `maths/polynomials.pxi`. Needs mpmath.
+"""Derive the polynomials of the vector maths, and write `maths/polynomials.toml`. Needs mpmath.
 
 Each is a weighted minimax fit. Coefficients are rounded one at a time, lowest
 first, and the rest refitted, so that later ones make up for the rounding of earlier ones.
 """
 
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +12,13 @@ from typing import NamedTuple
 import mpmath as mp
 import numpy as np
 
-OUTPUT = Path(__file__).parents[1] / "erased/_kernels/loops/maths/polynomials.pxi"
+OUTPUT = Path(__file__).parents[1] / "erased/_kernels/loops/maths/polynomials.toml"
+HEADER = (
+    "# Written by tools/fit_polynomials.p"
+    "y: coefficients, lowest first, and each fit's relative error."
+)
 GRID_POINTS = 400
 LAWSON_ROUNDS = 100
-LONGEST_CHAIN = 7
 mp.mp.dps = 90
 
 Function = Callable[[mp.mpf], mp.mpf]
@@ -108,45 +112,16 @@ def fit(spec: Fit, precision: int) -> tuple[list[float], float]:
     return rounded, float(mp.log(max(abs(target - basis @ np.array(rounded, object))), 2))
 
 
-def horner(coefficients: list[float], name: str, variable: str) -> list[str]:
-    """Statements that leave the polynomial's value in `name`."""
-    highest, *others = [f"<floating>{c!r}" for c in reversed(coefficients)]
-    return [f"{name} = {highest}"] + [f"{name} = mul_add({name}, {variable}, {c})" for c in others]
-
-
-def statements(coefficients: list[float]) -> list[str]:
-    """Horner's rule.
-
-    A long one has separate chains for even and odd terms, to halve its latency.
-    """
-    if len(coefficients) <= LONGEST_CHAIN:
-        return [*horner(coefficients, "total", "t"), "return total"]
-    chains = horner(coefficients[1::2], "total", "t * t") + horner(
-        coefficients[2::2], "even", "t * t"
-    )
-    return [
-        *chains,
-        "total = mul_add(even, t, total)",
-        f"return mul_add(total, t, <floating>{coefficients[0]!r})",
-    ]
-
-
-def source(spec: Fit) -> str:
-    """A Cython function."""
-    lines = [
-        f"cdef inline floating {spec.name}(floating t) noexcept nogil:",
-        f'    """{spec.doc}."""',
-    ]
-    lines += ["    cdef floating total" + ", even" * (max(spec.terms) > LONGEST_CHAIN)]
-    for precision, branch in enumerate(["if floating is float:", "else:"]):
+def table(spec: Fit) -> str:
+    """The coefficients for each precision, in TOML."""
+    lines = [f"# {spec.doc}.", f"[{spec.name}]"]
+    for precision, key in enumerate(["float", "double"]):
         if spec.terms[precision]:
             coefficients, error = fit(spec, precision)
-            body = [f"# relative error 2^{error:.1f}", *statements(coefficients)]
-            lines += [f"    {branch}"] * all(spec.terms)
-            lines += ["    " * (1 + all(spec.terms)) + line for line in body]
-    return "\n".join(lines)
+            entry = f"{key} = {coefficients}~~#~2^{error:.1f}"  # a line never ends at a tilde
+            lines += textwrap.wrap(entry, 100, subsequent_indent="    ", break_on_hyphens=False)
+    return "\n".join(lines).replace("~", " ")
 
 
 if __name__ == "__main__":
-    header = "# Written by tools/fit_polynomials.py."
-    OUTPUT.write_text("\n\n\n".join([header, *map(source, FITS)]) + "\n")
+    OUTPUT.write_text("\n\n".join([HEADER, *map(table, FITS)]) + "\n")

@@ -1,84 +1,69 @@
-"""Write what follows from the op table: the eager functions, their exports and a docs table.
+"""Write what follows from the ops' definitions: their type stubs, and a table of the docs.
 
-Editors and type checkers need real definitions, so these are written out. A test checks that they
-are current.
+Editors and type checkers need the signatures written out. A test checks that they are current.
 """
 
-import ast
+import inspect
 import re
-import runpy
 import textwrap
 from pathlib import Path
 
+from erased import op_table, ops
+
 ROOT = Path(__file__).parents[1]
-TABLE = runpy.run_path(str(ROOT / "erased/op_table.py"))
-OPS = TABLE["OPS"].values()
-KINDS = ("BOOL", "INTEGER", "HALF", "NATIVE_FLOAT", "COMPLEX")
+KINDS = (op_table.BOOL, op_table.INTEGER, op_table.HALF, op_table.NATIVE_FLOAT, op_table.COMPLEX)
 INDENT, LINE_LENGTH = "    ", 100
-
-HEADER = '''"""The element-wise ops. Written by tools/write_tables.py, from the op table."""
-
+HEADER = """# Written by tools/write_tables.py.
+# fmt: off
+from collections.abc import Sequence
 from typing import Any
 
 from erased.dtypes import Array
-from erased.ops.arithmetic import define_elementwise
+from erased.lowering.checks import Axes
 from erased.ops.definition import Context
-'''
-FUNCTION = '''
+from erased.ops.definition import call as call
 
-def {name}({parameters}, *, out: Any = None, ctx: Context = None) -> Array:
-    """{summary}"""
-    return _{name}.call(({operands}), (), out, ctx)
+"""
+SHORT_NAMES = {
+    r"(collections\.abc|typing)\.": "",
+    r"int \| Sequence\[int\]": "Axes",
+    r"erased\.ExecContext \| None": "Context",
+    r"-> .*": "-> Array",
+    "'": '"',
+}
 
 
-_{name} = define_elementwise({name})
-'''
-
-
-def functions() -> str:
-    """The source of erased/ops/elementwise.py."""
-    return HEADER + "".join(
-        FUNCTION.format(
-            name=op.name,
-            summary=op.summary,
-            parameters=", ".join(f"{name}: Any" for name in op.operands.split()),
-            operands=", ".join(op.operands.split()) + "," * (op.arity == 1),
-        )
-        for op in OPS
-    )
+def stub(name: str) -> str:
+    """One op's signature and docstring."""
+    function = getattr(ops, name)
+    signature = str(inspect.signature(function))
+    for long, short in SHORT_NAMES.items():
+        signature = re.sub(long, short, signature)
+    unbroken = re.sub(r"(?<!,) ", "~", f"def {name}{signature}:")  # so lines end only at commas
+    head = textwrap.fill(
+        unbroken, LINE_LENGTH, subsequent_indent=2 * INDENT, break_on_hyphens=False
+    ).replace("~", " ")
+    doc = " ".join(f'"""{function.__doc__.strip()}"""'.split())
+    body = textwrap.fill(doc, LINE_LENGTH, initial_indent=INDENT, subsequent_indent=INDENT)
+    return f"{head}\n{body}\n"
 
 
 def dtype_table() -> str:
     """Which op is defined for which dtypes, in Markdown."""
     rows = ["| Op | Result | bool | integer | half | float | complex |", "|---" * 7 + "|"]
-    for op in OPS:
-        marks = " | ".join("yes" if TABLE[kind][0] in op.dtypes else "" for kind in KINDS)
+    for op in op_table.OPS.values():
+        marks = " | ".join("yes" if kind[0] in op.dtypes else "" for kind in KINDS)
         summary = op.summary.replace("|", r"\|")
         rows.append(f"| `{op.name}({', '.join(op.operands.split())})` | {summary} | {marks} |")
     return "\n".join(rows) + "\n"
-
-
-def exports(source: str) -> str:
-    """erased/ops/__init__.py, importing every row, with all its imports in `__all__`."""
-    rows = "".join(f"    {name},\n" for name in sorted(op.name for op in OPS))
-    source = re.sub(r"(?<=ops.elementwise import \(\n)[^)]*", rows, source)
-    imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
-    names = sorted({alias.name for node in imports for alias in node.names} - {"shortcuts"})
-    lines = textwrap.wrap(" ".join(f'"{name}",' for name in names), LINE_LENGTH - len(INDENT))
-    listing = "".join(f"{INDENT}{line}\n" for line in lines)
-    return re.sub(r"(?<=__all__ = \[\n)[^\]]*", listing, source)
 
 
 def wanted() -> dict[Path, str]:
     """What each file should hold."""
     page = ROOT / "docs/numerics.md"
     text = re.sub(r"\| Op \| Result \|.*\n(\|.*\n)*", lambda _: dtype_table(), page.read_text())
-    package = ROOT / "erased/ops/__init__.py"
-    return {
-        ROOT / "erased/ops/elementwise.py": functions(),
-        package: exports(package.read_text()),
-        page: text,
-    }
+    stubs = HEADER + "".join(stub(name) for name in ops.__all__ if name != "call")
+    return {ROOT / "erased/ops/__init__.pyi": stubs, page: text}
 
 
 if __name__ == "__main__":

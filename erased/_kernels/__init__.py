@@ -1,4 +1,4 @@
-"""The compiled engine. Nothing here is public; docs/design.md explains how it fits together."""
+"""The compiled engine. Nothing here is public. docs/design.md has its folders in order."""
 
 try:
     from erased._kernels.runtime import machine as machine

@@ -18,18 +18,21 @@ python.extension_module('_shared',
   custom_target(output: '_shared.c', command: [cython, '--generate-shared=@OUTPUT@']),
   dependencies: engine, override_options: 'optimization=2',
   install: true, subdir: 'erased/_kernels')
-python.install_sources('__init__.py', 'runtime/cpus.py', 'python/overlap.py',
+python.install_sources('__init__.py', 'runtime/cpus.py', 'python/overlap.py', 'python/uninit.py',
   preserve_path: true, subdir: 'erased/_kernels')
 
 foreach folder, names : {
-  'runtime': ['context', 'float_mode', 'machine', 'nest', 'pool', 'slab', 'step', 'tables'],
-  'move': ['interleave', 'move_planner', 'move_step', 'ports', 'shuffle', 'tiled_copy'],
+  'runtime': [
+    'context', 'float_mode', 'machine', 'nest', 'pool', 'slab', 'step', 'step_list', 'tables', 'view',
+  ],
+  'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'ports', 'shuffle', 'tiled_copy'],
   'elementwise': ['bytecode', 'elementwise_planner', 'elementwise_step'],
   'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],
   'dot': ['dot_step'],
   'python': [
-    'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout', 'plan',
+    'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
+    'op_function', 'plan',
   ],
 }
   installed = 'erased/_kernels' / folder
@@ -38,6 +41,8 @@ foreach folder, names : {
     source = custom_target(input: folder / name + '.pyx', output: name + '.c',
       depfile: name + '.c.dep', command: [translate, '--shared', package + '._shared'])
     python.extension_module(name, source, dependencies: engine, override_options: 'optimization=2',
+      # Only a type that is made from a spec can say that its module is `erased`.
+      c_args: name in ['context', 'layout', 'plan'] ? ['-DCYTHON_USE_TYPE_SPECS=1'] : [],
       install: true, subdir: installed)
     if import('fs').exists(folder / name + '.pyi')
       python.install_sources(folder / name + '.pyi', subdir: installed)

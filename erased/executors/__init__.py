@@ -1,1 +1,1 @@
-"""The contract for running ops somewhere else, and the executor that runs them here."""
+"""The contract for running ops somewhere else, and the executor that runs them here, on `ops`."""

@@ -8,6 +8,7 @@ from typing import Any
 from erased.errors import CapabilityError, InvalidValueError, UnsupportedOpError
 from erased.executors.contract import Executor, ExecutorCard, Request, Unsupported
 from erased.executors.cpu import CpuExecutor
+from erased.naming import public
 from erased.ops.registry import check_results
 
 _DEFAULT: tuple[Executor, frozenset[str]] = (CpuExecutor(), frozenset())
@@ -28,6 +29,7 @@ def _admit(executor: Executor, granted: frozenset[str]) -> Executor:
     return executor
 
 
+@public
 @contextlib.contextmanager
 def use_executor(executor: Executor, capabilities: Iterable[str] = ()) -> Iterator[Executor]:
     """Within the block, and for this thread or task alone, `execute` and `Program.run` use
@@ -56,6 +58,7 @@ def submit(executor: Executor, request: Request) -> tuple[Any, ...]:
     return check_results(results, request.outputs, f"{request.op} on executor {card.name!r}")
 
 
+@public
 def execute(request: Request) -> tuple[Any, ...]:
     """Run a request on the active executor, by default the CPU, and return its results."""
     if not isinstance(request, Request):

@@ -6,9 +6,11 @@ from typing import Any, Protocol, runtime_checkable
 
 from erased.dtypes import Array
 from erased.errors import InvalidValueError
+from erased.naming import public
 from erased.ops.registry import Meta, as_metas
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Request:
     """One op to run. `outputs` has the expected (shape, dtype) of each result."""
@@ -24,6 +26,7 @@ class Request:
         object.__setattr__(self, "outputs", as_metas(self.outputs, "Request: outputs"))
 
 
+@public
 @dataclass(frozen=True)
 class ExecutorCard:
     """Who an executor is, which ops it may accept, and the capability that using it needs."""
@@ -43,6 +46,7 @@ class ExecutorCard:
         object.__setattr__(self, "ops", frozenset(self.ops))
 
 
+@public
 @dataclass(frozen=True)
 class Unsupported:
     """An executor's answer when it declines a request. The request has had no effect."""
@@ -50,6 +54,7 @@ class Unsupported:
     reason: str
 
 
+@public
 @dataclass(frozen=True)
 class Flushed:
     """A receipt: the named executor has finished the `accepted` requests since its last flush."""
@@ -58,6 +63,7 @@ class Flushed:
     accepted: int
 
 
+@public
 @runtime_checkable
 class Executor(Protocol):
     """Runs requests on values of its own kind."""

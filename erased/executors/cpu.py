@@ -7,10 +7,12 @@ from erased._kernels.python.arrays import as_ndarray
 from erased.context import ExecContext
 from erased.dtypes import Array
 from erased.executors.contract import ExecutorCard, Flushed, Request, Unsupported
+from erased.naming import public
 from erased.ops.definition import DEFINITIONS
 from erased.ops.intake import as_plannable
 
 
+@public
 class CpuExecutor:
     """Runs each request at once, on ndarrays, within `ctx`."""
 

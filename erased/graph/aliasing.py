@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from erased.graph.fusion import Group
-from erased.graph.values import Value, lower_copy
+from erased.graph.values import Kernel, Result, Value
+from erased.graph.views import Alias, inverse
+from erased.lowering.movement import Copy
 
 
 class Aliases(NamedTuple):
@@ -12,7 +14,8 @@ class Aliases(NamedTuple):
 
     overwrites: set[Value]  # updating kernels that work on their first argument's memory
     destinations: dict[Value, int]  # the first value to be written in each destination
-    sources: dict[Value, Value]  # for a result that copies a view: the value that it is a view of
+    # For a result that copies a view: the inverses that lead from its destination to the base.
+    undoings: dict[Value, list[Alias]]
 
 
 def find_aliases(
@@ -23,71 +26,63 @@ def find_aliases(
     base: dict[Value, Value] = {}  # whose memory a view walks
     last_read: dict[Value, int] = {}
     readers: dict[Value, int] = {}
-    written: dict[Value, tuple[int, Value | Group]] = {}
+    written: dict[Value, int] = {}  # at this place
     for place, item in enumerate(schedule):
-        if isinstance(item, Group):
-            written.update(dict.fromkeys(item.stored, (place, item)))
-        elif item.kind == "view":
-            base[item] = base.get(item.args[0], item.args[0])
-        elif item.kind == "result":
-            written[item] = written[item.args[0]]
-        elif item.kind == "kernel":
-            written[item] = (place, item)
-        for arg in _reads(item):
+        match item:
+            case Group():
+                written.update(dict.fromkeys(item.stored, place))
+            case Kernel():
+                written[item] = place
+            case Alias():
+                base[item] = base.get(item.args[0], item.args[0])
+            case Result():
+                written[item] = written[item.args[0]]
+        for arg in item.needs if isinstance(item, Group) else item.args:
             last_read[base.get(arg, arg)] = place
             readers[arg] = readers.get(arg, 0) + 1
     returned = set(results)
 
-    def is_last_update(update: Value) -> bool:
-        first, *others = update.args
-        return last_read.get(first) == written[update][0] and first not in [
-            base.get(x, x) for x in others
-        ]
-
-    overwrites = {
-        value
-        for value in written
-        if value.kind == "kernel"
-        and value.how.updates
-        and value.args[0] in written
-        and value.args[0] not in returned
-        and is_last_update(value)
-    }
+    def is_last_update(value: Value) -> bool:
+        return (
+            isinstance(value, Kernel)
+            and value.primitive.updates
+            and last_read.get(value.args[0]) == written[value]
+            and value.args[0] not in [base.get(x, x) for x in value.args[1:]]
+        )
 
     def may_overwrite(value: Value, source: Value) -> bool:
-        place, item = written[value]
+        place = written[value]
         if last_read.get(source, -1) != place:
             return last_read.get(source, -1) < place
-        if isinstance(item, Group):  # each element is read before the same one is written
+        if isinstance(item := schedule[place], Group):  # it reads each element, then writes it
             return all(base.get(arg) is not source for arg in item.needs)
-        return item.how.updates and item.args[0] is source and is_last_update(item)
+        return is_last_update(item) and item.args[0] is source
 
-    destinations, sources = {}, {}
+    overwrites = {
+        x
+        for x in written
+        if is_last_update(x) and x.args[0] in written and x.args[0] not in returned
+    }
+    destinations, undoings = {}, {}
     for position, result in enumerate(results):
-        first = _viewed(result, readers) or result
-        if first is not result and (
-            first in returned or first not in written or position in inplace
-        ):
-            first = result
-        if first is not result:
-            sources[result] = first
+        first, (viewed, undoing) = result, _viewed(result, readers)
+        if undoing and viewed in written and viewed not in returned and position not in inplace:
+            first, undoings[result] = viewed, undoing
         while first in overwrites:
             first = first.args[0]
         if position not in inplace or may_overwrite(first, inplace[position]):
             destinations[first] = position
-    return Aliases(overwrites, destinations, sources)
+    return Aliases(overwrites, destinations, undoings)
 
 
-def _reads(item: Value | Group) -> Sequence[Value]:
-    return list(item.needs) if isinstance(item, Group) else item.args
-
-
-def _viewed(result: Value, readers: Mapping[Value, int]) -> Value | None:
-    """The value that `result` only copies, through views that can be undone, if nothing else
-    needs it."""
-    if result.kind != "kernel" or result.how.lower is not lower_copy or result.how.order:
-        return None
-    value = result.args[0]
-    while value.kind == "view" and value.how.inverse and readers[value] == 1:
-        value = value.args[0]
-    return value if readers[value] == 1 and value is not result.args[0] else None
+def _viewed(result: Value, readers: Mapping[Value, int]) -> tuple[Value, list[Alias]]:
+    """The value that `result` only copies, if nothing else needs it, and the way back to it."""
+    match result:
+        case Kernel(args=(value,), primitive=Copy(order=None | ())):
+            undoing = []
+            while isinstance(value, Alias) and readers[value] == 1 and (back := inverse(value)):
+                undoing.append(back)
+                value = value.args[0]
+            if readers[value] == 1:
+                return value, undoing
+    return result, []

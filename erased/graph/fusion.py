@@ -7,8 +7,8 @@ if nothing needs that value any sooner.
 from collections import defaultdict
 from collections.abc import Sequence
 
-from erased.graph.values import Value
-from erased.lowering.checks import Shape
+from erased.graph.values import Constant, Convert, Elementwise, Value
+from erased.layout import Shape
 
 # In one group. A longer chain is split, so that its registers and operands stay in cache.
 _MAX_VALUES = 1024
@@ -35,40 +35,35 @@ class Group:
         """Compute `value` here."""
         self.values.append(value)
         self.needs.pop(value, None)
-        self.needs.update({arg: None for arg in value.args if not is_immediate(arg)})
+        for arg in value.args:
+            if not (isinstance(arg, Constant) and arg.array.size == 1):  # part of an instruction
+                self.needs[arg] = None
 
 
-def is_immediate(value: Value) -> bool:
-    """Whether a value is part of the instructions that use it."""
-    return value.kind == "constant" and value.size == 1
-
-
-def _is_cheap_to_repeat(value: Value, users: Sequence[Group]) -> bool:
-    """Whether its users should each compute a value, even over a larger shape than its own."""
+def _can_join(value: Value, users: Sequence[Group]) -> bool:
+    """Whether each user should compute a value. A cheap one is worth repeating, or broadcasting."""
     if len(users) == 1:
-        return value.size == 1 or value.how == "convert"
-    return value.how == "convert" and value.args[0].kind != "map"
+        suits = users[0].shape == value.shape or isinstance(value, Convert) or value.size == 1
+        return suits and users[0].has_room(value)
+    is_cheap = isinstance(value, Convert) and not isinstance(value.args[0], Elementwise)
+    return is_cheap and all(user.has_room(value) for user in users)
 
 
 def fuse(values: Sequence[Value], results: Sequence[Value]) -> list[Value | Group]:
-    """The values in the order to run them, with each map replaced by at most one group."""
+    """The values in the order to run them, with groups in the place of the element-wise ones."""
     groups_using: dict[Value, dict[Group, None]] = defaultdict(dict)
     stored_for = dict.fromkeys(results, len(values))  # the first place that is not in a group
     newest: dict[Shape, Group] = {}
     schedule: list[Value | Group] = []
     for place in reversed(range(len(values))):
         value = values[place]
-        if value.kind != "map":
+        if not isinstance(value, Elementwise):
             schedule.append(value)
             stored_for.update(dict.fromkeys(value.args, place))
             continue
-        homes = list(groups_using.pop(value, ()))
-        if (
-            value in stored_for
-            or not _is_cheap_to_repeat(value, homes)
-            or not all(group.has_room(value) for group in homes)
-        ):
-            users = homes
+        homes = users = list(groups_using.pop(value, ()))
+        is_stored = value in stored_for
+        if is_stored or not _can_join(value, users):
             first_use = min([stored_for.get(value, len(values))] + [user.place for user in users])
             home = next(
                 (user for user in users if user.place == first_use), newest.get(value.shape)
@@ -81,12 +76,12 @@ def fuse(values: Sequence[Value], results: Sequence[Value]) -> list[Value | Grou
             ):
                 home = newest[value.shape] = Group(place, value.shape)
                 schedule.append(home)
-            if value in stored_for or users != [home]:
+            if is_stored or users != [home]:
                 home.stored.append(value)
             homes = [home]
         for group in homes:
             group.add(value)
             for arg in value.args:
-                if arg.kind == "map":
+                if isinstance(arg, Elementwise):
                     groups_using[arg][group] = None
     return schedule[::-1]

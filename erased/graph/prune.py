@@ -1,8 +1,10 @@
 """The pass that removes dead and repeated code."""
 
-from collections.abc import Hashable, Sequence
+import dataclasses
+import operator
+from collections.abc import Sequence
 
-from erased.graph.values import Value, copied
+from erased.graph.values import Elementwise, Kernel, Result, Value, copied
 
 
 def ancestors(roots: Sequence[Value]) -> list[Value]:
@@ -13,32 +15,30 @@ def ancestors(roots: Sequence[Value]) -> list[Value]:
             if arg not in seen:
                 seen.add(arg)
                 pending.append(arg)
-    return sorted(seen, key=lambda value: value.serial)
+    return sorted(seen, key=operator.attrgetter("serial"))
 
 
 def prune(outputs: Sequence[Value]) -> tuple[list[Value], list[Value]]:
-    """The live, distinct values in order, and the outputs among them. Rewrites their arguments."""
-    first: dict[tuple[Hashable, ...], Value] = {}
-    same: dict[Value, Value] = {}
-    values = []
-    for value in ancestors(outputs):
-        value.args = tuple([same.get(arg, arg) for arg in value.args])
-        twin = value
-        if value.key is not None:
-            twin = first.setdefault((value.kind, value.key, value.args), value)
-        if twin is value:
-            values.append(value)
-        else:
-            same[value] = twin
-    return values, [same.get(output, output) for output in outputs]
+    """The live, distinct values in order, and the results among them.
 
-
-def own_results(values: list[Value], outputs: Sequence[Value]) -> list[Value]:
-    """Make each output a value that is computed, and is no other output. Appends to `values`."""
+    Each result is computed, and is no other result, so that it can be written to a destination.
+    """
+    distinct: dict[tuple[object, ...], Value] = {}
+    changed: dict[Value, Value] = {}
+    for old in ancestors(outputs):
+        value = old
+        if changed and not changed.keys().isdisjoint(old.args):
+            value = dataclasses.replace(old, args=tuple([changed.get(x, x) for x in old.args]))
+        key = type(value), value.dtype, value.shape, value.args, value.detail()
+        value = distinct.setdefault(key, value)
+        if value is not old:
+            changed[old] = value
+    values = list(distinct.values())
     results: dict[Value, None] = {}
     for output in outputs:
-        if output.kind in ("input", "constant", "view") or output in results:
+        output = changed.get(output, output)
+        if output in results or not isinstance(output, Elementwise | Kernel | Result):
             output = copied(output)
             values.append(output)
         results[output] = None
-    return list(results)
+    return values, list(results)

@@ -1,87 +1,33 @@
-"""The values of a graph. Making one works out its shape and dtype, and computes nothing."""
+"""The nodes of a graph. Making one works out its shape and dtype, and computes nothing."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from erased._kernels.python.layout import Layout, View
-from erased._kernels.runtime.step import Step
-from erased.dtypes import Array, DType, dtype_named, name_of, numeric_name
-from erased.lowering.assembly import move
-from erased.lowering.checks import Shape, broadcast_shape
-from erased.lowering.contraction import Allocate
+from erased.dtypes import Array, DType, dtype_named, numeric_name
+from erased.layout import Shape
+from erased.lowering.checks import broadcast_shape
 from erased.lowering.expression import operand_dtype
+from erased.lowering.movement import Copy
+from erased.lowering.primitive import Primitive
 from erased.op_table import OPS
 
-Lower: TypeAlias = Callable[[list[View], list[View], Allocate], list[Step]]  # dests, sources
-Walk: TypeAlias = Callable[[View], View | None]
-
-_serials = itertools.count()
+next_serial = itertools.count().__next__
 
 
-class Reduction(NamedTuple):
-    """What slabs need to know of a kernel that reduces."""
-
-    op: str
-    axes: Shape
-
-
-class Kernel(NamedTuple):
-    """Work that is not element-wise."""
-
-    lower: Lower
-    order: Sequence[int] | None = None  # the memory order that it would like for its result
-    updates: bool = False  # its result is its first argument, changed; the two may be one view
-    free_axes: int = 0  # leading axes along which its one argument and its result can be cut
-    reduction: Reduction | None = None
-
-
-class Viewing(NamedTuple):
-    """Another walk over a value's memory. `walk` gives None where only C order would do."""
-
-    walk: Walk
-    inverse: Walk | None = None
-
-
+@dataclass(frozen=True, eq=False, slots=True)
 class Value:
-    """An array in a graph.
+    """An array in a graph. Each is equal only to itself, so passes can key on it."""
 
-    What `how` holds depends on `kind`: an input's layout, a constant's array, a `Viewing`, a map's
-    op name, a `Kernel`, or which of a kernel's several results this is. Two values with the same
-    arguments and the same `key`, if that is not None, are equal.
-    """
-
-    __slots__ = (
-        "args",
-        "bounds",
-        "dtype",
-        "how",
-        "key",
-        "kind",
-        "label",
-        "serial",
-        "shape",
-        "weak",
-    )
-
-    def __init__(
-        self,
-        kind: Literal["input", "constant", "view", "map", "kernel", "result"],
-        dtype: DType,
-        shape: Shape,
-        args: Sequence["Value"],
-        how: Any,
-        key: Hashable = None,
-    ) -> None:
-        self.kind, self.dtype, self.shape = kind, dtype, shape
-        self.args, self.how, self.key = tuple(args), how, key
-        self.serial = next(_serials)  # later than its arguments'
-        self.label = ""  # who asked for it, for messages
-        self.weak: type | None = None  # the type of the Python scalar that it stands for
-        self.bounds: tuple[int, int] | None = None  # of a weak integer, where they are known
+    dtype: DType
+    shape: Shape
+    args: tuple["Value", ...]
+    serial: int = field(default_factory=next_serial, kw_only=True)  # later than its arguments'
 
     @property
     def ndim(self) -> int:
@@ -93,52 +39,121 @@ class Value:
         """The number of elements."""
         return math.prod(self.shape)
 
+    @property
+    def weak(self) -> type | None:
+        """The type of the Python number that it stands for, if it does."""
+        return None
 
-def argument(layout: Layout) -> Value:
-    """One of the graph's inputs."""
-    return Value("input", layout.dtype, layout.shape, (), layout)
+    def detail(self) -> Hashable:
+        """What tells it from nodes of its kind, dtype, shape and arguments: its last field."""
+        detail: Hashable = getattr(self, self.__match_args__[-1])
+        return detail
 
 
-def constant(array: Array) -> Value:
+@dataclass(frozen=True, eq=False, slots=True)
+class Input(Value):
+    """An array that comes with each call."""
+
+    def detail(self) -> Hashable:
+        return self.serial
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Number(Input):
+    """A Python number, which takes its dtype from the arrays that it meets."""
+
+    kind: type
+    bounds: tuple[int, int] | None = None  # of an integer, where they are known
+
+    @property
+    def weak(self) -> type:
+        return self.kind
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Constant(Value):
     """An array that nobody will change."""
-    key = (array.dtype, array.shape, array.tobytes()) if array.size == 1 else None
-    return Value("constant", array.dtype, array.shape, (), array, key)
+
+    array: Array
+
+    def detail(self) -> Hashable:
+        return self.array.tobytes() if self.array.size == 1 else self.serial
 
 
-def scalar(number: Any, dtype: DType) -> Value:
+@dataclass(frozen=True, eq=False, slots=True)
+class Elementwise(Value):
+    """Each element comes from the same element of each argument, and those broadcast."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Apply(Elementwise):
+    """A row of the op table."""
+
+    op: str
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Convert(Elementwise):
+    """Its argument, in this dtype."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Require(Elementwise):
+    """Its first argument, but the call is refused unless the second is true everywhere."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Kernel(Value):
+    """The result of a primitive; or, if that has several, the work that they come from."""
+
+    primitive: Primitive
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Result(Value):
+    """One of its argument's several results."""
+
+    index: int
+
+
+class Graph(NamedTuple):
+    """The outputs, and all that they depend on. `label` says who asked for a value, in messages."""
+
+    inputs: Sequence[Input]
+    outputs: Sequence[Value]
+    label: Callable[[Value], str] = lambda _: ""
+
+
+def constant(array: Array) -> Constant:
+    """An array that nobody will change."""
+    return Constant(array.dtype, array.shape, (), array)
+
+
+def scalar(number: float, dtype: DType) -> Constant:
     """A 0-d constant."""
     return constant(np.array(number, dtype))
 
 
-def view(x: Value, shape: Shape, key: Hashable, walk: Walk, inverse: Walk | None = None) -> Value:
-    """`x` through other strides."""
-    Layout(x.dtype, shape)  # refuses too high a rank, and overflow
-    return Value("view", x.dtype, shape, (x,), Viewing(walk, inverse), key)
+def kernel(primitive: Primitive, *args: Value) -> Kernel:
+    """A primitive, on the operands that its rule has checked."""
+    return Kernel(primitive.dtype, primitive.shape, args, primitive)
 
 
-def kernel(
-    dtype: DType, shape: Shape, args: Sequence[Value], key: Hashable, lower: Lower, **traits: Any
-) -> Value:
-    """The result of `lower`'s steps. `traits` are the other fields of `Kernel`."""
-    return Value("kernel", dtype, shape, args, Kernel(lower, **traits), key)
-
-
-def lower_copy(dests: list[View], sources: list[View], _: Allocate) -> list[Step]:
-    """Copy the one source to the one destination."""
-    return move(dests[0], sources[0])
-
-
-def copied(x: Value, order: Sequence[int] | None = None) -> Value:
+def copied(x: Value, order: Sequence[int] | None = None) -> Kernel:
     """`x`, in memory of its own."""
-    return kernel(x.dtype, x.shape, (x,), None, lower_copy, order=order)
+    return kernel(Copy(x.dtype, x.shape, None if order is None else tuple(order)), x)
 
 
-def apply(name: str, *args: Value) -> Value:
+@functools.cache
+def _result_dtype(name: str, *dtypes: DType) -> DType:
+    dtype = operand_dtype(OPS[name], [numeric_name(dtype, name) for dtype in dtypes], name)
+    return dtype_named(OPS[name].result_dtype(dtype))
+
+
+def apply(name: str, *args: Value) -> Apply:
     """An element-wise op, on operands that broadcast and already share a dtype."""
-    op = OPS[name]
-    dtype = operand_dtype(op, [numeric_name(x.dtype, name) for x in args], name)
-    shape = broadcast_shape([x.shape for x in args], name)
-    return Value("map", dtype_named(op.result_dtype(dtype)), shape, args, name, name)
+    dtype = _result_dtype(name, *[x.dtype for x in args])
+    return Apply(dtype, broadcast_shape([x.shape for x in args], name), args, name)
 
 
 def convert(x: Value, dtype: DType) -> Value:
@@ -146,9 +161,9 @@ def convert(x: Value, dtype: DType) -> Value:
     if x.dtype == dtype:
         return x
     numeric_name(x.dtype, "convert"), numeric_name(dtype, "convert")
-    return Value("map", dtype, x.shape, (x,), "convert", name_of(dtype))
+    return Convert(dtype, x.shape, (x,))
 
 
-def requiring(x: Value, condition: Value) -> Value:
-    """`x`, but the call is refused unless `condition`, of the same shape, is true everywhere."""
-    return Value("map", x.dtype, x.shape, (x, condition), "require", "require")
+def requiring(x: Value, condition: Value) -> Require:
+    """`x`, if `condition`, of the same shape, is true everywhere."""
+    return Require(x.dtype, x.shape, (x, condition))

@@ -1,93 +1,91 @@
-"""Values that only change strides."""
+"""The nodes that share their one argument's memory, and so cost nothing."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from erased._kernels.python.layout import View
 from erased.dtypes import DType
-from erased.errors import ShapeError
-from erased.graph.values import Value, Viewing, view
-from erased.lowering.checks import Shape
-from erased.plans.movement import reversed_along, sliced
+from erased.graph.values import Value
+from erased.layout import Layout, Shape, View
+from erased.lowering import views
+from erased.lowering.views import Walk
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Alias(Value):
+    """Another way to read its base."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Strided(Alias):
+    """Any chain of slices, flips, transposes, broadcasts and diagonals, as one walk."""
+
+    walk: Walk
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Reshaped(Alias):
+    """The same elements in C order. It needs a copy of a base whose strides do not suit."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Retyped(Alias):
+    """The same bytes, as another dtype of the same size."""
+
+
+def located(alias: Alias, base: View) -> View | None:
+    """Where an alias lies, given where its base does; or None, if that needs a copy."""
+    match alias:
+        case Strided(walk=walk):
+            return walk.over(base)
+        case Reshaped():
+            return views.reshaped(base, alias.shape)
+    return base.retyped(alias.dtype)
+
+
+def inverse(alias: Alias) -> Alias | None:
+    """The base as an alias of this, if this has each of its elements once."""
+    (base,) = alias.args
+    if not isinstance(alias, Strided):
+        return type(alias)(base.dtype, base.shape, (alias,))
+    walk = alias.walk.inverse(base.shape)
+    return Strided(base.dtype, base.shape, (alias,), walk) if walk else None
+
+
+def walked(x: Value, walk: Walk) -> Value:
+    """A view of `x`."""
+    if isinstance(x, Strided):
+        walk, x = x.walk.then(walk), x.args[0]
+    if walk.shape == x.shape and walk == views.rearranged(x.shape, range(x.ndim)):
+        return x
+    return Strided(x.dtype, walk.shape, (x,), walk)
 
 
 def transposed(x: Value, perm: Sequence[int]) -> Value:
     """Axis `n` of the result is axis `perm[n]` of `x`."""
-    if list(perm) == sorted(perm):
-        return x
-    back = sorted(range(x.ndim), key=perm.__getitem__)
-    shape = tuple([x.shape[axis] for axis in perm])
-    return view(x, shape, ("transpose", *perm), lambda v: v.picked(perm), lambda v: v.picked(back))
-
-
-def _reshape(source: View, shape: Shape) -> View | None:
-    """Each new axis must lie within one run of old axes that are evenly spaced."""
-    if not source.size:
-        return source.restrided(shape, (0,) * len(shape))
-    old = [(n, stride) for n, stride in zip(source.shape, source.strides, strict=True) if n > 1]
-    strides, left, step = [], 1, 0
-    for extent in reversed(shape):
-        while left % extent:
-            more, stride = old.pop()
-            if left == 1:
-                step = stride
-            elif stride != step * left:
-                return None
-            left *= more
-        strides.append(step if extent > 1 else 0)
-        left, step = left // extent, step * extent
-    return source.restrided(shape, tuple(reversed(strides)))
-
-
-def reshaped(x: Value, shape: Shape) -> Value:
-    """The same elements in C order. The shape must have `x`'s size."""
-    if shape == x.shape:
-        return x
-    before = x.shape
-    return view(
-        x, shape, ("reshape", shape), lambda v: _reshape(v, shape), lambda v: _reshape(v, before)
-    )
+    return walked(x, views.transposed(x.shape, perm))
 
 
 def broadcast(x: Value, shape: Shape, where: str) -> Value:
     """`x`, repeated by NumPy's rule."""
     if shape == x.shape:
         return x
-    trailing = zip(reversed(x.shape), reversed(shape), strict=False)
-    if x.ndim > len(shape) or any(have not in (1, need) for have, need in trailing):
-        raise ShapeError(f"{where} needs a shape that broadcasts to {shape}; got {x.shape}")
-    return view(x, shape, ("broadcast", shape), lambda v: v.broadcast(shape))
+    walk = views.broadcast(x.shape, shape, where)
+    Layout(x.dtype, shape)  # refuses a negative extent, too high a rank, and overflow
+    return walked(x, walk)
 
 
-def part(x: Value, starts: Shape, limits: Shape, steps: Shape) -> Value:
-    """A slice, with checked bounds."""
-    shape = tuple(map(len, map(range, starts, limits, steps)))
+def reshaped(x: Value, shape: Shape) -> Value:
+    """The same elements in C order. The shape must have `x`'s size."""
     if shape == x.shape:
         return x
-    return view(
-        x, shape, ("slice", starts, limits, steps), lambda v: sliced(v, starts, limits, steps)
-    )
-
-
-def flipped(x: Value, axes: Shape) -> Value:
-    """`x` with `axes` reversed."""
-
-    def flip(source: View) -> View:
-        return reversed_along(source, axes)
-
-    return view(x, x.shape, ("reverse", axes), flip, flip)
-
-
-def diagonal_of(source: View, kept: int, dropped: int) -> View:
-    """The diagonal of two axes, in the place of `kept`."""
-    shape, strides = list(source.shape), list(source.strides)
-    shape[kept] = min(shape[kept], shape[dropped])
-    strides[kept] = strides[kept] + strides[dropped] if shape[kept] > 1 else 0
-    del shape[dropped], strides[dropped]
-    return source.restrided(tuple(shape), tuple(strides))
+    Layout(x.dtype, shape)
+    long = [axis for axis, extent in enumerate(shape) if extent != 1]
+    if [shape[axis] for axis in long] != [extent for extent in x.shape if extent != 1]:
+        return Reshaped(x.dtype, shape, (x,))
+    places = iter(long)  # only axes of extent 1 come and go
+    return walked(x, views.rearranged(shape, [None if n == 1 else next(places) for n in x.shape]))
 
 
 def retyped(x: Value, dtype: DType) -> Value:
     """The same bytes as another dtype of the same size."""
-    before = x.dtype
-    viewing = Viewing(lambda v: v.retyped(dtype), lambda v: v.retyped(before))
-    return x if dtype == before else Value("view", dtype, x.shape, (x,), viewing, ("retype", dtype))
+    return x if dtype == x.dtype else Retyped(dtype, x.shape, (x,))

@@ -12,18 +12,8 @@ class Controller(LibController):  # type: ignore[misc]
     user_api = internal_api = "erased"
     filename_prefixes = ("context.",)
     check_symbols = ("erased_thread_pool",)
-
-    def get_num_threads(self) -> int:
-        """The ambient budget."""
-        return get_num_threads()
-
-    def set_num_threads(self, num_threads: int) -> None:
-        """Set the ambient budget."""
-        set_num_threads(num_threads)
-
-    def get_version(self) -> str:
-        """The version of erased."""
-        return VERSION
+    get_num_threads, set_num_threads = staticmethod(get_num_threads), staticmethod(set_num_threads)
+    get_version = staticmethod(lambda: VERSION)
 
 
 register(Controller)

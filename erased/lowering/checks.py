@@ -1,16 +1,15 @@
-"""Argument checks that several plans share. `where` starts each message."""
+"""Argument checks that several rules share. `where` starts each message."""
 
 import operator
 from collections.abc import Collection, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
-from erased._kernels.python.layout import Layout, as_integers, dense_layout, layout_of
 from erased._kernels.python.overlap import may_repeat
 from erased.dtypes import DType
 from erased.errors import ArityError, DTypeError, InvalidValueError, LayoutError, ShapeError
+from erased.layout import Layout, Shape, as_integers, dense_layout, layout_of
 
-Shape: TypeAlias = tuple[int, ...]
 Operand: TypeAlias = Any  # an array or a Layout
 Axes: TypeAlias = int | Sequence[int]
 InPlace: TypeAlias = bool | dict[int, int] | None
@@ -60,6 +59,13 @@ def per_axis(values: Any, rank: int, where: str) -> Shape:
     if len(result) != rank:
         raise ShapeError(f"{where} needs {rank} entries, one per axis; got {result}")
     return result
+
+
+def are_pairs(entries: Any) -> bool:
+    """Whether it is a list or tuple of those, each of two entries."""
+    return isinstance(entries, tuple | list) and all(
+        isinstance(entry, tuple | list) and len(entry) == 2 for entry in entries
+    )
 
 
 def as_flag(value: Any, where: str) -> bool:

@@ -2,21 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from erased._kernels.dot.dot_step import DotStep
-from erased._kernels.python.layout import Layout, View, constant_view, dense_layout
 from erased._kernels.runtime.step import Step
 from erased.dtypes import dtype_named, name_of
-from erased.lowering.assembly import move
-from erased.lowering.checks import Shape
+from erased.layout import Shape, View, dense_layout
+from erased.lowering.assembly import fill_with, move
 from erased.lowering.expression import Expression
-from erased.op_table import COMPLEX, HALF, INTEGER, OPS, UNSIGNED_OF
-
-Allocate: TypeAlias = Callable[[Layout], View]
+from erased.lowering.primitive import Allocate
+from erased.op_table import COMPLEX, INTEGER, OPS, signless_dtype, working_dtype
 
 _A, _B, _DEST = range(3)
 _TINY_PRODUCTS = 64  # multiplications; a BLAS call costs more than so few
@@ -133,14 +129,14 @@ def _joint_views(
 def lower_dot(dest: View, a: View, b: View, axes: Contraction, allocate: Allocate) -> list[Step]:
     """Contract `a` with `b`. `allocate` gives room for an operand that no view can serve."""
     if not a.size or not b.size:
-        return move(dest, constant_view(np.zeros((), dest.dtype)))
+        return fill_with(dest)
     views, parts = _joint_views(dest, a, b, axes)
     kind = name_of(dest.dtype)
     conj = [wanted and kind in COMPLEX for wanted in (*axes.conj, False)]
     if not parts.depth:
         return _outer_product(views, conj)
 
-    working = "float32" if kind in HALF else kind
+    working = working_dtype(kind)
     shape = tuple(map(max, *[view.shape for view in views]))
     products = math.prod([n for axis, n in enumerate(shape) if axis not in parts.batch])
     blas = kind not in INTEGER and products > _TINY_PRODUCTS
@@ -194,5 +190,5 @@ def lower_dot(dest: View, a: View, b: View, axes: Contraction, allocate: Allocat
     if blas and result.strides[-1] != result.itemsize:  # write the transposed product instead
         swapped = [*range(len(best.batch)), len(best.batch) + 1, len(best.batch)]
         right_matrix, left_matrix, result = (view.picked(swapped) for view in matrices)
-    loop = None if blas else f"product {UNSIGNED_OF.get(working, working)}"
+    loop = None if blas else f"product {signless_dtype(kind)}"
     return [*before, DotStep(loop, result, left_matrix, right_matrix), *after]

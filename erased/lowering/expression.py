@@ -1,26 +1,26 @@
 """Typed element-wise expressions, and their lowering to one pass of the element-wise kernel."""
 
+import functools
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 
+from erased._kernels.elementwise.bytecode import Operation, needed_code
 from erased._kernels.elementwise.elementwise_planner import plan_elementwise
-from erased._kernels.python.layout import View
 from erased._kernels.runtime.step import Step
 from erased.dtypes import Array, dtype_named, name_of
 from erased.errors import DTypeError, UnsupportedOpError
-from erased.lowering.checks import Shape
-from erased.op_table import HALF, INEXACT, INTEGER, OPS, SIGNED, UNSIGNED_OF, Op
+from erased.layout import Shape, View
+from erased.op_table import HALF, INEXACT, INTEGER, OPS, SIGNED, Op, signless_dtype, working_dtype
 
 _WIDER_THAN_FLOAT32 = ("int32", "uint32", "int64", "uint64", "float64", "complex128")
 _ON_SIGN_BIT = {  # of a half type, which so need not widen
-    "abs": ("bitwise_and uint16", np.array(0x7FFF, np.uint16)),
-    "negate": ("bitwise_xor uint16", np.array(0x8000, np.uint16)),
+    "abs": ("bitwise_and", np.array(0x7FFF, np.uint16)),
+    "negate": ("bitwise_xor", np.array(0x8000, np.uint16)),
 }
 
 
-def find_op(name: Any, where: str) -> Op:
+def find_op(name: object, where: str) -> Op:
     """The op table's row for `name`."""
     op = OPS.get("fmod" if name == "remainder" else name) if isinstance(name, str) else None
     if op is None:
@@ -41,18 +41,20 @@ def operand_dtype(op: Op, dtypes: Sequence[str], where: str) -> str:
     return dtypes[0]
 
 
-def conversions(source: str, target: str) -> list[tuple[str, str]]:
-    """The (loop, result dtype) of each step from `source` to `target`."""
+@functools.cache
+def conversions(source: str, target: str) -> tuple[tuple[str, str], ...]:
+    """For each step from `source` to `target`: the types of its loop, and its result's dtype."""
     if source == target:
-        return []
-    if source in HALF and target != "float32":
-        return conversions(source, "float32") + conversions("float32", target)
-    if target in HALF and source in _WIDER_THAN_FLOAT32:
-        return [(f"convert {source} odd", "float32"), *conversions("float32", target)]
-    if target in HALF and source != "float32":
-        return conversions(source, "float32") + conversions("float32", target)
-    loop_target = target if source in INEXACT else UNSIGNED_OF.get(target, target)
-    return [(f"convert {source} {loop_target}", target)]
+        return ()
+    if source in HALF and target != working_dtype(source):
+        return conversions(source, working_dtype(source)) + conversions(
+            working_dtype(source), target
+        )
+    if target in HALF and source != (wide := working_dtype(target)):
+        rounds_twice = source in _WIDER_THAN_FLOAT32
+        first = ((f"{source} odd", wide),) if rounds_twice else conversions(source, wide)
+        return first + conversions(wide, target)
+    return ((f"{source} {target if source in INEXACT else signless_dtype(target)}", target),)
 
 
 class Expression:
@@ -60,35 +62,35 @@ class Expression:
 
     def __init__(self, input_dtypes: Sequence[str]) -> None:
         self.dtypes = list(input_dtypes)
-        self._input_count = len(self.dtypes)
-        self._code: dict[int, tuple[str | None, int, Any]] = {}
-        self._weights: dict[int, int] = {}
-        self._known: dict[tuple[str, str, tuple[int, ...]], int] = {}
         self.checks: list[int] = []
+        self._code: list[Operation] = []
+        self._known: dict[tuple[str, str, str, tuple[int, ...]], int] = {}
 
-    def _emit(self, loop: str, dtype: str, operands: tuple[int, ...], weight: int = 1) -> int:
-        value = self._known.setdefault((loop, dtype, operands), len(self.dtypes))
+    def _emit(
+        self, op: str, types: str, dtype: str, operands: tuple[int, ...], cost: int = 1
+    ) -> int:
+        value = self._known.setdefault((op, types, dtype, operands), len(self.dtypes))
         if value == len(self.dtypes):
+            itemsize = dtype_named(dtype).itemsize if dtype else 0
+            self._code.append(Operation(op, types, itemsize, operands, cost))
             self.dtypes.append(dtype)
-            self._code[value] = (loop, dtype_named(dtype).itemsize if dtype else 0, operands)
-            self._weights[value] = weight
         return value
 
     def constant(self, item: Array) -> int:
-        """A value that is the 0-d `item` everywhere."""
-        self._code[len(self.dtypes)] = (None, item.itemsize, item)
+        """A value that is the one element of `item` everywhere."""
+        self._code.append(Operation.constant(item))
         self.dtypes.append(name_of(item.dtype))
         return len(self.dtypes) - 1
 
     def convert(self, value: int, dtype: str) -> int:
         """`value` as `dtype`."""
-        for loop, result in conversions(self.dtypes[value], dtype):
-            value = self._emit(loop, result, (value,))
+        for types, result in conversions(self.dtypes[value], dtype):
+            value = self._emit("convert", types, result, (value,))
         return value
 
     def require(self, what: str, value: int) -> None:
         """Before any write, check that `value` is a valid "divisor" or "exponent", or "true"."""
-        self.checks.append(self._emit(f"check {what} {self.dtypes[value]}", "", (value,)))
+        self.checks.append(self._emit(f"check {what}", self.dtypes[value], "", (value,)))
 
     def apply(self, op: Op, operands: Sequence[int]) -> int:
         """`op` of `operands`, whose dtypes it must accept."""
@@ -96,16 +98,15 @@ class Expression:
         result = op.result_dtype(dtype)
         if op.guard and dtype in (SIGNED if op.guard == "exponent" else INTEGER):
             self.require(op.guard, operands[1])
-        if op.name == "select" and dtype in HALF:
-            return self._emit("select uint16", dtype, tuple(operands))
-        if op.name in _ON_SIGN_BIT and dtype in HALF:
-            loop, mask = _ON_SIGN_BIT[op.name]
-            return self._emit(loop, dtype, (operands[0], self.constant(mask)))
-        loop = f"{op.name} {op.loop_dtype(dtype)}"
         if dtype not in HALF:
-            return self._emit(loop, result, tuple(operands), op.cost)
-        wide = tuple([self.convert(operand, "float32") for operand in operands])
-        return self.convert(self._emit(loop, op.result_dtype("float32"), wide, op.cost), result)
+            return self._emit(op.name, op.loop_dtype(dtype), result, tuple(operands), op.cost)
+        if op.name == "select":
+            return self._emit("select", "uint16", dtype, tuple(operands))
+        if op.name in _ON_SIGN_BIT:
+            name, mask = _ON_SIGN_BIT[op.name]
+            return self._emit(name, "uint16", dtype, (operands[0], self.constant(mask)))
+        wide = [self.convert(operand, working_dtype(dtype)) for operand in operands]
+        return self.convert(self.apply(op, wide), result)
 
     def lower(
         self,
@@ -119,36 +120,15 @@ class Expression:
         """Steps that write `results` to `dests`. A `cached` result is about to be read again."""
         if 0 in shape:
             return []
-        steps = [self._pass(shape, dests, sources, results, in_place, cached)]
-        return [self._pass(shape, [], sources, self.checks), *steps] if self.checks else steps
+        used, code, roots = needed_code(self._code, len(sources), results)
+        inputs = [sources[n] for n in used]
+        step = plan_elementwise(shape, list(dests), inputs, code, roots, in_place, cached)
+        return [self._checking(shape, sources), step] if self.checks else [step]
 
-    def _pass(
-        self,
-        shape: Shape,
-        dests: Sequence[View],
-        sources: Sequence[View],
-        roots: Sequence[int],
-        in_place: Collection[int] = (),
-        cached: bool = False,
-    ) -> Step:
-        needed = set(roots)
-        for value, (loop, _, operands) in reversed(self._code.items()):
-            if loop and value in needed:
-                needed.update(operands)
-        numbers = {value: number for number, value in enumerate(sorted(needed))}
-        inputs, code, weight = [], [], 0
-        for value in numbers:
-            if value < self._input_count:
-                inputs.append(sources[value])
-                continue
-            loop, itemsize, operands = self._code[value]
-            code.append((loop, itemsize, [numbers[x] for x in operands] if loop else operands))
-            weight += self._weights.get(value, 0)
-        results = [numbers[value] for value in roots] if dests else []
-        if not dests:  # a check need not visit a repeated element twice
-            strides = [view.broadcast(shape).strides for view in inputs]
-            shape = tuple(
-                [n if any(s[axis] for s in strides) else 1 for axis, n in enumerate(shape)]
-            )
-            inputs = [view.restrided(shape, s) for view, s in zip(inputs, strides, strict=True)]
-        return plan_elementwise(shape, list(dests), inputs, code, results, weight, in_place, cached)
+    def _checking(self, shape: Shape, sources: Sequence[View]) -> Step:
+        """It need not visit a repeated element twice."""
+        used, code, _ = needed_code(self._code, len(sources), self.checks)
+        inputs = [sources[n].broadcast(shape) for n in used]
+        shape = tuple([n if any(x.strides[a] for x in inputs) else 1 for a, n in enumerate(shape)])
+        inputs = [view.restrided(shape, view.strides) for view in inputs]
+        return plan_elementwise(shape, [], inputs, code, [], (), False)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
-from erased._kernels.python.layout import as_integers
 from erased.errors import ShapeError
-from erased.lowering.checks import Shape, as_axes, as_integer, per_axis
+from erased.layout import Shape, as_integers
+from erased.lowering.checks import as_axes, as_integer, per_axis
+from erased.naming import public
 
 
 def _freeze(spec: Any) -> None:
@@ -16,6 +17,7 @@ def _freeze(spec: Any) -> None:
         object.__setattr__(spec, field.name, convert(getattr(spec, field.name), where))
 
 
+@public
 @dataclass(frozen=True)
 class GatherSpec:
     """Which window each index vector reads, and where it goes. docs/indexing.md has recipes."""
@@ -32,6 +34,7 @@ class GatherSpec:
         _freeze(self)
 
 
+@public
 @dataclass(frozen=True)
 class ScatterSpec:
     """Which window of the updates goes with each index vector, and where it lands."""

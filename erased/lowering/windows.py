@@ -1,19 +1,13 @@
-"""Lowering for gather, scatter and the dynamic slices.
-
-Besides the public modes there is "wrap": a negative index counts from the end, and the rest raise.
-"""
+"""The steps of a gather or a scatter, from its checked windows."""
 
 from typing import NamedTuple
 
-import numpy as np
-
 from erased._kernels.index.index_step import GatherStep, ScatterStep
-from erased._kernels.index.indices import DynamicMoveStep, IndexCheckStep
-from erased._kernels.python.layout import View, constant_view
+from erased._kernels.index.indices import IndexCheckStep
 from erased._kernels.runtime.step import Step
 from erased.dtypes import name_of
 from erased.errors import ShapeError
-from erased.lowering.assembly import move
+from erased.layout import View
 from erased.lowering.specs import Windows
 from erased.op_table import HALF, OPS
 
@@ -34,25 +28,12 @@ class _Axis(NamedTuple):
 
 
 def _axes(windows: Windows, operand: View, indices: View, other: View) -> list[_Axis]:
-    return [
-        _Axis(
-            extent,
-            stride,
-            index_stride,
-            operand_stride,
-            walked,
-            walked is None or walked in windows.mapped,
-        )
-        for extent, stride, index_stride, operand_stride, walked in zip(
-            other.shape,
-            other.strides,
-            indices.picked(windows.index_axes).strides,
-            operand.picked(windows.operand_axes).strides,
-            windows.operand_axes,
-            strict=True,
-        )
-        if extent > 1
-    ]
+    columns = (
+        other.shape, other.strides, indices.picked(windows.index_axes).strides,
+        operand.picked(windows.operand_axes).strides, windows.operand_axes,
+        [walked is None or walked in windows.mapped for walked in windows.operand_axes],
+    )  # fmt: skip
+    return [axis for axis in map(_Axis, *columns) if axis.extent > 1]
 
 
 def _fold_item(axes: list[_Axis], width: int, mode: str) -> tuple[int, bool]:
@@ -95,7 +76,8 @@ def _tables(
     return rows[::-1], components
 
 
-def _check(windows: Windows, operand: View, indices: View, mode: str) -> list[Step]:
+def check_steps(windows: Windows, operand: View, indices: View, mode: str) -> list[Step]:
+    """What refuses a bad index before any write, in the modes that do."""
     if mode not in _CHECKED or not indices.size:
         return []
     ranges = [
@@ -105,46 +87,25 @@ def _check(windows: Windows, operand: View, indices: View, mode: str) -> list[St
     return [IndexCheckStep(indices, windows.vector_axis, ranges)]
 
 
-def _refuse_empty(operand: View, windows: Windows, mode: str) -> None:
+def refuse_empty(operand: View, windows: Windows, mode: str) -> None:
     """An empty operand has no window to clamp to; in other modes, every index is outside."""
     unindexed = any(n == 0 for axis, n in enumerate(operand.shape) if axis not in windows.mapped)
     if mode == "clamp" or (mode in _CHECKED and unindexed):
         raise ShapeError(f"an operand of shape {operand.shape} has no element to index")
 
 
-def lower_gather(
-    dest: View, operand: View, indices: View, windows: Windows, mode: str
-) -> list[Step]:
-    """Read a window of `operand` for each index vector."""
-    steps = _check(windows, operand, indices, mode)
-    if not dest.size:
-        return steps
-    if not operand.size:
-        _refuse_empty(operand, windows, mode)
-        return steps + move(dest, constant_view(np.zeros((), dest.dtype)))
+def gather_step(dest: View, operand: View, indices: View, windows: Windows, mode: str) -> Step:
+    """Read a window of `operand` for each index vector. Nothing is empty."""
     axes = _axes(windows, operand, indices, dest)
     width, _ = _fold_item(axes, operand.itemsize, mode)
     tables = _tables(axes, windows, operand, indices, mode)
-    return [*steps, GatherStep(operand, indices, dest, *tables, width, mode != "fill")]
+    return GatherStep(operand, indices, dest, *tables, width, mode != "fill")
 
 
-def lower_scatter(
-    dest: View,
-    operand: View | None,
-    indices: View,
-    updates: View,
-    windows: Windows,
-    combine: str,
-    mode: str,
-) -> list[Step]:
-    """Copy `operand`, unless it is None, and combine a window of `updates` for each index
-    vector."""
-    steps = _check(windows, dest, indices, mode) + ([] if operand is None else move(dest, operand))
-    if not updates.size:
-        return steps
-    if not dest.size:
-        _refuse_empty(dest, windows, mode)
-        return steps
+def scatter_step(
+    dest: View, indices: View, updates: View, windows: Windows, combine: str, mode: str
+) -> Step:
+    """Combine a window of `updates` into `dest` for each index vector. Nothing is empty."""
     axes = _axes(windows, dest, indices, updates)
     width, disjoint = _fold_item(axes, dest.itemsize, mode)
     # Duplicates apply in the indices' C order. Axes along which nothing collides can go anywhere.
@@ -162,35 +123,4 @@ def lower_scatter(
     if combine != "set":
         loop = f"scatter {combine} {dtype if dtype in HALF else OPS[combine].loop_dtype(dtype)}"
     tables = _tables(ordered, windows, dest, indices, mode)
-    return [
-        *steps,
-        ScatterStep(loop, dest, indices, updates, *tables, width, mode != "drop", disjoint),
-    ]
-
-
-def _check_starts(whole: View, window: View, starts: View, mode: str) -> list[Step]:
-    ranges = [(0, extent - size) for extent, size in zip(whole.shape, window.shape, strict=True)]
-    return [IndexCheckStep(starts, 0, ranges)] if mode == "raise" and ranges else []
-
-
-def _move_window(dest: View, source: View, whole: View, starts: View, reads: bool) -> list[Step]:
-    if not dest.size or not starts.size:
-        return move(dest, source)
-    return [DynamicMoveStep(dest, source, whole, starts, reads)]
-
-
-def lower_dynamic_slice(dest: View, operand: View, starts: View, mode: str) -> list[Step]:
-    """Copy the window at `starts`."""
-    window = operand.restrided(dest.shape, operand.strides)
-    steps = _check_starts(operand, dest, starts, mode)
-    return steps + _move_window(dest, window, operand, starts, True)
-
-
-def lower_dynamic_update(
-    dest: View, operand: View | None, update: View, starts: View, mode: str
-) -> list[Step]:
-    """Copy `operand`, unless it is None, and write `update` at `starts`."""
-    steps = _check_starts(dest, update, starts, mode)
-    steps += [] if operand is None else move(dest, operand)
-    window = dest.restrided(update.shape, dest.strides)
-    return steps + _move_window(window, update, dest, starts, False)
+    return ScatterStep(loop, dest, indices, updates, *tables, width, mode != "drop", disjoint)

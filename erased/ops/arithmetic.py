@@ -1,15 +1,17 @@
 """The rule that all element-wise ops share: promote as NumPy does, then apply the table's row."""
 
-from collections.abc import Callable, Sequence
+import functools
+import inspect
+from collections.abc import Sequence
 from typing import Any
 
-from erased.dtypes import Array, DType, as_dtype, name_of, numeric_name
+from erased.dtypes import DType, as_dtype, name_of, numeric_name
 from erased.errors import DTypeError
 from erased.graph import values
 from erased.graph.values import Value, apply, scalar
 from erased.lowering.checks import as_flag
 from erased.op_table import INEXACT, INTEGER, OPS, SIGNED, Op
-from erased.ops.definition import Context, Definition, defines
+from erased.ops.definition import op, renamed
 from erased.ops.promotion import (
     BOOL,
     FLOAT32,
@@ -21,14 +23,14 @@ from erased.ops.promotion import (
     fits,
     inexact,
     promote,
-)
+)  # fmt: skip
 
 _ROUNDING = ("floor", "ceil", "round")
 _ON_BOOLS = {"add": "bitwise_or", "multiply": "bitwise_and", "abs": "real"}
 
 
-def _is_comparison(op: Op) -> bool:
-    return op.result == "bool" and op.arity == 2
+def _is_comparison(row: Op) -> bool:
+    return row.result == "bool" and row.arity == 2
 
 
 def _lack_a_common_integer(operands: Sequence[Value], common: DType) -> bool:
@@ -37,24 +39,24 @@ def _lack_a_common_integer(operands: Sequence[Value], common: DType) -> bool:
     return integers and not (name_of(common) in INTEGER and all(fits(x, common) for x in operands))
 
 
-def _operand_dtypes(op: Op, operands: Sequence[Value]) -> list[DType]:
+def _operand_dtypes(row: Op, operands: Sequence[Value]) -> list[DType]:
     for operand in operands:
-        numeric_name(operand.dtype, op.name)
-    if op.name == "select":
-        return [BOOL, *[promote(operands[1:], op.name)] * 2]
-    common = promote(operands, op.name)
-    if op.name == "complex":
-        common = inexact(operands, op.name)
+        numeric_name(operand.dtype, row.name)
+    if row.name == "select":
+        return [BOOL, *[promote(operands[1:], row.name)] * 2]
+    common = promote(operands, row.name)
+    if row.name == "complex":
+        common = inexact(operands, row.name)
         common = FLOAT32 if common.itemsize < FLOAT32.itemsize else common
-    elif op.name == "divide":
+    elif row.name == "divide":
         common = common if name_of(common) in INEXACT else FLOAT64
-    elif "int8" not in op.dtypes and op.name not in _ROUNDING:
-        common = inexact(operands, op.name)
-    elif _is_comparison(op) and _lack_a_common_integer(operands, common):
+    elif "int8" not in row.dtypes and row.name not in _ROUNDING:
+        common = inexact(operands, row.name)
+    elif _is_comparison(row) and _lack_a_common_integer(operands, common):
         if any(x.dtype == FLOAT64 for x in operands):  # a Python integer beyond 64 bits
             return [FLOAT64, FLOAT64]
         return [x.dtype if x.dtype == UINT64 else INT64 for x in operands]
-    return [common] * op.arity
+    return [common] * row.arity
 
 
 def _compare_mixed_signs(name: str, a: Value, b: Value) -> Value:
@@ -66,47 +68,54 @@ def _compare_mixed_signs(name: str, a: Value, b: Value) -> Value:
     return apply("select", negative, apply(name, *stand_ins), unsigned)
 
 
+@functools.lru_cache(1024)
+def _keeps(name: str, dtype: DType) -> bool:
+    """Whether operands that all have this dtype go to the op's own loop as they are."""
+    row, like = OPS[name], values.Input(dtype, (), ())
+    return name_of(dtype) in row.dtypes and _operand_dtypes(row, [like] * row.arity)[0] == dtype
+
+
 def elementwise(name: str, *operands: Value) -> Value:
     """The op `name`, with NumPy's broadcasting and promotion."""
-    op = OPS[name]
-    dtypes = _operand_dtypes(op, operands)
+    row, dtype = OPS[name], operands[0].dtype
+    if _keeps(name, dtype) and all([x.dtype == dtype and not x.weak for x in operands]):
+        return apply(name, *operands)  # nothing promotes, as is usual
+    dtypes = _operand_dtypes(row, operands)
     operands = tuple([cast(x, dtype, name) for x, dtype in zip(operands, dtypes, strict=True)])
     kind = name_of(dtypes[-1])
-    if _is_comparison(op) and dtypes[0] != dtypes[1]:
+    if _is_comparison(row) and dtypes[0] != dtypes[1]:
         return _compare_mixed_signs(name, *operands)
     if name in _ROUNDING and kind not in INEXACT:
         name = "real"
     return apply(_ON_BOOLS.get(name, name) if kind == "bool" else name, *operands)
 
 
-def define_elementwise(function: Callable[..., Any]) -> Definition:
-    """The definition for the row of the op table that is named as `function` is."""
-    op = OPS[function.__name__]
-    register = defines(
-        function, op.arity, operand_dtypes=lambda xs: _operand_dtypes(op, xs), elementwise=True
+def _define(row: Op) -> None:
+    def rule(*operands: Value) -> Value:
+        return elementwise(row.name, *operands)
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(name, kind, annotation=Value) for name in row.operands.split()]
+    rule.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    op(functools.partial(_operand_dtypes, row), elementwise=True)(
+        renamed(rule, row.name, row.summary)
     )
-    return register(lambda *operands: elementwise(op.name, *operands))
 
 
-def convert(
-    x: Any, dtype: Any, checked: bool = False, *, out: Any = None, ctx: Context = None
-) -> Array:
+for _row in OPS.values():
+    _define(_row)
+
+
+@op(elementwise=True)
+def convert(x: Value, dtype: Any, checked: bool = False) -> Value:
     """`x` as `dtype`. Floats truncate and saturate to integers, and narrowed integers wrap.
 
     With `checked`, NaN or a value out of range raises `InvalidValueError`.
     """
-    return _convert.call((x,), (dtype, checked), out, ctx)
-
-
-@defines(convert, elementwise=True)
-def _convert(x: Value, dtype: Any, checked: bool) -> Value:
     target = as_dtype(dtype)
     if not name_of(x.dtype) and x.dtype != target:
         raise DTypeError(f"convert needs a bool or numeric dtype; got {x.dtype}")
     if as_flag(checked, "convert: checked"):
         return checked_convert(x, target)
-    return (
-        apply("real", x)
-        if x.dtype == target and x.dtype.kind in "biuf"
-        else values.convert(x, target)
-    )
+    is_copy = x.dtype == target and x.dtype.kind in "biuf"
+    return apply("real", x) if is_copy else values.convert(x, target)

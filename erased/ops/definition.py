@@ -3,14 +3,15 @@
 Eager calls, programs, tracing and executors all go through `DEFINITIONS`.
 """
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from erased._kernels.python.arrays import as_array
-from erased._kernels.python.dispatch import INTEGER_BOUNDS, Dispatcher, Shortcut, is_plannable
-from erased._kernels.python.layout import layout_of
+from erased._kernels.python.dispatch import INTEGER_BOUNDS, Dispatcher, is_plannable
+from erased._kernels.python.op_function import OpFunction
 from erased._kernels.python.overlap import first_overlap
 from erased._kernels.python.plan import Plan
 from erased._kernels.runtime.float_mode import DefaultFloatMode
@@ -18,98 +19,95 @@ from erased.context import ExecContext
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
 from erased.graph.compiler import compile_graph, private_plan
-from erased.graph.values import Value, argument
+from erased.graph.values import Graph, Input, Number, Value
+from erased.layout import layout_of
 from erased.lowering.checks import same_dtype
 from erased.ops.intake import as_plannable, copy_items, is_weak
 
 Context: TypeAlias = ExecContext | None
-Rule: TypeAlias = Callable[..., Any]  # (*operands, *attributes) -> a Value, or a tuple of them
+Rule: TypeAlias = Callable[..., Value]  # its operands come first, and then its attributes
+OperandDTypes: TypeAlias = Callable[[Sequence[Value]], Sequence[DType]]
 
 DEFINITIONS: dict[str, "Definition"] = {}
+FUNCTIONS: dict[str, OpFunction] = {}
 _WEAK_TYPES = {"float": float, "complex": complex}
+_SHOWN_AS = {Value: Any, Sequence[Value]: Sequence[Any]}  # an operand, or any number of them
+_OPTIONS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    for name, annotation in (("out", Any), ("ctx", Context))
+]
 
 
-def weak_argument(array: Array, role: str | None, where: str) -> Value:
+def input_like(array: Array, role: str | None) -> Input:
     """A graph input, for an operand that has one of the dispatcher's roles."""
-    value = argument(layout_of(array, where))
     if role in INTEGER_BOUNDS:
-        value.weak, value.bounds = int, INTEGER_BOUNDS[role]
-    else:
-        value.weak = _WEAK_TYPES.get(role or "")
-    return value
+        return Number(array.dtype, (), (), int, INTEGER_BOUNDS[role])
+    if role in _WEAK_TYPES:
+        return Number(array.dtype, (), (), _WEAK_TYPES[role])
+    return Input(array.dtype, array.shape, ())
 
 
 class Definition(Dispatcher):
-    """An op. `function` is its public face: its array parameters first, and then its attributes.
+    """An op. The rule's parameters that are annotated as values are its operands.
 
-    `arrays` is how many of those there are, or None for one sequence of them. `operand_dtypes`
-    says what its operands are converted to, so that a tracer can fix the dtypes of Python scalars.
-    A function that `prepares` its arguments does more than pass them on.
+    `operand_dtypes` says what those are converted to, so that a tracer can fix the dtypes of Python
+    numbers. An `elementwise` op may have the array that it overwrites as several operands.
     """
 
     def __init__(
-        self,
-        name: str,
-        function: Callable[..., Any],
-        rule: Rule,
-        arrays: int | None,
-        operand_dtypes: Callable[[Sequence[Value]], Sequence[DType]] | None = None,
-        elementwise: bool = False,
-        prepares: bool = False,
+        self, rule: Rule, operand_dtypes: OperandDTypes | None = None, elementwise: bool = False
     ) -> None:
-        self.name, self.function, self.rule, self.arrays = name, function, rule, arrays
+        self.name, self._rule = rule.__name__, rule
         self.operand_dtypes, self._elementwise = operand_dtypes, elementwise
-        self.prepares = prepares
-        code, defaults = function.__code__, function.__defaults__ or ()
-        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        self._attributes = [
-            x for x in names[1 if arrays is None else arrays :] if x not in ("out", "ctx")
-        ]
-        self._defaults = dict(
-            zip(names[code.co_argcount - len(defaults) :], defaults, strict=False)
-        )
-        self._defaults.update(function.__kwdefaults__ or {})
+        parameters = list(inspect.signature(rule).parameters.values())
+        operands = [x for x in parameters if x.annotation in _SHOWN_AS]
+        attributes = parameters[len(operands) :]
+        # None stands for one sequence of any length.
+        self._arrays = len(operands) if all(x.annotation is Value for x in operands) else None
+        self._defaults = {x.name: x.default for x in attributes}
+        shown = [x.replace(annotation=_SHOWN_AS[x.annotation]) for x in operands]
+        signature = inspect.Signature([*shown, *attributes, *_OPTIONS], return_annotation=Array)
+        self.function = OpFunction(self, self._arrays, rule, signature)
 
     def bind(self, operands: int, attrs: Mapping[str, Any]) -> tuple[Any, ...]:
         """The attributes in the rule's order, with their defaults."""
-        if operands != self.arrays and (self.arrays is not None or not operands):
+        if operands != self._arrays and (self._arrays is not None or not operands):
             raise ArityError(
-                f"{self.name} needs {self.arrays or 'one or more'} array(s); got {operands}"
+                f"{self.name} needs {self._arrays or 'one or more'} array(s); got {operands}"
             )
-        missing = [x for x in self._attributes if x not in attrs and x not in self._defaults]
-        if missing or not set(attrs) <= set(self._attributes):
+        if not (attrs or self._defaults):
+            return ()
+        bound = {**self._defaults, **attrs}
+        if len(bound) > len(self._defaults) or any(
+            x is inspect.Parameter.empty for x in bound.values()
+        ):
             raise ArityError(
-                f"{self.name} takes the attributes {self._attributes}; got {list(attrs)}"
+                f"{self.name} takes the attributes {list(self._defaults)}; got {list(attrs)}"
             )
-        return tuple([attrs[x] if x in attrs else self._defaults[x] for x in self._attributes])
+        return tuple(bound.values())
 
     def named(self, attributes: tuple[Any, ...]) -> dict[str, Any]:
         """The reverse of `bind`."""
-        return dict(zip(self._attributes, attributes, strict=True))
+        return dict(zip(self._defaults, attributes, strict=True))
 
     def results(self, operands: Sequence[Value], attributes: tuple[Any, ...]) -> tuple[Value, ...]:
         """The graph of one use."""
+        named = self.named(attributes) if attributes else {}
         with DefaultFloatMode():
-            made = self.rule(*([operands] if self.arrays is None else operands), *attributes)
-        return made if isinstance(made, tuple) else (made,)
+            return (self._rule(*([operands] if self._arrays is None else operands), **named),)
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
         """An eager call, with its attributes by name."""
-        if attrs or self._attributes or len(operands) != self.arrays:
-            self.bind(len(operands), attrs)
-        return self.function(
-            *([operands] if self.arrays is None else operands), **attrs, out=out, ctx=ctx
-        )
+        return self.call(tuple(operands), self.bind(len(operands), attrs), out, ctx)
 
     def _build(self, arrays: tuple[Any, ...], details: tuple[tuple[Any, ...], Any]) -> Plan:
         (*operands, out), (attributes, roles) = arrays, details
         roles = roles or [None] * len(operands)
-        inputs = [
-            weak_argument(array, role, f"{self.name}: input {index}")
-            for index, (array, role) in enumerate(zip(operands, roles, strict=True))
-        ]
+        layouts = [layout_of(x, f"{self.name}: input {n}") for n, x in enumerate(operands)]
+        inputs = list(map(input_like, operands, roles))
+        graph = Graph(inputs, self.results(inputs, attributes))
         inplace = {0: roles.index("out")} if "out" in roles else {}
-        compiled = compile_graph(inputs, self.results(inputs, attributes), out, inplace, self.name)
+        compiled = compile_graph(graph, layouts, out, inplace, self.name)
         return private_plan(self.name, compiled._replace(twins=self._elementwise))
 
     def _foreign(self, operands: Any, attributes: tuple[Any, ...], out: Any, ctx: Context) -> Any:
@@ -158,25 +156,23 @@ def deliver(results: Sequence[Array], out: Any, name: str, ctx: Context) -> None
         copy_items(dest, result, ctx)
 
 
-def defines(
-    function: Callable[..., Any], arrays: int | None = 1, **traits: Any
-) -> Callable[[Rule], Definition]:
-    """Make the decorated rule the definition of the op whose public function is `function`."""
-
-    def register(rule: Rule) -> Definition:
-        definition = Definition(function.__name__, function, rule, arrays, **traits)
-        return DEFINITIONS.setdefault(definition.name, definition)
-
-    return register
+def register(definition: Definition) -> OpFunction:
+    """Make it an op of `erased.ops`, and give its function."""
+    DEFINITIONS[definition.name], FUNCTIONS[definition.name] = definition, definition.function
+    return definition.function
 
 
-def shortcuts() -> dict[str, Shortcut]:
-    """A quicker stand-in for each function that only passes its arguments on."""
-    return {
-        name: Shortcut(op.function, op, op.arrays)
-        for name, op in DEFINITIONS.items()
-        if op.arrays and not op.prepares
-    }
+def op(
+    operand_dtypes: OperandDTypes | None = None, elementwise: bool = False
+) -> Callable[[Rule], OpFunction]:
+    """Turn a rule into the eager function of its name and docstring. See `Definition`."""
+    return lambda rule: register(Definition(rule, operand_dtypes, elementwise))
+
+
+def renamed(rule: Rule, name: str, doc: str) -> Rule:
+    """A rule that was made from a table."""
+    rule.__name__, rule.__doc__ = name, doc
+    return rule
 
 
 def find_definition(name: Any) -> Definition:
@@ -196,3 +192,6 @@ def call(name: str, /, *arrays: Any, out: Any = None, ctx: Context = None, **att
     ):
         arrays = tuple(arrays[0])
     return find_definition(name).run(arrays, attrs, out, ctx)
+
+
+call.__module__ = "erased.ops"

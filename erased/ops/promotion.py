@@ -1,5 +1,6 @@
 """NumPy's type promotion, with weak Python scalars, and the conversions that follow from it."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from erased.dtypes import DType, dtype_named, name_of, numeric_name
 from erased.errors import DTypeError, InvalidValueError
-from erased.graph.values import Value, apply, convert, requiring, scalar
+from erased.graph.values import Number, Value, apply, convert, requiring, scalar
 from erased.op_table import COMPLEX, INEXACT, INTEGER, REAL_PART
 
 BOOL, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64 = map(
@@ -18,11 +19,18 @@ BOOL, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64 = map(
 def promote(values: Sequence[Value], where: str, *others: DType) -> DType:
     """`np.result_type`. bfloat16 promotes as float16 does, and the two together give float32."""
     strong = [value.dtype for value in values if not value.weak] + list(others)
-    weak = [value.weak(0) for value in values if value.weak]
+    weak = [value.weak for value in values if value.weak]
     if not weak and strong.count(strong[0]) == len(strong):
         return strong[0]
+    return _common(frozenset(strong), frozenset(weak), where)
+
+
+@functools.lru_cache(4096)
+def _common(strong: frozenset[DType], weak: frozenset[type], where: str) -> DType:
     names = [numeric_name(dtype, f"{where}, to promote its operands,") for dtype in strong]
-    result = np.result_type(*[FLOAT16 if x.kind == "V" else x for x in strong], *weak)
+    result = np.result_type(
+        *[FLOAT16 if x.kind == "V" else x for x in strong], *[x(0) for x in weak]
+    )
     if result == FLOAT16 and "bfloat16" in names:
         return FLOAT32 if "float16" in names else dtype_named("bfloat16")
     return result
@@ -40,7 +48,7 @@ def inexact(values: Sequence[Value], where: str) -> DType:
 
 def fits(value: Value, dtype: DType) -> bool:
     """Whether a value is sure to be within `dtype`'s range, or is not a weak integer."""
-    if value.weak is not int or name_of(dtype) not in INTEGER:
+    if not isinstance(value, Number) or value.kind is not int or name_of(dtype) not in INTEGER:
         return True
     low, high = value.bounds or (np.iinfo(INT64).min, np.iinfo(INT64).max)
     return bool(np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max)
@@ -50,7 +58,7 @@ def cast(value: Value, dtype: DType, where: str) -> Value:
     """An operand as the promoted dtype. A Python integer must fit it."""
     if fits(value, dtype):
         return convert(value, dtype)
-    if value.bounds:
+    if isinstance(value, Number) and value.bounds:
         raise InvalidValueError(f"{where}: a Python integer is out of range for {dtype}")
     return checked_convert(value, dtype)
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from erased._kernels.python.callback import CallbackStep
-from erased._kernels.python.layout import Layout, View
-from erased._kernels.runtime.step import Step
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, DTypeError, InvalidValueError, ShapeError
-from erased.graph.values import Value, kernel
-from erased.lowering.checks import Shape
-from erased.lowering.contraction import Allocate
+from erased.graph.values import Result, Value, kernel
+from erased.layout import Layout, Shape
+from erased.lowering.callback import Callback
+from erased.lowering.checks import are_pairs
+from erased.naming import public
 from erased.ops import intake
 from erased.ops.definition import DEFINITIONS, Context, Definition, deliver
 
@@ -21,9 +20,7 @@ Run: TypeAlias = Callable[[tuple[Array, ...], dict[str, Any]], Sequence[Any]]
 
 def as_metas(metas: Any, where: str) -> tuple[Meta, ...]:
     """A list of (shape, dtype), checked."""
-    if not isinstance(metas, tuple | list) or not all(
-        isinstance(meta, tuple | list) and len(meta) == 2 for meta in metas
-    ):
+    if not are_pairs(metas):
         raise ArityError(f"{where} needs a list with (shape, dtype) for each result; got {metas!r}")
     layouts = [Layout(dtype, shape) for shape, dtype in metas]
     return tuple([(layout.shape, layout.dtype) for layout in layouts])
@@ -80,17 +77,9 @@ class _Registered(Definition):
             for dest, result in zip(dests, self._compute(sources, attrs, metas), strict=True):
                 intake.copy_items(dest, result, None)
 
-        def lower(dests: list[View], sources: list[View], _: Allocate) -> list[Step]:
-            return [CallbackStep(self.name, fill, dests, sources)]
-
-        layouts = [Layout(dtype, shape) for shape, dtype in metas]
-        whole = kernel(layouts[0].dtype, (), operands, None, lower)
-        return tuple(
-            [
-                Value("result", x.dtype, x.shape, (whole,), (n, layouts))
-                for n, x in enumerate(layouts)
-            ]
-        )
+        layouts = tuple([Layout(dtype, shape) for shape, dtype in metas])
+        whole = kernel(Callback(layouts[0].dtype, (), self.name, layouts, fill), *operands)
+        return tuple([Result(x.dtype, x.shape, (whole,), n) for n, x in enumerate(layouts)])
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
         for operand in operands:
@@ -105,6 +94,7 @@ class _Registered(Definition):
         return out
 
 
+@public
 def register_op(name: str, *, infer: Infer, run: Run) -> None:
     """Add the op "family.name", for `erased.ops.call` and for programs, compiled or not.
 

@@ -1,1 +1,1 @@
-"""Plan classes: each checks dtype and geometry, then lowers to kernel steps."""
+"""The public plan classes, each thin over a rule of `lowering`, which is all that they import."""

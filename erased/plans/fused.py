@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from erased._kernels.python.arrays import as_array
-from erased._kernels.python.layout import layout_of, memory_order, operand_views
 from erased._kernels.python.plan import Plan
 from erased.dtypes import as_dtype, dtype_named, name_of, numeric_name
 from erased.errors import DTypeError, ProgramError
+from erased.layout import layout_of, memory_order, operand_views
 from erased.lowering.checks import (
     InPlace,
     Operand,
@@ -20,6 +20,7 @@ from erased.lowering.checks import (
     result_layouts,
 )
 from erased.lowering.expression import Expression, find_op, operand_dtype
+from erased.naming import public
 
 MAX_INPUTS = 64
 MAX_INSTRUCTIONS = 4096
@@ -28,6 +29,7 @@ MAX_OUTPUTS = 1024
 Instructions: TypeAlias = Sequence[Sequence[Any]]
 
 
+@public
 class FusedPlan(Plan):
     """Evaluates a list of element-wise instructions in one pass. Replay takes `*xs`.
 

@@ -10,6 +10,7 @@ from erased.context import ExecContext
 from erased.dtypes import Array, DType, dtype_named, name_of
 from erased.errors import ArityError, ShapeError
 from erased.lowering.expression import find_op
+from erased.naming import public
 from erased.op_table import HALF, INTEGER, OPS
 from erased.plans.fused import FusedPlan, Instructions
 
@@ -33,6 +34,7 @@ class _DirectLoops(dict[tuple[str, DType], DirectLoop | None]):
 _DIRECT = _DirectLoops()
 
 
+@public
 def map_into(op: str, dest: Dest, x: Any, *, ctx: ExecContext | None = None) -> Dest:
     """Write the unary element-wise `op` of `x` to `dest`, and return `dest`."""
     if not run_direct(_DIRECT, op, dest, (x,), ctx):
@@ -40,6 +42,7 @@ def map_into(op: str, dest: Dest, x: Any, *, ctx: ExecContext | None = None) -> 
     return dest
 
 
+@public
 def zip_into(op: str, dest: Dest, a: Any, b: Any, *, ctx: ExecContext | None = None) -> Dest:
     """Write the binary `op` of `a` and `b`, equal in shape and dtype, to `dest`, and return it.
 
@@ -50,6 +53,7 @@ def zip_into(op: str, dest: Dest, a: Any, b: Any, *, ctx: ExecContext | None = N
     return dest
 
 
+@public
 def fused_into(
     instructions: Instructions,
     dest: Dest,

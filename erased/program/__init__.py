@@ -1,1 +1,1 @@
-"""Programs: lists of instructions, written or traced, that run op by op or as one plan."""
+"""Programs: lists of instructions that run op by op, on `executors`, or compile to one plan."""

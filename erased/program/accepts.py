@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from erased._kernels.python.layout import Layout
 from erased.dtypes import Array, DType, as_dtype
 from erased.errors import DTypeError, ProgramError, ShapeError
-from erased.lowering.checks import as_integer
+from erased.layout import Layout
+from erased.lowering.checks import are_pairs, as_integer
 
 Wanted: TypeAlias = tuple[Sequence[int | None], DType]
 
@@ -19,9 +19,8 @@ def as_wanted(accepts: Any, count: int) -> tuple[Wanted, ...] | None:
         return None
     where = "Program: accepts"
     if not (
-        isinstance(accepts, tuple | list)
+        are_pairs(accepts)
         and len(accepts) == count
-        and all(isinstance(x, tuple | list) and len(x) == 2 for x in accepts)
         and all(isinstance(shape, tuple | list) for shape, _ in accepts)
     ):
         raise ProgramError(f"{where} needs {count} pairs of (shape, dtype); got {accepts!r}")

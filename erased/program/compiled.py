@@ -2,75 +2,32 @@
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from erased._kernels.python.arrays import as_array
-from erased._kernels.python.dispatch import is_plannable
-from erased._kernels.python.layout import layout_of
 from erased._kernels.python.plan import Plan
-from erased.dtypes import Array, as_dtype, as_item
-from erased.graph.compiler import compile_graph
-from erased.graph.values import Value, argument
-from erased.lowering.checks import InPlace, Operand, as_inplace
-from erased.ops.definition import Definition
+from erased.dtypes import Array, as_item
+from erased.graph.compiler import Compiled
 from erased.ops.intake import is_weak
-from erased.program.accepts import check_inputs
-from erased.program.instructions import label, pick, walk
 
-if TYPE_CHECKING:
-    from erased.program.program import Program
+NAME = "compiled program"
 
 
 class ProgramPlan(Plan):
-    """A whole program as one list of steps. An ndarray among its constants is held by reference."""
+    """A whole program as one list of steps. It pickles as a call of `source.compile`."""
 
     __slots__ = ()
 
-    def __init__(
-        self, program: "Program", operands: Sequence[Operand], out: Any, inplace: InPlace
-    ) -> None:
-        name = "compiled program"
-        layouts = tuple(
-            [layout_of(x, f"{name}: input {index}") for index, x in enumerate(operands)]
-        )
-        check_inputs(program.accepts, layouts)
-        inplace = as_inplace(inplace, len(program.outputs), len(layouts), name)
-        inputs = [argument(layout) for layout in layouts]
-        captured: list[Array] = []
-
-        def visit(
-            index: int, op: Definition, operands: list[Value], attributes: tuple[Any, ...]
-        ) -> Sequence[Value]:
-            if (
-                op.name == "constant"
-                and is_plannable(attributes[0])
-                and attributes[0].dtype == as_dtype(attributes[1])
-            ):
-                captured.append(attributes[0].view())  # of our own, so that its shape cannot change
-                inputs.append(argument(layout_of(attributes[0], "constant")))
-                return inputs[-1:]
-            results = op.results(operands, attributes)
-            pending = list(results)
-            while pending:
-                value = pending.pop()
-                if not value.label:
-                    value.label = label(index, program.instructions[index])
-                    pending += value.args
-            return results
-
-        values = list(inputs)
-        walk(program.instructions, values, visit)
-        compiled = compile_graph(
-            inputs, pick(values, program.outputs, "Program: outputs"), out, inplace, name
-        )
-        options = {"out": tuple(compiled.outputs), "inplace": inplace}
-        self._prepare(
-            name, (program, layouts), options, *compiled, tuple(captured), interruptible=True
-        )
+    def __init__(self, source: object, compiled: Compiled, captured: Sequence[Array]) -> None:
+        options = {"out": tuple(compiled.outputs), "inplace": compiled.inplace}
+        views = tuple(
+            [array.view() for array in captured]
+        )  # of our own, whose shapes cannot change
+        self._prepare(NAME, (source,), options, *compiled, views, interruptible=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        (program, layouts), options = self._arguments
-        return operator.methodcaller("compile", *layouts, **options), (program,)
+        source, options = self._arguments
+        return operator.methodcaller("compile", *self.inputs, **options), source
 
     def _as_input(self, position: int, value: Any, where: str) -> Array:
         if is_weak(value) or type(value) is bool:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from erased.errors import IntegerDivisionError, ProgramError
-from erased.lowering.checks import Shape, as_axis, as_integer
+from erased.layout import Shaped
+from erased.lowering.checks import as_axis, as_integer
+from erased.naming import public
 
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv,
@@ -50,6 +52,7 @@ class Dim:
         return f"({self._left!r} {self._symbol} {self._right!r})"
 
 
+@public
 def dim(value: int, axis: int) -> Dim:
     """In an attribute: the extent along `axis` of the earlier value numbered `value`.
 
@@ -58,17 +61,18 @@ def dim(value: int, axis: int) -> Dim:
     return Dim("dim", as_integer(value, "dim: value"), as_integer(axis, "dim: axis"))
 
 
-def resolve(attribute: Any, shapes: Sequence[Shape]) -> Any:
+def resolve(attribute: Any, values: Sequence[Shaped]) -> Any:
     """An attribute with each `Dim` in it worked out."""
     if type(attribute) in (tuple, list):
-        return type(attribute)([resolve(entry, shapes) for entry in attribute])
+        return type(attribute)([resolve(entry, values) for entry in attribute])
     if not isinstance(attribute, Dim):
         return attribute
-    left, right = resolve(attribute._left, shapes), resolve(attribute._right, shapes)
+    left, right = resolve(attribute._left, values), resolve(attribute._right, values)
     if attribute._symbol == "dim":
-        if not 0 <= left < len(shapes):
-            raise ProgramError(f"{attribute} needs a value number below {len(shapes)}")
-        return shapes[left][as_axis(right, len(shapes[left]), repr(attribute))]
+        if not 0 <= left < len(values):
+            raise ProgramError(f"{attribute} needs a value number below {len(values)}")
+        shape = values[left].shape
+        return shape[as_axis(right, len(shape), repr(attribute))]
     if attribute._symbol == "//" and right == 0:
         raise IntegerDivisionError(f"{attribute} divides by zero")
     return _FUNCTIONS[attribute._symbol](left, right)

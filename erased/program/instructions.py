@@ -11,6 +11,7 @@ import numpy as np
 
 from erased.errors import ErasedError, ProgramError
 from erased.graph.values import Value
+from erased.naming import public
 from erased.ops.definition import Definition, find_definition
 from erased.program.dims import resolve
 
@@ -36,6 +37,12 @@ def _frozen(attribute: Any) -> Any:
     return tuple(map(_frozen, attribute)) if type(attribute) in (list, tuple) else attribute
 
 
+def _frozen_attrs(op: str, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A registered op's attributes are its own business, and stay as they are."""
+    return MappingProxyType({k: v if "." in op else _frozen(v) for k, v in attrs.items()})
+
+
+@public
 @dataclass(frozen=True)
 class Instruction:
     """One use of an op of `erased.ops`: its arrays as value numbers, and its attributes by name.
@@ -54,12 +61,19 @@ class Instruction:
                 f"Instruction needs an op's name and a dict of attributes; got {self.op!r} and "
                 f"{self.attrs!r}"
             )
-        # A registered op's attributes are its own business, and stay as they are.
-        attrs = {k: v if "." in self.op else _frozen(v) for k, v in self.attrs.items()}
         object.__setattr__(
             self, "inputs", value_numbers(self.inputs, f"Instruction {self.op}: inputs")
         )
-        object.__setattr__(self, "attrs", MappingProxyType(attrs))
+        object.__setattr__(self, "attrs", _frozen_attrs(self.op, self.attrs))
+
+    @staticmethod
+    def _trusted(
+        op: str, inputs: tuple[int, ...], attrs: dict[str, Any], source: str
+    ) -> "Instruction":
+        """From a tracer, whose value numbers need no checks."""
+        made = object.__new__(Instruction)
+        vars(made).update(op=op, inputs=inputs, attrs=_frozen_attrs(op, attrs), source=source)
+        return made
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Instruction, (self.op, self.inputs, dict(self.attrs), self.source)
@@ -94,21 +108,24 @@ Visit: TypeAlias = Callable[[int, Definition, list[Value], tuple[Any, ...]], Seq
 
 def walk(instructions: Sequence[Instruction], values: list[Value], visit: Visit) -> None:
     """Append `visit(index, definition, operands, attributes)` for each instruction to `values`."""
-    shapes = [value.shape for value in values]
     for index, instruction in enumerate(instructions):
         try:
             definition = find_definition(instruction.op)
-            attrs = {name: resolve(value, shapes) for name, value in instruction.attrs.items()}
+            attrs = instruction.attrs and {
+                k: resolve(x, values) for k, x in instruction.attrs.items()
+            }
             operands = pick(values, instruction.inputs, "inputs")
             results = visit(index, definition, operands, definition.bind(len(operands), attrs))
         except ErasedError as error:
             raise relabelled(error, label(index, instruction)) from error.__cause__
         values += results
-        shapes += [result.shape for result in results]
 
 
 def pick(values: Sequence[Any], numbers: Sequence[int], where: str) -> list[Any]:
     """The numbered values, which must exist by now."""
-    if max(numbers, default=-1) >= len(values):
-        raise ProgramError(f"{where} needs value numbers below {len(values)}; got {numbers}")
-    return [values[number] for number in numbers]
+    try:
+        return [values[number] for number in numbers]
+    except IndexError:
+        raise ProgramError(
+            f"{where} needs value numbers below {len(values)}; got {numbers}"
+        ) from None

@@ -3,27 +3,32 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from erased._kernels.python.arrays import as_ndarray
-from erased._kernels.python.layout import Layout
 from erased._kernels.python.plan import Plan
-from erased.dtypes import Array
+from erased.dtypes import Array, as_dtype
 from erased.errors import ArityError, ErasedError, ProgramError
 from erased.executors.active import chosen, submit
 from erased.executors.contract import Executor, Request
-from erased.graph.values import Value, argument, constant
-from erased.lowering.checks import InPlace, Operand
+from erased.graph.compiler import compile_graph
+from erased.graph.listing import Listing, Show
+from erased.graph.values import Input, Value, constant
+from erased.layout import layout_of
+from erased.lowering.checks import InPlace, Operand, as_inplace
+from erased.naming import public
 from erased.ops.definition import Definition, find_definition
 from erased.ops.intake import as_plannable
 from erased.ops.registry import check_results
 from erased.program.accepts import Wanted, as_wanted, check_inputs
-from erased.program.compiled import ProgramPlan
+from erased.program.builder import Builder
+from erased.program.compiled import NAME, ProgramPlan
 from erased.program.instructions import Instruction, label, pick, relabelled, value_numbers, walk
 
 MAX_INSTRUCTIONS = 100_000
 
 
+@public
 @dataclass(frozen=True, repr=False)
 class Program:
     """A graph of ops. Values `0..input_count - 1` are the inputs, and each result appends one.
@@ -35,6 +40,9 @@ class Program:
     instructions: Sequence[Instruction]
     outputs: Sequence[int]
     accepts: Sequence[Wanted] | None = field(default=None, compare=False, kw_only=True)
+    _traced: ClassVar[Builder | None] = (
+        None  # a trace leaves the graph that it built on its program
+    )
 
     def __post_init__(self) -> None:
         (count,) = value_numbers([self.input_count], "Program: input_count")
@@ -97,8 +105,29 @@ class Program:
 
     def compile(self, *inputs: Operand, out: Any = None, inplace: InPlace = None) -> Plan:
         """One plan for the whole program, given an array or a `Layout` for each input."""
+        return self._compile(inputs, out, inplace)
+
+    def _compile(self, inputs: Sequence[Operand], out: Any, inplace: InPlace, *show: Show) -> Plan:
         self._check_arity(len(inputs))
-        return ProgramPlan(self, inputs, out, inplace)
+        layouts = [layout_of(x, f"{NAME}: input {index}") for index, x in enumerate(inputs)]
+        check_inputs(self.accepts, layouts)
+        inplace = as_inplace(inplace, len(self.outputs), len(layouts), NAME)
+        builder = self._traced
+        if not (builder and builder.serves(layouts)):
+            builder = Builder()
+            builder.values += map(builder.input, layouts)
+            walk(self.instructions, builder.values, lambda _, *use: builder.add(*use))
+        layouts += [layout_of(array, "constant") for array in builder.captured]
+        graph = builder.graph(self.instructions, self.outputs)
+        return ProgramPlan(
+            self, compile_graph(graph, layouts, out, inplace, NAME, *show), builder.captured
+        )
+
+    def _passes(self, *inputs: Operand, inplace: InPlace = None) -> Listing:
+        """For those who work on the compiler: print this to see the graph after each pass."""
+        listing = Listing()
+        self._compile(inputs, None, inplace, listing.show)
+        return listing
 
     def run(self, *arrays: Any, executor: Executor | None = None) -> Any:
         """Run op by op, on `executor` or the active one, freeing each value after its last use."""
@@ -106,7 +135,7 @@ class Program:
         executor = chosen(executor)
         inputs = [as_plannable(array, f"input {index}") for index, array in enumerate(arrays)]
         check_inputs(self.accepts, inputs)
-        metas = [argument(Layout(array.dtype, array.shape)) for array in inputs]
+        metas: list[Value] = [Input(as_dtype(array.dtype), array.shape, ()) for array in inputs]
         held = [executor.upload(array) for array in inputs]
         last_use = {n: index for index, step in enumerate(self.instructions) for n in step.inputs}
         last_use.update(dict.fromkeys(self.outputs, len(self.instructions)))
@@ -119,14 +148,14 @@ class Program:
                 operands[1] = constant(as_plannable(executor.download(held[numbers[1]]), "size"))
             outputs = [(x.shape, x.dtype) for x in op.results(operands, attributes)]
             if op.name == "constant":
-                held.append(executor.upload(op.function(*attributes)))
+                held.append(executor.upload(op.call((), attributes, None, None)))
             else:
                 values, attrs = [held[n] for n in numbers], op.named(attributes)
                 held.extend(submit(executor, Request(op.name, values, attrs, outputs)))
             for number in (*numbers, *range(first, len(held))):
                 if last_use.get(number, index) == index:
                     held[number] = None
-            return [argument(Layout(dtype, shape)) for shape, dtype in outputs]
+            return [Input(dtype, shape, ()) for shape, dtype in outputs]
 
         walk(self.instructions, metas, visit)
         expected = [(x.shape, x.dtype) for x in pick(metas, self.outputs, "Program: outputs")]

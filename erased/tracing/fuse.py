@@ -18,6 +18,7 @@ from erased.dtypes import Array
 from erased.errors import InvalidValueError, ProgramError
 from erased.foreign import has_own_meaning
 from erased.lowering.checks import InPlace, as_inplace
+from erased.naming import public
 from erased.ops.definition import Context, deliver
 from erased.ops.intake import as_plannable
 from erased.tracing.recorder import Recorder, untraceable
@@ -202,6 +203,7 @@ def fuse(
 def fuse(
     *, static: Iterable[str] = (), inplace: InPlace = None
 ) -> Callable[[Callable[..., Any]], Fused]: ...
+@public
 def fuse(function: Any = None, /, *, static: Iterable[str] = (), inplace: InPlace = None) -> Any:
     """Run ordinary NumPy code as one plan, traced once for each set of layouts.
 

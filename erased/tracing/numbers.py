@@ -27,9 +27,8 @@ def _weak_operator(name: str, may_overflow: bool) -> Callable[..., Any]:
         if may_overflow and result.dtype.kind == "i":  # Python's would not wrap, so refuse to
             rough = inherited(ops.convert(self, "float64"), *others)
             result = ops.add(result, ops.multiply(ops.convert(rough, "int64", checked=True), 0))
-        value = value_of(result)
-        value.weak = {"i": int, "f": float, "c": complex}[result.dtype.kind]
-        return TracedNumber(self._recorder, value)
+        kind = {"i": int, "f": float, "c": complex}[result.dtype.kind]
+        return TracedNumber(value_of(result)._replace(weak=kind))
 
     return method
 

@@ -6,20 +6,21 @@ import sys
 import zlib
 from collections.abc import Sequence
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.dispatch import is_plannable, weak_scalar
-from erased._kernels.python.layout import Layout
 from erased.dtypes import Array, DType, rounded
 from erased.errors import DTypeError, ErasedError, ProgramError
 from erased.foreign import has_own_meaning
-from erased.graph.values import Value, Viewing, argument, constant
-from erased.ops.definition import DEFINITIONS, Definition, weak_argument
+from erased.graph.values import Number, Value
+from erased.layout import Layout
+from erased.ops.definition import DEFINITIONS, Definition, input_like
 from erased.ops.intake import is_weak
 from erased.ops.promotion import cast, fits
+from erased.program.builder import Builder
 from erased.program.instructions import Instruction, relabelled
 from erased.program.program import MAX_INSTRUCTIONS, Program
 
@@ -63,64 +64,67 @@ def _checksum(array: Array) -> int:
     return zlib.crc32(array.ravel("K").view(np.uint8).data)
 
 
+class Recorded(NamedTuple):
+    """A numbered value of a trace. Programs have no weak values, so its weakness is kept here."""
+
+    recorder: "Recorder"
+    number: int
+    value: Value
+    weak: type | None = None
+
+
 class Recorder:
-    """Operands are `Value`s that this recorder has numbered, or else outside data."""
+    """Builds a program and its graph together. Operands are `Recorded`, or else outside data."""
 
     def __init__(self) -> None:
-        self._numbers: dict[Value, int] = {}
-        self._count = 0
+        self._builder = Builder()
         self._inputs: list[Layout] = []
         self._instructions: list[Instruction] = []
-        self._captured: dict[tuple[Any, ...], tuple[Value, Array, int]] = {}
-        self._scalars: dict[tuple[DType, bytes], Value] = {}
+        self._captured: dict[tuple[Any, ...], tuple[Recorded, Array, int]] = {}
+        self._scalars: dict[tuple[DType, bytes], Recorded] = {}
         self._open = True
         self.read_a_shape = False  # if so, any instruction may depend on the extents
 
-    def input(self, layout: Layout, weak: type | None) -> Value:
+    def input(self, layout: Layout, weak: type | None) -> Recorded:
         """The next of the program's inputs. They all come before the first instruction."""
-        value = self._numbered(argument(layout))
-        value.weak = weak
         self._inputs.append(layout)
-        return value
+        return self._numbered(self._builder.input(layout))._replace(weak=weak)
 
-    def _numbered(self, value: Value) -> Value:
-        self._numbers[value] = self._count
-        self._count += 1
-        return value
+    def _numbered(self, value: Value) -> Recorded:
+        self._builder.values.append(value)
+        return Recorded(self, len(self._builder.values) - 1, value)
+
+    def _numbers(self, operands: Sequence[Recorded]) -> tuple[int, ...]:
+        numbers = tuple([x.number for x in operands if x.recorder is self])
+        if len(numbers) < len(operands) or not self._open:
+            raise untraceable("an array from another trace", "pass it as an argument, or return it")
+        return numbers
 
     def _emit(
-        self, op: str, operands: Sequence[Value], attrs: dict[str, Any], results: Sequence[Value]
-    ) -> list[Value]:
-        if not self._open or not all(x in self._numbers for x in operands):
-            raise untraceable("an array from another trace", "pass it as an argument, or return it")
+        self, op: Definition, operands: Sequence[Recorded], attributes: tuple[Any, ...]
+    ) -> list[Recorded]:
+        numbers = self._numbers(operands)
         if len(self._instructions) >= MAX_INSTRUCTIONS:
             raise untraceable(
                 f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone"
             )
+        results = self._builder.add(op, [x.value for x in operands], attributes)
         self._instructions.append(
-            Instruction(op, [self._numbers[x] for x in operands], attrs, source_line())
+            Instruction._trusted(op.name, numbers, op.named(attributes), source_line())
         )
-        # A rule may hand back an operand, but each result needs a number of its own.
-        return [
-            self._numbered(
-                Value("view", x.dtype, x.shape, (x,), Viewing(lambda v: v))
-                if x in self._numbers
-                else x
-            )
-            for x in results
-        ]
+        return [self._numbered(x) for x in results]
 
-    def _constant(self, array: Array) -> Value:
-        key = (array.dtype, b"" if array.ndim else array.tobytes())
-        if array.ndim or key not in self._scalars:
-            attrs = {"value": array if array.ndim else array[()], "dtype": array.dtype}
-            (value,) = self._emit("constant", (), attrs, [constant(array)])
-            if array.ndim:
-                return value
-            self._scalars[key] = value
+    def _constant(self, array: Array) -> Recorded:
+        if array.ndim:
+            return self._emit(DEFINITIONS["constant"], (), (array, array.dtype))[0]
+        key = (array.dtype, array.tobytes())
+        if key not in self._scalars:
+            (self._scalars[key],) = self._emit(
+                DEFINITIONS["constant"], (), (array[()], array.dtype)
+            )
         return self._scalars[key]
 
-    def capture(self, operand: Any) -> Value:
+    def capture(self, operand: Any) -> Recorded:
         """Outside data as a value. An array is held by reference."""
         array = as_plain(operand, "a captured array")
         if isinstance(operand, np.generic | bool | int | float | complex | list | tuple | range):
@@ -133,8 +137,7 @@ class Recorder:
         if key in self._captured:
             self._check_unchanged(key)
         else:
-            attrs = {"value": array, "dtype": array.dtype}
-            (value,) = self._emit("constant", (), attrs, [argument(Layout.of(array))])
+            (value,) = self._emit(DEFINITIONS["constant"], (), (array, array.dtype))
             self._captured[key] = (value, array, _checksum(array))
         return self._captured[key][0]
 
@@ -145,52 +148,53 @@ class Recorder:
                 "a write to an array after the trace used it", "make a new array instead"
             )
 
-    def _as_value(self, operand: Any, name: str) -> Value:
-        if is_weak(operand):
-            return weak_argument(*weak_scalar(operand), name)
-        return operand if isinstance(operand, Value) else self.capture(operand)
-
-    def _typed(self, operand: Any, value: Value, dtype: DType, name: str) -> Value:
-        """A Python number, known or traced, as `dtype`. Programs have no weak values."""
-        if operand is value:
-            checked = not fits(value, dtype)
-            return self.record(DEFINITIONS["convert"], [value], (dtype, checked))[0]
-        cast(value, dtype, name)  # refuses an integer that does not fit
-        return self._constant(rounded(weak_scalar(operand)[0], dtype))
+    def _typed(self, op: Definition, operands: list[Any]) -> list[Recorded]:
+        """The operands, with each Python number, known or traced, in the dtype that `op` wants."""
+        likes = [
+            input_like(*weak_scalar(x))
+            if is_weak(x)
+            else Number(x.value.dtype, (), (), x.weak)
+            if x.weak
+            else x.value
+            for x in operands
+        ]
+        dtypes = op.operand_dtypes(likes) if op.operand_dtypes else [x.dtype for x in likes]
+        for index, (x, like, dtype) in enumerate(zip(operands, likes, dtypes, strict=True)):
+            if is_weak(x):
+                if not fits(like, dtype):
+                    cast(like, dtype, op.name)  # which refuses it
+                operands[index] = self._constant(rounded(weak_scalar(x)[0], dtype))
+            elif x.weak and op.operand_dtypes:
+                (operands[index],) = self._emit(
+                    DEFINITIONS["convert"], [x], (dtype, not fits(like, dtype))
+                )
+        return operands
 
     def record(
         self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...]
-    ) -> list[Value]:
+    ) -> list[Recorded]:
         """Add one use of an op, and return its results."""
         try:
-            values = [self._as_value(x, op.name) for x in operands]
-            if any(value.weak for value in values):
-                dtypes = (
-                    op.operand_dtypes(values) if op.operand_dtypes else [x.dtype for x in values]
-                )
-                values = [
-                    self._typed(operand, value, dtype, op.name)
-                    if value.weak and (operand is not value or op.operand_dtypes)
-                    else value
-                    for operand, value, dtype in zip(operands, values, dtypes, strict=True)
+            if not all([type(x) is Recorded and not x.weak for x in operands]):
+                known = [
+                    x if type(x) is Recorded or is_weak(x) else self.capture(x) for x in operands
                 ]
-            results = op.results(values, attributes)
+                operands = self._typed(op, known)
+            return self._emit(op, operands, attributes)
         except ErasedError as error:
             located = str(error).startswith(source_line())
             raise error if located else relabelled(error, source_line()) from None
-        return self._emit(op.name, values, op.named(attributes), results)
 
-    def finish(self, outputs: Sequence[Value]) -> Program:
+    def finish(self, outputs: Sequence[Recorded]) -> Program:
         """The program so far."""
         for key in self._captured:
             self._check_unchanged(key)
-        if not all(output in self._numbers for output in outputs):
-            raise untraceable("an array from another trace", "pass it as an argument")
         accepts = [
             (x.shape if self.read_a_shape else [None] * x.ndim, x.dtype) for x in self._inputs
         ]
-        numbers = [self._numbers[x] for x in outputs]
-        return Program(len(accepts), self._instructions, numbers, accepts=accepts)
+        program = Program(len(accepts), self._instructions, self._numbers(outputs), accepts=accepts)
+        object.__setattr__(program, "_traced", self._builder)
+        return program
 
     def close(self) -> None:
         """Refuse anything more."""

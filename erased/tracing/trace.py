@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erased._kernels.python.dispatch import weak_scalar
-from erased._kernels.python.layout import Layout
 from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.errors import ProgramError
+from erased.layout import Layout
+from erased.naming import public
 from erased.ops.intake import is_weak
 from erased.program.program import Program
-from erased.tracing.functions import arrays, subscripts, ufuncs  # noqa: F401  (they register their rules)
+from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.numbers import TracedNumber
 from erased.tracing.recorder import Recorder, as_plain
 from erased.tracing.traced import Traced, as_result, value_of
@@ -40,8 +41,9 @@ def stand_in(recorder: Recorder, example: Any, array: Any = None) -> Traced:
         array = weak_scalar(example)[0] if weak else example
     if not isinstance(array, Layout):
         array = as_plain(array, "an example")
-    value = recorder.input(Layout(array.dtype.newbyteorder("="), array.shape), weak)
-    traced = (TracedNumber if weak else Traced)(recorder, value, read_only=True)
+    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    value = recorder.input(Layout(dtype, array.shape), weak)
+    traced = (TracedNumber if weak else Traced)(value, read_only=True)
     return as_result(traced) if isinstance(example, np.generic) else traced
 
 
@@ -70,6 +72,7 @@ def record(recorder: Recorder, call: Callable[[], Any]) -> tuple[Program, Any]:
         recorder.close()
 
 
+@public
 def trace(function: Callable[..., Any], *examples: Any) -> Program:
     """The program that ordinary NumPy code computes, for the examples' shapes and dtypes only.
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from erased.dtypes import DType
 from erased.errors import ErasedError
-from erased.graph.values import Value
-from erased.lowering.checks import Shape
+from erased.layout import Shape
 from erased.ops.definition import Definition
-from erased.tracing.recorder import Recorder, untraceable
+from erased.tracing.recorder import Recorded, untraceable
 
-# What each NumPy name means. functions.py, ufuncs.py and subscripts.py fill these.
+# What each NumPy name means. The modules of functions/ fill these.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 UFUNCS: dict[str, Callable[..., Any]] = {}
 METHODS: dict[str, Callable[..., Any]] = {}
@@ -37,34 +36,34 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     would have seen the write.
     """
 
-    __slots__ = ("_immutable", "_memory", "_recorder", "_seen_writes", "_value")
+    __slots__ = ("_immutable", "_memory", "_recorded", "_seen_writes")
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, recorder: Recorder, value: Value, read_only: bool = False) -> None:
-        self._recorder, self._value = recorder, value
+    def __init__(self, recorded: Recorded, read_only: bool = False) -> None:
+        self._recorded = recorded
         self._memory, self._seen_writes = _Memory(read_only), 0
-        self._immutable = bool(value.weak)  # as a Python or NumPy scalar is
+        self._immutable = bool(recorded.weak)  # as a Python or NumPy scalar is
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """What it stands for, so that `isinstance` takes the branch that real data would."""
-        return self._value.weak or (self.dtype.type if self._immutable else np.ndarray)
+        return self._recorded.weak or (self.dtype.type if self._immutable else np.ndarray)
 
     @property
     def shape(self) -> Shape:
         """As for an ndarray."""
-        self._recorder.read_a_shape = True
-        return self._value.shape
+        self._recorded.recorder.read_a_shape = True
+        return self._recorded.value.shape
 
     @property
     def dtype(self) -> DType:
         """As for an ndarray."""
-        return self._value.dtype
+        return self._recorded.value.dtype
 
     @property
     def ndim(self) -> int:
         """As for an ndarray."""
-        return self._value.ndim
+        return self._recorded.value.ndim
 
     @property
     def size(self) -> int:
@@ -74,8 +73,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __erased_op__(
         self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...], out: Any
     ) -> Any:
-        values = [value_of(x) if isinstance(x, Traced) else x for x in operands]
-        results = [Traced(self._recorder, x) for x in self._recorder.record(op, values, attributes)]
+        values = [value_of(x) if issubclass(type(x), Traced) else x for x in operands]
+        results = [Traced(x) for x in self._recorded.recorder.record(op, values, attributes)]
         if out is not None:
             if len(results) > 1 or (results[0].shape, results[0].dtype) != (out.shape, out.dtype):
                 raise untraceable("an `out` of another shape or dtype", "use the op's return value")
@@ -144,7 +143,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         )
 
     def __repr__(self) -> str:
-        return f"<traced {self.dtype}{list(self._value.shape)}>"
+        return f"<traced {self.dtype}{list(self._recorded.value.shape)}>"
 
 
 def invoke(name: str, rule: Callable[..., Any], args: Sequence[Any], options: Any) -> Any:
@@ -160,17 +159,17 @@ def invoke(name: str, rule: Callable[..., Any], args: Sequence[Any], options: An
         ) from None
 
 
-def value_of(array: Traced) -> Value:
+def value_of(array: Traced) -> Recorded:
     """An array's value now."""
     if array._seen_writes != array._memory.writes:
         raise untraceable(
             "reading an array after a write to a view of the same memory",
             "write `y = y + ...`, or `y[key] = y[key] + ...`, for `+=`",
         )
-    return array._value
+    return array._recorded
 
 
-def as_view(result: Traced, base: Traced, read_only: bool = False) -> Traced:
+def as_view(result: Any, base: Traced, read_only: bool = False) -> Any:
     """`result`, which in NumPy may be a view of `base`. A scalar has none."""
     if base._immutable and not read_only:
         return as_result(result)
@@ -180,18 +179,18 @@ def as_view(result: Traced, base: Traced, read_only: bool = False) -> Traced:
     return result
 
 
-def as_result(result: Traced) -> Traced:
+def as_result(result: Any) -> Any:
     """`result`, which NumPy would make a scalar if it is 0-d."""
     result._immutable = not result.ndim
     return result
 
 
-def like_source(result: Traced, source: Traced) -> Traced:
+def like_source(result: Any, source: Traced) -> Any:
     """`result`, a new value that is a scalar if `source` is."""
     return as_result(result) if source._immutable else result
 
 
-def overwrite(dest: Any, result: Traced) -> Any:
+def overwrite(dest: Any, result: Any) -> Any:
     """`dest[...] = result`, of the same shape and dtype."""
     if not isinstance(dest, Traced):
         raise untraceable(
@@ -203,12 +202,12 @@ def overwrite(dest: Any, result: Traced) -> Any:
             "return the new value, and name it in fuse(inplace=...)",
         )
     dest._memory.writes += 1
-    dest._value, dest._seen_writes = value_of(result), dest._memory.writes
+    dest._recorded, dest._seen_writes = value_of(result), dest._memory.writes
     return dest
 
 
 def lift(operand: Any, like: Traced) -> Traced:
     """Any operand as a traced array, with a dtype of its own."""
     if not isinstance(operand, Traced):
-        return Traced(like._recorder, like._recorder.capture(operand), read_only=True)
-    return FUNCTIONS["copy"](operand) if operand._value.weak else operand
+        return Traced(like._recorded.recorder.capture(operand), read_only=True)
+    return FUNCTIONS["copy"](operand) if operand._recorded.weak else operand

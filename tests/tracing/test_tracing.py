@@ -52,8 +52,9 @@ def assert_like_numpy(text, arguments):
         expected = np.asarray(function(*arguments))
     for got in (er.fuse(function)(*arguments), er.trace(function, *arguments).run(*arguments)):
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape), text
-        tolerance = 1e-2 if got.dtype == "f2" else 1e-4
-        np.testing.assert_allclose(got, expected, tolerance, tolerance, err_msg=text)
+        # Each side may be 2 ULP off, and an expression has a step or two.
+        tolerance = 4 * np.finfo(got.dtype).eps if got.dtype.kind == "f" else 0
+        np.testing.assert_allclose(got, expected, tolerance, err_msg=text)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i8"])
@@ -229,7 +230,9 @@ def test_a_trace_on_other_shapes_is_right_or_refused(text):
         assert "needs shape (2, 3, 4); got (5, 6, 4)" in str(error) or "reshape((6, 4)" in text
     else:
         with np.errstate(all="ignore"):
-            np.testing.assert_allclose(got, function(x, *others), 1e-9, 1e-9, strict=True)
+            np.testing.assert_allclose(
+                got, function(x, *others), 4 * np.finfo(float).eps, strict=True
+            )
 
 
 def test_what_a_trace_accepts():

@@ -5,7 +5,7 @@ cimport numpy as cnp
 
 import numpy as np
 
-from erased._kernels.python.layout cimport View, locate
+from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport ProductLoop
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport Cursor, Nest, ceil_div, new_nest

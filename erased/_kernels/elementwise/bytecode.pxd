@@ -14,6 +14,22 @@ cdef enum:
 
 
 @cython.final
+@cython.no_gc
+cdef class Operation:
+    cdef tuple ops  # one, or a chain that one loop does
+    cdef str types
+    cdef str variant  # which operands the loop takes as scalars, if any
+    cdef Py_ssize_t itemsize
+    cdef tuple operands
+    cdef object item  # of a constant
+    cdef int weight
+
+    cdef Operation but(self, tuple ops, tuple operands, str variant)
+    cdef str loop(self)
+    cdef bint has_loop(self) except -1
+
+
+@cython.final
 cdef class Bytecode:
     # Slots are the outputs, the inputs, the constants, the cells and then the registers.
     cdef Py_ssize_t[:, ::1] table
@@ -25,8 +41,7 @@ cdef class Bytecode:
     cdef list names
 
 
-# `code` lists the values after the inputs, each as (loop, item size, operands), or as (None, item
-# size, 0-d array) for a constant. A loop with item size 0 is a check, and always runs.
+# `code` has an `Operation` for each value after the inputs.
 # `results` has the value for each output, and `deferred` how it is stored: None if it may be
 # computed in place, else "copy" or "stream", after everything has been read.
 cdef Bytecode assemble(

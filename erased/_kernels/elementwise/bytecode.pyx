@@ -9,87 +9,146 @@ from erased._kernels.runtime.tables cimport new_list, new_table
 cnp.import_array()
 
 
-cdef str kinds_of(list operands, list uniform):
-    return "".join(["s" if uniform[x] else "v" for x in operands])
+@cython.final
+@cython.no_gc
+cdef class Operation:
+    """One value of an expression: what the loop for `op` and `types` makes of earlier values.
 
-
-cdef bint is_quotient(list code, Py_ssize_t first, list uses, Py_ssize_t value) except -1:
-    """Whether a value is a float division with one use."""
-    if value < first or uses[value] != 1:
-        return False
-    return code[value - first][0] in ("divide float32", "divide float64")
-
-
-cdef list chain_ops(list code, list uniform_inputs, list results):
-    """`code`, with each cheap op that has one use joined to that use, where a loop does both.
-
-    The first loses its name. The joined one is "<ops> <dtype> <kinds>", where `kinds` says which
-    operands are vectors and which scalars, as in vsv.
+    An `itemsize` of 0 is a check, which always runs. `weight` is its time, in additions.
     """
-    cdef Py_ssize_t first = len(uniform_inputs)
-    cdef list uniform = list(uniform_inputs), uses = [0] * (first + len(code))
-    for name, _, operands in code:
-        uniform.append(name is None or False not in [uniform[x] for x in operands])
-        for operand in operands if name else ():
-            uses[operand] += 1
-    for result in results:
-        uses[result] += 2
-    code = list(code)
-    for index, (name, size, operands) in enumerate(code):
-        for side in range(2 if name and len(operands) == 2 else 0):
-            inner = operands[side]
-            if inner < first or uses[inner] != 1 or uniform[inner]:
-                continue
-            before, _, leading = code[inner - first]
-            if len(leading) != 2:
-                continue
-            after = name.replace("subtract", "subtract_from") if side else name
-            chain, joined = f"{before.split()[0]} {after}", [*leading, operands[1 - side]]
-            absorbed = [inner]
-            if chain.startswith(("add", "multiply")) and (
-                uniform[joined[0]]
-                or (is_quotient(code, first, uses, joined[1]) and not uniform[joined[1]])
-            ):
-                joined[0], joined[1] = joined[1], joined[0]
-            if chain.startswith("multiply add") and is_quotient(code, first, uses, joined[0]):
-                longer = [*code[joined[0] - first][2], *joined[1:]]
-                if optional_loop(f"divide {chain} {kinds_of(longer, uniform)}") != NULL:
-                    chain, absorbed, joined = f"divide {chain}", [inner, joined[0]], longer
-            chain = f"{chain} {kinds_of(joined, uniform)}"
-            if optional_loop(chain) != NULL:
-                for value in absorbed:
-                    code[value - first] = ("", 0, ())
-                code[index] = (chain, size, joined)
-                break
-    return code
+
+    def __init__(self, str op, str types, Py_ssize_t itemsize, tuple operands, int weight=1):
+        self.ops, self.types, self.itemsize = (op,), types, itemsize
+        self.operands, self.weight, self.variant = operands, weight, ""
+
+    @staticmethod
+    def constant(cnp.ndarray item):
+        """The value that is the one element of `item` everywhere."""
+        cdef Operation operation = Operation("constant", "", cnp.PyArray_ITEMSIZE(item), (), 0)
+        operation.item = item
+        return operation
+
+    cdef Operation but(self, tuple ops, tuple operands, str variant):
+        cdef Operation other = Operation.__new__(Operation)
+        other.ops, other.operands, other.variant = ops, operands, variant
+        other.types, other.itemsize, other.item = self.types, self.itemsize, self.item
+        other.weight = self.weight
+        return other
+
+    cdef str loop(self):
+        return " ".join(self.ops + ((self.types, self.variant) if self.variant else (self.types,)))
+
+    cdef bint has_loop(self) except -1:
+        return optional_loop(self.loop()) != NULL
 
 
-cdef list spread_scalars(list code, list sizes, list uniform, list results):
-    """The instructions as (loop, result, operands), with each uniform operand of a whole block
-    given to a loop that takes a scalar, or else splatted. Appends new values to the other lists."""
+def needed_code(list code, Py_ssize_t inputs, roots):
+    """What `roots` depend on, numbered anew: the old numbers of the inputs, the code, the roots."""
+    cdef Operation operation
+    cdef list needed = [False] * (inputs + len(code))
+    for root in roots:
+        needed[root] = True
+    for value in reversed(range(len(code))):
+        for operand in (<Operation>code[value]).operands if needed[inputs + value] else ():
+            needed[operand] = True
+    if False not in needed:
+        return range(inputs), code, list(roots)
+    numbers = {value: n for n, value in enumerate([x for x in range(len(needed)) if needed[x]])}
+    return [x for x in numbers if x < inputs], [
+        operation.but(operation.ops, tuple([numbers[x] for x in operation.operands]), "")
+        for value, operation in enumerate(code, inputs) if needed[value]
+    ], [numbers[root] for root in roots]
+
+
+@cython.final
+cdef class Chainer:
+    """Joins each cheap op that has one use to that use, where a loop does both."""
+
+    cdef list values  # the operation of each; None for an input, and once it is joined
+    cdef list uniform, uses
+
+    def __init__(self, list values, list uniform, list results):
+        cdef Operation operation
+        self.values, self.uniform, self.uses = values, uniform, [0] * len(values)
+        for operation in values:
+            for operand in operation.operands if operation is not None else ():
+                self.uses[operand] += 1
+        for result in results:
+            self.uses[result] += 2
+
+    cdef Operation joinable(self, value):
+        cdef Operation operation = self.values[value]
+        if operation is None or self.uses[value] != 1 or self.uniform[value]:
+            return None
+        return operation if len(operation.operands) == 2 else None
+
+    cdef bint is_quotient(self, value) except -1:
+        cdef Operation operation = self.joinable(value)
+        return operation is not None and operation.ops == ("divide",)
+
+    cdef bint join(self, Py_ssize_t value, tuple ops, tuple operands, tuple absorbed) except -1:
+        """A chain's variant says which operands are vectors and which scalars, as in vsv."""
+        cdef Operation chain = (<Operation>self.values[value]).but(
+            ops, operands, "".join(["s" if self.uniform[x] else "v" for x in operands])
+        )
+        if not chain.has_loop():
+            return False
+        self.values[value] = chain
+        for inner in absorbed:
+            self.values[inner] = None
+        return True
+
+    cdef bint join_side(self, Py_ssize_t value, Operation last, int side) except -1:
+        inner, other = last.operands[side], last.operands[1 - side]
+        cdef Operation first = self.joinable(inner)
+        if first is None:
+            return False
+        ops = first.ops + (("subtract_from",) if side and last.ops == ("subtract",) else last.ops)
+        a, b = first.operands
+        if ops[0] in ("add", "multiply") and (self.uniform[a] or self.is_quotient(b)):
+            a, b = b, a
+        if ops == ("multiply", "add") and self.is_quotient(a) and self.join(
+            value, ("divide", *ops), (*(<Operation>self.values[a]).operands, b, other), (inner, a)
+        ):
+            return True
+        return self.join(value, ops, (a, b, other), (inner,))
+
+    cdef int join_all(self) except -1:
+        cdef Operation last
+        for value, last in enumerate(self.values):
+            if last is not None and len(last.operands) == 2 and not self.join_side(value, last, 0):
+                self.join_side(value, last, 1)
+        return 0
+
+
+cdef Operation moving(str op, Py_ssize_t itemsize, value):
+    """A loop that knows its operand by width alone."""
+    return Operation(op, str(itemsize), itemsize, (value,))
+
+
+cdef list spread_scalars(list values, list sizes, list uniform, list results):
+    """The instructions as (result, operation), with each uniform operand of a whole block given to
+    a loop that takes a scalar, or else splatted. Appends new values to the other lists."""
     cdef list instructions = []
-    cdef Py_ssize_t first = len(sizes)
-    sizes += [entry[1] for entry in code]
-    uniform += [True] * len(code)
+    cdef Operation operation, variant
 
     def splat(value):
         sizes.append(sizes[value])
         uniform.append(False)
-        instructions.append((f"splat {sizes[value]}", len(sizes) - 1, (value,)))
+        instructions.append((len(sizes) - 1, moving("splat", sizes[value], value)))
         return len(sizes) - 1
 
-    for value, (name, _, operands) in enumerate(code, first):
-        if not name:
+    for value, operation in enumerate(values):
+        if operation is None or operation.item is not None:
             continue
-        scalars = [uniform[operand] for operand in operands]
-        uniform[value] = False not in scalars
-        if not uniform[value] and True in scalars and name.count(" ") < 3:
-            variant = f"{name} {'left' if scalars[0] else 'right'}"
-            if optional_loop(variant) != NULL:
-                name = variant
-            else:
-                operands = [splat(x) if uniform[x] else x for x in operands]
-        instructions.append((name, value, operands))
+        operands = operation.operands
+        if not (uniform[value] or operation.variant) and True in [uniform[x] for x in operands]:
+            side = "left" if uniform[operands[0]] else "right"
+            variant = operation.but(operation.ops, operands, side)
+            operation = variant if variant.has_loop() else operation.but(
+                operation.ops, tuple([splat(x) if uniform[x] else x for x in operands]), ""
+            )
+        instructions.append((value, operation))
     results[:] = [splat(value) if uniform[value] else value for value in results]
     return instructions
 
@@ -100,23 +159,26 @@ cdef Bytecode assemble(
     cdef Bytecode program = Bytecode.__new__(Bytecode)
     cdef list sizes = list(input_sizes), uniform = list(uniform_inputs), places = []
     cdef Py_ssize_t inputs = len(sizes), outputs = len(results), index, column
-    results = list(results)
-    cdef list instructions = spread_scalars(
-        chain_ops(code, uniform, results) if len(code) > 1 else code, sizes, uniform, results
-    )
-
+    cdef list values = [None] * inputs + code
     cdef dict slots = {value: outputs + value for value in range(inputs)}
-    for value, (name, _, array) in enumerate(code, inputs):
-        if name is None:
+    cdef Operation operation
+    for value, operation in enumerate(code, inputs):
+        sizes.append(operation.itemsize)
+        uniform.append(False not in [uniform[x] for x in operation.operands])
+        if operation.item is not None:
             slots[value] = outputs + inputs + len(places)
-            places.append(<Py_ssize_t>cnp.PyArray_BYTES(array))
+            places.append(<Py_ssize_t>cnp.PyArray_BYTES(operation.item))
+    if len(code) > 1:
+        Chainer(values, uniform, results).join_all()
+    results = list(results)
+    cdef list instructions = spread_scalars(values, sizes, uniform, results)
     program.constant_count = len(places)
 
-    cdef list stores = [], once = [entry for entry in instructions if uniform[entry[1]]]
+    cdef list stores = [], once = [entry for entry in instructions if uniform[entry[0]]]
     if once:
-        instructions = once + [entry for entry in instructions if not uniform[entry[1]]]
+        instructions = once + [entry for entry in instructions if not uniform[entry[0]]]
     program.cell_count = len(once)
-    for _, value, _ in once:
+    for value, _ in once:
         slots[value] = outputs + inputs + len(places)
         places.append(0)
 
@@ -127,19 +189,22 @@ cdef Bytecode assemble(
         if value < inputs and outputs > 1:  # another output may overwrite this input
             sizes.append(sizes[value])
             uniform.append(False)
-            instructions.append((f"copy {sizes[value]}", len(sizes) - 1, (value,)))
+            instructions.append((len(sizes) - 1, moving("copy", sizes[value], value)))
             value = len(sizes) - 1
         slots[-1 - output] = output
-        stores.append((f"{deferred[output] or 'copy'} {sizes[value]}", -1 - output, (value,)))
+        stores.append((-1 - output, moving(deferred[output] or "copy", sizes[value], value)))
     instructions += stores
 
     cdef dict last_use = {
-        x: index for index in range(len(instructions)) for x in instructions[index][2]
+        x: index for index, (_, operation) in enumerate(instructions) for x in operation.operands
     }
     cdef dict free = {}
     cdef set borrowed = set()
     program.table = new_table(len(instructions), COLUMNS)
-    for index, (name, value, operands) in enumerate(instructions):
+    program.names = []
+    for index, (value, operation) in enumerate(instructions):
+        name, operands = operation.loop(), operation.operands
+        program.names.append(name)
         if value not in slots:  # never an operand's register: loops assume that nothing aliases
             if free.get(sizes[value]):
                 slots[value] = free[sizes[value]].pop()
@@ -159,7 +224,6 @@ cdef Bytecode assemble(
 
     program.length = len(instructions)
     program.register_count = len(places) - program.constant_count - program.cell_count
-    program.names = [instruction[0] for instruction in instructions]
     program.places = new_list(len(places))
     for index in range(len(places)):
         program.places[index] = places[index]

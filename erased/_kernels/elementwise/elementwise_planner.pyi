@@ -1,16 +1,15 @@
 from collections.abc import Collection
-from typing import Any
 
-from erased._kernels.python.layout import View
+from erased._kernels.elementwise.bytecode import Operation
 from erased._kernels.runtime.step import Step
+from erased._kernels.runtime.view import View
 
 def plan_elementwise(
     shape: tuple[int, ...],
     outputs: list[View],
     inputs: list[View],
-    code: list[Any],
+    code: list[Operation],
     results: list[int],
-    weight: float,
     in_place: Collection[int],
     cached: bool,
 ) -> Step: ...

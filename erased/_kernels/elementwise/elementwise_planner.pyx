@@ -5,9 +5,9 @@ from cpython.ref cimport PyObject
 from libc.stdlib cimport labs
 
 from erased._kernels.move.ports cimport open_port
-from erased._kernels.elementwise.bytecode cimport assemble
+from erased._kernels.elementwise.bytecode cimport Operation, assemble
 from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, Operand
-from erased._kernels.python.layout cimport View
+from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport is_far, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, new_nest, round_up
@@ -32,19 +32,17 @@ cdef double BYTE_COST = 0.015, ADDITION_COST = 0.012  # nanoseconds for each byt
 
 
 def plan_elementwise(
-    tuple shape, list outputs, list inputs, list code, list results, double weight, in_place,
-    bint cached,
+    tuple shape, list outputs, list inputs, list code, list results, in_place, bint cached
 ):
     """A step that evaluates `code` (see `assemble`) over `shape`, which is not empty.
 
-    `weight` is its time for an element, in additions. `in_place` lists outputs that alias an input.
-    A `cached` result is about to be read again.
+    `in_place` lists outputs that alias an input. A `cached` result is about to be read again.
     """
     cdef View view
     cdef list views = outputs + [view.broadcast(shape) for view in inputs]
     cdef Planner planner = Planner.__new__(Planner)
     cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
-    cdef double traffic = 0
+    cdef double traffic = 0, weight = sum([(<Operation>operation).weight for operation in code])
     step.owners.append(code)
     for view in {(view.buffer, view.size): view for view in outputs + inputs}.values():
         traffic += view.size * view.itemsize
@@ -241,14 +239,13 @@ cdef class Planner:
         step.fetch_lead = NEAR_FETCH_BYTES * self.fetches_along
         for operand in range(step.outputs, len(views)):
             view = views[operand]
-            spanned = sum([labs(stride) * (n - 1) for stride, n in zip(view.strides, view.shape)])
             # Of a stencil's shifted views, only the one in front meets new memory.
             leads = not any([
                 (other.buffer, other.strides) == (view.buffer, view.strides)
                 and 0 < (other.offset - view.offset or operand - n) < tuning.cache_bytes
                 for n, other in enumerate(views) if n >= step.outputs
             ])
-            if leads and spanned > tuning.cache_bytes and step.fetch_count < MAX_FETCHES:
+            if leads and view.span() > tuning.cache_bytes and step.fetch_count < MAX_FETCHES:
                 step.fetched[step.fetch_count] = operand
                 step.owners.append(
                     self.nest.footprint(&step.footprints[step.fetch_count], operand, view.itemsize)

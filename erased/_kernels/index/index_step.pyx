@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from erased._kernels.move.ports cimport Port
 from erased._kernels.index.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
-from erased._kernels.python.layout cimport View, locate
+from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport Component, Items, ItemsLoop, OffsetsLoop
 from erased._kernels.runtime.machine cimport find_loop, is_far, optional_loop, tuning
 from erased._kernels.move.move_planner cimport width_class
@@ -60,20 +60,21 @@ cdef class IndexStep(Step):
     cdef Component* components
     cdef object component_memory
     cdef int component_count
-    cdef Py_ssize_t width, ahead, low, span
+    cdef Py_ssize_t width, low, span
     cdef unsigned long long ragged
-    cdef bint clamps, direct, dense
+    cdef bint direct
     cdef bint cuts  # whether a window can be partly outside
     cdef bint one_vector  # whether all of a block's items share their index vector
     cdef bint by_address  # whether a scatter's threads each take a range of the operand
     cdef str kernel
+    cdef Items common  # what all blocks share
 
     cdef int prepare(
         self, View operand, View indices, View other, list axes, list components, Py_ssize_t width,
         bint clamps, bint in_order,
     ) except -1:
         self.operand, self.indices, self.other = operand, indices, other
-        self.width, self.clamps = width, clamps
+        self.width = width
         columns = list(zip(*axes))
         cdef Nest nest = new_nest(columns[0], columns[1:])
         self.nest = nest
@@ -104,23 +105,26 @@ cdef class IndexStep(Step):
         self.components = <Component*><char*>self.component_memory
         for n, (offset, stride, last, wrap, coordinate) in enumerate(components):
             self.components[<int>n] = Component(offset, stride, last, wrap, coordinate)
-        self.span = operand.itemsize
+        self.span = operand.span()
         for extent, stride in zip(operand.shape, operand.strides):
-            self.span += (extent - 1) * abs(stride)
             self.low += (extent - 1) * min(stride, 0)
         self.list_offsets()
-        self.dense = True
-        for index in range(nest.tile_size()):
-            self.dense &= self.tables[<int>OTHER, index] == index * width
+        self.common.places, self.common.count = &self.tables[<int>OTHER, 0], nest.tile_size()
+        self.common.width, self.common.dense = width, True
+        for index in range(self.common.count):
+            self.common.dense &= self.tables[<int>OTHER, index] == index * width
 
         # With one plain component, the loop can take the indices as they are.
         self.direct = self.component_count == 1 and not (self.cuts or self.one_vector)
         for axis in range(nest.rank):
             self.direct &= nest.tile(axis) == 1 or nest.stride(axis, OPERAND) == 0
+        if self.direct:
+            self.common.bound = self.components[0].last + 1
+            self.common.stride = self.components[0].stride
         # Where each row is indexed on its own, only its length decides whether the cache serves.
         reach = sum([last * abs(stride) for _, stride, last, _, _ in components])
         if reach > tuning.cache_bytes or (self.one_vector and self.span > tuning.cache_bytes):
-            self.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
+            self.common.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
         self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
         return 0
 
@@ -142,21 +146,20 @@ cdef class IndexStep(Step):
         return 0
 
     cdef inline Items block(self, Call* call, Cursor* cursor) noexcept nogil:
-        cdef Items items
+        cdef Items items = self.common
         items.other = locate(self.other, call.buffers) + self.nest.offset(cursor, OTHER)
-        items.places, items.count = &self.tables[<int>OTHER, 0], self.nest.tile_length(cursor)
-        items.width, items.ahead, items.dense = self.width, self.ahead, self.dense
-        items.operand, items.starts, items.bound, items.stride = NULL, NULL, 0, 0
+        if self.ragged or self.one_vector:
+            items.count = self.nest.tile_length(cursor)
         return items
 
     cdef inline const int64_t* load(
         self, Call* call, Cursor* cursor, int component, Py_ssize_t count, char* workspace
     ) noexcept nogil:
-        return <const int64_t*>self.port.load(
-            locate(self.indices, call.buffers) + self.nest.offset(cursor, INDICES)
-            + self.components[component].offset,
-            self.nest.variant(cursor, self.ragged), count, workspace + LOAD_AREA, BLOCK_BYTES,
-        )
+        cdef const char* block = locate(self.indices, call.buffers)
+        block += self.nest.offset(cursor, INDICES) + self.components[component].offset
+        return <const int64_t*>(block if self.port.is_block else self.port.load(
+            block, self.nest.variant(cursor, self.ragged), count, workspace + LOAD_AREA, BLOCK_BYTES
+        ))
 
     cdef void resolve(
         self, Items* items, Call* call, Cursor* cursor, char* workspace, Resolved* last
@@ -195,7 +198,6 @@ cdef class IndexStep(Step):
         if self.direct:
             items.operand = locate(self.operand, call.buffers) + self.nest.offset(cursor, OPERAND)
             items.starts = self.load(call, cursor, 0, items.count, workspace)
-            items.bound, items.stride = self.components[0].last + 1, self.components[0].stride
             done = loop(items, 0)
         if done < items.count:
             self.resolve(items, call, cursor, workspace, last)
@@ -208,7 +210,7 @@ cdef class IndexStep(Step):
     def describe(self):
         return (
             f"index [{self.kernel}]: {self.nest.describe()}, {self.width}-byte items, "
-            f"indices read {self.port.describe()}{', prefetching' if self.ahead else ''}"
+            f"indices read {self.port.describe()}{', prefetching' if self.common.ahead else ''}"
         )
 
 
@@ -217,7 +219,6 @@ cdef class GatherStep(IndexStep):
     """Reads items of `operand` into `dest`. Those outside are clamped, or else read as zero."""
 
     cdef ItemsLoop streaming_loop  # if set, for blocks that start on a multiple of 16 bytes
-    cdef Items whole  # the job as one block, with offsets for its addresses; or no items
 
     def __init__(
         self, View operand, View indices, View dest, list axes, list components, Py_ssize_t width,
@@ -227,32 +228,11 @@ cdef class GatherStep(IndexStep):
         self.prepare(operand, indices, dest, axes, components, width, clamps, False)
         self.units = self.nest.tile_count()
         traffic = <double>dest.size * dest.itemsize + indices.size * indices.itemsize + self.span
-        if self.dense and is_far(traffic) and is_far(4.0 * dest.size * dest.itemsize):
+        if self.common.dense and is_far(traffic) and is_far(4.0 * dest.size * dest.itemsize):
             wide = width > 24 and width % 16 == 0
             self.streaming_loop = <ItemsLoop>optional_loop(
                 f"streamed gather {'wide' if wide else width}"
             )
-        elif self.units == 1 and self.direct and self.port.is_block:
-            self.whole = Items(
-                <char*>self.nest.origin(OPERAND),
-                <const int64_t*>(self.nest.origin(INDICES) + self.components[0].offset),
-                self.components[0].last + 1, self.components[0].stride,
-                <char*>self.nest.origin(OTHER), &self.tables[<int>OTHER, 0], self.nest.size, width,
-                self.dense, self.ahead,
-            )
-
-    cdef int run(self, Call* call) noexcept nogil:
-        """Walking to a small gather's one block would take as long as gathering it."""
-        cdef Items items = self.whole
-        if items.count:
-            items.operand = locate(self.operand, call.buffers) + <Py_ssize_t>items.operand
-            items.other = locate(self.other, call.buffers) + <Py_ssize_t>items.other
-            items.starts = <const int64_t*>(
-                locate(self.indices, call.buffers) + <Py_ssize_t>items.starts
-            )
-            if self.loop(&items, 0) == items.count:
-                return OK
-        return Step.run(self, call)
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace

@@ -1,5 +1,5 @@
 from erased._kernels.move.ports cimport Port
-from erased._kernels.python.layout cimport View
+from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.nest cimport Nest
 
 cdef enum:

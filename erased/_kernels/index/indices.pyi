@@ -1,5 +1,5 @@
-from erased._kernels.python.layout import View
 from erased._kernels.runtime.step import Step
+from erased._kernels.runtime.view import View
 
 class IndexCheckStep(Step):
     def __init__(self, indices: View, axis: int | None, ranges: list[tuple[int, int]]) -> None: ...

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 import numpy as np
 
 from erased._kernels.move.ports cimport open_port
-from erased._kernels.python.layout cimport locate
+from erased._kernels.runtime.view cimport locate
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.move.move_step cimport MoveStep
 from erased._kernels.runtime.nest cimport Cursor, new_nest

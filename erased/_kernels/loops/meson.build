@@ -16,6 +16,7 @@ tuning_args = {
   'chains': unroll_more,
   'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
+  'dot': cc.get_supported_arguments('--param=max-completely-peel-times=4'),
   'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
   'maths': cc.get_supported_arguments(
@@ -28,10 +29,11 @@ tuning_args = {
 foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'chains': 'elementwise/chains',
   'convert': 'elementwise/convert', 'index': 'index/index', 'move': 'move/move',
-  'reduce': 'reduce/reduce',
+  'reduce': 'reduce/reduce', 'dot': 'dot/dot',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
-    command: [build_python, files('stamp.py'), '@INPUT@', '@OUTPUT@'], depend_files: op_table)
+    command: [build_python, files('stamp.py'), '@INPUT@', '@OUTPUT@'],
+    depend_files: [op_table, files('maths/polynomials.toml')])
   source = custom_target(input: stamped, output: name + '.c', depfile: name + '.c.dep',
     command: [translate, '-I', meson.current_source_dir(),
               '--module-name', package + '.loops.' + name])

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,19 @@ from typing import Any
 from Cython import Tempita
 
 TABLE = runpy.run_path(str(Path(__file__).resolve().parents[2] / "op_table.py"))
+POLYNOMIALS = tomllib.loads(
+    Path(__file__).with_name("maths").joinpath("polynomials.toml").read_text()
+)
+LONGEST_CHAIN = 7  # terms of a polynomial
 BLOCK = """(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil"""  # the signature of a BlockLoop
+SAME_RARE_ARGUMENTS = {  # these have no `_is_rare` of their own
+    "cos": "sin", "divide": "trunc_divide", "mod": "fmod", "floor_divide": "fmod",
+    "complex_cos": "complex_sin", "complex_tanh": "complex_expm1", "complex_log": "complex_sign",
+    "complex_logistic": "complex_expm1", "complex_sqrt": "complex_sign",
+    "complex_rsqrt": "complex_sign",
+}  # fmt: skip
 _FLOATS = {"float32": "float", "float64": "double"}
 
 
@@ -50,8 +61,9 @@ def call(op: Any, dtype: str, scalar: str, suffix: str) -> str:
     """The scalar function on element `i`. Any non-zero bool byte reads as true."""
     load = "<uint8_t>({}_item != 0)" if dtype == "bool" else "{}_item"
     arguments = ", ".join(load.format(name) for name, _, _ in operands(op, dtype, scalar))
-    prefix = "complex_" if dtype in TABLE["COMPLEX"] else ""
-    return f"{prefix}{op.name}_{suffix}[{c_type(dtype)}]({arguments})"
+    name = f"complex_{op.name}" if dtype in TABLE["COMPLEX"] else op.name
+    name = SAME_RARE_ARGUMENTS.get(name, name) if suffix == "is_rare" else name
+    return f"{name}_{suffix}[{c_type(dtype)}]({arguments})"
 
 
 def converted(source: str, target: str) -> str:
@@ -69,6 +81,15 @@ def converted(source: str, target: str) -> str:
     return f"<{c_type(TABLE['REAL_PART'].get(target, target))}>{x}"
 
 
+def horner(terms: list[float], t: str = "t") -> str:
+    """A polynomial. A long one has one chain of odd terms and one of even, for less latency."""
+    lowest = f"<floating>{terms[0]!r}"
+    if len(terms) > LONGEST_CHAIN and t == "t":
+        odd, even = horner(terms[1::2], "t * t"), horner(terms[2::2], "t * t")
+        return f"mul_add(mul_add({even}, t, {odd}), t, {lowest})"
+    return f"mul_add({horner(terms[1:], t)}, {t}, {lowest})" if len(terms) > 1 else lowest
+
+
 def main(template: str, output: str) -> None:
     """Write the template's functions, and the `LOOPS` dict of those that it names with `loop`."""
     names: list[str] = []
@@ -77,12 +98,13 @@ def main(template: str, output: str) -> None:
         names.append(" ".join(str(word) for word in words if word != ""))
         return names[-1].replace(" ", "_") + "_loop"
 
-    helpers = (c_type, part_bits, variants, operands, call, converted)
+    helpers = (c_type, part_bits, variants, operands, call, converted, horner)
     text = Tempita.sub(  # type: ignore[attr-defined,no-untyped-call,unused-ignore]
         Path(template).read_text(),
         **TABLE,
         **{helper.__name__: helper for helper in helpers},
         BLOCK=BLOCK,
+        POLYNOMIALS=POLYNOMIALS,
         module=Path(output).stem,
         loop=loop,
     )

@@ -1,10 +1,15 @@
-"""Concatenating narrow pieces of one layout, as a single move from several buffers."""
+"""Concatenating narrow pieces of one layout, as a single move from several buffers.
+
+A move has one source, so this one is planned as if the pieces were one array, whose first axis has
+a stride that no real one does. Each call then puts their real distances into the move's tables.
+That lends them every zip and shuffle loop: one move for each piece takes 1.4 to 10 times as long.
+"""
 
 cimport cython
 
 import numpy as np
 
-from erased._kernels.python.layout cimport View, locate
+from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport Tile
 from erased._kernels.move.move_step cimport MoveStep
 from erased._kernels.runtime.pool cimport KERNEL_BYTES
@@ -12,25 +17,27 @@ from erased._kernels.runtime.step cimport OK, Call
 from erased._kernels.move.tiled_copy cimport LISTED, SOURCE
 
 cdef enum:
-    PIECE_BITS = 48  # the move is planned as if the pieces lay 2^48 bytes apart
+    PIECE_BITS = 48  # the pretended stride is 2 to this power
     MAX_PIECES = 64
     TABLES_AREA = KERNEL_BYTES >> 1
 
 
+cdef inline Py_ssize_t real_offset(Py_ssize_t pretended, const size_t* starts) noexcept nogil:
+    """From the first piece's start, given where each piece starts."""
+    cdef Py_ssize_t piece = pretended + (1LL << PIECE_BITS - 1) >> PIECE_BITS
+    return pretended - (piece << PIECE_BITS) + (starts[piece] - starts[0])
+
+
 @cython.final
 cdef class InterleaveStep(MoveStep):
-    """Each call puts the pieces' real distances into a copy of the move's tables."""
-
     cdef list pieces
     cdef Py_ssize_t[:, ::1] places  # each piece's buffer and offset
 
     cdef const Py_ssize_t* patched(
         self, Py_ssize_t** spare, const Py_ssize_t* table, Py_ssize_t count, const size_t* starts
     ) noexcept nogil:
-        cdef Py_ssize_t piece
         for index in range(count):
-            piece = table[index] + (1LL << PIECE_BITS - 1) >> PIECE_BITS
-            spare[0][index] = table[index] - (piece << PIECE_BITS) + (starts[piece] - starts[0])
+            spare[0][index] = real_offset(table[index], starts)
         spare[0] += count
         return spare[0] - count
 
@@ -43,7 +50,7 @@ cdef class InterleaveStep(MoveStep):
         for piece in range(self.places.shape[0]):
             starts[piece] = <size_t>call.buffers[self.places[piece, 0]] + self.places[piece, 1]
         tile.column_source = self.patched(
-            &spare, tile.column_source, self.move.column_tables.shape[0] // 2, starts
+            &spare, tile.column_source, tile.column_source - tile.column_dest, starts
         )
         tile.fetch.offsets = self.patched(&spare, tile.fetch.offsets, tile.fetch.runs, starts)
         if self.move.shuffle_tables is not None:
@@ -62,8 +69,8 @@ def interleave(View dest, list pieces, int axis):
     for piece in pieces:
         if (piece.shape, piece.strides) != (first.shape, first.strides):
             return None
-    reach = sum([abs(stride) * extent for stride, extent in zip(first.strides, first.shape)])
-    if not 1 < len(pieces) <= MAX_PIECES or reach >> PIECE_BITS - 2 or dest.strides[axis] < 0:
+    is_small = first.span() >> PIECE_BITS - 3 == 0
+    if not (1 < len(pieces) <= MAX_PIECES and is_small) or dest.strides[axis] < 0:
         return None
     shape = (len(pieces), *first.shape)
     cdef InterleaveStep step = InterleaveStep(
@@ -73,9 +80,10 @@ def interleave(View dest, list pieces, int axis):
     # Only the columns' tables are patched, so the pieces must all be there.
     if step.move.kind < LISTED or step.move.aligns:
         return None
+    columns = [axis for axis in step.move.columns.axes[:step.move.columns.count]]
     for place in range(step.move.nest.rank):
         if step.move.nest.stride(place, SOURCE) >> PIECE_BITS > 0 and (
-            not step.move.column_axes >> place & 1 or step.move.nest.tile(place) < len(pieces)
+            place not in columns or step.move.nest.tile(place) < len(pieces)
         ):
             return None
     step.pieces = pieces

@@ -4,15 +4,15 @@ cimport cython
 from libc.stdlib cimport labs
 
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, SHUFFLE_BYTES, MoveLoop
-from erased._kernels.runtime.machine cimport find_loop, is_far, tuning
+from erased._kernels.runtime.machine cimport find_loop, is_far
 from erased._kernels.runtime.nest cimport MAX_AXES, NO_AXIS, Nest, new_nest
 from erased._kernels.move.shuffle cimport (
     MAX_GROUP_BYTES, MAX_PATTERN_BYTES, MAX_STEP_BYTES, plan_shuffle, plan_slide
 )
-from erased._kernels.runtime.tables cimport new_list
+from erased._kernels.move.move_writing cimport CRITICAL_STRIDE, plan_writing
 from erased._kernels.move.tiled_copy cimport (
     DEST, LISTED, REPEATED, RUNS, SHUFFLED, SLID, SOURCE, STRIDED, TRANSPOSED, UNZIPPED, ZIPPED,
-    Kind, Side,
+    Kind, Side, is_open, list_offsets,
 )
 
 from erased._kernels.runtime.machine import SHUFFLES_BYTES
@@ -31,18 +31,6 @@ cdef enum:
     MAX_WIDE_CHANNELS = 8  # of 4 or 8 bytes, which are quick to interleave even one by one
     LONG_AXIS = 12  # from here on, an axis repays a loop of its own
     SHUFFLE_ITEMS = 512  # a smaller move does not repay planning its shuffles
-    COLLIDING_SHARE = 4  # of the last-level cache, that such strides can use
-    CACHE_WAYS = 8  # so many rows fit in one set
-    STREAMED_ROW_BYTES = 256  # a shorter row is mostly ragged ends, which cannot stream
-    STAGE_BYTES = 1 << 18  # the workspace's room for a tile
-
-# How a tile's rows lie in the destination.
-cdef struct Rows:
-    Py_ssize_t length  # in bytes
-    bint dense  # each is contiguous
-    bint lined_up  # they are whole cache lines apart
-    bint end_to_end
-    bint collide  # in a few sets of the cache
 
 cdef double BYTE_COST = 0.03, ITEM_COST = 0.35  # nanoseconds, in cache
 
@@ -63,8 +51,6 @@ cdef class Planner:
     cdef Py_ssize_t width
     cdef bint far  # whether the job is beyond the caches
     cdef int by_source[MAX_AXES]
-    cdef int axes[2][MAX_AXES]  # of the columns, and of the rows
-    cdef int counts[2]
     cdef unsigned long long used
 
     cdef bint use(self, Kind kind, str kernel) noexcept:
@@ -73,26 +59,22 @@ cdef class Planner:
 
     cdef void restart(self) noexcept:
         self.nest.reset_tile()
-        self.used = self.move.column_axes = self.counts[0] = self.counts[1] = 0
-        self.move.columns = self.move.rows = Side(NO_AXIS, 1, 1)
-
-    cdef bint is_open(self, Side* side) noexcept:
-        return side.last == NO_AXIS or self.nest.tile(side.last) == self.nest.extent(side.last)
+        self.used = 0
+        empty_side(&self.move.columns)
+        empty_side(&self.move.rows)
 
     cdef void take(self, Side* side, int axis, Py_ssize_t size, Py_ssize_t multiple=16) noexcept:
         """Add `axis` to a side, or more of it, until the side holds about `size` items."""
-        cdef int which = side == &self.move.rows
         if axis != side.last:
-            self.axes[which][self.counts[which]] = axis
-            self.counts[which] += 1
+            side.axes[side.count] = axis
+            side.count += 1
             self.used |= 1ULL << axis
-            self.move.column_axes |= <unsigned long long>(not which) << axis
             side.last, side.inner = axis, side.size
         side.size = side.inner * self.nest.grow(axis, max(2, size // side.inner), multiple)
 
     cdef int next_axis(self, Side* side, int operand, bint contiguous) noexcept:
         """The axis that `side` can grow along in `operand`'s order, or NO_AXIS."""
-        if not self.is_open(side):
+        if not is_open(self.nest, side):
             return side.last
         cdef int place, axis
         for place in range(self.nest.rank):
@@ -110,7 +92,7 @@ cdef class Planner:
             if axis == NO_AXIS:
                 return
             self.take(side, axis, size, max(16, CACHE_LINE // self.width))
-            if not self.is_open(side):
+            if not is_open(self.nest, side):
                 return
 
     cdef void add_rows(self) noexcept:
@@ -201,7 +183,7 @@ cdef class Planner:
             rows, SOURCE, min(TILE_BYTES // 2 // (columns.size * self.width), MAX_SIDE), True
         )
         self.move.tile.row_run = rows.size
-        if self.is_open(rows):
+        if is_open(self.nest, rows):
             self.add_rows()
         return self.use(TRANSPOSED, f"transposed {self.width}")
 
@@ -235,7 +217,7 @@ cdef class Planner:
             return False
         self.take(columns, axis, steps * group)
         nest.set_tile(axis, max(2, steps))
-        self.list_offsets(sources, 0, SOURCE, max(2, steps) * group)
+        list_offsets(nest, columns, SOURCE, sources, max(2, steps) * group)
         self.move.tile.shuffle.period, self.move.tile.shuffle.group = steps * group, group
         self.move.tile.shuffle.source_step = step
         self.move.shuffle_tables = plan_shuffle(&self.move.tile.shuffle, sources, self.width)
@@ -254,7 +236,7 @@ cdef class Planner:
         cdef Py_ssize_t group = columns.size
         if self.nest.extent(axis) * group * self.width < SLID_LINE_BYTES:
             return False
-        self.list_offsets(sources, 0, SOURCE, group)
+        list_offsets(self.nest, columns, SOURCE, sources, group)
         self.move.tile.shuffle.group = group
         self.move.tile.shuffle.source_step = self.nest.stride(axis, SOURCE)
         self.move.shuffle_tables = plan_slide(&self.move.tile.shuffle, sources, self.width)
@@ -282,7 +264,7 @@ cdef class Planner:
         else:
             self.take(columns, 0, size if crossed else TILE_BYTES // self.width)
         self.add_rows()
-        if self.counts[0] > 1:
+        if columns.count > 1:
             return self.use(LISTED, f"listed {width_class(self.width)}")
         return self.use(STRIDED, f"strided {width_class(self.width)}")
 
@@ -331,123 +313,9 @@ cdef class Planner:
         self.restart()
         return self.plan_items()
 
-    cdef void list_offsets(
-        self, Py_ssize_t* table, int side, int operand, Py_ssize_t size
-    ) noexcept:
-        """The offsets in `operand` of a side's first `size` items."""
-        table[0] = 0
-        cdef Py_ssize_t index, done = self.nest.list_offsets(
-            table, size, operand, self.axes[side], self.counts[side]
-        )
-        for index in range(done, size):
-            table[index] = table[index - 1] + table[1]
 
-    cdef int write_rows(self) except -1:
-        cdef Move move = self.move
-        cdef Py_ssize_t rows = move.rows.size
-        move.row_tables = new_list(3 * rows)
-        cdef Py_ssize_t* table = &move.row_tables[0]
-        self.list_offsets(table, 1, DEST, rows)
-        self.list_offsets(table + rows, 1, SOURCE, rows)
-        move.tile.row_dest, move.tile.row_source = table, table + rows
-        move.staged_rows = table + 2 * rows
-        return 0
-
-    cdef int write_columns(self) except -1:
-        cdef Move move = self.move
-        cdef Py_ssize_t columns = 1
-        if move.kind == SHUFFLED:
-            columns = move.tile.shuffle.period
-        elif move.kind == ZIPPED:
-            columns = self.nest.extent(0)
-        elif move.kind in (LISTED, TRANSPOSED):
-            columns = move.columns.size + CACHE_LINE * move.aligns  # a shifted tile is longer
-        move.column_tables = new_list(2 * columns)
-        cdef Py_ssize_t* table = &move.column_tables[0]
-        self.list_offsets(table, 0, DEST, columns)
-        self.list_offsets(table + columns, 0, SOURCE, columns)
-        move.tile.column_dest, move.tile.column_source = table, table + columns
-        return 0
-
-    cdef Rows describe_rows(self) noexcept:
-        cdef Move move = self.move
-        cdef Py_ssize_t row, step = self.width
-        cdef Py_ssize_t gap = move.tile.row_dest[1] if move.rows.size > 1 else 0
-        cdef Rows rows = Rows(move.columns.size * self.width, True, True, True, False)
-        for place in range(self.counts[0]):
-            rows.dense &= self.nest.stride(self.axes[0][place], DEST) == step
-            step *= self.nest.tile(self.axes[0][place])
-        for row in range(move.rows.size):
-            rows.lined_up &= move.tile.row_dest[row] % CACHE_LINE == 0
-            rows.end_to_end &= move.tile.row_dest[row] == row * rows.length
-        rows.collide = (
-            move.kind == TRANSPOSED and move.rows.size > CACHE_WAYS and gap % CRITICAL_STRIDE == 0
-        )
-        return rows
-
-    cdef bint should_stream(self, Rows rows, double traffic) noexcept:
-        cdef Move move = self.move
-        if rows.length < STREAMED_ROW_BYTES and not (move.rows.size > 1 and rows.end_to_end):
-            return False
-        if move.kind == SHUFFLED and move.tile.shuffle.source_step < 0:
-            # From one tile of a line to the next, our prefetches would run against the processor's.
-            return self.far and self.is_open(&move.columns)
-        # Rows that collide defeat the caches and the prefetcher sooner.
-        return self.far or (rows.collide and COLLIDING_SHARE * traffic > tuning.stream_bytes)
-
-    cdef bint plan_writing(self, double traffic) except -1:
-        """Tiles are written as they come, or streamed, or built in the workspace and then flushed.
-
-        Returns whether the writes stream.
-        """
-        cdef Move move = self.move
-        cdef Rows rows = self.describe_rows()
-        cdef bint streams = rows.dense and self.should_stream(rows, traffic)
-        cdef bint aligns = (
-            streams and rows.lined_up and self.counts[0] == 1 and not self.is_open(&move.columns)
-            and rows.length % CACHE_LINE == 0 and CACHE_LINE % self.width == 0
-            and move.shuffle_tables is None
-        )
-        cdef bint from_registers = (
-            move.kind == TRANSPOSED and not rows.collide and move.tile.row_run == move.rows.size
-            and (aligns or (rows.lined_up and rows.end_to_end))
-        )
-        cdef Py_ssize_t row, pitch = rows.length
-        if streams and (move.kind == RUNS or from_registers):
-            move.kernel = f"streamed {move.kernel}"
-        elif (streams or rows.collide) and rows.length * move.rows.size <= STAGE_BYTES:
-            move.flush = <MoveLoop>find_loop("streamed runs" if streams else "runs")
-            if aligns or rows.collide or not rows.end_to_end:
-                pitch += CACHE_LINE  # room to shift, and sets of the cache that differ
-            for row in range(move.rows.size):
-                (<Py_ssize_t*>move.staged_rows)[row] = row * pitch
-        else:
-            return False
-        move.aligns = aligns
-        return streams
-
-    cdef int plan_prefetching(self) except -1:
-        cdef Move move = self.move
-        cdef Nest nest = self.nest
-        move.fetch_table = nest.footprint(&move.tile.fetch, SOURCE, self.width)
-        move.interleaves = move.kind == RUNS
-        # Streamed writes do not care where they go, so visit the tiles in the source's order.
-        for axis in range(1, nest.rank):
-            while (
-                axis and 0 < labs(nest.stride(axis, SOURCE)) < labs(nest.stride(axis - 1, SOURCE))
-            ):
-                nest.swap(axis, axis - 1)
-                follow_swap(&move.columns, axis)
-                follow_swap(&move.rows, axis)
-                if (move.column_axes >> axis ^ move.column_axes >> axis - 1) & 1:
-                    move.column_axes ^= 3ULL << axis - 1
-                axis -= 1
-        return 0
-
-
-cdef inline void follow_swap(Side* side, int axis) noexcept:
-    if side.last in (axis, axis - 1):
-        side.last = 2 * axis - 1 - side.last
+cdef inline void empty_side(Side* side) noexcept:
+    side.count, side.last, side.inner, side.size = 0, NO_AXIS, 1, 1
 
 
 cdef inline Py_ssize_t block_items(Py_ssize_t width) noexcept:
@@ -468,11 +336,7 @@ cdef Move plan_move(
     planner.choose()
     move.tile.width = planner.width
     move.tile.dest_step, move.tile.source_step = nest.stride(0, DEST), nest.stride(0, SOURCE)
-    planner.write_rows()
-    cdef bint streams = staged and planner.plan_writing(traffic)
-    planner.write_columns()
-    if streams:
-        planner.plan_prefetching()
+    plan_writing(move, staged, planner.far, traffic)
     move.loop = <MoveLoop>find_loop(move.kernel)
     move.tiles = nest.tile_count()
     move.cost = nest.size * (planner.width * BYTE_COST)

@@ -1,4 +1,4 @@
-from erased._kernels.python.layout cimport View
+from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.step cimport Step
 from erased._kernels.move.tiled_copy cimport Move
 

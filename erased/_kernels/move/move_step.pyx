@@ -1,6 +1,6 @@
 """The move kernel: any strided copy, keyed by item size alone."""
 
-from erased._kernels.python.layout cimport locate
+from erased._kernels.runtime.view cimport locate
 from erased._kernels.move.move_planner cimport plan_move
 from erased._kernels.runtime.step cimport OK, Call
 

@@ -1,7 +1,7 @@
 cimport cython
 
 from erased._kernels.runtime.loop_types cimport MoveLoop, Tile
-from erased._kernels.runtime.nest cimport Nest
+from erased._kernels.runtime.nest cimport MAX_AXES, NO_AXIS, Nest
 
 cdef enum:  # the nest's operands
     DEST = 0
@@ -21,25 +21,38 @@ cdef enum Kind:  # of loop
 
 # The axes that make up one side of a tile, fastest first. All but the last are whole.
 cdef struct Side:
+    int axes[MAX_AXES]
+    int count
     int last  # or NO_AXIS
     Py_ssize_t inner  # the product of the whole axes
     Py_ssize_t size
+
+
+cdef inline bint is_open(Nest nest, Side* side) noexcept:
+    """Whether all of a side's axes are whole, so that it can take another."""
+    return side.last == NO_AXIS or nest.tile(side.last) == nest.extent(side.last)
+
+
+cdef inline void list_offsets(
+    Nest nest, Side* side, int operand, Py_ssize_t* table, Py_ssize_t size
+) noexcept:
+    """The offsets in `operand` of a side's first `size` items."""
+    table[0] = 0
+    for index in range(nest.list_offsets(table, size, operand, side.axes, side.count), size):
+        table[index] = table[index - 1] + table[1]
 
 
 @cython.final
 cdef class Move:
     cdef Nest nest
     cdef Side columns, rows
-    cdef unsigned long long column_axes
     cdef Tile tile
     cdef MoveLoop loop
     cdef MoveLoop flush  # if set, tiles are built in the workspace and leave through this
     cdef const Py_ssize_t* staged_rows
-    cdef Py_ssize_t[::1] row_tables, column_tables
-    cdef object shuffle_tables, fetch_table
+    cdef object row_tables, column_tables, shuffle_tables, fetch_table  # what `tile` points to
     # Whether tiles shift so that their rows start on the destination's cache lines.
     cdef bint aligns
-    cdef bint interleaves  # whether parts of the walk over tiles take turns
     cdef Kind kind
     cdef str kernel
     cdef Py_ssize_t tiles

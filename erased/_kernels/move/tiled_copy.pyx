@@ -77,7 +77,7 @@ cdef class Move:
     ) noexcept nogil:
         """As `run`, for a move that stages its tiles or streams them."""
         cdef Walk walk
-        cdef Cursor* cursor = start_walk(&walk, self.nest, first, stop, self.interleaves)
+        cdef Cursor* cursor = start_walk(&walk, self.nest, first, stop, self.kind == RUNS)
         cdef Tile into_stage = tile[0], outgoing = tile[0]
         cdef Py_ssize_t columns, rows, start, shift = 0, _tile
         cdef char* to

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
-from erased._kernels.python.layout import View
 from erased._kernels.runtime.step import Step
+from erased._kernels.runtime.view import View
 from erased.dtypes import Array
 
 class CallbackStep(Step):

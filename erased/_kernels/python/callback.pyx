@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from erased._kernels.python.layout cimport View, locate
+from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.step cimport OK, PYTHON_ERROR, Call, Fault, Step
 
 

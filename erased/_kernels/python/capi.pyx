@@ -18,12 +18,13 @@ from erased cimport (
     ERASED_VERSION_ERROR, ErasedDType, ErasedPlan, ErasedTensor
 )
 from erased._kernels.python.dlpack cimport is_host
-from erased._kernels.python.layout cimport FIRST_OPERAND, MAX_RANK, Layout
+from erased._kernels.python.layout cimport MAX_RANK, Layout
+from erased._kernels.runtime.view cimport FIRST_OPERAND
 from erased._kernels.runtime.operands cimport (
     MISALIGNED, NOBODY, WRONG_SHAPE, WRONG_STRIDES, Expected, Span, check_geometry, covers,
     first_meeting, misses_its_input,
 )
-from erased._kernels.python.plan cimport STACK_BUFFERS, Plan
+from erased._kernels.runtime.step_list cimport STACK_BUFFERS, StepList
 from erased._kernels.runtime.pool cimport (
     KERNEL_BYTES, MAX_THREADS, SLAB_BYTES, SPARE_BYTES, own_workspace
 )
@@ -83,12 +84,12 @@ cdef class Handle:
     """Owns everything that an `ErasedPlan` points to."""
 
     cdef ErasedPlan exported
-    cdef Plan plan
+    cdef StepList plan
     cdef ErasedTensor* tensors
     cdef Py_ssize_t[::1] captured  # addresses
     cdef list owners
 
-    def __init__(self, Plan plan):
+    def __init__(self, StepList plan):
         cdef Layout layout
         cdef int64_t[::1] strides
         layouts = plan.outputs + plan.inputs
@@ -282,7 +283,7 @@ cdef void release(object capsule) noexcept:
     Py_DECREF(<object>PyCapsule_GetContext(capsule))
 
 
-def capsule_of(Plan plan):
+def capsule_of(StepList plan):
     """See `Plan.capsule`."""
     if plan.calls_python:
         raise UnsupportedOpError(f"{plan!r} calls a registered op in Python, so it has no capsule")

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 from erased._kernels.runtime.context import ExecContext
@@ -10,6 +9,7 @@ def is_plannable(operand: Any) -> bool: ...
 def weak_scalar(number: complex) -> tuple[Array, str]: ...
 
 class Dispatcher:
+    _reads_data: bool
     def call(
         self,
         operands: tuple[Any, ...],
@@ -17,8 +17,3 @@ class Dispatcher:
         out: Any,
         ctx: ExecContext | None,
     ) -> Array: ...
-
-class Shortcut:
-    def __init__(
-        self, function: Callable[..., Any], dispatcher: Dispatcher, arrays: int
-    ) -> None: ...

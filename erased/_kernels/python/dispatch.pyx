@@ -1,17 +1,13 @@
 """The quick path of an eager call: from operands to a cached plan, and its replay."""
 
-import functools
-import types
-
 cimport cython
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
 import numpy as np
 
-from erased._kernels.python.cache cimport Objects, PlanCache, as_tuple, items_of
+from erased._kernels.python.cache cimport PlanCache, as_tuple, items_of
 from erased._kernels.runtime.context cimport limit_of
 from erased._kernels.python.plan cimport Plan
 
@@ -19,18 +15,6 @@ from erased._kernels.python.cache import PLANS
 from erased.errors import InvalidValueError, OverlapError
 
 cnp.import_array()
-
-
-cdef extern from "Python.h":
-    ctypedef struct PyTypeObject:
-        Py_ssize_t tp_vectorcall_offset
-        unsigned long tp_flags
-    unsigned long Py_TPFLAGS_HAVE_VECTORCALL
-    Py_ssize_t PyVectorcall_NARGS(size_t count)
-    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
-
-cdef enum:
-    MAX_ATTRIBUTES = 8  # an op with more goes through its function
 
 cdef PlanCache plans = PLANS
 cdef tuple NUMPY_NUMBERS = (np.number, np.bool_)
@@ -119,8 +103,6 @@ cdef class Dispatcher:
     is None, or has for each operand None, "out" if it is that very array, or a weak scalar's role.
     """
 
-    cdef object build
-
     def __cinit__(self):
         self.build = self._build
 
@@ -132,6 +114,8 @@ cdef class Dispatcher:
     cdef object call_on(self, Objects operands, Objects attributes, out, ctx):
         cdef list arrays = None, roles = None
         cdef int limit = limit_of(ctx)
+        if self._reads_data:
+            return self._foreign(as_tuple(operands), as_tuple(attributes), out, ctx)
         for index in range(operands.count):
             operand = <object>operands.items[index]
             if is_plannable(operand):
@@ -162,69 +146,3 @@ cdef class Dispatcher:
         else:
             return out
         return self._aside(as_tuple(operands), as_tuple(attributes), out, ctx)
-
-
-@cython.final
-cdef class Shortcut:
-    """Stands for an op's function, whose Python frame costs as much as a small call's work.
-
-    The function must pass its first `arrays` parameters on as operands, and the rest as attributes.
-    """
-
-    cdef dict __dict__
-    cdef object __weakref__, function
-    cdef Dispatcher dispatcher
-    cdef Py_ssize_t arrays, parameters
-    cdef tuple defaults
-    cdef void* vectorcall
-
-    def __init__(self, function, Dispatcher dispatcher, Py_ssize_t arrays):
-        self.function, self.dispatcher, self.arrays = function, dispatcher, arrays
-        self.parameters, self.defaults = function.__code__.co_argcount, function.__defaults__ or ()
-        functools.update_wrapper(self, function)
-        self.__module__ = "erased.ops"
-        # A `__call__` would pack its arguments, and Cython has no way to ask for anything else.
-        cdef PyTypeObject* kind = <PyTypeObject*>Shortcut
-        self.vectorcall = <void*>call_shortcut
-        kind.tp_vectorcall_offset = <char*>&self.vectorcall - <char*><void*>self
-        kind.tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL
-
-    def __call__(self, *args, **named):
-        return self.function(*args, **named)
-
-    @property
-    def __class__(self):
-        """With `__getattr__`, this lets `inspect` and `mock` treat it as the function."""
-        return types.FunctionType
-
-    def __getattr__(self, name):
-        return getattr(self.function, name)
-
-    def __get__(self, instance, owner):
-        return self if instance is None else types.MethodType(self, instance)
-
-    def __reduce__(self):
-        return self.__qualname__
-
-    def __repr__(self):
-        return repr(self.function)
-
-
-cdef object call_shortcut(Shortcut shortcut, PyObject** args, size_t count, PyObject* names):
-    cdef PyObject* attributes[MAX_ATTRIBUTES]
-    cdef Objects defaults = items_of(shortcut.defaults)
-    cdef Py_ssize_t given = PyVectorcall_NARGS(count), arrays = shortcut.arrays
-    cdef Py_ssize_t first_default = shortcut.parameters - defaults.count
-    if (
-        names != NULL or not max(arrays, first_default) <= given <= shortcut.parameters
-        or shortcut.parameters - arrays > MAX_ATTRIBUTES
-    ):
-        return PyObject_Vectorcall(shortcut.function, args, count, names)
-    for index in range(arrays, shortcut.parameters):
-        if index < given:
-            attributes[index - arrays] = args[index]
-        else:
-            attributes[index - arrays] = defaults.items[index - first_default]
-    return shortcut.dispatcher.call_on(
-        Objects(args, arrays), Objects(&attributes[0], shortcut.parameters - arrays), None, None
-    )

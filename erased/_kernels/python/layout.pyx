@@ -1,4 +1,4 @@
-"""Layouts, which describe an array without its data, and views, which place one in a buffer."""
+"""Layouts, which describe an array without its data, and their views for a step."""
 
 import operator
 
@@ -10,13 +10,15 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 import numpy as np
 
 from erased._kernels.python.arrays cimport as_array, as_bytes
+from erased._kernels.runtime.view cimport CONSTANTS, FIRST_OPERAND
 
 from erased.dtypes import as_dtype
 from erased.errors import DTypeError, InvalidValueError, LayoutError, ShapeError
+from erased.naming import public
 
 cnp.import_array()
 
-ARENA_BUFFER, FIRST_OPERAND_BUFFER = ARENA, FIRST_OPERAND
+cdef object UNSET = object()
 
 
 cdef extern from *:
@@ -24,7 +26,7 @@ cdef extern from *:
     bint add_overflows "__builtin_add_overflow"(Py_ssize_t, Py_ssize_t, Py_ssize_t*)
 
 
-def as_integers(values, str where):
+cpdef tuple as_integers(values, str where):
     """An integer or a sequence of them, as a tuple."""
     try:
         if type(values) is not tuple and type(values) is not list:
@@ -42,6 +44,8 @@ def as_integers(values, str where):
 
 cdef tuple dense_strides(tuple shape, order):
     """Strides in elements, for axes stored in `order`, outermost first."""
+    if len(shape) > MAX_RANK:
+        return ()  # `measured` refuses it, and huge strides would take long
     cdef list strides = [0] * len(shape)
     cdef object step = 1  # may overflow, until the layout is measured
     for axis in reversed(order):
@@ -59,11 +63,11 @@ cdef class Layout:
     """
 
     def __cinit__(self, dtype=None, shape=(), strides=None, *, order="C"):
+        if dtype is UNSET:
+            return
         self.dtype = dtype if is_plain(dtype) else as_dtype(dtype)
         self.shape = as_integers(shape, "Layout: shape")
         rank = len(self.shape)
-        if rank > MAX_RANK:
-            raise ShapeError(f"Layout: the limit on rank is {MAX_RANK}; got {rank}")
         for extent in self.shape:
             if extent < 0:
                 raise ShapeError(f"Layout: extents must not be negative; got {self.shape}")
@@ -77,10 +81,7 @@ cdef class Layout:
                 raise ShapeError(
                     f"Layout: strides needs {rank} entries, one per axis; got {self.strides}"
                 )
-        try:
-            self.measure()
-        except OverflowError:
-            raise LayoutError(f"{self!r} overflows 64-bit counts and offsets") from None
+        measured(self)
 
     cdef int measure(self) except -1:
         cdef Py_ssize_t itemsize = cnp.PyDataType_ELSIZE(self.dtype)
@@ -150,6 +151,26 @@ cdef class Layout:
         return f"Layout({str(self.dtype)!r}, {self.shape}, {self.strides})"
 
 
+public(Layout)
+
+
+cdef Layout measured(Layout layout):
+    if len(layout.shape) > MAX_RANK:
+        raise ShapeError(f"Layout: the limit on rank is {MAX_RANK}; got {len(layout.shape)}")
+    try:
+        layout.measure()
+    except OverflowError:
+        raise LayoutError(f"{layout!r} overflows 64-bit counts and offsets") from None
+    return layout
+
+
+cdef Layout known_layout(cnp.dtype dtype, tuple shape, tuple strides):
+    """Of parts that need no conversion, which is most of the time that making one takes."""
+    cdef Layout layout = Layout.__new__(Layout, UNSET)
+    layout.dtype, layout.shape, layout.strides = dtype, shape, strides
+    return measured(layout)
+
+
 cdef inline bint is_plain(dtype):
     return (
         isinstance(dtype, cnp.dtype)
@@ -176,7 +197,7 @@ cpdef Layout layout_of(operand, str where):
                 f"got {(<object>array).strides}, as a field of a record has"
             )
         strides.append(array.strides[axis] // itemsize)
-    return Layout(dtype, (<object>array).shape, strides)
+    return known_layout(dtype, (<object>array).shape, tuple(strides))
 
 
 def memory_order(operands, tuple shape):
@@ -206,58 +227,7 @@ def memory_order(operands, tuple shape):
 
 def dense_layout(dtype, tuple shape, order):
     """The dense layout whose axes are stored in `order`, outermost first."""
-    return Layout(dtype, shape, dense_strides(shape, order))
-
-
-@cython.final
-cdef class View:
-    """An array at a byte offset in one of a call's buffers. Strides count bytes."""
-
-    cpdef View restrided(self, tuple shape, tuple strides, Py_ssize_t shift=0):
-        """Another walk over the same memory, starting `shift` bytes later."""
-        cdef View view = View.__new__(View)
-        view.buffer, view.offset, view.owner = self.buffer, self.offset + shift, self.owner
-        view.dtype, view.itemsize = self.dtype, self.itemsize
-        view.shape, view.strides = shape, strides
-        view.size = 1
-        for extent in shape:
-            view.size *= <Py_ssize_t>extent
-        return view
-
-    cpdef View sliced(self, int axis, Py_ssize_t start, Py_ssize_t count, Py_ssize_t step=1):
-        """`count` elements along `axis`, `step` apart."""
-        cdef list shape = list(self.shape), strides = list(self.strides)
-        cdef Py_ssize_t stride = strides[axis]
-        shape[axis], strides[axis] = count, stride * step if count > 1 else 0
-        return self.restrided(tuple(shape), tuple(strides), start * stride if count else 0)
-
-    cpdef View broadcast(self, tuple shape):
-        """This view, repeated to `shape` by NumPy's rule."""
-        if shape == self.shape:
-            return self
-        cdef list strides = [0] * (len(shape) - len(self.shape))
-        for axis in range(len(self.shape)):
-            strides.append(0 if self.shape[axis] == 1 else self.strides[axis])
-        return self.restrided(shape, tuple(strides))
-
-    def picked(self, axes):
-        """The listed axes, in that order, at index 0 of the others. None adds a unit axis."""
-        return self.restrided(
-            tuple([1 if axis is None else self.shape[axis] for axis in axes]),
-            tuple([0 if axis is None else self.strides[axis] for axis in axes]),
-        )
-
-    def moved(self, int buffer, Py_ssize_t offset):
-        """The same walk in another place."""
-        cdef View view = self.restrided(self.shape, self.strides)
-        view.buffer, view.offset = buffer, offset
-        return view
-
-    def retyped(self, cnp.dtype dtype):
-        """The same addresses, read as `dtype`."""
-        cdef View view = self.restrided(self.shape, self.strides)
-        view.dtype, view.itemsize = dtype, cnp.PyDataType_ELSIZE(dtype)
-        return view
+    return known_layout(dtype, shape, dense_strides(shape, order))
 
 
 cpdef View view_of(Layout layout, int buffer, Py_ssize_t offset=0):
@@ -284,8 +254,3 @@ def constant_view(cnp.ndarray array):
 def operand_views(layouts):
     """A view of each operand of a plan, given the destinations' layouts and then the inputs'."""
     return [view_of(layout, FIRST_OPERAND + index) for index, layout in enumerate(layouts)]
-
-
-def arena_view(Layout layout, Py_ssize_t offset):
-    """A view of a temporary."""
-    return view_of(layout, ARENA, offset)

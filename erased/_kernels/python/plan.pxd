@@ -1,35 +1,20 @@
 from cpython.ref cimport PyObject
 
 from erased._kernels.runtime.operands cimport Expected, Span
-from erased._kernels.runtime.step cimport Call
-
-cdef enum:
-    STACK_BUFFERS = 80  # enough for a fused plan's inputs
+from erased._kernels.runtime.step_list cimport StepList
 
 
-cdef class Plan:
-    cdef readonly tuple inputs, outputs
-    cdef readonly Py_ssize_t scratch_bytes
+cdef class Plan(StepList):
     cdef readonly tuple _arguments  # the constructor's: positional, and by name
     cdef readonly str _name
-    cdef tuple steps
     cdef tuple layouts  # of every operand
-    cdef tuple captured  # arrays that follow the caller's inputs in every call
-    cdef Py_ssize_t arena_bytes
-    cdef double cost
-    cdef int dest_count, operand_count
-    cdef bint in_place, calls_python
+    cdef object operand_memory  # which has their shapes and strides too
+    cdef bint in_place
     cdef bint watches  # for signals
-    cdef Expected* operands
-    cdef object operand_memory
-    cdef Py_ssize_t[::1] geometry
 
     # Checks and runs. `dest` is an array, a tuple of them, or None to allocate. Returns the same.
     cdef object replay(self, dest, tuple inputs, int limit)
     cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit)
-
-    # Runs on checked buffers. `scratch` holds `scratch_bytes`.
-    cdef int run(self, Call* call, char* scratch) noexcept nogil
 
     cdef int expect(self, dict inplace, bint twins) except -1
     cdef object as_operand(self, int position, operand)

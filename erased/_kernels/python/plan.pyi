@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Final
 
 from erased._kernels.python.layout import Layout
 from erased._kernels.runtime.context import ExecContext
@@ -8,14 +8,10 @@ from erased.dtypes import Array, DType
 
 class Plan:
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
-    @property
-    def inputs(self) -> tuple[Layout, ...]: ...
-    @property
-    def outputs(self) -> tuple[Layout, ...]: ...
-    @property
-    def dtype(self) -> DType: ...
-    @property
-    def scratch_bytes(self) -> int: ...
+    inputs: Final[tuple[Layout, ...]]
+    outputs: Final[tuple[Layout, ...]]
+    dtype: Final[DType]
+    scratch_bytes: Final[int]
     def __call__(self, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
     def execute(self, dest: Any, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
     def execute_uninit(self, uninit: Any, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...

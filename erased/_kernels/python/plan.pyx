@@ -14,24 +14,24 @@ import numpy as np
 
 from erased._kernels.python.arrays cimport as_array
 from erased._kernels.runtime.context cimport AMBIENT, ambient_threads, limit_of
-from erased._kernels.python.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, Layout, view_of
-from erased._kernels.runtime.loop_types cimport CACHE_LINE
+from erased._kernels.python.fast_calls cimport PyMethodDef, PyObject_Vectorcall, add_fast_method
+from erased._kernels.python.layout cimport Layout
+from erased._kernels.runtime.view cimport FIRST_OPERAND
 from erased._kernels.runtime.machine cimport tuning
-from erased._kernels.runtime.nest cimport round_up
 from erased._kernels.runtime.operands cimport (
     ACCEPTED, FEW_DESTS, NOBODY, WRONG_SHAPE, WRONG_STRIDES, check_geometry, first_meeting,
     is_overwritten, misses_its_input, ranges_meet,
 )
-from erased._kernels.runtime.platform cimport enter_float_mode, finish_streaming, leave_float_mode
 from erased._kernels.runtime.pool cimport (
     KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, nanoseconds, own_workspace
 )
-from erased._kernels.runtime.step cimport INTERRUPTED, WATCH_NANOSECONDS, Step, run_steps
-from erased._kernels.runtime.tables cimport new_list
+from erased._kernels.runtime.step cimport INTERRUPTED, WATCH_NANOSECONDS, Call, Step
+from erased._kernels.runtime.step_list cimport STACK_BUFFERS
 
-from erased.errors import ArityError, DTypeError, LayoutError, OverlapError, ShapeError
-from erased.layout import Uninit
 from erased._kernels.python.overlap import first_overlap, may_share_bytes
+from erased._kernels.python.uninit import Uninit
+from erased.errors import ArityError, DTypeError, LayoutError, OverlapError, ShapeError
+from erased.naming import public
 
 cnp.import_array()
 
@@ -42,27 +42,11 @@ cdef extern from "numpy/arrayobject.h":
         void* data, int flags, void* parent,
     )
 
-
-cdef extern from "Python.h":
-    ctypedef struct PyMethodDef:
-        const char* ml_name
-        void* ml_meth
-        int ml_flags
-        const char* ml_doc
-    ctypedef struct PyTypeObject:
-        PyObject* tp_dict
-    enum:
-        METH_FASTCALL
-        METH_KEYWORDS
-    object PyDescr_NewMethod(PyTypeObject*, PyMethodDef*)
-    void PyType_Modified(PyTypeObject*)
-    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* names)
-
 cdef double RELEASE_GIL_COST = 20000  # nanoseconds; getting the GIL back can take far longer
 cdef double WATCHED_COST = 200000  # a shorter plan ends in time, even at a hundredth of its speed
 
 
-cdef class Plan:
+cdef class Plan(StepList):
     """A kernel that is checked and optimised once for its operands' layouts, then replayed.
 
     Plans are immutable, and safe to replay from many threads at once.
@@ -80,48 +64,38 @@ cdef class Plan:
         """
         if self.steps is not None:
             raise AttributeError(f"a {name} is immutable")
-        cdef Step step
         self._name, self._arguments = name, (arguments, options)
         self.layouts, self.captured = (*outputs, *inputs), captured
         self.inputs, self.outputs = tuple(inputs[:len(inputs) - len(captured)]), tuple(outputs)
         self.dest_count = len(self.outputs)
         self.operand_count = len(self.layouts)
         self.expect(inplace or {}, twins)
-        self.arena_bytes = round_up(arena_bytes, CACHE_LINE)
-        for step in steps:
-            step.label = step.label or name
-            self.cost += step.cost
-            self.calls_python |= step.calls_python
-            self.scratch_bytes = max(self.scratch_bytes, step.scratch_bytes)
+        self.load(steps, arena_bytes, name)
         self.watches = interruptible and self.cost > WATCHED_COST
-        self.scratch_bytes += self.arena_bytes
-        if self.scratch_bytes:
-            self.scratch_bytes += CACHE_LINE  # to align whatever memory comes
-        self.steps = tuple(steps)
 
     cdef int expect(self, dict inplace, bint twins) except -1:
         cdef tuple layouts = self.layouts
         cdef Layout layout
         cdef Expected* expected
         cdef Py_ssize_t entries = 1 + 2 * sum([len(layout.shape) for layout in layouts])
-        cdef Py_ssize_t dense
+        cdef Py_ssize_t dense, stride, itemsize
         cdef dict kinds = {}
-        self.geometry = new_list(entries)
-        self.operand_memory = bytearray(self.operand_count * sizeof(Expected))
+        self.operand_memory = bytearray(len(layouts) * sizeof(Expected) + entries * sizeof(size_t))
         self.operands = <Expected*><char*>self.operand_memory
         self.in_place = bool(inplace)
-        cdef Py_ssize_t* table = &self.geometry[0]
+        cdef Py_ssize_t* table = <Py_ssize_t*>(self.operands + self.operand_count)
         for position, layout in enumerate(layouts):
-            view = view_of(layout, 0)
             expected = &self.operands[<int>position]
             expected.dtype, expected.ndim = <void*>layout.dtype, len(layout.shape)
-            expected.itemsize, expected.alignment = view.itemsize, layout.dtype.alignment
+            itemsize = cnp.PyDataType_ELSIZE(layout.dtype)
+            expected.itemsize, expected.alignment = itemsize, cnp.PyDataType_ALIGNMENT(layout.dtype)
             expected.low, expected.span = layout.low, layout.span
             expected.shape, expected.strides = table, table + expected.ndim
-            expected.c_order, dense = True, view.itemsize
+            expected.c_order, dense = True, itemsize
             for axis in reversed(range(expected.ndim)):
                 table[axis] = layout.shape[axis]
-                table[expected.ndim + axis] = view.strides[axis] if table[axis] > 1 else dense
+                stride = layout.strides[axis] if layout.size and table[axis] > 1 else 0
+                table[expected.ndim + axis] = stride * itemsize if table[axis] > 1 else dense
                 expected.c_order &= layout.size == 0 or expected.strides[axis] == dense
                 dense *= table[axis]
             table += 2 * expected.ndim
@@ -166,7 +140,7 @@ cdef class Plan:
 
     def capsule(self):
         """A capsule named "erased.plan", which points to an `ErasedPlan` (see erased.h)."""
-        from erased._kernels.python.capi import capsule_of
+        from erased._kernels.python.capi import capsule_of  # here, to keep `import erased` quick
         return capsule_of(self)
 
     def __repr__(self):
@@ -381,20 +355,8 @@ cdef class Plan:
             raise (<Step>call.fault.step).error(status, &call.fault)
         return 0
 
-    cdef int run(self, Call* call, char* scratch) noexcept nogil:
-        scratch += -<Py_ssize_t>scratch & (CACHE_LINE - 1)
-        call.buffers[<int>CONSTANTS], call.buffers[<int>ARENA] = NULL, scratch
-        call.scratch, call.lookahead = scratch + self.arena_bytes, NULL
-        call.caller_mode = enter_float_mode()
-        cdef int status = run_steps(self.steps, call)
-        leave_float_mode(call.caller_mode)
-        if self.cost > tuning.thread_cost:  # a smaller plan streams nothing
-            finish_streaming()
-        return status
-
 
 cdef object execute(Plan plan, PyObject** args, Py_ssize_t count, PyObject* names):
-    """A `def` would pack the inputs into a tuple, which is a sixth of a small call's time."""
     cdef int limit = AMBIENT
     if count and names != NULL and <tuple>names == ("ctx",):
         limit, names = limit_of(<object>args[count]), NULL
@@ -405,12 +367,11 @@ cdef object execute(Plan plan, PyObject** args, Py_ssize_t count, PyObject* name
 
 
 cdef PyMethodDef EXECUTE = PyMethodDef(
-    b"execute", <void*>execute, METH_FASTCALL | METH_KEYWORDS,
+    b"execute", <void*>execute, 0,
     b"execute($self, dest, *inputs, ctx=None)\n--\n\n"
     b"Write the result to `dest`, and return `dest`. A refused call writes nothing.",
 )
-(<dict>(<PyTypeObject*>Plan).tp_dict)["execute"] = PyDescr_NewMethod(<PyTypeObject*>Plan, &EXECUTE)
-PyType_Modified(<PyTypeObject*>Plan)
+add_fast_method(public(Plan), &EXECUTE)
 
 
 cdef object refusal(int verdict, str where, Layout layout, array):

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
-from erased._kernels.python.layout import View
 from erased._kernels.runtime.step import Step
+from erased._kernels.runtime.view import View
 
 class ArgReduceStep(Step):
     def __init__(

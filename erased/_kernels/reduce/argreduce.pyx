@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from erased._kernels.reduce.fold cimport Block
-from erased._kernels.python.layout cimport View
+from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, ArgAcrossLoop, ContestLoop, FindLoop
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport NO_AXIS, Cursor, round_up

@@ -3,14 +3,14 @@
 cimport cython
 
 from erased._kernels.runtime.loop_types cimport FOLDED_BYTES, LEAF_BYTES, LONG_ROW_BYTES, WORD_BYTES
-from erased._kernels.runtime.machine cimport find_loop
+from erased._kernels.runtime.machine cimport find_loop, optional_loop
 from erased._kernels.runtime.nest cimport ceil_div
 
 
 cdef Loops loops_named(str name) except *:
     return Loops(
         <AlongLoop>find_loop(f"along {name}"), <AlongLoop>find_loop(f"along short {name}"),
-        <AcrossLoop>find_loop(f"across {name}"), <NarrowLoop>find_loop(f"narrow {name}"),
+        <AcrossLoop>find_loop(f"across {name}"), <NarrowLoop>optional_loop(f"narrow {name}"),
     )
 
 

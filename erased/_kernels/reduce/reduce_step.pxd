@@ -1,6 +1,6 @@
 from erased._kernels.move.ports cimport Port
 from erased._kernels.reduce.fold cimport BLOCK_BYTES, Block, Folder
-from erased._kernels.python.layout cimport View
+from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.nest cimport Cursor, Nest
 from erased._kernels.runtime.step cimport Call, Step
 

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from erased._kernels.move.ports cimport open_port
 from erased._kernels.reduce.fold cimport is_narrow, new_folder
-from erased._kernels.python.layout cimport locate
+from erased._kernels.runtime.view cimport locate
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.nest cimport NO_AXIS, ceil_div, new_nest, round_up
 from erased._kernels.reduce.reduce_tiles cimport INPUT, OUTPUT, POSITION, Tiling

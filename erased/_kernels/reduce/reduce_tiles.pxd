@@ -25,8 +25,7 @@ cdef class Tiling:
 
     cdef void choose(self, bint converts) noexcept
     cdef Py_ssize_t part(self, bint reduced) noexcept
-    cdef int scattered_axis(self) noexcept
     cdef int next_axis(self, bint reduced) noexcept
     cdef bint tile_in_place(self) noexcept
     cdef Py_ssize_t grow_row(self, Py_ssize_t results) noexcept
-    cdef void tile_for_packing(self, int written) noexcept
+    cdef void tile_for_packing(self) noexcept

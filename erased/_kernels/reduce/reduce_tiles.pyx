@@ -6,9 +6,8 @@ A sum's bits follow its tiles, so no threshold here may come from the machine.
 cimport cython
 
 from erased._kernels.reduce.fold cimport BLOCK_BYTES, ROWS_PER_PASS, WIDE_ROW_BYTES, is_narrow
-from erased._kernels.runtime.loop_types cimport CACHE_LINE, LANE_BYTES, LEAF_BYTES, WORD_BYTES
-from erased._kernels.move.move_planner cimport CRITICAL_STRIDE
-from erased._kernels.runtime.nest cimport MAX_AXES, NO_AXIS
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, LANE_BYTES, LEAF_BYTES
+from erased._kernels.runtime.nest cimport MAX_AXES, NO_AXIS, after_swap
 
 cdef enum:
     TILE_BYTES = 32768  # read in place; enough to hide a tile's set-up
@@ -19,7 +18,6 @@ cdef enum:
     FAR_BYTES = 1 << 23  # a larger input may come from memory, where four streams beat one
     ROWS_PER_TILE = 32  # more would lose accuracy, and fewer would spend longer on tiles' results
     SEARCHED_ROWS = 120  # an arg-reduction numbers a tile's rows in a byte
-    FEW_TERMS = 4  # with more for each result, reading in order matters more than writing in order
     MANY_ROWS = 256  # whose count is worth rounding to whole vectors of results
 
 
@@ -29,10 +27,8 @@ cdef class Tiling:
         cdef Nest nest = self.nest
         cdef int axis, place
         self.in_place = not converts and self.tile_in_place()
-        cdef int written = self.scattered_axis()
-        if written != NO_AXIS or not self.in_place:
-            self.in_place = False
-            self.tile_for_packing(written)
+        if not self.in_place:
+            self.tile_for_packing()
         for axis in range(nest.rank):
             if nest.stride(axis, OUTPUT):
                 continue
@@ -42,29 +38,9 @@ cdef class Tiling:
                 and nest.stride(place, POSITION) < nest.stride(place - 1, POSITION)
             ):
                 nest.swap(place, place - 1)
-                if self.row_axis in (place, place - 1):
-                    self.row_axis = 2 * place - 1 - self.row_axis
+                self.row_axis = after_swap(self.row_axis, place)
                 place -= 1
             self.reduced_rank += 1
-
-    cdef int scattered_axis(self) noexcept:
-        """The output's fastest axis, if results are many and a tile would write them one by one."""
-        cdef Nest nest = self.nest
-        cdef int axes[MAX_AXES]
-        cdef Py_ssize_t results = 1
-        nest.order_by(OUTPUT, axes)
-        for axis in range(nest.rank):
-            results *= nest.extent(axis) if nest.stride(axis, OUTPUT) else 1
-        if results * self.dest_itemsize <= TILE_BYTES or nest.size > results * FEW_TERMS:
-            return NO_AXIS
-        cdef int fastest = axes[0], walked = self.next_axis(False)
-        if fastest == walked or self.ordered or self.dest_itemsize < self.source_itemsize:
-            return NO_AXIS
-        # Wide results cost little to write singly, unless they land in a few sets of the cache.
-        if self.dest_itemsize > WORD_BYTES and nest.stride(walked, OUTPUT) % CRITICAL_STRIDE:
-            return NO_AXIS
-        line = min(nest.extent(fastest), CACHE_LINE // self.dest_itemsize)
-        return fastest if nest.tile(fastest) < line else NO_AXIS
 
     cdef int next_axis(self, bint reduced) noexcept:
         """The fastest reduced or kept axis."""
@@ -130,7 +106,7 @@ cdef class Tiling:
                 break
         return length
 
-    cdef void tile_for_packing(self, int written) noexcept:
+    cdef void tile_for_packing(self) noexcept:
         """Follow memory, but reduce enough in each tile to repay handling its results."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t widest = max(self.itemsize, self.source_itemsize, self.dest_itemsize)
@@ -141,8 +117,6 @@ cdef class Tiling:
         cdef bint reduced
         nest.reset_tile()
         self.row_axis = NO_AXIS
-        if written != NO_AXIS:
-            nest.grow(written, CACHE_LINE // self.dest_itemsize)
         nest.fill_tile(min(capacity // ROWS_PER_PASS, results))
         for axis in range(nest.rank):
             if nest.stride(axis, OUTPUT) == 0:

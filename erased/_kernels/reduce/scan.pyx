@@ -4,7 +4,7 @@ cimport cython
 from libc.stdlib cimport labs
 
 from erased._kernels.move.ports cimport Port, open_port
-from erased._kernels.python.layout cimport View, locate
+from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, LANE_BYTES, Grid, ScanLoop
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport Cursor, Nest, ceil_div, new_nest

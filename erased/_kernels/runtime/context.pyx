@@ -8,6 +8,7 @@ from erased._kernels.runtime.pool cimport MAX_THREADS
 
 from erased._kernels.runtime.cpus import default_threads
 from erased.errors import InvalidValueError
+from erased.naming import public
 
 
 cdef extern from *:
@@ -77,6 +78,9 @@ cdef class ExecContext:
         return "ExecContext.serial()" if self.threads else "ExecContext.ambient()"
 
 
+public(ExecContext)
+
+
 cdef int limit_of(ctx) except -1:
     if ctx is None:
         return AMBIENT
@@ -89,6 +93,7 @@ cdef int ambient_threads() except -1:
     return chosen or detected or get_num_threads()
 
 
+@public
 def get_num_threads():
     """The ambient thread budget."""
     global detected
@@ -97,6 +102,7 @@ def get_num_threads():
     return chosen or detected
 
 
+@public
 def set_num_threads(n):
     """Set the ambient thread budget for the whole process."""
     global chosen

@@ -4,6 +4,7 @@ class Tuning:
     thread_cost: float
 
 TUNING: Tuning
+LOOPS: dict[str, int]
 SIMD_LEVEL: str
 SHUFFLES_BYTES: bool
 VERSION: str

@@ -15,7 +15,7 @@ cdef extern from *:
     const char* ERASED_VERSION
 
 VERSION = ERASED_VERSION.decode()
-LOOP_MODULES = ("arithmetic", "chains", "convert", "index", "maths", "move", "reduce")
+LOOP_MODULES = ("arithmetic", "chains", "convert", "dot", "index", "maths", "move", "reduce")
 
 
 cdef str choose_level():
@@ -56,6 +56,7 @@ TUNING = tuning
 SIMD_LEVEL = choose_level()
 
 cdef dict loops = {}
+LOOPS = loops  # each one's address
 for name in LOOP_MODULES:
     module = importlib.import_module(f"erased._kernels.loops.{name}_{SIMD_LEVEL.replace('-', '_')}")
     loops.update(module.LOOPS)

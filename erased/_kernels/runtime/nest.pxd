@@ -114,6 +114,11 @@ cdef class Nest:
 cdef Nest new_nest(shape, strides)
 
 
+cdef inline int after_swap(int axis, int swapped) noexcept nogil:
+    """Where an axis is once `swapped` and the one before it have changed places."""
+    return 2 * swapped - 1 - axis if axis in (swapped, swapped - 1) else axis
+
+
 cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
     return (count + size - 1) // size
 

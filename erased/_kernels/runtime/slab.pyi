@@ -1,12 +1,12 @@
 from collections.abc import Sequence
 
-from erased._kernels.python.layout import View
 from erased._kernels.runtime.step import Step
+from erased._kernels.runtime.view import View
 
 MAX_SLAB_OPERANDS: int
 MAX_SLAB_ARENA: int
 
-def slab_view(view: View, operand: int, outer: list[int], rows: int) -> View: ...
+def slab_view(view: View, buffer: int, axes: list[int], rows: int) -> View: ...
 
 class SlabStep(Step):
     def __init__(

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from erased._kernels.python.layout cimport ARENA, CONSTANTS, FIRST_OPERAND, View, locate
+from erased._kernels.runtime.view cimport ARENA, CONSTANTS, FIRST_OPERAND, View, locate
 from erased._kernels.runtime.fetch cimport Fetch, Lookahead
 from erased._kernels.runtime.loop_types cimport BlockLoop, More
 from erased._kernels.runtime.machine cimport find_loop
@@ -20,12 +20,12 @@ MAX_SLAB_OPERANDS = MAX_BUFFERS - FIRST_OPERAND
 MAX_SLAB_ARENA = SLAB_BYTES
 
 
-def slab_view(View view, int operand, list outer, Py_ssize_t rows):
-    """An operand as a slab's steps see it: `rows` along the last of `outer`, one along the rest."""
-    shape = [1 if axis in outer else extent for axis, extent in enumerate(view.shape)]
-    shape[outer[len(outer) - 1]] = rows
+def slab_view(View view, int buffer, list axes, Py_ssize_t rows):
+    """A view as a slab's steps see it: `rows` along the last of `axes`, and one along the rest."""
+    shape = [1 if axis in axes else extent for axis, extent in enumerate(view.shape)]
+    shape[axes[len(axes) - 1]] = rows
     view = view.restrided(tuple(shape), view.strides)
-    view.buffer, view.offset = FIRST_OPERAND + operand, 0
+    view.buffer, view.offset = buffer, 0
     return view
 
 

@@ -124,7 +124,7 @@ def _setitem(x: Traced, key: Any, value: Any) -> None:
         update = ops.reshape(update, update.shape[update.ndim - len(shape) :])
     update = ops.broadcast_to(ops.convert(update, x.dtype), shape)
     update = ops.reshape(update, [len(r) for r in ranges])
-    overwrite(x, ops.dynamic_update_slice(x, update, [r.start for r in ranges]))  # type: ignore[arg-type]
+    overwrite(x, ops.dynamic_update_slice(x, update, [r.start for r in ranges]))
 
 
 METHODS.update(__getitem__=_getitem, __setitem__=_setitem)

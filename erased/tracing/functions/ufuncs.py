@@ -122,7 +122,7 @@ def _apply_ufunc(
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise untraceable(f"storing {result.dtype} in {out.dtype}", "NumPy refuses it too")
     stored = ops.broadcast_to(ops.convert(result, out.dtype), out.shape)
-    return overwrite(out, stored)  # type: ignore[arg-type]
+    return overwrite(out, stored)
 
 
 METHODS["__array_ufunc__"] = _apply_ufunc

@@ -103,10 +103,10 @@ cdef inline void divide_all(
 
 cdef inline bint are_small(const integer* a, Py_ssize_t count) noexcept nogil:
     """Whether multiplying them by an inverse is exact enough."""
-    cdef uint64_t seen = 0, shift = 1ULL << SMALL_BITS - 1 if is_signed(<integer>0) else 0
+    cdef uint64_t seen = 0
     for i in range(count):
-        seen |= <uint64_t>a[i] + shift
-    return seen >> SMALL_BITS == 0
+        seen |= beyond(a[i], SMALL_BITS)
+    return seen == 0
 
 
 cdef inline void divide_by_scalar(

@@ -1,15 +1,11 @@
-# The exact ops on integers and floats. `<op>_of` is the scalar function of a row of the op table.
-# Write `|` and `&` for `or` and `and`: a branch stops the vectoriser.
+# The exact ops on integers and floats. `<op>_of` is the scalar function of a row of the op table
+# that has no `formula`. Write `|` and `&` for `or` and `and`: a branch stops the vectoriser.
 
 include "elementwise/complex_arithmetic.pxi"
 
 
 cdef inline bint is_signed(ordered like) noexcept nogil:
     return <ordered>-1 < 0
-
-
-cdef inline ordered negate_of(ordered x) noexcept nogil:
-    return -x
 
 
 cdef inline ordered abs_of(ordered x) noexcept nogil:
@@ -25,18 +21,6 @@ cdef inline ordered sign_of(ordered x) noexcept nogil:
         return zero if x == zero else (x if x != x else with_sign(one, x))
     else:
         return one if x > zero else (zero if x == zero else <ordered>-1)
-
-
-cdef inline ordered add_of(ordered a, ordered b) noexcept nogil:
-    return a + b
-
-
-cdef inline ordered subtract_of(ordered a, ordered b) noexcept nogil:
-    return a - b
-
-
-cdef inline ordered multiply_of(ordered a, ordered b) noexcept nogil:
-    return a * b
 
 
 cdef inline double small_as_double(int64_t x) noexcept nogil:
@@ -65,10 +49,14 @@ cdef inline ordered trunc_divide_of(ordered a, ordered b) noexcept nogil:
         return <ordered>-a if negates else quotient
 
 
+cdef inline uint64_t beyond(integer x, int bits) noexcept nogil:
+    """Zero just if `x` fits in so many bits, its sign included."""
+    return (<uint64_t>x + (1ULL << bits - 1 if is_signed(x) else 0)) >> bits
+
+
 cdef inline bint trunc_divide_is_rare(integer a, integer b) noexcept nogil:
     """Whether either is too large for `small_as_double`."""
-    cdef uint64_t shift = 1ULL << 50 if is_signed(a) else 0
-    return (<uint64_t>a + shift | <uint64_t>b + shift) >> 51 != 0
+    return beyond(a, 51) | beyond(b, 51) != 0
 
 
 cdef inline integer trunc_divide_rare(integer a, integer b) noexcept nogil:
@@ -82,10 +70,6 @@ cdef inline ordered divide_of(ordered a, ordered b) noexcept nogil:
         return a / b
     else:
         return trunc_divide_of(a, b)
-
-
-cdef inline bint divide_is_rare(integer a, integer b) noexcept nogil:
-    return trunc_divide_is_rare(a, b)
 
 
 cdef inline integer divide_rare(integer a, integer b) noexcept nogil:
@@ -137,10 +121,6 @@ cdef inline ordered mod_of(ordered a, ordered b) noexcept nogil:
     return mod_from(fmod_of(a, b), b)
 
 
-cdef inline bint mod_is_rare(ordered a, ordered b) noexcept nogil:
-    return fmod_is_rare(a, b)
-
-
 cdef inline ordered mod_rare(ordered a, ordered b) noexcept nogil:
     return mod_from(fmod_rare(a, b), b)
 
@@ -163,10 +143,6 @@ cdef inline ordered floor_divide_of(ordered a, ordered b) noexcept nogil:
         return quotient - rounds_up(<ordered>(a - quotient * b), b)
 
 
-cdef inline bint floor_divide_is_rare(ordered a, ordered b) noexcept nogil:
-    return fmod_is_rare(a, b)
-
-
 cdef inline ordered floor_divide_rare(ordered a, ordered b) noexcept nogil:
     if ordered in floating:
         return a / b if b == 0 else floor_divide_from(fmod_rare(a, b), a, b)
@@ -184,58 +160,6 @@ cdef inline floating round_of(floating x) noexcept nogil:
     return with_sign(magnitude(x) + whole - whole, x) if magnitude(x) < whole else x
 
 
-cdef inline ordered maximum_of(ordered a, ordered b) noexcept nogil:
-    return combine(MAX, a, b)
-
-
-cdef inline ordered minimum_of(ordered a, ordered b) noexcept nogil:
-    return combine(MIN, a, b)
-
-
-cdef inline ordered clamp_of(ordered x, ordered lower, ordered upper) noexcept nogil:
-    return minimum_of(maximum_of(x, lower), upper)
-
-
-cdef inline bint less_of(ordered a, ordered b) noexcept nogil:
-    return a < b
-
-
-cdef inline bint less_equal_of(ordered a, ordered b) noexcept nogil:
-    return a <= b
-
-
-cdef inline bint greater_of(ordered a, ordered b) noexcept nogil:
-    return a > b
-
-
-cdef inline bint greater_equal_of(ordered a, ordered b) noexcept nogil:
-    return a >= b
-
-
-cdef inline bint equal_of(ordered a, ordered b) noexcept nogil:
-    return a == b
-
-
-cdef inline bint not_equal_of(ordered a, ordered b) noexcept nogil:
-    return a != b
-
-
-cdef inline integer bitwise_not_of(integer x) noexcept nogil:
-    return ~x
-
-
-cdef inline integer bitwise_and_of(integer a, integer b) noexcept nogil:
-    return a & b
-
-
-cdef inline integer bitwise_or_of(integer a, integer b) noexcept nogil:
-    return a | b
-
-
-cdef inline integer bitwise_xor_of(integer a, integer b) noexcept nogil:
-    return a ^ b
-
-
 cdef inline integer shift_left_of(integer a, integer b) noexcept nogil:
     cdef integer last = 8 * sizeof(integer) - 1
     cdef integer shifted = a << (b & last)
@@ -246,18 +170,6 @@ cdef inline integer shift_right_of(integer a, integer b) noexcept nogil:
     cdef integer last = 8 * sizeof(integer) - 1
     cdef integer shifted = a >> (b & last), sign = a >> last if is_signed(a) else 0
     return sign if b & ~last else shifted
-
-
-cdef inline ordered conj_of(ordered x) noexcept nogil:
-    return x
-
-
-cdef inline ordered real_of(ordered x) noexcept nogil:
-    return x
-
-
-cdef inline ordered imag_of(ordered x) noexcept nogil:
-    return 0
 
 
 cdef inline bint is_finite_of(ordered x) noexcept nogil:
@@ -272,7 +184,3 @@ cdef inline bint is_nan_of(ordered x) noexcept nogil:
         return x != x
     else:
         return False
-
-
-cdef inline ordered select_of(uint8_t pred, ordered a, ordered b) noexcept nogil:
-    return a if pred else b

@@ -6,14 +6,9 @@ include "maths/trigonometry.pxi"
 
 cdef extern from "maths/complexes.h" nogil:
     ctypedef struct Parts:
-        double re
-        double im
-    Parts libm_exp(double re, double im)
-    Parts libm_log(double re, double im)
-    Parts libm_sin(double re, double im)
-    Parts libm_cos(double re, double im)
-    Parts libm_tanh(double re, double im)
-    Parts libm_sqrt(double re, double im)
+        double re, im
+    ctypedef Parts (*Libm)(double re, double im) noexcept nogil
+    Libm libm_exp, libm_log, libm_sin, libm_cos, libm_tanh, libm_sqrt
     Parts libm_pow(double re, double im, double power_re, double power_im, bint extended)
 
 cdef enum:
@@ -124,10 +119,6 @@ cdef inline complexes complex_log_of(complexes z) noexcept nogil:
     return z
 
 
-cdef inline bint complex_log_is_rare(complexes z) noexcept nogil:
-    return not is_moderate(z.re, z.im, False)
-
-
 cdef inline complexes complex_log_rare(complexes z) noexcept nogil:
     return like(z, libm_log(z.re, z.im))
 
@@ -144,7 +135,7 @@ cdef inline complexes complex_log1p_of(complexes z) noexcept nogil:
 
 
 cdef inline bint complex_log1p_is_rare(complexes z) noexcept nogil:
-    return complex_log_is_rare(plus_one(z))
+    return complex_sign_is_rare(plus_one(z))
 
 
 cdef inline complexes complex_log1p_rare(complexes z) noexcept nogil:
@@ -169,10 +160,6 @@ cdef inline bint complex_sin_is_rare(complexes z) noexcept nogil:
     return is_wild(z.im, z.re)
 
 
-cdef inline bint complex_cos_is_rare(complexes z) noexcept nogil:
-    return is_wild(z.im, z.re)
-
-
 cdef inline complexes complex_sin_rare(complexes z) noexcept nogil:
     return like(z, any_complex_sine(z.re, z.im, 0))
 
@@ -189,10 +176,6 @@ cdef inline complexes complex_tanh_of(complexes z) noexcept nogil:
     return z
 
 
-cdef inline bint complex_tanh_is_rare(complexes z) noexcept nogil:
-    return is_wild(z.re, z.im)
-
-
 cdef inline complexes complex_tanh_rare(complexes z) noexcept nogil:
     return like(z, any_complex_tanh(z.re, z.im))
 
@@ -206,10 +189,6 @@ cdef inline complexes complex_logistic_of(complexes z) noexcept nogil:
     scale = half / (h.im * h.im + c * c)
     z.re, z.im = (c * c + h.im * size) * scale, s * c * scale
     return z
-
-
-cdef inline bint complex_logistic_is_rare(complexes z) noexcept nogil:
-    return is_wild(z.re, z.im)
 
 
 cdef inline complexes complex_logistic_rare(complexes z) noexcept nogil:
@@ -229,10 +208,6 @@ cdef inline complexes complex_sqrt_of(complexes z) noexcept nogil:
     return z
 
 
-cdef inline bint complex_sqrt_is_rare(complexes z) noexcept nogil:
-    return not is_moderate(z.re, z.im, False)
-
-
 cdef inline complexes complex_sqrt_rare(complexes z) noexcept nogil:
     return like(z, libm_sqrt(z.re, z.im))
 
@@ -242,10 +217,6 @@ cdef inline complexes complex_rsqrt_of(complexes z) noexcept nogil:
     z = complex_sqrt_of(z)
     z.re, z.im = z.re / size, -z.im / size
     return z
-
-
-cdef inline bint complex_rsqrt_is_rare(complexes z) noexcept nogil:
-    return complex_sqrt_is_rare(z)
 
 
 cdef inline complexes complex_rsqrt_rare(complexes z) noexcept nogil:

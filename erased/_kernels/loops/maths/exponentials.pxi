@@ -1,7 +1,7 @@
 # exp and log, and what is built on them. Every function is free of branches, so that it vectorises.
+# The functions named `_tail`, and `log_erfc`, are stamped from polynomials.toml.
 
 include "elementwise/complex_arithmetic.pxi"
-include "maths/polynomials.pxi"
 
 
 cdef inline floating shifter(floating like) noexcept nogil:

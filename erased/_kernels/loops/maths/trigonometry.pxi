@@ -73,10 +73,6 @@ cdef inline bint sin_is_rare(floating x) noexcept nogil:
     return magnitude(x) > <floating>1.6e6
 
 
-cdef inline bint cos_is_rare(floating x) noexcept nogil:
-    return sin_is_rare(x)
-
-
 cdef inline floating sin_rare(floating x) noexcept nogil:
     return any_sine(x, 0)
 

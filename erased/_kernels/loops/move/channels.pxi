@@ -14,11 +14,6 @@ cdef extern from *:
     ctypedef uint32_t Loose4
     ctypedef uint64_t Loose8
 
-cdef extern from "simd/channels.h" nogil:
-    Py_ssize_t zip_three(char* line, const char** planes, Py_ssize_t count, int width)
-    bint CAN_UNZIP(int channels, int width)
-    void unzip(void* sorted, const char* line, int channels, int width)
-
 cdef enum:
     MAX_ZIPPED = 8
 

@@ -6,11 +6,7 @@ from erased._kernels.runtime.fetch cimport Fetch, fetch_line
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, More, Target
 from erased._kernels.runtime.platform cimport prefetch
 
-
-cdef extern from "simd/simd.h" nogil:
-    void copy32(char* dest, const char* source)
-    void stream_word(char* dest, const char* source, int size)
-    void stream_line(char* dest, const char* source)
+include "simd/simd.pxi"
 
 
 cdef inline void copy_item(

@@ -7,18 +7,6 @@ from erased._kernels.runtime.loop_types cimport SHUFFLE_BYTES, Shuffle, Tile
 
 include "move/items.pxi"
 
-
-cdef extern from "simd/simd.h" nogil:
-    ctypedef struct Pair:
-        pass
-    enum:
-        HAS_BYTE_SHUFFLE
-    Pair no_bytes()
-    Pair load_pair(const void* low, const void* high)
-    void store_pair(char* at, Pair pair)
-    void store_halves(char* first, char* second, Pair pair)
-    Pair pick_bytes(Pair into, Pair source, Pair mask)
-
 ctypedef fused word:
     uint8_t
     uint16_t
@@ -27,8 +15,8 @@ ctypedef fused word:
 
 cdef enum:
     ROWS_AHEAD = 3  # streaming so many takes about as long as a miss
-    RAGGED_LINES = 2  # that a row may touch beyond the whole ones, which pace the prefetching
     ITEMS_AHEAD = 128  # and so does copying these
+    RAGGED_LINES = 2  # that a row may touch beyond the whole ones, which pace the prefetching
 
 
 cdef inline void move_strided(
@@ -102,23 +90,28 @@ cdef inline void move_runs(
             fetch_line(&fetch)
 
 
+cdef inline void repeat_item(word* pattern, const char* item) noexcept nogil:
+    """Over 32 bytes."""
+    cdef word value
+    memcpy(&value, item, sizeof(word))
+    for lane in range(<Py_ssize_t>(32 // sizeof(word))):
+        pattern[lane] = value
+
+
 cdef inline void move_repeated(
     word* dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
 ) noexcept nogil:
     """Each row is one item repeated, over at least 32 bytes."""
     cdef word pattern[32]
-    cdef word value
     cdef Py_ssize_t row, lane, at, last = columns * sizeof(word) - 32
     cdef char* to
     for row in range(rows):
-        memcpy(&value, source + tile.row_source[row], sizeof(word))
         to = <char*>dest + tile.row_dest[row]
         if last < 0:  # a short tile at the edge
             for lane in range(columns):
-                memcpy(to + lane * sizeof(word), &value, sizeof(word))
+                memcpy(to + lane * sizeof(word), source + tile.row_source[row], sizeof(word))
             continue
-        for lane in range(<Py_ssize_t>(32 // sizeof(word))):
-            pattern[lane] = value
+        repeat_item(pattern, source + tile.row_source[row])
         for at in range(0, last, 32):
             copy32(to + at, <char*>pattern)
         copy32(to + last, <char*>pattern)
@@ -129,7 +122,6 @@ cdef inline void move_spread(
 ) noexcept nogil:
     """Each item fills a group of 17 to 64 bytes. What spills over, the next group overwrites."""
     cdef word pattern[32]
-    cdef word value
     cdef Py_ssize_t group = tile.shuffle.group, step = tile.shuffle.source_step, row, lane, _item
     cdef Py_ssize_t group_bytes = group * sizeof(word), second = max(group_bytes - 32, 0)
     cdef char* to
@@ -137,9 +129,7 @@ cdef inline void move_spread(
     for row in range(rows):
         to, at = <char*>dest + tile.row_dest[row], source + tile.row_source[row]
         for _item in range(columns // group - 1):
-            memcpy(&value, at, sizeof(word))
-            for lane in range(<Py_ssize_t>(32 // sizeof(word))):
-                pattern[lane] = value
+            repeat_item(pattern, at)
             copy32(to, <char*>pattern)
             if second:
                 copy32(to + second, <char*>pattern)

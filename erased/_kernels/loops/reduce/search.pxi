@@ -2,10 +2,6 @@
 
 from libc.string cimport memset
 
-
-cdef extern from "simd/marks.h" nogil:
-    int first_mark(const void* marks)
-
 cdef enum:
     SEARCH_BYTES = 256  # between two tests of whether to stop
     UNBRANCHED_VECTORS = 16  # looking at so many is quicker than one branch that is mispredicted

@@ -5,16 +5,7 @@ from libc.string cimport memcpy
 
 from erased._kernels.runtime.loop_types cimport WORD_BYTES
 
-
-cdef extern from "simd/simd.h" nogil:
-    ctypedef struct Pair:
-        pass
-    Pair evens(Pair a, Pair b, int width)
-    Pair odds(Pair a, Pair b, int width)
-
-cdef extern from "simd/channels.h" nogil:
-    bint CAN_UNZIP(int channels, int width)
-    void unzip(void* sorted, const char* line, int channels, int width)
+include "simd/simd.pxi"
 
 cdef enum:
     TOGETHER = 8  # whose words fill one vector

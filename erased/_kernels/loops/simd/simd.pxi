@@ -1,0 +1,26 @@
+# The vector layer, as loops see it. The headers document it.
+
+cdef extern from "simd/simd.h" nogil:
+    ctypedef struct Pair:
+        pass
+    enum:
+        HAS_BYTE_SHUFFLE
+    Pair no_bytes()
+    Pair load_pair(const void* low, const void* high)
+    void store_pair(char* at, Pair pair)
+    void store_halves(char* first, char* second, Pair pair)
+    Pair pick_bytes(Pair into, Pair source, Pair mask)
+    Pair evens(Pair a, Pair b, int width)
+    Pair odds(Pair a, Pair b, int width)
+    void copy32(char* dest, const char* source)
+    void stream_word(char* dest, const char* source, int size)
+    void stream_line(char* dest, const char* source)
+
+cdef extern from "simd/channels.h" nogil:
+    Py_ssize_t zip_three(char* line, const char** planes, Py_ssize_t count, int width)
+    bint CAN_UNZIP(int channels, int width)
+    void unzip(void* sorted, const char* line, int channels, int width)
+
+cdef extern from "simd/marks.h" nogil:
+    int first_mark(const void* marks)
+    void pack_marks(char* bools, const void* marks, int width)

@@ -1,3 +1,0 @@
-from erased._kernels.python.plan import Plan
-
-def capsule_of(plan: Plan) -> object: ...

@@ -1,0 +1,11 @@
+from collections.abc import Callable
+from inspect import Signature
+from typing import Any
+
+from erased._kernels.python.dispatch import Dispatcher
+
+class OpFunction:
+    def __init__(
+        self, dispatcher: Dispatcher, arrays: int | None, like: Callable[..., Any], shown: Signature
+    ) -> None: ...
+    def __call__(self, *args: Any, **named: Any) -> Any: ...

@@ -1,0 +1,81 @@
+"""Views: where an array lies among the numbered buffers of a call."""
+
+cimport cython
+cimport numpy as cnp
+
+cnp.import_array()
+
+ARENA_BUFFER, FIRST_OPERAND_BUFFER = ARENA, FIRST_OPERAND
+
+
+@cython.final
+cdef class View:
+    """An array at a byte offset in one of a call's buffers. Strides count bytes."""
+
+    cpdef View restrided(self, tuple shape, tuple strides, Py_ssize_t shift=0):
+        """Another walk over the same memory, starting `shift` bytes later."""
+        cdef View view = View.__new__(View)
+        view.buffer, view.offset, view.owner = self.buffer, self.offset + shift, self.owner
+        view.dtype, view.itemsize = self.dtype, self.itemsize
+        view.shape, view.strides = shape, strides
+        view.size = 1
+        for extent in shape:
+            view.size *= <Py_ssize_t>extent
+        return view
+
+    cpdef View sliced(self, int axis, Py_ssize_t start, Py_ssize_t count, Py_ssize_t step=1):
+        """`count` elements along `axis`, `step` apart."""
+        cdef list shape = list(self.shape), strides = list(self.strides)
+        cdef Py_ssize_t stride = strides[axis]
+        shape[axis], strides[axis] = count, stride * step if count > 1 else 0
+        return self.restrided(tuple(shape), tuple(strides), start * stride if count else 0)
+
+    cpdef View broadcast(self, tuple shape):
+        """This view, repeated to `shape` by NumPy's rule."""
+        if shape == self.shape:
+            return self
+        cdef list strides = [0] * (len(shape) - len(self.shape))
+        for axis in range(len(self.shape)):
+            strides.append(0 if self.shape[axis] == 1 else self.strides[axis])
+        return self.restrided(shape, tuple(strides))
+
+    def picked(self, axes):
+        """The listed axes, in that order, at index 0 of the others. None adds a unit axis."""
+        return self.restrided(
+            tuple([1 if axis is None else self.shape[axis] for axis in axes]),
+            tuple([0 if axis is None else self.strides[axis] for axis in axes]),
+        )
+
+    def walked(self, tuple shape, tuple offset, tuple steps, tuple axes):
+        """The view that a `Walk` of these fields makes of this one."""
+        cdef list strides = [0] * len(shape)
+        cdef Py_ssize_t shift = 0, stride
+        for n in range(len(axes) if 0 not in shape else 0):
+            stride = self.strides[n]
+            shift += <Py_ssize_t>offset[n] * stride
+            if axes[n] is not None:
+                strides[axes[n]] += <Py_ssize_t>steps[n] * stride
+        return self.restrided(shape, tuple(strides), shift)
+
+    def moved(self, int buffer, Py_ssize_t offset):
+        """The same walk in another place."""
+        cdef View view = self.restrided(self.shape, self.strides)
+        view.buffer, view.offset = buffer, offset
+        return view
+
+    def retyped(self, cnp.dtype dtype):
+        """The same addresses, read as `dtype`."""
+        cdef View view = self.restrided(self.shape, self.strides)
+        view.dtype, view.itemsize = dtype, cnp.PyDataType_ELSIZE(dtype)
+        return view
+
+    cpdef Py_ssize_t span(self, int first_axis=0):
+        """The bytes from the lowest element to past the highest, along the axes from this one."""
+        cdef Py_ssize_t span = self.itemsize
+        for axis in range(first_axis, len(self.shape)):
+            span += (<Py_ssize_t>self.shape[axis] - 1) * abs(<Py_ssize_t>self.strides[axis])
+        return span
+
+    def __repr__(self):
+        place = "constant" if self.buffer == CONSTANTS else f"#{self.buffer}+{self.offset}"
+        return f"{place}:{self.dtype}{list(self.shape)}/{list(self.strides)}"

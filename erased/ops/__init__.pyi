@@ -1,0 +1,230 @@
+# Written by tools/write_tables.py.
+# fmt: off
+from collections.abc import Sequence
+from typing import Any
+
+from erased.dtypes import Array
+from erased.lowering.checks import Axes
+from erased.ops.definition import Context
+from erased.ops.definition import call as call
+
+def abs(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The magnitude of `x`, real for complex `x`."""
+def add(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a + b`; integers wrap."""
+def arange(n: int, dtype: Any = "int64", *, out: Any = None, ctx: Context = None) -> Array:
+    """0, 1, ..., n - 1."""
+def argmax(x: Any, axis: Axes | None = None, keepdims: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The first position of the greatest along `axis`, or in C order over all. NaN wins."""
+def argmin(x: Any, axis: Axes | None = None, keepdims: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The first position of the least along `axis`, or in C order over all. NaN wins."""
+def atan2(y: Any, x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The angle of the point `(x, y)`."""
+def bitwise_and(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a & b`."""
+def bitwise_not(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`~x`."""
+def bitwise_or(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a | b`."""
+def bitwise_xor(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a ^ b`."""
+def broadcast_in_dim(x: Any, shape: Axes, dims: Axes, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x`, repeated to `shape`, with its axis `n` as the result's axis `dims[n]`."""
+def broadcast_to(x: Any, shape: Axes, *, out: Any = None, ctx: Context = None) -> Array:
+    """`x`, repeated to `shape` by NumPy's rule."""
+def ceil(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`x`, rounded up."""
+def clamp(x: Any, lower: Any, upper: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`minimum(maximum(x, lower), upper)`."""
+def complex(re: Any, im: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The complex number with these parts."""
+def concatenate(xs: Sequence[Any], axis: int, *, out: Any = None, ctx: Context = None) -> Array:
+    """The arrays `xs`, end to end along `axis`."""
+def conj(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The complex conjugate."""
+def constant(value: Any, dtype: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """An array of a scalar, of nested lists, or of the little-endian bytes of one item."""
+def convert(x: Any, dtype: Any, checked: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x` as `dtype`. Floats truncate and saturate to integers, and narrowed integers wrap. With
+    `checked`, NaN or a value out of range raises `InvalidValueError`."""
+def copy(x: Any, order: str = "C", *, out: Any = None, ctx: Context = None) -> Array:
+    """A copy of `x`, dense in `order`: "C" or "F"."""
+def cos(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The cosine of `x` radians."""
+def cumprod(x: Any, axis: int | None, reverse: bool = False, dtype: Any = None, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """Inclusive running products along `axis`, from its end if `reverse`."""
+def cumsum(x: Any, axis: int | None, reverse: bool = False, dtype: Any = None, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """Inclusive running sums along `axis`, from its end if `reverse`."""
+def divide(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a / b`."""
+def dot_general(a: Any, b: Any, contract: Sequence[Axes], batch: Sequence[Axes] = ((), ()),
+        conj: Sequence[bool] = (False, False), *, out: Any = None, ctx: Context = None) -> Array:
+    """Contracts `a` with `b`. `contract` and `batch` are each (axes of a, axes of b). The result's
+    axes are the batch axes, a's free axes, then b's."""
+def dynamic_slice(x: Any, starts: Any, sizes: Axes, mode: str = "clamp", *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The window of `sizes` at `starts`, a 1-D integer array. `mode` is "clamp" or "raise"."""
+def dynamic_truncate(x: Any, size: Any, axis: int, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The first `size` elements along `axis`. `size` is 0-d and finite. It is rounded half away
+    from zero, and clamped to the extent."""
+def dynamic_update_slice(x: Any, update: Any, starts: Any, mode: str = "clamp", *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x`, with `update` written at `starts`. With `out=x`, it costs the update alone."""
+def embed_diag(x: Any, axis_a: int, axis_b: int, *, out: Any = None, ctx: Context = None) -> Array:
+    """`x` on the diagonal of its `axis_a` and a new result axis `axis_b`, with zeros off it."""
+def equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `a == b`."""
+def erf(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The error function."""
+def exp(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """e to the power `x`."""
+def expm1(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`exp(x) - 1`, accurate near zero."""
+def extract_diag(x: Any, axis_a: int, axis_b: int, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The diagonal of two axes. It takes `axis_a`'s place, and `axis_b` goes."""
+def floor(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`x`, rounded down."""
+def floor_divide(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a / b`, rounded down, as Python's `//`."""
+def fmod(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The remainder with the sign of `a`, as in C."""
+def gather(x: Any, indices: Any, *, mode: str = "raise", offset_dims: Axes,
+        collapsed_slice_dims: Axes, start_index_map: Axes, index_vector_dim: int, slice_sizes: Axes,
+        operand_batching_dims: Axes = (), indices_batching_dims: Axes = (), out: Any = None,
+        ctx: Context = None) -> Array:
+    """A window of `x` for each index vector. The keywords are `GatherSpec`'s fields."""
+def greater(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `a > b`."""
+def greater_equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `a >= b`."""
+def imag(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The imaginary part."""
+def index_add(x: Any, indices: Any, updates: Any, axis: int = 0, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x`, with `updates` added to the slices that `take` would read. Duplicates all count. With
+    `out=x`, it costs the update alone."""
+def iota(shape: Axes, dtype: Any, axis: int, *, out: Any = None, ctx: Context = None) -> Array:
+    """An array in which each element is its own index along `axis`."""
+def is_finite(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `x` is neither infinite nor NaN."""
+def is_nan(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `x` is NaN."""
+def less(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `a < b`."""
+def less_equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `a <= b`."""
+def log(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The natural logarithm."""
+def log1p(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`log(1 + x)`, accurate near zero."""
+def logistic(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`1 / (1 + exp(-x))`."""
+def matmul(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a @ b`, by NumPy's rules for vectors and for stacks of matrices."""
+def maximum(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The larger; NaN wins, and a tie gives `a`."""
+def minimum(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The smaller; NaN wins, and a tie gives `a`."""
+def mod(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The remainder with the sign of `b`, as Python's `%`."""
+def multiply(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a * b`; integers wrap."""
+def negate(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`-x`; integers wrap."""
+def not_equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `a != b`."""
+def pad(x: Any, fill: Any, low: Axes, high: Axes, interior: Axes | None = None, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x` with `fill` before, after and between its elements. A negative `low` or `high` crops."""
+def pad_to_match(x: Any, reference: Any, axis: int, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x` with zeros at the end of `axis`, up to `reference`'s extent there. It never shortens."""
+def pow(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a` to the power `b`."""
+def real(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The real part."""
+def reduce_all(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """Whether every element over `axes` is non-zero."""
+def reduce_any(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """Whether any element over `axes` is non-zero."""
+def reduce_max(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The greatest element over `axes`. NaN wins."""
+def reduce_min(x: Any, axes: Axes | None = None, keepdims: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The least element over `axes`. NaN wins."""
+def reduce_prod(x: Any, axes: Axes | None = None, keepdims: bool = False, dtype: Any = None, *,
+        out: Any = None, ctx: Context = None) -> Array:
+    """The product over `axes`. Bool and small integers widen, unless `dtype` is given."""
+def reduce_sum(x: Any, axes: Axes | None = None, keepdims: bool = False, dtype: Any = None, *,
+        out: Any = None, ctx: Context = None) -> Array:
+    """The sum over `axes`, by default all. Bool and small integers widen, unless `dtype` is
+    given."""
+def reduce_sum_squares(x: Any, axes: Axes | None = None, keepdims: bool = False, dtype: Any = None,
+        *, out: Any = None, ctx: Context = None) -> Array:
+    """The sum of `x * x`, for real `x`. Bool and small integers widen, unless `dtype` is given."""
+def reshape(x: Any, shape: Axes, order: str = "C", *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x` in another shape, one of whose extents may be -1. "F" reads and stores column-major."""
+def reverse(x: Any, axes: Axes | None, *, out: Any = None, ctx: Context = None) -> Array:
+    """`x` with `axes` reversed."""
+def round(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The nearest whole number; halves go to the even one."""
+def rsqrt(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`1 / sqrt(x)`."""
+def scatter(x: Any, indices: Any, updates: Any, *, combine: str = "add", mode: str = "raise",
+        update_window_dims: Axes, inserted_window_dims: Axes, scatter_dims_to_operand_dims: Axes,
+        index_vector_dim: int, operand_batching_dims: Axes = (), indices_batching_dims: Axes = (),
+        out: Any = None, ctx: Context = None) -> Array:
+    """`x`, with windows of `updates` combined in. The keywords are `ScatterSpec`'s fields. With
+    `out=x`, it costs the update alone."""
+def select(pred: Any, a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a` where `pred` is true, else `b`."""
+def shape_of(x: Any, axis: int, dtype: Any = "int64", *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The extent of `x` along `axis`, as a 0-d array."""
+def shift_left(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a << b`; 0 past the width."""
+def shift_right(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a >> b`; 0 or -1 past the width."""
+def sign(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """-1, 0 or 1; `x / abs(x)` for complex `x`."""
+def sin(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The sine of `x` radians."""
+def slice(x: Any, starts: Axes, limits: Axes, steps: Axes | None = None, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x[start:limit:step, ...]`, where `0 <= start <= limit <= extent` and steps are positive."""
+def sqrt(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The principal square root."""
+def stack(xs: Sequence[Any], axis: int, *, out: Any = None, ctx: Context = None) -> Array:
+    """The arrays `xs`, all of one shape, side by side along a new `axis`."""
+def subtract(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a - b`; integers wrap."""
+def take(x: Any, indices: Any, axis: int | None = 0, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The slices of `x` at `indices` along `axis`. A negative index counts from the end."""
+def take_along_axis(x: Any, indices: Any, axis: int | None, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """One element along `axis` for each index. The other axes of `x` and `indices` broadcast."""
+def tanh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The hyperbolic tangent."""
+def transpose(x: Any, perm: Axes | None, *, out: Any = None, ctx: Context = None) -> Array:
+    """`x` with its axes permuted: axis `n` of the result is axis `perm[n]`."""
+def tril(x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x` with zeros above the `k`th diagonal of two axes."""
+def triu(x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`x` with zeros below the `k`th diagonal of two axes."""
+def trunc_divide(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a / b`, rounded toward zero."""

@@ -1,0 +1,41 @@
+"""The plan of one primitive."""
+
+from typing import Any
+
+from erased._kernels.python.plan import Plan
+from erased.errors import InvalidValueError
+from erased.layout import Layout, layout_of, operand_views
+from erased.lowering.arena import Arena
+from erased.lowering.checks import Operand, as_inplace, result_layout, result_layouts
+from erased.lowering.primitive import Primitive
+
+
+def layouts_of(name: str, **operands: Operand) -> list[Layout]:
+    """The layout of each of a constructor's operands."""
+    return [layout_of(operand, f"{name}: {key}") for key, operand in operands.items()]
+
+
+class PrimitivePlan(Plan):
+    """The base of the plans that run one primitive."""
+
+    __slots__ = ()
+
+    def _plan(
+        self, name: str, primitive: Primitive, inputs: list[Layout], arguments: tuple[Any, ...],
+        out: Operand, **options: Any,
+    ) -> None:  # fmt: skip
+        """`arguments`, `out` and `options` are the constructor's, checked, and so what pickles."""
+        inplace: dict[int, int] = {}
+        if primitive.updates:
+            inplace = options["inplace"] = as_inplace(options["inplace"], 1, len(inputs), name)
+            if inplace.get(0):
+                raise InvalidValueError(f"{name}: inplace can overwrite only x; got {inplace}")
+            wanted = [(primitive.dtype, primitive.shape, None)]
+            (out,) = result_layouts(out, wanted, inputs, inplace, name)
+        else:
+            out = result_layout(out, primitive.dtype, primitive.shape, name)
+        views, arena, options["out"] = operand_views((out, *inputs)), Arena(), out
+        steps = primitive.lower(
+            views[:1], views[:1] + views[2:] if inplace else views[1:], arena.borrow
+        )
+        self._prepare(name, arguments, options, inputs, (out,), steps, inplace, False, arena.size)

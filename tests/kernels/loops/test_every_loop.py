@@ -1,0 +1,160 @@
+"""Every inner loop of this SIMD level runs, in a plan whose result is checked.
+
+Each loop's address is swapped for a stub that notes the call and passes it on.
+"""
+
+import ctypes
+import itertools
+import math
+
+import numpy as np
+from oracle import evaluate
+from support import SERIAL, assert_same, values
+
+import erased as er
+from erased._kernels.runtime import machine
+from erased.op_table import ALL, COMPLEX, HALF, INEXACT, INTEGER, NATIVE_FLOAT, NUMBER, OPS
+
+Loop = ctypes.CFUNCTYPE(*[ctypes.c_ssize_t] * 8)  # none has more arguments, and all are words
+RNG = np.random.default_rng(0)
+WIDE = {
+    "rsqrt": lambda x: x**-0.5,
+    "logistic": lambda x: 1 / (1 + np.exp(-x)),
+    "erf": np.vectorize(math.erf),
+}
+
+
+def run(make, *arrays):
+    return make(*arrays)(*arrays, ctx=SERIAL)
+
+
+def formula(instructions, *xs, **options):
+    return run(lambda *xs: er.FusedPlan(instructions, *xs, **options), *xs)
+
+
+def small(shape, dtype):
+    """From 1 to 3, or for bools either, so that every op is defined and nothing overflows."""
+    return RNG.integers(dtype != "bool", 2 if dtype == "bool" else 4, shape).astype(dtype)
+
+
+def elementwise_ops():
+    for op in OPS.values():
+        for dtype, scalar in itertools.product(op.dtypes, [None, *range(op.arity)]):
+            kinds = ["bool" if name == "pred" else dtype for name in op.operands.split()]
+            xs = [small(() if n == scalar else 70, kind) for n, kind in enumerate(kinds)]
+            got = formula([(op.name, *range(op.arity))], *xs)
+            if dtype not in INEXACT or (op.exact and not (dtype in COMPLEX and op.rare)):
+                assert_same(got, evaluate(op.name, *xs))
+                continue
+            function = WIDE.get(op.name) or getattr(np, op.name)
+            expected = function(*[x.astype("c16" if dtype in COMPLEX else "f8") for x in xs])
+            tolerance = 4 * (2.0**-8 if dtype in HALF else np.finfo(dtype).eps)
+            np.testing.assert_allclose(got.astype(expected.dtype), expected, tolerance)
+
+
+def chains():
+    cheap = ("add", "subtract", "multiply")
+    for dtype, shapes in itertools.product(NATIVE_FLOAT, itertools.product([70, ()], repeat=4)):
+        a, b, c, d = xs = [np.asarray(RNG.random(shape) + 1).astype(dtype) for shape in shapes]
+        assert_same(
+            formula([("divide", 0, 1), ("multiply", 4, 2), ("add", 5, 3)], *xs), a / b * c + d
+        )
+        for first, last, (left, right) in itertools.product(cheap, cheap, [(3, 2), (2, 3)]):
+            known = [a, b, c, evaluate(first, a, b)]
+            got = formula([(first, 0, 1), (last, left, right)], a, b, c)
+            assert_same(got, evaluate(last, known[left], known[right]))
+
+
+def conversions_and_stores():
+    for source, target in itertools.product(ALL, ALL):
+        x = small(70, source)
+        assert_same(formula([("convert", 0, target)], x), x.real.astype("f8").astype(target))
+    for dtype in ("u1", "u2", "u4", "u8", "c16"):
+        x = small(5000, dtype)
+        assert_same(formula([("add", 0, 0)], x.copy(), inplace=True), x + x)
+    x = small(70, "i8")
+    checked = er.Program(1, [er.Instruction("convert", [0], {"dtype": "i1", "checked": True})], [1])
+    assert_same(run(checked.compile, x), x.astype("i1"))
+
+
+def moves():
+    for width in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 40):
+        x = values(RNG, (64, 192), f"V{width}")
+        sources = [
+            x,
+            x.T,
+            x[:, ::17],
+            x[:, ::-1],
+            x[:, :1].T,
+            x.reshape(8, 8, 4, 48)[:5, :3, :3, 0].T,
+        ]
+        sources += [np.broadcast_to(x[:, :1], (64, n)) for n in (5, 70)]
+        sources += [x[:n].T for n in range(2, 9)] + [x.reshape(-1, n).T for n in (2, 3, 4)]
+        sources += [x.ravel()[::n] for n in range(2, 7)] + [x.reshape(64, -1, 3)[:, ::-1]]
+        sources += [x.reshape(-1, 3)[:, ::-1]]
+        for source in sources:
+            assert_same(run(er.CopyPlan, source), source)
+
+
+def reductions():
+    functions = {"sum_squares": lambda x, axis, **kind: np.sum(x * x, axis, **kind)}
+    shapes = [((9, 3000), 1), ((9, 100), 1), ((300, 2), 1), ((9, 300), 0), ((300, 40), 0)]
+    for dtype, (shape, axis) in itertools.product(ALL, shapes):
+        x = np.where(RNG.random(shape) < 0.003, 2, 1).astype(dtype)
+        names = ["all", "any"] + ["max", "min", "argmax", "argmin"] * (dtype not in COMPLEX)
+        names += ["sum", "prod"] * (dtype in NUMBER and dtype not in HALF)
+        for name in names + ["sum_squares"] * (dtype in INTEGER + NATIVE_FLOAT):
+            kind = {"dtype": dtype} if name in ("sum", "prod", "sum_squares") else {}
+            expected = (functions.get(name) or getattr(np, name))(x, axis, **kind)
+            assert_same(run(lambda x, a=(name, x, axis): er.ReducePlan(*a), x), expected)
+            if name in ("sum", "prod"):
+                got = run(lambda x, a=(name, x, axis): er.ScanPlan(*a), x)
+                assert_same(got, getattr(np, f"cum{name}")(x, axis, dtype))
+
+
+def gathers_and_scatters():
+    rows, gather = RNG.permutation(40), er.GatherSpec([], [0], [0], 1, [1])
+    scatter = er.ScatterSpec([], [0], [0], 1)
+    for width, mode in itertools.product(
+        (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48), ("clamp", "raise")
+    ):
+        x, at = values(RNG, (40,), f"V{width}"), (rows + (mode == "clamp")).astype("u8")
+        got = run(lambda *xs, mode=mode: er.GatherPlan(*xs, gather, mode=mode), x, at)
+        assert_same(got, x.take(at.astype(int), mode="clip"))
+        got = run(lambda *xs: er.ScatterPlan(*xs, scatter, combine="set"), x, rows, x)
+        assert_same(got, x[np.argsort(rows)])
+    got = run(lambda *xs: er.GatherPlan(*xs, gather, mode="fill"), rows, rows + 1)
+    assert_same(got, np.append(rows, 0)[rows + 1])
+    for name in ("add", "multiply", "maximum", "minimum"):
+        for dtype in OPS[name].dtypes:
+            x = small(40, dtype)
+            got = run(lambda *xs, name=name: er.ScatterPlan(*xs, scatter, combine=name), x, rows, x)
+            assert_same(got, evaluate(name, x, x[np.argsort(rows)]))
+
+
+def products():
+    for dtype in INTEGER + NATIVE_FLOAT + COMPLEX:
+        x = small((3, 3), dtype)
+        assert_same(run(lambda a, b: er.DotPlan(a, b, (1, 0)), x, x), x @ x)
+
+
+def test_every_loop_runs_and_is_right(monkeypatch):
+    reached, stubs = set(), []
+    for name, address in machine.LOOPS.items():
+
+        def noting(*arguments, name=name, loop=Loop(address)):  # noqa: B008
+            reached.add(name)
+            return loop(*arguments)
+
+        stubs.append(Loop(noting))
+        monkeypatch.setitem(machine.LOOPS, name, ctypes.cast(stubs[-1], ctypes.c_void_p).value)
+    for family in (elementwise_ops, chains, reductions, products):
+        family()
+    for stream_bytes in (machine.TUNING.stream_bytes, 0):
+        monkeypatch.setattr(machine.TUNING, "stream_bytes", stream_bytes)
+        for family in (conversions_and_stores, moves, gathers_and_scatters):
+            family()
+    missed = set(machine.LOOPS) - reached
+    if not machine.SHUFFLES_BYTES:  # these have no instruction to use, so the planner never asks
+        missed = {name for name in missed if not name.startswith(("shuffled", "slid"))}
+    assert not missed, sorted(missed)
