@@ -11,16 +11,33 @@ _ARITHMETIC = [
     *["__array_ufunc__", "__array_function__", "all", "any", "argmax", "argmin", "cumprod"],
     *["cumsum", "dot", "max", "mean", "min", "prod", "std", "sum", "var"],
 ]
-_PLAIN_INDEXING = (np.ndarray.__getitem__, np.memmap.__getitem__)
+_HABITS = [
+    "__eq__",
+    "__ne__",
+    "__getitem__",
+    "__array_wrap__",
+]  # which leave the values as they are
+_ONLY_MEMORY = (np.ndarray, np.memmap)
 
 
-def _has_own_arithmetic(kind: type) -> bool:
-    if not issubclass(kind, np.ndarray):  # a wrapper, such as pint's
-        return hasattr(kind, "units") and hasattr(kind, "__array_ufunc__")
-    return any(getattr(kind, name) is not getattr(np.ndarray, name) for name in _ARITHMETIC)
+def _overrides(kind: type, names: list[str]) -> bool:
+    return any(
+        getattr(kind, name) not in [getattr(x, name) for x in _ONLY_MEMORY] for name in names
+    )
 
 
 @functools.lru_cache
+def _has_own_arithmetic(kind: type) -> bool:
+    if not issubclass(kind, np.ndarray):  # a wrapper, such as pint's
+        return hasattr(kind, "units") and hasattr(kind, "__array_ufunc__")
+    return _overrides(kind, [name for name in _ARITHMETIC if name not in _HABITS])
+
+
+@functools.lru_cache
+def _has_own_habits(kind: type) -> bool:
+    return issubclass(kind, np.ndarray) and kind is not np.recarray and _overrides(kind, _HABITS)
+
+
 def lost_meaning(kind: type) -> str:
     """What an array of this type would lose as an ndarray, for a message; empty if nothing."""
     if not _has_own_arithmetic(kind):
@@ -32,17 +49,13 @@ def lost_meaning(kind: type) -> str:
     return f"a {kind.__name__}, whose own arithmetic or units would be lost; use np.asarray"
 
 
-@functools.lru_cache
-def _differs(kind: type) -> bool:
-    if issubclass(kind, np.ndarray) and kind.__getitem__ not in _PLAIN_INDEXING:
-        return kind is not np.recarray
-    return _has_own_arithmetic(kind)
+def has_own_meaning(operand: object, habits: bool = True) -> bool:
+    """Whether NumPy code means something else on this array than on an ndarray.
 
-
-def has_own_meaning(operand: object) -> bool:
-    """Whether NumPy code means something else on this array than on an ndarray."""
+    Without `habits`, its own indexing, equality or wrapping of results does not count.
+    """
     kind: type = type(operand)
-    return _differs(kind)
+    return _has_own_arithmetic(kind) or (habits and _has_own_habits(kind))
 
 
 def exportable(operand: Any, writes: bool) -> Any:

@@ -1,4 +1,4 @@
-"""Derive the polynomials of the vector maths, and write `maths/polynomials.toml`. Needs mpmath.
+"""Derive the polynomials and tables of the vector maths, as `loops/maths/*.toml`. Needs mpmath.
 
 Each is a weighted minimax fit. Coefficients are rounded one at a time, lowest
 first, and the rest refitted, so that later ones make up for the rounding of earlier ones.
@@ -12,11 +12,12 @@ from typing import NamedTuple
 import mpmath as mp
 import numpy as np
 
-OUTPUT = Path(__file__).parents[1] / "erased/_kernels/loops/maths/polynomials.toml"
+OUTPUT = Path(__file__).parents[1] / "erased/_kernels/loops/maths"
 HEADER = (
     "# Written by tools/fit_polynomials.p"
     "y: coefficients, lowest first, and each fit's relative error."
 )
+TYPES = ("float", "double")
 GRID_POINTS = 400
 LAWSON_ROUNDS = 100
 mp.mp.dps = 90
@@ -80,6 +81,14 @@ FITS = [
         lambda t: mp.log(mp.erfc(t + 1)) + (t + 1) ** 2, lambda t: mp.erfc(t + 1),
         ((0, 3), (0, 5)), (6, 18)),
 ]  # fmt: skip
+AFTER_LOOKUP = [
+    Fit("exp_tail", "exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2, or a 16th of that",
+        lambda t: (mp.expm1(t) - t) / t**2, lambda t: t**2 / mp.exp(t),
+        (EXP_RANGE[0], (-0.0217, 0.02171)), (5, 5)),
+    Fit("log_tail", "log(1 + r) = r + r^2 P(r), for |r| up to about 1 / 60, or twice that",
+        lambda t: (mp.log1p(t) - t) / t**2, abs,
+        ((-0.0175, 0.01751), (-0.0324, 0.03341)), (3, 8)),
+]  # fmt: skip
 
 
 def minimax(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -108,20 +117,63 @@ def fit(spec: Fit, precision: int) -> tuple[list[float], float]:
                 coefficients[power] = +coefficients[power]
         residual = (target - basis @ coefficients).astype(float)
         coefficients[fixed:] += minimax(basis[:, fixed:].astype(float), residual)
-    rounded = [float(c if precision else np.float32(c)) for c in coefficients]
-    return rounded, float(mp.log(max(abs(target - basis @ np.array(rounded, object))), 2))
+    terms = [rounded(c, precision) for c in coefficients]
+    return terms, float(mp.log(max(abs(target - basis @ np.array(terms, object))), 2))
 
 
-def table(spec: Fit) -> str:
-    """The coefficients for each precision, in TOML."""
-    lines = [f"# {spec.doc}.", f"[{spec.name}]"]
-    for precision, key in enumerate(["float", "double"]):
-        if spec.terms[precision]:
-            coefficients, error = fit(spec, precision)
-            entry = f"{key} = {coefficients}~~#~2^{error:.1f}"  # a line never ends at a tilde
-            lines += textwrap.wrap(entry, 100, subsequent_indent="    ", break_on_hyphens=False)
+def section(name: str, doc: str, rows: dict[str, tuple[list[float], str]]) -> str:
+    """Numbers for float and for double, each with a remark, in TOML."""
+    lines = [f"# {doc}.", f"[{name}]"]
+    for key, (numbers, remark) in rows.items():
+        entry = f"{key} = {numbers}" + f"~~#~{remark}" * bool(remark)  # no line ends at a tilde
+        lines += textwrap.wrap(entry, 100, subsequent_indent="    ", break_on_hyphens=False)
     return "\n".join(lines).replace("~", " ")
 
 
+def polynomial(spec: Fit) -> str:
+    """Its coefficients."""
+    fits = {key: fit(spec, n) for n, key in enumerate(TYPES) if spec.terms[n]}
+    return section(spec.name, spec.doc, {key: (x, f"2^{e:.1f}") for key, (x, e) in fits.items()})
+
+
+def rounded(number: mp.mpf, precision: int) -> float:
+    """To a float, or a double."""
+    return float(number) if precision else float(np.float32(float(number)))
+
+
+def log_entry(centre: mp.mpf, precision: int) -> tuple[float, float]:
+    """An inverse of about `centre`, and the logarithm of one over it, which is all but exact.
+
+    It is searched for among multiples of ln2_high's last place, so that adding those is exact too.
+    """
+    unit, reach = (mp.mpf(2) ** -35, 2000) if precision else (mp.mpf(2) ** -16, 64)
+    nearest = int(mp.nint(mp.log(centre) / unit))
+    logarithms = [n * unit for n in range(nearest - reach, nearest + reach + 1)]
+    best = min(logarithms, key=lambda y: abs(y + mp.log(rounded(mp.exp(-y), precision))))
+    return (1.0, 0.0) if centre == 1 else (rounded(mp.exp(-best), precision), float(best))
+
+
+def tables() -> list[str]:
+    """Of 32 floats or 16 doubles. A fraction's entry is at 40 or 20 times it, modulo that length."""
+    powers = {"double": ([float(mp.mpf(2) ** (mp.mpf(n) / 16)) for n in range(16)], "")}
+    inverses, logarithms = {}, {}
+    for precision, (key, count) in enumerate(zip(TYPES, (32, 16), strict=True)):
+        steps = count * 5 // 4
+        places = sorted(range(steps * 3 // 4, steps * 3 // 4 + count), key=lambda n: n % count)
+        entries = [log_entry(mp.mpf(n) / steps, precision) for n in places]
+        inverses[key], logarithms[key] = [
+            (list(column), "") for column in zip(*entries, strict=True)
+        ]
+    return [
+        section("power_table", "2^(n / 16)", powers),
+        section("inverse_table", "About one over a fraction", inverses),
+        section("log_table", "The logarithm of one over that", logarithms),
+    ]
+
+
 if __name__ == "__main__":
-    OUTPUT.write_text("\n\n".join([HEADER, *map(table, FITS)]) + "\n")
+    for name, parts in {
+        "polynomials": [*map(polynomial, FITS)],
+        "lookups": [*map(polynomial, AFTER_LOOKUP), *tables()],
+    }.items():
+        (OUTPUT / f"{name}.toml").write_text("\n\n".join([HEADER, *parts]) + "\n")

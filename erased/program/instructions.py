@@ -34,12 +34,17 @@ def value_numbers(numbers: Any, where: str) -> tuple[int, ...]:
 
 
 def _frozen(attribute: Any) -> Any:
+    if type(attribute) is np.ndarray:
+        return attribute.copy()
     return tuple(map(_frozen, attribute)) if type(attribute) in (list, tuple) else attribute
 
 
 def _frozen_attrs(op: str, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A registered op's attributes are its own business, and stay as they are."""
-    return MappingProxyType({k: v if "." in op else _frozen(v) for k, v in attrs.items()})
+    """A registered op's attributes are its own business, and a constant's array is shared."""
+    return MappingProxyType({
+        name: x if "." in op or (op == "constant" and isinstance(x, np.ndarray)) else _frozen(x)
+        for name, x in attrs.items()
+    })  # fmt: skip
 
 
 @public

@@ -1,5 +1,6 @@
 """The decorator that traces, compiles, caches and replays."""
 
+import copy
 import dataclasses
 import functools
 import inspect
@@ -145,12 +146,7 @@ class Fused(Caller):
         def replace(leaf: Any) -> Any:
             return stand_in(recorder, leaf, next(remaining)) if _is_input(leaf) else leaf
 
-        def traced(key: int | str, argument: Any) -> Any:
-            return argument if key in self._static else map_leaves(replace, argument)
-
-        args = [traced(*entry) for entry in enumerate(args)]
-        named = {name: traced(name, argument) for name, argument in named.items()}
-        program, nest = record(recorder, lambda: self.__wrapped__(*args, **named))
+        program, nest = record(recorder, lambda: self._with_leaves(replace, args, named))
         plan = program.compile(*inputs, out=arrays[len(inputs) :] or None, inplace=self._inplace)
         return plan, None if isinstance(nest, Slot) else nest
 
@@ -163,26 +159,45 @@ class Fused(Caller):
 
     def _inline(self, args: tuple[Any, ...], named: dict[str, Any], out: Any, ctx: Context) -> Any:
         """The plain function, for arrays that are being traced or have a meaning of their own."""
-        if out is None and not self._overwrites:
-            return self.__wrapped__(*args, **named)
         given = [x for key, x in (*enumerate(args), *named.items()) if key not in self._static]
-        inputs = [leaf for leaf in _leaves(given) if isinstance(leaf, Traced) or _is_input(leaf)]
-        if any(isinstance(leaf, Traced) for leaf in inputs):
-            raise untraceable("a fused function with out= or inplace=", "call the plain function")
-        nest = self.__wrapped__(*args, **named)
-        results = _results(nest)
-        copies = [as_plannable(x, f"{self!r}: a result", ctx).copy() for x in results]  # not views
+        if any(isinstance(leaf, Traced) for leaf in _leaves(given)):
+            if out is not None or self._overwrites:
+                raise untraceable(
+                    "a fused function with out= or inplace=", "call the plain function"
+                )
+            return self.__wrapped__(*args, **named)
+        inputs = list(filter(_is_input, _leaves(given)))
+        nest = self._with_leaves(_as_numpy, args, named)
+        if out is None and not self._overwrites:
+            return nest
+        results = [copy.copy(x) for x in _results(nest)]  # not views of what is overwritten
         pairs = as_inplace(self._inplace, len(results), len(inputs), repr(self))
-        if out is not None:
-            deliver(copies, out, repr(self), ctx)
-            return out
-        deliver([copies[n] for n in pairs], [inputs[n] for n in pairs.values()], repr(self), ctx)
-        written = {id(results[result]): inputs[source] for result, source in pairs.items()}
-        return map_leaves(lambda leaf: written.get(id(leaf), leaf), nest)
+        written = range(len(results)) if out is not None else list(pairs)
+        dests = [inputs[source] for source in pairs.values()] if out is None else out
+        deliver(
+            [as_plannable(results[n], repr(self), ctx) for n in written], dests, repr(self), ctx
+        )
+        kept = iter([inputs[pairs[n]] if n in pairs else x for n, x in enumerate(results)])
+        return map_leaves(lambda x: next(kept) if _results(x) else x, nest) if out is None else out
+
+    def _with_leaves(self, replace: Callable[[Any], Any], args: Any, named: dict[str, Any]) -> Any:
+        """Call the function, with each leaf of its arguments replaced, but for static ones."""
+
+        def replaced(key: int | str, argument: Any) -> Any:
+            return argument if key in self._static else map_leaves(replace, argument)
+
+        args = [replaced(*entry) for entry in enumerate(args)]
+        return self.__wrapped__(*args, **{name: replaced(name, x) for name, x in named.items()})
 
     def _aside(self, args: tuple[Any, ...], named: dict[str, Any], out: Any, ctx: Context) -> Any:
         deliver(_results(self(*args, ctx=ctx, **named)), out, repr(self), ctx)
         return out
+
+
+def _as_numpy(leaf: Any) -> Any:
+    """Another library's array as an ndarray, as the function sees it when traced."""
+    is_foreign = not (isinstance(leaf, np.ndarray | np.generic) or has_own_meaning(leaf))
+    return as_array(leaf, "an argument") if is_foreign and _is_array(leaf) else leaf
 
 
 def _leaves(nest: Any) -> list[Any]:

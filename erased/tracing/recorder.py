@@ -49,15 +49,13 @@ def untraceable(what: str, instead: str) -> ProgramError:
     return ProgramError(f"{source_line()}: {what} cannot be traced; {instead}\n    {text}".rstrip())
 
 
-def as_plain(operand: Any, where: str) -> Array:
-    """An array-like as an ndarray, on which the traced code means the same."""
-    array = as_ndarray(operand, where)
-    if has_own_meaning(operand):
+def check_plain(operand: Any, where: str, habits: bool = True) -> None:
+    """Refuse an array on which the traced code would mean something else."""
+    if has_own_meaning(operand, habits):
         raise DTypeError(
-            f"{where} is a {type(operand).__name__}, whose own meaning a trace would lose; use "
-            "np.asarray, or pass it to a fused function as an argument"
+            f"{where} is a {type(operand).__name__}, whose own meaning would be lost in a trace; "
+            "use np.asarray, or pass it to a fused function as an argument"
         )
-    return array
 
 
 def _checksum(array: Array) -> int:
@@ -126,7 +124,7 @@ class Recorder:
 
     def capture(self, operand: Any) -> Recorded:
         """Outside data as a value. An array is held by reference."""
-        array = as_plain(operand, "a captured array")
+        array = as_ndarray(operand, "a captured array")
         if isinstance(operand, np.generic | bool | int | float | complex | list | tuple | range):
             return self._constant(array)
         if not is_plannable(array):

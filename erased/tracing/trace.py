@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.dispatch import weak_scalar
 from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.errors import ProgramError
@@ -14,7 +15,7 @@ from erased.ops.intake import is_weak
 from erased.program.program import Program
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.numbers import TracedNumber
-from erased.tracing.recorder import Recorder, as_plain
+from erased.tracing.recorder import Recorder, check_plain
 from erased.tracing.traced import Traced, as_result, value_of
 
 
@@ -40,7 +41,8 @@ def stand_in(recorder: Recorder, example: Any, array: Any = None) -> Traced:
     if array is None:
         array = weak_scalar(example)[0] if weak else example
     if not isinstance(array, Layout):
-        array = as_plain(array, "an example")
+        check_plain(array, "an example")
+        array = as_ndarray(array, "an example")
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     value = recorder.input(Layout(dtype, array.shape), weak)
     traced = (TracedNumber if weak else Traced)(value, read_only=True)

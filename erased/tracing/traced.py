@@ -11,7 +11,7 @@ from erased.dtypes import DType
 from erased.errors import ErasedError
 from erased.layout import Shape
 from erased.ops.definition import Definition
-from erased.tracing.recorder import Recorded, untraceable
+from erased.tracing.recorder import Recorded, check_plain, untraceable
 
 # What each NumPy name means. The modules of functions/ fill these.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
@@ -82,6 +82,9 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return results[0] if len(results) == 1 else tuple(results)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        for operand in inputs:
+            if type(operand) is not Traced:
+                check_plain(operand, "a captured array", habits=False)
         return METHODS["__array_ufunc__"](self, ufunc, method, inputs, options)
 
     def __pow__(self, exponent: Any) -> Any:
@@ -209,5 +212,6 @@ def overwrite(dest: Any, result: Any) -> Any:
 def lift(operand: Any, like: Traced) -> Traced:
     """Any operand as a traced array, with a dtype of its own."""
     if not isinstance(operand, Traced):
+        check_plain(operand, "a captured array", habits=False)
         return Traced(like._recorded.recorder.capture(operand), read_only=True)
     return FUNCTIONS["copy"](operand) if operand._recorded.weak else operand

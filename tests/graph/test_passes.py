@@ -62,6 +62,13 @@ def test_a_trace_builds_its_graph_once(monkeypatch):
     assert program.compile(x.T).outputs[0].shape == (3, 2) and len(rules) == 4
 
 
+def test_a_trace_and_its_graph_agree_after_an_attribute_changes():
+    x, perm = np.arange(4).reshape(2, 2), np.array([1, 0])
+    program = er.trace(lambda x: ops.transpose(x, perm), x)
+    perm[:] = [0, 1]
+    assert program.run(x).tolist() == program.compile(x)(x).tolist() == x.T.tolist()
+
+
 def test_prune_merges_equal_views_and_kernels_but_not_zeros_of_other_signs():
     def function(x):
         np.sin(x)

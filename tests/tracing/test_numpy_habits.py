@@ -24,7 +24,7 @@ WITH_AN_INTEGER = listed("""
 np.roll(x, k(1)); np.roll(x, k(3), k(1)); np.roll(x, np.array([k(1), k(100)]), (k(0), k(1)))
 np.roll(x, (k(100), k(100), k(100)), 1); np.split(x, k(3), k(1))[2]
 np.split(x, [k(1), k(99)], 1)[2]
-x.var(k(1), ddof=k(1)); x.std(ddof=k(2)); np.tensordot(x, x.T, k(1)); np.tril(x, k(1))
+x.var(k(1), ddof=k(1)); x.std(ddof=np.array(k(2))); np.tensordot(x, x.T, k(1)); np.tril(x, k(1))
 np.triu(x, k(100)); np.pad(x, k(100)); np.pad(x, [(k(1), k(0)), (k(127), k(127))]); x[k(1)]
 x[:, k(100):]; x[:, ::k(127)]; x[k(1), [k(127)]]; x.reshape(k(100), k(6)); x.reshape(k(100), -1)
 x.sum(k(1)); x.mean((k(1),)); x.argmax(k(1)); x.cumsum(k(1)); x.take(k(127), k(1))

@@ -1,6 +1,16 @@
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
-  levels += {'x86_64_v3': ['-march=x86-64-v3']}
+  levels += {
+    'x86_64_v3': ['-march=x86-64-v3'],
+    'x86_64_v4': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
+  }
+endif
+# With -Dlevels=native, only the best level that the building machine has.
+wanted = get_option('levels') == 'baseline' ? ['baseline'] : levels.keys()
+if get_option('levels') == 'native'
+  detect = '#include "platform.h"\nint main(void) { return simd_rank(); }'
+  rank = cc.run(detect, include_directories: include_directories('../runtime'), args: '-D_GNU_SOURCE')
+  wanted = [wanted[rank.returncode()]]
 endif
 
 # Wrappers pass constants to inline loops, which specialise only if they are really inlined.
@@ -25,26 +35,29 @@ tuning_args = {
   # GCC would unroll a loop over one vector's lanes before vectorising it.
   'reduce': cc.get_supported_arguments('--param=max-completely-peel-times=2') + no_memcpy,
 }
+narrow = ['reduce', 'index', 'dot']
 
 foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'chains': 'elementwise/chains',
   'convert': 'elementwise/convert', 'index': 'index/index', 'move': 'move/move',
   'reduce': 'reduce/reduce', 'dot': 'dot/dot',
+  'lookups_float32': 'maths/lookups', 'lookups_float64': 'maths/lookups',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
     command: [build_python, files('stamp.py'), '@INPUT@', '@OUTPUT@'],
-    depend_files: [op_table, files('maths/polynomials.toml')])
+    depend_files: [op_table, files('maths/polynomials.toml', 'maths/lookups.toml')])
   source = custom_target(input: stamped, output: name + '.c', depfile: name + '.c.dep',
     command: [translate, '-I', meson.current_source_dir(),
               '--module-name', package + '.loops.' + name])
-  foreach level, flags : levels
+  foreach level : name.startswith('lookups') ? ['x86_64_v4'] : wanted
     module = name + '_' + level
-    # GCC fuses complex multiplies whatever -ffp-contract says, so exact loops get no FMA.
-    exact = flags.length() > 0 and name != 'maths' ? ['-mno-fma'] : []
-    python.extension_module(module, source, dependencies: engine,
-      c_args: [loop_args, tuning_args.get(name, []), flags, exact,
-               '-DPyInit_@0@=PyInit_@1@'.format(name, module)],
-      install: true, subdir: 'erased/_kernels/loops')
+    if level in wanted
+      python.extension_module(module, source, dependencies: engine,
+        c_args: [loop_args, tuning_args.get(name, []), levels[level],
+                 level == 'x86_64_v4' and name in narrow ? '-mprefer-vector-width=256' : [],
+                 '-DPyInit_@0@=PyInit_@1@'.format(name, module)],
+        install: true, subdir: 'erased/_kernels/loops')
+    endif
   endforeach
 endforeach
 python.install_sources('__init__.py', subdir: 'erased/_kernels/loops')

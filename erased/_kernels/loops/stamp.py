@@ -10,9 +10,10 @@ from typing import Any
 from Cython import Tempita
 
 TABLE = runpy.run_path(str(Path(__file__).resolve().parents[2] / "op_table.py"))
-POLYNOMIALS = tomllib.loads(
-    Path(__file__).with_name("maths").joinpath("polynomials.toml").read_text()
-)
+POLYNOMIALS, LOOKUPS = [
+    tomllib.loads(Path(__file__).with_name("maths").joinpath(name).read_text())
+    for name in ("polynomials.toml", "lookups.toml")
+]
 LONGEST_CHAIN = 7  # terms of a polynomial
 BLOCK = """(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
@@ -81,22 +82,27 @@ def converted(source: str, target: str) -> str:
     return f"<{c_type(TABLE['REAL_PART'].get(target, target))}>{x}"
 
 
-def horner(terms: list[float], t: str = "t") -> str:
+def horner(terms: list[float], t: str = "t", constant: str = "<floating>{}") -> str:
     """A polynomial. A long one has one chain of odd terms and one of even, for less latency."""
-    lowest = f"<floating>{terms[0]!r}"
+    lowest = constant.format(terms[0])
     if len(terms) > LONGEST_CHAIN and t == "t":
-        odd, even = horner(terms[1::2], "t * t"), horner(terms[2::2], "t * t")
+        odd, even = (horner(terms[first::2], "t * t", constant) for first in (1, 2))
         return f"mul_add(mul_add({even}, t, {odd}), t, {lowest})"
-    return f"mul_add({horner(terms[1:], t)}, {t}, {lowest})" if len(terms) > 1 else lowest
+    return f"mul_add({horner(terms[1:], t, constant)}, {t}, {lowest})" if terms[1:] else lowest
 
 
 def main(template: str, output: str) -> None:
-    """Write the template's functions, and the `LOOPS` dict of those that it names with `loop`."""
-    names: list[str] = []
+    """Write the template's functions, and the `LOOPS` dict of those that it names with `loop`.
 
-    def loop(*words: object) -> str:
-        names.append(" ".join(str(word) for word in words if word != ""))
-        return names[-1].replace(" ", "_") + "_loop"
+    A loop that `needs` a C condition has the address 0 at the levels where that is false.
+    """
+    names: dict[str, str] = {}
+
+    def loop(*words: object, needs: str = "") -> str:
+        name = " ".join(str(word) for word in words if word != "")
+        function = name.replace(" ", "_") + "_loop"
+        names[name] = f"<size_t>{function}" + f" if {needs} else 0" * bool(needs)
+        return function
 
     helpers = (c_type, part_bits, variants, operands, call, converted, horner)
     text = Tempita.sub(  # type: ignore[attr-defined,no-untyped-call,unused-ignore]
@@ -105,13 +111,11 @@ def main(template: str, output: str) -> None:
         **{helper.__name__: helper for helper in helpers},
         BLOCK=BLOCK,
         POLYNOMIALS=POLYNOMIALS,
+        LOOKUPS=LOOKUPS,
         module=Path(output).stem,
         loop=loop,
     )
-    addresses = "".join(
-        f"addresses[{index}] = <size_t>{name.replace(' ', '_')}_loop\n"
-        for index, name in enumerate(names)
-    )
+    addresses = "".join(f"addresses[{n}] = {address}\n" for n, address in enumerate(names.values()))
     Path(output).write_text(
         f"{text}\n\ncdef size_t addresses[{len(names)}]\n{addresses}"
         f"LOOPS = dict(zip({','.join(names)!r}.split(','), addresses))\n"

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdlib cimport labs
 
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, SHUFFLE_BYTES, MoveLoop
-from erased._kernels.runtime.machine cimport find_loop, is_far
+from erased._kernels.runtime.machine cimport find_loop, is_far, optional_loop
 from erased._kernels.runtime.nest cimport MAX_AXES, NO_AXIS, Nest, new_nest
 from erased._kernels.move.shuffle cimport (
     MAX_GROUP_BYTES, MAX_PATTERN_BYTES, MAX_STEP_BYTES, plan_shuffle, plan_slide
@@ -14,8 +14,6 @@ from erased._kernels.move.tiled_copy cimport (
     DEST, LISTED, REPEATED, RUNS, SHUFFLED, SLID, SOURCE, STRIDED, TRANSPOSED, UNZIPPED, ZIPPED,
     Kind, Side, is_open, list_offsets,
 )
-
-from erased._kernels.runtime.machine import SHUFFLES_BYTES
 
 cdef enum:
     TILE_BYTES = 32768  # enough to hide a tile's set-up
@@ -194,7 +192,7 @@ cdef class Planner:
         cdef Py_ssize_t sources[MAX_PATTERN_BYTES]
         cdef Py_ssize_t steps = 1, step
         cdef int axis = 0
-        if self.width >= SHUFFLE_BYTES or nest.size < SHUFFLE_ITEMS or not SHUFFLES_BYTES:
+        if self.width >= SHUFFLE_BYTES or nest.size < SHUFFLE_ITEMS or not optional_loop("slid"):
             return False
         while True:
             if nest.stride(axis, DEST) != columns.size * self.width:

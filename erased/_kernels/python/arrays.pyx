@@ -1,9 +1,8 @@
 """Other libraries' arrays as ndarrays, without a copy. What cannot be read is a `DTypeError`."""
 
-from collections.abc import Sequence
-
 cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.sequence cimport PySequence_Check
 
 import numpy as np
 
@@ -70,7 +69,8 @@ cdef object with_plain_leaves(operand, str where, int depth):
             return as_array(operand, where)
         if hasattr(operand, "__array__"):  # which may well give a masked array
             return as_array(np.asanyarray(operand), where)
-        if not isinstance(operand, Sequence):
+        is_sequence = PySequence_Check(operand) and hasattr(kind, "__len__")
+        if not is_sequence or hasattr(operand, "__array_interface__"):
             return operand
     if depth == MAX_DEPTH:
         raise ShapeError(f"{where} is not an array: it nests more than {MAX_DEPTH} deep")

@@ -4,9 +4,9 @@ class Tuning:
     thread_cost: float
 
 TUNING: Tuning
-LOOPS: dict[str, int]
 SIMD_LEVEL: str
-SHUFFLES_BYTES: bool
 VERSION: str
 
+def usable_levels() -> list[str]: ...
+def all_loops() -> dict[str, int]: ...
 def is_far(traffic: int) -> bool: ...

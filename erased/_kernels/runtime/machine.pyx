@@ -1,12 +1,12 @@
 """What the engine knows of this machine: its SIMD level, its loops and its cache sizes."""
 
-import importlib
+import importlib.util
 import os
 
 cimport cython
 
 from erased._kernels.runtime.context cimport ambient_threads
-from erased._kernels.runtime.platform cimport has_x86_64_v3
+from erased._kernels.runtime.platform cimport simd_rank
 
 from erased.errors import InvalidValueError
 
@@ -15,16 +15,35 @@ cdef extern from *:
     const char* ERASED_VERSION
 
 VERSION = ERASED_VERSION.decode()
-LOOP_MODULES = ("arithmetic", "chains", "convert", "dot", "index", "maths", "move", "reduce")
+LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU than the one before
+# Loops are loaded a family at a time, in this order, until the one that is wanted turns up. Of two
+# with one name the earlier stays, and only some levels have lookups.
+FAMILIES = (
+    "move", "arithmetic", "convert", "reduce", "chains", "lookups_float32", "lookups_float64",
+    "maths", "index", "dot",
+)
+
+
+cdef str module_name(str family, str level):
+    return f"erased._kernels.loops.{family}_{level.replace('-', '_')}"
+
+
+cdef bint is_built(str family, str level) except -1:
+    return importlib.util.find_spec(module_name(family, level)) is not None
+
+
+def usable_levels():
+    """Those that this CPU has, and that were built."""
+    return [level for level in LEVELS[:simd_rank() + 1] if is_built("move", level)]
 
 
 cdef str choose_level():
-    best = "x86-64-v3" if has_x86_64_v3() else "baseline"
-    wanted = os.environ.get("ERASED_SIMD") or best
-    if wanted not in ("baseline", best):
-        levels = sorted({"baseline", best})
-        raise InvalidValueError(f"ERASED_SIMD needs one of {levels} on this CPU; got {wanted!r}")
-    return wanted
+    wanted, levels = os.environ.get("ERASED_SIMD"), usable_levels()
+    if not levels:
+        raise ImportError("erased was built with -Dlevels=native, for another CPU than this one")
+    if wanted and wanted not in levels:
+        raise InvalidValueError(f"ERASED_SIMD needs one of {levels} here; got {wanted!r}")
+    return wanted or levels.pop()
 
 
 cdef Py_ssize_t cache_size(int index, Py_ssize_t typical):
@@ -55,13 +74,20 @@ tuning = Tuning()
 TUNING = tuning
 SIMD_LEVEL = choose_level()
 
-cdef dict loops = {}
-LOOPS = loops  # each one's address
-for name in LOOP_MODULES:
-    module = importlib.import_module(f"erased._kernels.loops.{name}_{SIMD_LEVEL.replace('-', '_')}")
-    loops.update(module.LOOPS)
-    if name == "move":
-        SHUFFLES_BYTES = module.SHUFFLES_BYTES
+cdef dict loops = {}  # each one's address
+cdef list unloaded = list(FAMILIES)
+
+
+cdef object address_of(str name):
+    """Of a loop, or 0 if there is none. Two threads may load one family, to no harm."""
+    for family in tuple(unloaded) if name not in loops else ():
+        if is_built(family, SIMD_LEVEL):
+            module = importlib.import_module(module_name(family, SIMD_LEVEL))
+            loops.update(module.LOOPS | loops)
+        unloaded[:] = [other for other in unloaded if other != family]
+        if name in loops:
+            break
+    return loops.get(name, 0)
 
 
 cpdef bint is_far(double traffic) except -1:
@@ -74,9 +100,15 @@ cpdef bint is_far(double traffic) except -1:
     return traffic > tuning.stream_bytes or ambient_threads() == 1
 
 
+def all_loops():
+    """The table of addresses, with every family in it."""
+    address_of("")
+    return loops
+
+
 cdef void* find_loop(str name) except NULL:
-    return <void*><size_t>loops[name]
+    return <void*><size_t>(address_of(name) or loops[name])
 
 
 cdef void* optional_loop(str name) except? NULL:
-    return <void*><size_t>loops.get(name, 0)
+    return <void*><size_t>address_of(name)

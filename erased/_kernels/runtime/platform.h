@@ -47,13 +47,17 @@ static inline void leave_float_mode(FloatMode saved) {
     if (_mm_getcsr() != saved) _mm_setcsr(saved);
 }
 
-static inline int has_x86_64_v3(void) {
+/* The best SIMD level that this CPU has, as a place in machine.pyx's list. */
+static inline int simd_rank(void) {
     const unsigned basic = bit_MOVBE | bit_F16C;
     unsigned a, b, c, d;
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
-           __get_cpuid(1, &a, &b, &c, &d) && (c & basic) == basic &&
-           __get_cpuid(0x80000001, &a, &b, &c, &d) && (c & bit_LZCNT);
+    int v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+             __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+             __get_cpuid(1, &a, &b, &c, &d) && (c & basic) == basic &&
+             __get_cpuid(0x80000001, &a, &b, &c, &d) && (c & bit_LZCNT);
+    return v3 + (v3 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                 __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+                 __builtin_cpu_supports("avx512vl"));
 }
 
 #define cpu_relax() _mm_pause()
@@ -72,7 +76,7 @@ static inline FloatMode enter_float_mode(void) {
 
 static inline void leave_float_mode(FloatMode saved) { fesetenv(&saved); }
 
-#define has_x86_64_v3() 0
+#define simd_rank() 0
 #define cpu_relax() __asm__ volatile("" ::: "memory")
 #define finish_streaming() ((void)0)
 #endif

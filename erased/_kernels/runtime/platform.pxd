@@ -6,7 +6,7 @@ cdef extern from "platform.h" nogil:
     void cpu_relax()
     void use_process_cpus()
     void finish_streaming()  # orders streaming stores before later ones
-    bint has_x86_64_v3()
+    int simd_rank()
     void prefetch "__builtin_prefetch"(const void* address)
     void prefetch_far(const void* address)
 

@@ -12,7 +12,7 @@ from erased.lowering.checks import as_axes
 from erased.op_table import working_dtype
 from erased.tracing.functions.rules import as_type, rule
 from erased.tracing.recorder import source_line
-from erased.tracing.traced import as_result
+from erased.tracing.traced import Traced, as_result
 
 
 def _define_reduction(name: str, op: Callable[..., Any], *aliases: str) -> None:
@@ -60,7 +60,7 @@ def _var(
     if deviation.dtype.kind == "c":
         deviation, result = ops.abs(deviation), np.finfo(result).dtype if dtype is None else result
     total = ops.reduce_sum_squares(deviation, axis, keepdims)
-    ddof = ddof.item() if issubclass(type(ddof), np.generic) else ddof  # type: ignore[attr-defined]
+    ddof = ddof if isinstance(ddof, Traced) else np.asarray(ddof).item()
     return as_result(as_type(total / max(_count(a, axis) - ddof, 0), result))
 
 

@@ -139,22 +139,20 @@ def products():
 
 
 def test_every_loop_runs_and_is_right(monkeypatch):
-    reached, stubs = set(), []
-    for name, address in machine.LOOPS.items():
+    reached, stubs, loops = set(), [], machine.all_loops()
+    names = {name for name, address in loops.items() if address}
+    for name in names:
 
-        def noting(*arguments, name=name, loop=Loop(address)):  # noqa: B008
+        def noting(*arguments, name=name, loop=Loop(loops[name])):  # noqa: B008
             reached.add(name)
             return loop(*arguments)
 
         stubs.append(Loop(noting))
-        monkeypatch.setitem(machine.LOOPS, name, ctypes.cast(stubs[-1], ctypes.c_void_p).value)
+        monkeypatch.setitem(loops, name, ctypes.cast(stubs[-1], ctypes.c_void_p).value)
     for family in (elementwise_ops, chains, reductions, products):
         family()
     for stream_bytes in (machine.TUNING.stream_bytes, 0):
         monkeypatch.setattr(machine.TUNING, "stream_bytes", stream_bytes)
         for family in (conversions_and_stores, moves, gathers_and_scatters):
             family()
-    missed = set(machine.LOOPS) - reached
-    if not machine.SHUFFLES_BYTES:  # these have no instruction to use, so the planner never asks
-        missed = {name for name in missed if not name.startswith(("shuffled", "slid"))}
-    assert not missed, sorted(missed)
+    assert not names - reached, sorted(names - reached)

@@ -1,5 +1,6 @@
 """Other libraries' arrays are read as they mean, or refused. embed/ has the real libraries."""
 
+import array
 import collections
 import ctypes
 import types
@@ -140,6 +141,22 @@ class FromOne(np.ndarray):
         return np.asarray(self)[index - 1]
 
 
+class Wraps(np.ndarray):
+    def __array_wrap__(self, array, *_):
+        return np.asarray(array) % 5
+
+
+class Indexable:
+    def __init__(self, entry):
+        self.entry = entry
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        return [self.entry][index]
+
+
 class Wrapped:
     units, __array_ufunc__ = "m", Metres.__array_ufunc__
 
@@ -158,7 +175,7 @@ MASKED = np.ma.array(X, mask=[0, 1, 0])
 
 @pytest.mark.parametrize("x", [MASKED, X.view(Metres), X.view(Modular), Wrapped(), GivesMasked()])
 def test_a_mask_or_a_unit_is_never_dropped(x):
-    for form in (x, [x], [[x]], (collections.deque([x]),)):
+    for form in (x, [x], [[x]], (collections.deque([x]),), Indexable(x)):
         for use in [
             ops.negate,
             lambda x: ops.concatenate([x, x], 0),
@@ -190,7 +207,7 @@ def test_a_list_that_holds_itself():
         ops.negate(nest)
 
 
-@pytest.mark.parametrize("kind", [np.matrix, Metres, Modular, FromOne, np.ma.MaskedArray])
+@pytest.mark.parametrize("kind", [np.matrix, Metres, Modular, FromOne, Wraps, np.ma.MaskedArray])
 def test_a_fused_function_keeps_a_subclasss_meaning(kind):
     def function(nest):
         return (nest["m"] * nest["m"])[1]
@@ -199,9 +216,29 @@ def test_a_fused_function_keeps_a_subclasss_meaning(kind):
     assert_same(fused({"m": SQUARE}), function({"m": SQUARE}))
     got, expected = fused({"m": m}), function({"m": m})
     assert type(got) is type(expected) and got.tolist() == expected.tolist()
-    for refused in (lambda: er.trace(abs, m), lambda: er.fuse(lambda x: np.add(x, m))(SQUARE)):
-        with pytest.raises(er.DTypeError, match=r"would (be lost|lose)"):
-            refused()
+    with pytest.raises(er.DTypeError, match="would be lost"):
+        er.trace(abs, m)
+
+
+@pytest.mark.parametrize("kind", [np.matrix, Metres, Modular, np.ma.MaskedArray])
+def test_a_trace_captures_no_array_with_its_own_arithmetic(kind):
+    m = SQUARE.view(kind)
+    for function in (lambda x: x * m, lambda x: np.concatenate([x, m])):
+        with pytest.raises(er.DTypeError, match="would be lost"):
+            er.fuse(function)(SQUARE)
+
+
+def test_what_a_trace_may_capture():
+    m, indexed = SQUARE.view(np.matrix), SQUARE.view(FromOne)
+    assert_same(er.fuse(lambda x: ops.matmul(x, m) + indexed)(SQUARE), SQUARE @ SQUARE + SQUARE)
+
+
+def test_the_other_arguments_and_results_of_a_plain_call():
+    m = SQUARE.copy().view(np.matrix)
+    step = er.fuse(lambda m, x: (m + 1, None, m.T, x * 2), inplace=True)
+    new, _, old, doubled = step(m, array.array("d", [1, 2]))
+    assert new is m and (m.tolist(), old.tolist()) == ([[2, 3], [4, 5]], [[1, 3], [2, 4]])
+    assert doubled.tolist() == [2, 4]
 
 
 def test_a_matrix():

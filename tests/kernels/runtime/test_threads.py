@@ -13,9 +13,11 @@ from support import THREADED, assert_same, run_python
 
 import erased as er
 from erased import ops
+from erased._kernels.runtime import machine
 from erased._kernels.runtime.cpus import quotas
 
 UNSET = {"ERASED_NUM_THREADS": "", "OMP_NUM_THREADS": ""}
+SPEC = er.ScatterSpec([], [0], [0], 1)
 SUM = "x = np.ones(2**22); plan = er.ReducePlan('sum', x); ctx = er.ExecContext.max_threads(4)\n"
 
 
@@ -186,16 +188,41 @@ def digest():
                     ops.cumprod(x, axis),
                 ]
                 results += [ops.reduce_sum_squares(x.real, axis)]
+                zeros = np.copysign(x.real * 0, x.real - 1)  # which ties win depends on the order
+                results += [ops.reduce_max(zeros, axis), ops.reduce_min(zeros, axis)]
+            results += [ops.convert(x, kind) for kind in ("f2", "u4", "i8")]
+            if "c" in dtype:  # products too small for BLAS, and a scatter's, multiply too
+                tiny, at = x.ravel()[:900].reshape(-1, 3, 3), np.arange(900) % 7
+                results += [
+                    ops.matmul(tiny, tiny),
+                    er.ScatterPlan(
+                        *(xs := (x.ravel(), at, tiny.ravel())), SPEC, combine="multiply"
+                    )(*xs),
+                ]
             for result in results:
                 total.update(np.nan_to_num(result).tobytes())
     return total.hexdigest()
 
 
-def test_the_same_bits_at_each_simd_level():
+@pytest.mark.parametrize("level", [x for x in machine.usable_levels() if x != er.simd_level()])
+def test_the_same_bits_at_each_simd_level(level):
     code = "from kernels.runtime import test_threads; print(er.simd_level(), test_threads.digest())"
-    assert (
-        run_python(code, ERASED_SIMD="baseline", ERASED_NUM_THREADS="5") == f"baseline {digest()}"
-    )
+    assert run_python(code, ERASED_SIMD=level, ERASED_NUM_THREADS="5") == f"{level} {digest()}"
+
+
+def test_an_unknown_level_is_refused_with_those_that_would_work():
+    with pytest.raises(AssertionError, match=f"needs one of .*{er.simd_level()}.*; got 'sse9'"):
+        run_python("", ERASED_SIMD="sse9")
+
+
+def test_loops_load_only_when_they_are_wanted():
+    code = """
+    import sys
+    def loaded():
+        print(*{x.split(".")[3].split("_")[0] for x in sys.modules if "_kernels.loops." in x}, ".")
+    loaded(), er.CopyPlan(np.ones(3)), loaded()
+    """
+    assert run_python(code).split() == [".", "move", "."]
 
 
 def test_show_config(capsys):

@@ -79,7 +79,8 @@ cdef inline complexes complex_sign_rare(complexes z) noexcept nogil:
 
 cdef inline complexes complex_divide_of(complexes a, complexes b) noexcept nogil:
     square = b.re * b.re + b.im * b.im
-    a.re, a.im = (a.re * b.re + a.im * b.im) / square, (a.im * b.re - a.re * b.im) / square
+    re, im = times(a.re, b.re) + times(a.im, b.im), times(a.im, b.re) - times(a.re, b.im)
+    a.re, a.im = re / square, im / square
     return a
 
 
@@ -99,11 +100,15 @@ cdef inline complexes complex_divide_rare(complexes a, complexes b) noexcept nog
     elif magnitude(b.re) >= magnitude(b.im):  # Smith's method gives NumPy's infinities and NaNs
         ratio = <double>b.im / b.re
         scale = b.re + b.im * ratio
-        a.re, a.im = (a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale
+        a.re, a.im = (
+            (a.re + times[double](a.im, ratio)) / scale, (a.im - times[double](a.re, ratio)) / scale
+        )
     else:
         ratio = <double>b.re / b.im
         scale = b.im + b.re * ratio
-        a.re, a.im = (a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale
+        a.re, a.im = (
+            (times[double](a.re, ratio) + a.im) / scale, (times[double](a.im, ratio) - a.re) / scale
+        )
     return a
 
 

@@ -5,11 +5,7 @@ from erased._kernels.runtime.step cimport BAD_VALUE, NEGATIVE_EXPONENT, OK, ZERO
 include "scalars/combine.pxi"
 include "scalars/floats.pxi"
 include "scalars/halves.pxi"
-
-
-cdef extern from "simd/floats.h" nogil:
-    Py_ssize_t widen_halves(float* out, const uint16_t* x, Py_ssize_t count)
-    Py_ssize_t narrow_halves(uint16_t* out, const float* x, Py_ssize_t count)
+include "simd/simd.pxi"
 
 cdef enum:
     BELOW_DOUBLE = 0x7FF  # the bits of a 64-bit integer that a double may lose

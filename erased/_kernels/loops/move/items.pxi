@@ -22,8 +22,7 @@ cdef inline void copy_item(
         copy32(dest, source)
     else:  # not memcpy, whose `rep movsb` is ten times slower on Zen 3 for some alignments
         while at + 64 < width:
-            copy32(dest + at, source + at)
-            copy32(dest + at + 32, source + at + 32)
+            copy_line(dest + at, source + at)
             at += 64
         if at + 32 < width:
             copy32(dest + at, source + at)
@@ -31,6 +30,8 @@ cdef inline void copy_item(
 
 
 cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
+    if count < CACHE_LINE and copy_few(dest, source, count):
+        return
     if count >= 32:
         copy_item(dest, source, count, 32, False)
     elif count >= 16:

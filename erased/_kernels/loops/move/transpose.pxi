@@ -3,8 +3,6 @@
 
 
 cdef extern from "simd/transpose.h" nogil:
-    enum:
-        VECTOR_BYTES
     void transpose(
         char* dest, const Py_ssize_t* row_dest, const char* source, const Py_ssize_t* column_source,
         int width, int vector_bytes,
@@ -45,6 +43,8 @@ cdef inline void move_transposed(
     while first < rows:
         if columns * width >= VECTOR_BYTES:
             transpose_run(dest, source, tile, columns, first, first + run, width, VECTOR_BYTES)
+        elif VECTOR_BYTES > 32 and columns * width >= 32:
+            transpose_run(dest, source, tile, columns, first, first + run, width, 32)
         else:
             transpose_run(dest, source, tile, columns, first, first + run, width, SHUFFLE_BYTES)
         first += run

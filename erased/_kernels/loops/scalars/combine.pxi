@@ -2,6 +2,11 @@
 
 include "scalars/numbers.pxi"
 
+
+cdef extern from "simd/floats.h" nogil:
+    float float_alone "rounded_alone"(float product)
+    double double_alone "rounded_alone"(double product)
+
 ctypedef fused number:
     int8_t
     int16_t
@@ -26,11 +31,20 @@ cdef enum:
     MIN_SIZE
 
 
+cdef inline floating times(floating a, floating b) noexcept nogil:
+    """A product that is never fused with a sum, which would change its bits between levels."""
+    if floating is float:
+        return float_alone(a * b)
+    else:
+        return double_alone(a * b)
+
+
 cdef inline number combine(int how, number a, number b) noexcept nogil:
     cdef number result
     if number in complexes:
         if how == PROD:
-            result.re, result.im = a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re
+            result.re = times(a.re, b.re) - times(a.im, b.im)
+            result.im = times(a.re, b.im) + times(a.im, b.re)
         else:
             result.re, result.im = a.re + b.re, a.im + b.im
         return result

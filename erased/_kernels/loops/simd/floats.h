@@ -17,25 +17,11 @@
 #define HAS_FMA 0
 #endif
 
-/* Converts the whole vectors of a block to or from float16, and returns how many elements that was. */
-#if defined(__F16C__)
-#include <immintrin.h>
-
-static inline ptrdiff_t widen_halves(float *out, const uint16_t *x, ptrdiff_t count) {
-    for (ptrdiff_t at = 0; at + 8 <= count; at += 8)
-        _mm256_storeu_ps(out + at, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(x + at))));
-    return count & -8;
-}
-
-static inline ptrdiff_t narrow_halves(uint16_t *out, const float *x, ptrdiff_t count) {
-    for (ptrdiff_t at = 0; at + 8 <= count; at += 8)
-        _mm_storeu_si128((__m128i *)(out + at),
-                         _mm256_cvtps_ph(_mm256_loadu_ps(x + at), _MM_FROUND_TO_NEAREST_INT));
-    return count & -8;
-}
+/* GCC fuses the products of a complex multiplication with their sums, whatever -ffp-contract says. */
+#if defined(__clang__)
+#define rounded_alone(product) (product)
 #else
-#define widen_halves(out, x, count) 0
-#define narrow_halves(out, x, count) 0
+#define rounded_alone __builtin_assoc_barrier
 #endif
 
 #endif

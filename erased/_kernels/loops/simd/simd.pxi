@@ -1,10 +1,10 @@
-# The vector layer, as loops see it. The headers document it.
+# The vector layer, as loops see it. portable.h documents it.
 
 cdef extern from "simd/simd.h" nogil:
     ctypedef struct Pair:
         pass
     enum:
-        HAS_BYTE_SHUFFLE
+        HAS_BYTE_SHUFFLE, PACKS_MARKS, VECTOR_BYTES
     Pair no_bytes()
     Pair load_pair(const void* low, const void* high)
     void store_pair(char* at, Pair pair)
@@ -13,14 +13,14 @@ cdef extern from "simd/simd.h" nogil:
     Pair evens(Pair a, Pair b, int width)
     Pair odds(Pair a, Pair b, int width)
     void copy32(char* dest, const char* source)
+    void copy_line(char* dest, const char* source)
+    bint copy_few(char* dest, const char* source, Py_ssize_t count)
     void stream_word(char* dest, const char* source, int size)
     void stream_line(char* dest, const char* source)
-
-cdef extern from "simd/channels.h" nogil:
     Py_ssize_t zip_three(char* line, const char** planes, Py_ssize_t count, int width)
     bint CAN_UNZIP(int channels, int width)
     void unzip(void* sorted, const char* line, int channels, int width)
-
-cdef extern from "simd/marks.h" nogil:
     int first_mark(const void* marks)
     void pack_marks(char* bools, const void* marks, int width)
+    Py_ssize_t widen_halves(float* out, const unsigned short* x, Py_ssize_t count)
+    Py_ssize_t narrow_halves(unsigned short* out, const float* x, Py_ssize_t count)

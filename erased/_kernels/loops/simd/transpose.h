@@ -15,6 +15,7 @@
     ZIP4(i, __VA_ARGS__), ZIP4(i + 4, __VA_ARGS__), ZIP4(i + 8, __VA_ARGS__), \
         ZIP4(i + 12, __VA_ARGS__)
 #define ZIP32(i, ...) ZIP16(i, __VA_ARGS__), ZIP16(i + 16, __VA_ARGS__)
+#define ZIP64(i, ...) ZIP32(i, __VA_ARGS__), ZIP32(i + 32, __VA_ARGS__)
 #define ZIP_ITEMS(a, b, width, half, size) \
     (width == 1   ? __builtin_shufflevector(a, b, ZIP##size(0, 1, half, size)) \
      : width == 2 ? __builtin_shufflevector(a, b, ZIP##size(0, 2, half, size)) \
@@ -23,35 +24,38 @@
 
 /* Transposes 16 / width rows by size / width columns. Each round of zips moves one bit of the
    row number into the column number. */
-#define DEFINE_TRANSPOSE(size, load_column) \
+#define DEFINE_TRANSPOSE(size) \
     SIMD_INLINE void transpose##size(char *dest, const ptrdiff_t *row_dest, const char *source, \
                                      const ptrdiff_t *column_source, int width) { \
         const int count = 16 / width; \
         Bytes##size now[16] = {0}, next[16] = {0}; \
-        _Pragma("GCC unroll 16") for (int i = 0; i < count; i++) now[i] = load_column; \
-        _Pragma("GCC unroll 4") for (int round = 1; round < count; round *= 2) { \
-            _Pragma("GCC unroll 8") for (int i = 0; i < count / 2; i++) { \
+        UNROLLED for (int i = 0; i < count; i++) \
+            now[i] = load_pieces##size(source, column_source + i, count); \
+        UNROLLED for (int round = 1; round < count; round *= 2) { \
+            UNROLLED for (int i = 0; i < count / 2; i++) { \
                 next[2 * i] = ZIP_ITEMS(now[i], now[i + count / 2], width, 0, size); \
                 next[2 * i + 1] = ZIP_ITEMS(now[i], now[i + count / 2], width, 8, size); \
             } \
-            _Pragma("GCC unroll 16") for (int i = 0; i < count; i++) now[i] = next[i]; \
+            UNROLLED for (int i = 0; i < count; i++) now[i] = next[i]; \
         } \
-        _Pragma("GCC unroll 16") for (int i = 0; i < count; i++) \
+        UNROLLED for (int i = 0; i < count; i++) \
             memcpy(dest + row_dest[i], &now[i], size); \
     }
 
-DEFINE_TRANSPOSE(16, load16(source + column_source[i]))
-
-#if defined(__AVX2__)
-#define VECTOR_BYTES 32
-DEFINE_TRANSPOSE(32,
-                 (Bytes32)load_pair(source + column_source[i], source + column_source[i + count]))
+DEFINE_TRANSPOSE(16)
+#if VECTOR_BYTES >= 32
+DEFINE_TRANSPOSE(32)
 #else
-#define VECTOR_BYTES 16
 #define transpose32 transpose16 /* never asked for */
+#endif
+#if VECTOR_BYTES >= 64
+DEFINE_TRANSPOSE(64)
+#else
+#define transpose64 transpose16
 #endif
 
 #define transpose(dest, rows, source, columns, width, size) \
-    (size == 16 ? transpose16 : transpose32)(dest, rows, source, columns, width)
+    (size == 16 ? transpose16 : size == 32 ? transpose32 : transpose64)(dest, rows, source, \
+                                                                        columns, width)
 
 #endif
