@@ -35,8 +35,6 @@ tuning_args = {
   # GCC would unroll a loop over one vector's lanes before vectorising it.
   'reduce': cc.get_supported_arguments('--param=max-completely-peel-times=2') + no_memcpy,
 }
-narrow = ['reduce', 'index', 'dot']
-
 foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'chains': 'elementwise/chains',
   'convert': 'elementwise/convert', 'index': 'index/index', 'move': 'move/move',
@@ -54,7 +52,6 @@ foreach name, template : {
     if level in wanted
       python.extension_module(module, source, dependencies: engine,
         c_args: [loop_args, tuning_args.get(name, []), levels[level],
-                 level == 'x86_64_v4' and name in narrow ? '-mprefer-vector-width=256' : [],
                  '-DPyInit_@0@=PyInit_@1@'.format(name, module)],
         install: true, subdir: 'erased/_kernels/loops')
     endif

@@ -5,12 +5,14 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from erased._kernels.reduce.fold cimport Block
-from erased._kernels.runtime.view cimport View
-from erased._kernels.runtime.loop_types cimport CACHE_LINE, ArgAcrossLoop, ContestLoop, FindLoop
+from erased._kernels.runtime.view cimport View, locate
+from erased._kernels.runtime.loop_types cimport (
+    CACHE_LINE, ArgAcrossLoop, ContestLoop, FindLoop, Positions
+)
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport NO_AXIS, Cursor, round_up
 from erased._kernels.reduce.reduce_step cimport FOLD_AREA, RESULT_AREA, ReduceStep
-from erased._kernels.reduce.reduce_tiles cimport POSITION
+from erased._kernels.reduce.reduce_tiles cimport OUTPUT, POSITION
 from erased._kernels.runtime.step cimport Call
 
 
@@ -44,6 +46,9 @@ cdef class ArgReduceStep(ReduceStep):
     cdef inline int64_t* positions(self, char* partial) noexcept nogil:
         return <int64_t*>(partial + self.values_bytes)
 
+    cdef inline bint writes_directly(self) noexcept nogil:
+        return self.reduced_tiles == 1 and self.storer.is_block
+
     cdef inline void challenge(self, char* best, char* rival, Py_ssize_t kept) noexcept nogil:
         self.contest(best, best + self.values_bytes, rival, self.positions(rival), kept)
 
@@ -65,23 +70,26 @@ cdef class ArgReduceStep(ReduceStep):
         cdef char* trial = best + 2 * pitch
         cdef char* rival
         cdef int64_t* found
-        cdef int64_t start, step
+        cdef int64_t start
+        cdef Positions numbering
         cdef Block block
         for tile in range(tiles):
             rival, block = best + pitch if tile else best, self.load(call, cursor, workspace)
             found, start = self.positions(rival), self.nest.offset(cursor, POSITION)
+            if self.writes_directly():
+                found = <int64_t*>(
+                    locate(self.dest, call.buffers) + self.nest.offset(cursor, OUTPUT)
+                )
             if not self.folder.along:
+                numbering = Positions(found, 0, 1)
+                if self.only_axis != NO_AXIS:
+                    numbering = Positions(found, start, self.distance(cursor, 1))
                 self.across(
-                    rival, found, block.data, block.reduced, block.stride, block.kept,
+                    rival, &numbering, block.data, block.reduced, block.stride, block.kept,
                     workspace + FOLD_AREA,
                 )
-                if self.only_axis != NO_AXIS:  # the common case, in a loop with no branch
-                    step = self.distance(cursor, 1)
-                    for index in range(block.kept):
-                        found[index] = start + found[index] * step
-                else:
-                    for index in range(block.kept):
-                        found[index] = start + self.distance(cursor, found[index])
+                for index in range(block.kept if self.only_axis == NO_AXIS else 0):
+                    found[index] = start + self.distance(cursor, found[index])
             else:
                 self.folder.fold(rival, block, workspace + FOLD_AREA)
                 # Search only the rows that would win if their extreme came first in the tile.
@@ -107,4 +115,5 @@ cdef class ArgReduceStep(ReduceStep):
         return partials
 
     cdef void store(self, Call* call, Cursor* cursor, char* result, char* workspace) noexcept nogil:
-        ReduceStep.store(self, call, cursor, result + self.values_bytes, workspace)
+        if not self.writes_directly():
+            ReduceStep.store(self, call, cursor, result + self.values_bytes, workspace)

@@ -78,9 +78,15 @@ ctypedef void (*NarrowLoop)(Target out, const char* x, Py_ssize_t rows, int widt
 # The first position of `value` among `count` elements, where a NaN matches any NaN.
 ctypedef Py_ssize_t (*FindLoop)(const char* x, const char* value, Py_ssize_t count) noexcept nogil
 
+# Where to put rows' numbers, each as `start + step * number`.
+cdef struct Positions:
+    int64_t* data
+    int64_t start
+    int64_t step
+
 # Each column's extreme and the first row that has it, down no more rows than a signed byte counts.
 ctypedef void (*ArgAcrossLoop)(
-    Target extremes, int64_t* found, const char* x, Py_ssize_t rows, Py_ssize_t stride,
+    Target extremes, const Positions* found, const char* x, Py_ssize_t rows, Py_ssize_t stride,
     Py_ssize_t columns, Target spare,
 ) noexcept nogil
 

@@ -30,8 +30,6 @@ cdef inline void copy_item(
 
 
 cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
-    if count < CACHE_LINE and copy_few(dest, source, count):
-        return
     if count >= 32:
         copy_item(dest, source, count, 32, False)
     elif count >= 16:

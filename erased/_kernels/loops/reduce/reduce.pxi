@@ -1,10 +1,13 @@
 # The reduce kernel's inner loops. The order of combination is written out, so it is the same at
 # every SIMD level.
 
+from libc.string cimport memcpy
+
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES
 from erased._kernels.runtime.platform cimport prefetch
 
 include "scalars/combine.pxi"
+include "simd/simd.pxi"
 
 cdef enum:
     BYTES_AHEAD = 1024  # reading so many takes about as long as a miss
@@ -44,12 +47,71 @@ cdef inline void fetch_ahead(const char* at) noexcept nogil:
     prefetch(at + BYTES_AHEAD + 3 * CACHE_LINE)
 
 
-cdef inline number with_tail(
-    int how, number total, const number* at, bint is_new
+cdef inline Pair with_terms(
+    int how, const Pair* totals, const number* x, int repeated
 ) noexcept nogil:
-    """A row's last load steps back, and its old lanes sit out, unless repeating does no harm."""
-    cdef number joined = combine(how, total, term(how, at))
-    return joined if is_new | (how in (MAX, MIN, MAX_SIZE, MIN_SIZE)) else total
+    """One more vector of a row, or its first if `totals` is NULL.
+
+    A row's last load steps back, and its `repeated` lanes sit out, unless repeating does no harm.
+    """
+    cdef number lanes[LANE_BYTES]
+    cdef Pair result
+    if totals != NULL:
+        memcpy(lanes, totals, LANE_BYTES)
+    for lane in range(<int>(LANE_BYTES // sizeof(number))):
+        if totals == NULL:
+            lanes[lane] = term(how, x + lane)
+        else:
+            lanes[lane] = combine(how, lanes[lane], term(how, x + lane))
+    memcpy(&result, lanes, LANE_BYTES)
+    if repeated and how not in (MAX, MIN, MAX_SIZE, MIN_SIZE):
+        return spliced(totals[0], result, repeated * sizeof(number))
+    return result
+
+
+cdef inline ordered better(int how, ordered a, ordered b) noexcept nogil:
+    """With no care for NaN, it is one instruction."""
+    return b if ((b > a) if how == MAX else (b < a)) else a
+
+
+cdef inline void take_lines(
+    int how, ordered* best, ordered* alarm, const ordered* x, bint fresh
+) noexcept nogil:
+    """Four cache lines. Their sum is finite only if none of them holds a NaN."""
+    cdef int lanes = CACHE_LINE // sizeof(ordered)
+    cdef ordered a, b, c, d, found
+    fetch_ahead(<const char*>x)
+    for lane in range(lanes):
+        a, b, c, d = x[lane], x[lanes + lane], x[2 * lanes + lane], x[3 * lanes + lane]
+        found = better(how, better(how, a, b), better(how, c, d))
+        best[lane] = found if fresh else better(how, best[lane], found)
+        if ordered in floating:
+            alarm[lane] = (a + b) + (c + d) if fresh else alarm[lane] + ((a + b) + (c + d))
+
+
+cdef inline bint extreme_leaf(
+    int how, ordered* out, const ordered* x, Py_ssize_t count
+) noexcept nogil:
+    """As `fold_leaf`, but in any order and so on whole cache lines. Returns False where the order
+    might show, which is for a NaN or a zero."""
+    cdef ordered best[CACHE_LINE]
+    cdef ordered alarm[CACHE_LINE]
+    cdef int lane, lanes = CACHE_LINE // sizeof(ordered), doubts = 0
+    cdef Py_ssize_t at = 4 * lanes - <size_t>x % CACHE_LINE // sizeof(ordered)
+    take_lines(how, best, alarm, x, True)
+    while at + 4 * lanes < count:
+        take_lines(how, best, alarm, x + at, False)
+        at += 4 * lanes
+    take_lines(how, best, alarm, x + count - 4 * lanes, False)
+    if ordered in floating:
+        for lane in range(lanes):
+            best[lane] += alarm[lane] - alarm[lane]
+    for lane in range(lanes // 4):
+        out[lane] = four_terms(how, best + lane, lanes // 4)
+    if ordered in floating:
+        for lane in range(lanes // 4):
+            doubts |= not ((out[lane] > 0) | (out[lane] < 0))
+    return not doubts
 
 
 cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t count) noexcept nogil:
@@ -74,10 +136,11 @@ cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t cou
         for lane in range(lanes):
             totals[lane] = combine(how, totals[lane], term(how, x + at + lane))
         at += lanes
-    cdef int repeated = at + lanes - count
+    cdef Pair all_lanes
     if at < count:
-        for lane in range(lanes):
-            totals[lane] = with_tail(how, totals[lane], x + count - lanes + lane, lane >= repeated)
+        memcpy(&all_lanes, totals, LANE_BYTES)
+        all_lanes = with_terms(how, &all_lanes, x + count - lanes, at + lanes - count)
+        memcpy(totals, &all_lanes, LANE_BYTES)
     for lane in range(lanes // 2):
         out[lane] = combine(how, totals[lane], totals[lanes // 2 + lane])
 
@@ -88,11 +151,15 @@ cdef inline void along(
     cdef Py_ssize_t row, left, count, leaf = LEAF_BYTES // sizeof(number)
     cdef Py_ssize_t folded = FOLDED_BYTES // sizeof(number)
     cdef const number* at
+    cdef bint in_order = how not in (MAX, MIN)
     for row in range(rows):
         at, left = <const number*>(x + row * stride), columns
         while left:
             count = left if left < 2 * leaf else leaf
-            fold_leaf(how, out, at, count)
+            if number in ordered:  # where one leaf has doubts, the next are likely to
+                in_order = in_order or not extreme_leaf(how, out, at, count)
+            if in_order:
+                fold_leaf(how, out, at, count)
             out += folded
             at += count
             left -= count

@@ -2,6 +2,8 @@
 
 from libc.string cimport memset
 
+from erased._kernels.runtime.loop_types cimport Positions
+
 cdef enum:
     SEARCH_BYTES = 256  # between two tests of whether to stop
     UNBRANCHED_VECTORS = 16  # looking at so many is quicker than one branch that is mispredicted
@@ -66,10 +68,6 @@ cdef inline bint beats(int how, ordered new, ordered old) noexcept nogil:
     return (new > old) if how == MAX else (new < old)
 
 
-cdef inline ordered better(int how, ordered a, ordered b) noexcept nogil:
-    return b if beats(how, b, a) else a
-
-
 cdef inline void find_nans(
     floating* extremes, const floating* x, int rows, Py_ssize_t gap, Py_ssize_t columns,
     integer* marks,
@@ -84,40 +82,54 @@ cdef inline void find_nans(
             extremes[column] += value if value != value else <floating>0
 
 
-cdef inline void arg_across(
-    int how, ordered* extremes, int64_t* found, const ordered* x, int rows, Py_ssize_t stride,
-    Py_ssize_t columns, integer* marks,
+cdef inline bint search_four(
+    int how, ordered* extremes, integer* marks, const ordered* x, Py_ssize_t first, Py_ssize_t last,
+    Py_ssize_t gap, Py_ssize_t columns, bint fresh,
 ) noexcept nogil:
-    """`integer` is as wide as the values, so that row numbers and masks share their lanes."""
-    cdef Py_ssize_t column, gap = stride // <Py_ssize_t>sizeof(ordered)
-    cdef Py_ssize_t first = 0, last = rows - 1
+    """Four rows, or the last one again, since it cannot beat itself. Says if any may hold a NaN."""
     cdef const ordered* at[4]
     cdef ordered a, b, c, d, best, rival
     cdef integer yes = <integer>-1, nans = 0, past_a, past_b, past_c, row, wins
+    at[0], at[1] = x + first * gap, x + min(first + 1, last) * gap
+    at[2], at[3] = x + min(first + 2, last) * gap, x + min(first + 3, last) * gap
     for column in range(columns):
-        extremes[column], marks[column] = x[column], 0
-    while first <= last:  # a row that is repeated cannot beat itself
-        at[0], at[1] = x + first * gap, x + min(first + 1, last) * gap
-        at[2], at[3] = x + min(first + 2, last) * gap, x + min(first + 3, last) * gap
-        for column in range(columns):
-            a, b, c, d = at[0][column], at[1][column], at[2][column], at[3][column]
-            if ordered in floating:  # infinities can raise a false alarm
-                rival = (a + b) + (c + d)
-                nans += 1 if rival != rival else 0
-            best, rival = extremes[column], better(how, better(how, a, b), better(how, c, d))
-            past_a = yes if a != rival else 0
-            past_b = (yes if b != rival else 0) & past_a
-            past_c = (yes if c != rival else 0) & past_b
-            row = <integer>first - past_a - past_b - past_c
+        a, b, c, d = at[0][column], at[1][column], at[2][column], at[3][column]
+        if ordered in floating:  # infinities can raise a false alarm
+            rival = (a + b) + (c + d)
+            nans += 1 if rival != rival else 0
+        rival = better(how, better(how, a, b), better(how, c, d))
+        past_a = yes if a != rival else 0
+        past_b = (yes if b != rival else 0) & past_a
+        past_c = (yes if c != rival else 0) & past_b
+        row = <integer>first - past_a - past_b - past_c
+        if fresh:
+            extremes[column], marks[column] = rival, row
+        else:
+            best = extremes[column]
             wins = yes if beats(how, rival, best) else 0
             marks[column] = max(marks[column], <integer>(row & wins))
             extremes[column] = better(how, rival, best)
-        first += 4
+    return nans != 0
+
+
+cdef inline void arg_across(
+    int how, ordered* extremes, Positions found, const ordered* x, int rows, Py_ssize_t stride,
+    Py_ssize_t columns, integer* marks,
+) noexcept nogil:
+    """`integer` is as wide as the values, so that row numbers and masks share their lanes."""
+    cdef Py_ssize_t first, gap = stride // <Py_ssize_t>sizeof(ordered)
+    cdef bint nans = search_four(how, extremes, marks, x, 0, rows - 1, gap, columns, True)
+    for first in range(4, rows, 4):
+        nans |= search_four(how, extremes, marks, x, first, rows - 1, gap, columns, False)
     if ordered in floating:
         if nans:
             find_nans(extremes, x, rows, gap, columns, marks)
-    for column in range(columns):
-        found[column] = marks[column]
+    if found.step == 1:
+        for column in range(columns):
+            found.data[column] = found.start + marks[column]
+    else:
+        for column in range(columns):
+            found.data[column] = found.start + marks[column] * found.step
 
 
 cdef inline void contest(

@@ -1,11 +1,7 @@
 # Reducing short rows, eight at a time. They share one loop, whose overhead would be most of their
 # time, and the shuffles that fold their lanes. `like` only says what the lanes hold.
 
-from libc.string cimport memcpy
-
 from erased._kernels.runtime.loop_types cimport WORD_BYTES
-
-include "simd/simd.pxi"
 
 cdef enum:
     TOGETHER = 8  # whose words fill one vector
@@ -15,24 +11,6 @@ cdef struct Four:
     Pair b
     Pair c
     Pair d
-
-
-cdef inline Pair with_terms(
-    int how, const Pair* totals, const number* x, int repeated
-) noexcept nogil:
-    """One more vector of a row, or its first if `totals` is NULL."""
-    cdef number lanes[LANE_BYTES]
-    cdef Pair result
-    cdef int lane
-    if totals != NULL:
-        memcpy(lanes, totals, LANE_BYTES)
-    for lane in range(<int>(LANE_BYTES // sizeof(number))):
-        if totals == NULL:
-            lanes[lane] = term(how, x + lane)
-        else:
-            lanes[lane] = with_tail(how, lanes[lane], x + lane, lane >= repeated)
-    memcpy(&result, lanes, LANE_BYTES)
-    return result
 
 
 cdef inline void take_four(

@@ -20,7 +20,6 @@ SIMD_INLINE Bytes64 load_pieces64(const char *source, const ptrdiff_t *offsets, 
     _mm512_mask_storeu_epi8(at, _bzhi_u64(-1, count), (__m512i)(vector))
 
 #define copy_line(dest, source) _mm512_storeu_si512(dest, _mm512_loadu_si512(source))
-#define copy_few(dest, source, count) (store_first(dest, load_first(source, count), count), 1)
 #define stream_line(dest, source) _mm512_stream_si512((void *)(dest), _mm512_loadu_si512(source))
 
 #define widen_halves widen_halves

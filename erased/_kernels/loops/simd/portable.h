@@ -15,6 +15,12 @@ typedef struct { Bytes16 low, high; } Pair;
 #define store_pair(at, pair) store_halves(at, (at) + 16, pair)
 #define copy32(dest, source) memcpy(dest, source, 32)
 
+/* The first `count` bytes of `a`, and the rest of `b`. */
+SIMD_INLINE Pair spliced(Pair a, Pair b, int count) {
+    Bytes16 low = load16(FIRST_BYTES(count)), high = load16(FIRST_BYTES(count) + 16);
+    return (Pair){(a.low & low) | (b.low & ~low), (a.high & high) | (b.high & ~high)};
+}
+
 /* The even and the odd items of two pairs. Items of 4 or 8 bytes stay in their half: first those of
    `a`, and then those of `b`. Items of 16 bytes are the halves themselves. */
 typedef uint32_t Words __attribute__((vector_size(16)));
@@ -41,11 +47,6 @@ typedef uint32_t Words __attribute__((vector_size(16)));
 
 #ifndef copy_line
 #define copy_line(dest, source) (copy32(dest, source), copy32((dest) + 32, (source) + 32))
-#endif
-
-/* Copies under 64 bytes with no branch, if it can, and says whether it did. */
-#ifndef copy_few
-#define copy_few(dest, source, count) 0
 #endif
 
 /* Write past the cache: one aligned line; or 4, 8 or 16 aligned bytes, where writes follow each other

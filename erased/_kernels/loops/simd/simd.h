@@ -22,6 +22,10 @@ SIMD_INLINE Bytes16 load16(const void *at) {
 
 SIMD_INLINE void store16(void *at, Bytes16 vector) { memcpy(at, &vector, sizeof vector); }
 
+/* 32 bytes, of which the first `count` are all ones. */
+static const int64_t ONES_THEN_ZEROS[8] = {-1, -1, -1, -1};
+#define FIRST_BYTES(count) ((const char *)ONES_THEN_ZEROS + 32 - (count))
+
 #if defined(__AVX512F__)
 #include "avx512.h"
 #endif
