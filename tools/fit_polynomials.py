@@ -55,6 +55,7 @@ def atanh_ratio(t: mp.mpf) -> mp.mpf:
 
 EXP_RANGE = ((-0.3467, 0.34671),) * 2
 LOG_RANGE = ((1e-12, 0.1716**2),) * 2
+TURN_RANGE = ((1e-12, 0.827**2), (1e-12, 0.7855**2))  # a float's 2/pi can choose the next quadrant
 FITS = [
     Fit("exp_tail", "exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2",
         lambda t: (mp.expm1(t) - t) / t**2, lambda t: t**2 / mp.exp(t), EXP_RANGE, (5, 10)),
@@ -68,10 +69,10 @@ FITS = [
         lambda t: (atanh_ratio(t) - 2) / t, lambda t: t / 2, LOG_RANGE, (0, 4)),
     Fit("long_log_tail", "2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2)",
         lambda t: (atanh_ratio(t) - 2 - 2 * t / 3) / t**2, lambda t: t**2 / 2, LOG_RANGE, (0, 7)),
-    odd_tail("sin", mp.sin, 0.7855, (3, 6)),
+    odd_tail("sin", mp.sin, 0.7855, (3, 6))._replace(ranges=TURN_RANGE),
     Fit("cos_tail", "cos(x) = 1 - x^2 / 2 + x^4 P(x^2), for |x| <= pi / 4",
         lambda t: (mp.cos(mp.sqrt(t)) - 1 + t / 2) / t**2, lambda t: t**2,
-        ((1e-12, 0.7855**2),) * 2, (3, 6)),
+        TURN_RANGE, (3, 6)),
     odd_tail("tanh", mp.tanh, 0.34, (3, 8)),
     odd_tail("atan", mp.atan, 0.5, (5, 12)),
     Fit("erf_tail", "erf(x) = x + x P(x^2), for |x| <= 1",
@@ -154,7 +155,7 @@ def log_entry(centre: mp.mpf, precision: int) -> tuple[float, float]:
 
 
 def tables() -> list[str]:
-    """Of 32 floats or 16 doubles. A fraction's entry is at 40 or 20 times it, modulo that length."""
+    """Of 32 floats or 16 doubles. A fraction's entry is at 40 or 20 times it, modulo that."""
     powers = {"double": ([float(mp.mpf(2) ** (mp.mpf(n) / 16)) for n in range(16)], "")}
     inverses, logarithms = {}, {}
     for precision, (key, count) in enumerate(zip(TYPES, (32, 16), strict=True)):

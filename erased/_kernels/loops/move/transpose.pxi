@@ -41,12 +41,13 @@ cdef inline void move_transposed(
         move_listed(dest, source, tile, columns, rows, width, True)
         return
     while first < rows:
-        if columns * width >= VECTOR_BYTES:
-            transpose_run(dest, source, tile, columns, first, first + run, width, VECTOR_BYTES)
-        elif VECTOR_BYTES > 32 and columns * width >= 32:
+        # Narrower items would read from more lines at once than a set of the cache holds.
+        if VECTOR_BYTES >= 64 and columns * width >= 64 and width >= 8:
+            transpose_run(dest, source, tile, columns, first, first + run, width, 64)
+        elif VECTOR_BYTES >= 32 and columns * width >= 32:
             transpose_run(dest, source, tile, columns, first, first + run, width, 32)
         else:
-            transpose_run(dest, source, tile, columns, first, first + run, width, SHUFFLE_BYTES)
+            transpose_run(dest, source, tile, columns, first, first + run, width, 16)
         first += run
 
 
