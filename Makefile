@@ -35,7 +35,8 @@ demo: install
 
 test: install $(VENV)/group-test
 	$(BIN)/$(PYTEST) $(TESTS)
-	ERASED_SIMD=baseline $(BIN)/$(PYTEST) -m "not slow" $(TESTS)
+	set -e; levels=$$($(BIN)/python tools/lower_levels.py); for level in $$levels; do \
+	    ERASED_SIMD=$$level $(BIN)/$(PYTEST) -m "not slow" $(TESTS); done
 
 test-embed: install $(VENV)/group-test $(VENV)/group-heavy
 	$(BIN)/$(PYTEST) tests/embed
@@ -72,7 +73,8 @@ sanitize:
 
 # ThreadSanitizer needs fixed addresses, and cannot see how OpenBLAS's threads synchronise.
 sanitize-threads:
-	CFLAGS="-g1 -fsanitize=thread" $(APART) SETUP=-Doptimization=1 install .venv-$@/group-test
+	CFLAGS="-g1 -fsanitize=thread" \
+	    $(APART) SETUP="-Doptimization=1 -Dlevels=native" install .venv-$@/group-test
 	PATH=$(abspath .venv-$@)/bin:$$PATH TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 \
 	    OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) \
 	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "(eager and not every and not channels) or test_threads"
@@ -87,8 +89,11 @@ test-oldest:
 test-aarch64: $(VENV)/group-build
 	EXAMPLES=$${EXAMPLES:-20} tools/test_aarch64.sh -q -n auto $(INSTRUMENTED)
 
-# The wheel that is built from the sdist, installed and run outside the checkout.
-wheel-check: $(VENV)/group-package
+# Two wheels, so that no SIMD level is compiled again: a whole one from this build, and a baseline
+# one from the sdist. Each is installed and run outside the checkout.
+wheel-check: install $(VENV)/group-package
 	rm -rf dist
-	$(BIN)/python -m build
+	$(BIN)/python -m build --wheel --no-isolation -Cbuild-dir=$(BUILD)
+	$(BIN)/python -m build -Csetup-args=-Dlevels=baseline --outdir dist/baseline
 	$(BIN)/python tools/check_wheel.py dist/*.whl
+	$(BIN)/python tools/check_wheel.py dist/baseline/*.whl

@@ -11,7 +11,7 @@ __all__ = ["ExecContext", "get_num_threads", "set_num_threads", "show_config", "
 
 @public
 def simd_level() -> str:
-    """The inner loops in use: "x86-64-v3", or "baseline" (which `ERASED_SIMD` can force)."""
+    """The inner loops in use: "x86-64-v4", "x86-64-v3" or "baseline". `ERASED_SIMD` can pick."""
     return machine.SIMD_LEVEL
 
 
