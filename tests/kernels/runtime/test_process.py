@@ -165,6 +165,7 @@ def test_a_signal_stops_a_long_program(function, ctx):
     assert dest == 7
 
 
+@pytest.mark.native  # 200 million sines
 @pytest.mark.parametrize("ctx", [SERIAL, THREADED])
 def test_a_handler_that_returns_leaves_the_result_right(ctx):
     x, y, seen = np.linspace(0, 1, 1500), np.ones(2000), []
