@@ -93,7 +93,7 @@ test-aarch64: $(VENV)/group-build
 # one from the sdist. Each is installed and run outside the checkout.
 wheel-check: install $(VENV)/group-package
 	rm -rf dist
-	$(BIN)/python -m build --wheel --no-isolation -Cbuild-dir=$(BUILD)
+	$(BIN)/pip wheel -q --no-build-isolation --no-deps -Cbuild-dir=$(BUILD) -w dist .
 	$(BIN)/python -m build -Csetup-args=-Dlevels=baseline --outdir dist/baseline
 	$(BIN)/python tools/check_wheel.py dist/*.whl
 	$(BIN)/python tools/check_wheel.py dist/baseline/*.whl
