@@ -79,7 +79,7 @@ class Reduce(Primitive):
                 ]
             )
         is_large = dest.size * dest.itemsize > _CACHED_RESULT_BYTES
-        target = _target(dest, source, allocate) if is_large else dest
+        target = _target(dest, source, allocate) if is_large and rank - len(self.axes) > 1 else dest
         if op in _ARG:
             step = _arg_reduce(_ARG[op], target, source, self.axes)
         else:
@@ -171,13 +171,19 @@ def later_op(op: str) -> str:
     return "sum" if op == "sum_squares" else op
 
 
-def _fold(op: str, dest: View, source: View) -> Step:
-    working, loads, stores = _accumulation(name_of(source.dtype), name_of(dest.dtype))
+@functools.cache
+def _fold_loops(op: str, source: str, result: str) -> tuple[str, str, int, list[str], list[str]]:
+    """The first and the later loop, their itemsize, and the loops that convert to and from it."""
+    working, loads, stores = _accumulation(source, result)
     if working == "bool":  # for max and min
         working, stores = "uint8", ["convert uint8 bool"]
     types = signless_dtype(working) if op in ACCUMULATING else working
-    later, itemsize = later_op(op), dtype_named(working).itemsize
-    return ReduceStep(f"{op} {types}", f"{later} {types}", itemsize, dest, source, loads, stores)
+    return f"{op} {types}", f"{later_op(op)} {types}", dtype_named(working).itemsize, loads, stores
+
+
+def _fold(op: str, dest: View, source: View) -> Step:
+    first, later, size, loads, stores = _fold_loops(op, name_of(source.dtype), name_of(dest.dtype))
+    return ReduceStep(first, later, size, dest, source, loads, stores)
 
 
 def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> Step:

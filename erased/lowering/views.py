@@ -55,7 +55,7 @@ class Walk(NamedTuple):
 
 def _walk(shape: Shape, offset: Shape, strides: Shape, axes: tuple[int | None, ...]) -> Walk:
     """Equal views get equal walks: along an axis of one element, or none, nothing moves."""
-    if None in axes or min(shape, default=0) <= 1:
+    if None in axes or 0 in shape or 1 in shape:
         axes = tuple([axis if axis is not None and shape[axis] > 1 else None for axis in axes])
         strides = tuple([0 if axis is None else strides[n] for n, axis in enumerate(axes)])
     return Walk(shape, offset, strides, axes)
