@@ -36,7 +36,7 @@ demo: install
 test: install $(VENV)/group-test
 	$(BIN)/$(PYTEST) $(TESTS)
 	set -e; levels=$$($(BIN)/python tools/lower_levels.py); for level in $$levels; do \
-	    ERASED_SIMD=$$level $(BIN)/$(PYTEST) -m "not slow" $(TESTS); done
+	    ERASED_SIMD=$$level $(BIN)/$(PYTEST) -m "not slow" $(TESTS) $(LOWER_TESTS); done
 
 test-embed: install $(VENV)/group-test $(VENV)/group-heavy
 	$(BIN)/$(PYTEST) tests/embed
@@ -89,11 +89,12 @@ test-oldest:
 test-aarch64: $(VENV)/group-build
 	EXAMPLES=$${EXAMPLES:-20} tools/test_aarch64.sh -q -n auto $(INSTRUMENTED)
 
-# Two wheels, so that no SIMD level is compiled again: a whole one from this build, and a baseline
-# one from the sdist. Each is installed and run outside the checkout.
+# Two wheels, so that no SIMD level is compiled again: a whole one from this build, and a
+# quickly built one from the sdist. Each is installed and run outside the checkout.
 wheel-check: install $(VENV)/group-package
 	rm -rf dist
 	$(BIN)/pip wheel -q --no-build-isolation --no-deps -Cbuild-dir=$(BUILD) -w dist .
-	$(BIN)/python -m build -Csetup-args=-Dlevels=baseline --outdir dist/baseline
+	$(BIN)/python -m build -Csetup-args=-Dlevels=baseline -Csetup-args=-Doptimization=1 \
+	    --outdir dist/baseline
 	$(BIN)/python tools/check_wheel.py dist/*.whl
 	$(BIN)/python tools/check_wheel.py dist/baseline/*.whl
