@@ -72,6 +72,18 @@ def test_unary(op, dtype):
     assert_within_2_ulp(op, [arguments(dtype, 20_000)])
 
 
+@pytest.mark.parametrize(
+    ("op", "dtype", "centre"),
+    [
+        ("log", "float32", 0.9854586), ("log", "float32", 0.9863433),
+        ("log1p", "float32", 0.015722118), ("log1p", "float64", 0.031688540053037284),
+    ],
+)  # fmt: skip
+def test_where_a_tables_entry_cancels_the_remainder(op, dtype, centre):
+    centre = np.array(centre, dtype)
+    assert_within_2_ulp(op, [centre + np.spacing(centre) * np.arange(-500, 500, dtype=dtype)])
+
+
 @pytest.mark.parametrize("dtype", NATIVE_FLOAT)
 @pytest.mark.parametrize("op", ["pow", "atan2"])
 def test_binary(op, dtype):
