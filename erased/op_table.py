@@ -44,6 +44,7 @@ class Op(NamedTuple):
     result: str = "same"  # or "bool", "real", "complex"
     cost: int = 1  # time for an element, in additions
     exact: bool = True  # else built with FMA, so that bits may differ between SIMD levels
+    lean: bool = False  # not exact, and less used: built for size, in a family of loops apart
     signless: bool = False  # signed integers can run the unsigned loop
     scalars: bool = False  # has loops for a scalar on either side
     rare: tuple[str, ...] = ()  # dtypes where `<name>_is_rare` sends arguments to `<name>_rare`
@@ -54,6 +55,11 @@ class Op(NamedTuple):
     def arity(self) -> int:
         """The number of operands."""
         return self.operands.count(" ") + 1
+
+    @property
+    def family(self) -> str:
+        """The module that holds its loops."""
+        return "arithmetic" if self.exact else "lean_maths" if self.lean else "maths"
 
     def result_dtype(self, dtype: str) -> str:
         """The name of the result's dtype, for operands of `dtype`."""
@@ -70,6 +76,12 @@ class Op(NamedTuple):
 
 def _maths(name: str, summary: str, rare: tuple[str, ...] = (), cost: int = 8) -> Op:
     return Op(name, "x", INEXACT, summary, cost=cost, exact=False, rare=rare)
+
+
+def _lean(
+    name: str, summary: str, operands: str = "x", cost: int = 12, rare: tuple[str, ...] = ()
+) -> Op:
+    return Op(name, operands, FLOAT, summary, cost=cost, exact=False, lean=True, rare=rare)
 
 
 def _division(name: str, dtypes: tuple[str, ...], summary: str, rare: tuple[str, ...]) -> Op:
@@ -119,14 +131,35 @@ _ROWS = (
     _maths("logistic", "`1 / (1 + exp(-x))`.", COMPLEX),
     Op("erf", "x", FLOAT, "The error function.", cost=14, exact=False),
     Op("atan2", "y x", FLOAT, "The angle of the point `(x, y)`.", cost=12, exact=False, rare=FLOAT),
+    _lean("tan", "The tangent of `x` radians.", cost=16, rare=FLOAT),
+    _lean("arcsin", "The inverse sine, from -pi/2 to pi/2."),
+    _lean("arccos", "The inverse cosine, from 0 to pi."),
+    _lean("arctan", "The inverse tangent, from -pi/2 to pi/2."),
+    _lean("sinh", "The hyperbolic sine."),
+    _lean("cosh", "The hyperbolic cosine."),
+    _lean("arcsinh", "The inverse hyperbolic sine.", cost=24),
+    _lean("arccosh", "The inverse hyperbolic cosine.", cost=24),
+    _lean("arctanh", "The inverse hyperbolic tangent."),
+    _lean("exp2", "2 to the power `x`.", cost=8),
+    _lean("log2", "The logarithm to base 2."),
+    _lean("log10", "The logarithm to base 10."),
+    _lean("cbrt", "The real cube root."),
+    _lean("hypot", "`sqrt(a * a + b * b)`, with no overflow midway.", "a b", cost=6),
+    _lean("logaddexp", "`log(exp(a) + exp(b))`, with no overflow midway.", "a b", cost=32),
+    _lean("erfc", "`1 - erf(x)`, accurate for large `x`.", cost=32),
     Op("floor", "x", FLOAT, "`x`, rounded down."),
     Op("ceil", "x", FLOAT, "`x`, rounded up."),
+    Op("trunc", "x", FLOAT, "`x`, rounded toward zero."),
     Op("round", "x", FLOAT, "The nearest whole number; halves go to the even one."),
+    Op("copysign", "a b", FLOAT, "`a`, with the sign of `b`."),
+    Op("signbit", "x", FLOAT, "Whether the sign bit of `x` is set, as in -0.0.", "bool"),
     Op("complex", "re im", NATIVE_FLOAT, "The complex number with these parts.", "complex"),
     Op("maximum", "a b", ORDERED, "The larger; NaN wins, and a tie gives `a`.", scalars=True,
        formula="combine(MAX, a, b)"),
     Op("minimum", "a b", ORDERED, "The smaller; NaN wins, and a tie gives `a`.", scalars=True,
        formula="combine(MIN, a, b)"),
+    Op("fmax", "a b", FLOAT, "The larger; NaN loses, and a tie gives `a`."),
+    Op("fmin", "a b", FLOAT, "The smaller; NaN loses, and a tie gives `a`."),
     _comparison("less", "<"),
     _comparison("less_equal", "<="),
     _comparison("greater", ">"),
@@ -145,6 +178,7 @@ _ROWS = (
     Op("real", "x", ALL, "The real part.", "real", signless=True, formula="x"),
     Op("imag", "x", ALL, "The imaginary part.", "real", signless=True, formula="0"),
     Op("is_finite", "x", ALL, "Whether `x` is neither infinite nor NaN.", "bool", signless=True),
+    Op("is_inf", "x", ALL, "Whether `x` is infinite.", "bool", signless=True),
     Op("is_nan", "x", ALL, "Whether `x` is NaN.", "bool", signless=True),
     Op("select", "pred a b", ALL, "`a` where `pred` is true, else `b`.", signless=True,
        formula="a if pred else b"),

@@ -9,6 +9,7 @@ UFUNCS = {
     "round": "rint",
     "is_nan": "isnan",
     "is_finite": "isfinite",
+    "is_inf": "isinf",
     "shift_left": "left_shift",
     "shift_right": "right_shift",
     "select": "where",
@@ -43,6 +44,8 @@ SPECIAL = {
     "divide": lambda a, b: truncated_quotient(a, b) if a.dtype.name in INTEGER else a / b,
     "maximum": lambda a, b: extreme(a, b, np.greater),
     "minimum": lambda a, b: extreme(a, b, np.less),
+    "fmax": lambda a, b: np.where((a != a) | (b > a), b, a),  # NumPy's ties depend on the CPU
+    "fmin": lambda a, b: np.where((a != a) | (b < a), b, a),
     "clamp": lambda x, low, high: extreme(extreme(x, low, np.greater), high, np.less),
     "complex": joined,
     "multiply": product,

@@ -53,6 +53,11 @@ def atanh_ratio(t: mp.mpf) -> mp.mpf:
     return 2 * mp.atanh(mp.sqrt(t)) / mp.sqrt(t)
 
 
+def flattened_erfc(x: mp.mpf) -> mp.mpf:
+    """Between 1 and 1.3, for any positive x."""
+    return (1 + 2 * x) * mp.exp(x**2) * mp.erfc(x)
+
+
 EXP_RANGE = ((-0.3467, 0.34671),) * 2
 LOG_RANGE = ((1e-12, 0.1716**2),) * 2
 TURN_RANGE = ((1e-12, 0.827**2), (1e-12, 0.7855**2))  # a float's 2/pi can choose the next quadrant
@@ -81,6 +86,19 @@ FITS = [
     Fit("log_erfc", "erf(x) = 1 - exp(P(x - 1) - x^2), from 1 to where that rounds to 1",
         lambda t: mp.log(mp.erfc(t + 1)) + (t + 1) ** 2, lambda t: mp.erfc(t + 1),
         ((0, 3), (0, 5)), (6, 18)),
+    Fit("erfc_tail", "(1 + 2 x) exp(x^2) erfc(x) = 1 + P((x - 3) / (x + 3)), for x >= 1/2",
+        lambda t: flattened_erfc(3 * (1 + t) / (1 - t)) - 1, lambda t: mp.mpf(1),
+        ((-0.7143, 0.542), (-0.7143, 0.802)), (10, 23)),
+    Fit("exp2_tail", "2^r = 1 + r P(r), for |r| <= 1/2",
+        lambda t: (2**t - 1) / t, lambda t: abs(t) / 2**t, ((-0.5, 0.50001),) * 2, (6, 11)),
+    Fit("cbrt_tail", "cbrt((1 + s) / (1 - s)) = 1 + s P(s), for |s| <= 0.06",
+        lambda t: (mp.cbrt((1 + t) / (1 - t)) - 1) / t, abs, ((-0.06, 0.06001),) * 2, (5, 10)),
+    odd_tail("tan", mp.tan, 0.7855, (7, 15))._replace(ranges=TURN_RANGE),
+    odd_tail("asin", mp.asin, 0.5, (5, 12)),
+    odd_tail("atanh", mp.atanh, 0.5, (6, 13)),
+    odd_tail("sinh", mp.sinh, 0.3467, (3, 5)),
+    Fit("cosh_tail", "cosh(x) = 1 + x^2 P(x^2), for |x| <= 0.3467",
+        lambda t: (mp.cosh(mp.sqrt(t)) - 1) / t, lambda t: t, ((1e-12, 0.3467**2),) * 2, (3, 5)),
 ]  # fmt: skip
 AFTER_LOOKUP = [
     Fit("exp_tail", "exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2, or a 16th of that",

@@ -26,6 +26,7 @@ _LOGICAL = {"all": "min", "any": "max"}
 _OVER_NOTHING = {"sum": 0, "sum_squares": 0, "prod": 1, "all": 1, "any": 0}
 _ARG = {"argmax": "max", "argmin": "min"}
 REDUCTIONS = (*ACCUMULATING, "max", "min", *_LOGICAL, *_ARG)
+SCANS = ("sum", "prod", "max", "min")
 _CACHED_RESULT_BYTES = 32768  # so few stay in L1, in whatever order they are written
 _COLLIDING_STRIDE = 1024
 
@@ -134,13 +135,13 @@ class Scan(Primitive):
             return [_fold(self.op, dest, source)]
         if self.reverse:
             dest, source = map(views.flipped(dest.shape, (self.axis,)).over, (dest, source))
-        working, loads, stores = _accumulation(name_of(source.dtype), name_of(dest.dtype))
-        loop, itemsize = f"{self.op} {signless_dtype(working)}", dtype_named(working).itemsize
+        kinds = name_of(source.dtype), name_of(dest.dtype)
+        loop, _, itemsize, loads, stores = _fold_loops(self.op, *kinds)
         return [ScanStep(loop, itemsize, dest, source, self.axis, loads, stores)]
 
 
 def scan(op: str, x: Shaped, axis: int, reverse: bool, dtype: DTypeLike | None, name: str) -> Scan:
-    """`op` is sum or prod."""
+    """`op` is one of `SCANS`."""
     axis, reverse = (
         as_axis(axis, len(x.shape), f"{name}: axis"),
         as_flag(reverse, f"{name}: reverse"),

@@ -14,6 +14,18 @@ def add(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`a + b`; integers wrap."""
 def arange(n: int, dtype: Any = "int64", *, out: Any = None, ctx: Context = None) -> Array:
     """0, 1, ..., n - 1."""
+def arccos(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The inverse cosine, from 0 to pi."""
+def arccosh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The inverse hyperbolic cosine."""
+def arcsin(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The inverse sine, from -pi/2 to pi/2."""
+def arcsinh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The inverse hyperbolic sine."""
+def arctan(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The inverse tangent, from -pi/2 to pi/2."""
+def arctanh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The inverse hyperbolic tangent."""
 def argmax(x: Any, axis: Axes | None = None, keepdims: bool = False, *, out: Any = None,
         ctx: Context = None) -> Array:
     """The first position of the greatest along `axis`, or in C order over all. NaN wins."""
@@ -35,6 +47,8 @@ def broadcast_in_dim(x: Any, shape: Axes, dims: Axes, *, out: Any = None,
     """`x`, repeated to `shape`, with its axis `n` as the result's axis `dims[n]`."""
 def broadcast_to(x: Any, shape: Axes, *, out: Any = None, ctx: Context = None) -> Array:
     """`x`, repeated to `shape` by NumPy's rule."""
+def cbrt(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The real cube root."""
 def ceil(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`x`, rounded up."""
 def clamp(x: Any, lower: Any, upper: Any, *, out: Any = None, ctx: Context = None) -> Array:
@@ -53,8 +67,18 @@ def convert(x: Any, dtype: Any, checked: bool = False, *, out: Any = None,
     `checked`, NaN or a value out of range raises `InvalidValueError`."""
 def copy(x: Any, order: str = "C", *, out: Any = None, ctx: Context = None) -> Array:
     """A copy of `x`, dense in `order`: "C" or "F"."""
+def copysign(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`a`, with the sign of `b`."""
 def cos(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The cosine of `x` radians."""
+def cosh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The hyperbolic cosine."""
+def cummax(x: Any, axis: int | None, reverse: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The greatest element so far along `axis`, from its end if `reverse`. NaN wins."""
+def cummin(x: Any, axis: int | None, reverse: bool = False, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The least element so far along `axis`, from its end if `reverse`. NaN wins."""
 def cumprod(x: Any, axis: int | None, reverse: bool = False, dtype: Any = None, *, out: Any = None,
         ctx: Context = None) -> Array:
     """Inclusive running products along `axis`, from its end if `reverse`."""
@@ -83,8 +107,12 @@ def equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """Whether `a == b`."""
 def erf(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The error function."""
+def erfc(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`1 - erf(x)`, accurate for large `x`."""
 def exp(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """e to the power `x`."""
+def exp2(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """2 to the power `x`."""
 def expm1(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`exp(x) - 1`, accurate near zero."""
 def extract_diag(x: Any, axis_a: int, axis_b: int, *, out: Any = None,
@@ -94,6 +122,10 @@ def floor(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`x`, rounded down."""
 def floor_divide(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`a / b`, rounded down, as Python's `//`."""
+def fmax(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The larger; NaN loses, and a tie gives `a`."""
+def fmin(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The smaller; NaN loses, and a tie gives `a`."""
 def fmod(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The remainder with the sign of `a`, as in C."""
 def gather(x: Any, indices: Any, *, mode: str = "raise", offset_dims: Axes,
@@ -105,6 +137,8 @@ def greater(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """Whether `a > b`."""
 def greater_equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """Whether `a >= b`."""
+def hypot(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`sqrt(a * a + b * b)`, with no overflow midway."""
 def imag(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The imaginary part."""
 def index_add(x: Any, indices: Any, updates: Any, axis: int = 0, *, out: Any = None,
@@ -115,6 +149,8 @@ def iota(shape: Axes, dtype: Any, axis: int, *, out: Any = None, ctx: Context = 
     """An array in which each element is its own index along `axis`."""
 def is_finite(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """Whether `x` is neither infinite nor NaN."""
+def is_inf(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether `x` is infinite."""
 def is_nan(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """Whether `x` is NaN."""
 def less(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
@@ -123,8 +159,14 @@ def less_equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array
     """Whether `a <= b`."""
 def log(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The natural logarithm."""
+def log10(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The logarithm to base 10."""
 def log1p(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`log(1 + x)`, accurate near zero."""
+def log2(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The logarithm to base 2."""
+def logaddexp(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`log(exp(a) + exp(b))`, with no overflow midway."""
 def logistic(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`1 / (1 + exp(-x))`."""
 def matmul(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
@@ -199,8 +241,12 @@ def shift_right(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Arra
     """`a >> b`; 0 or -1 past the width."""
 def sign(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """-1, 0 or 1; `x / abs(x)` for complex `x`."""
+def signbit(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """Whether the sign bit of `x` is set, as in -0.0."""
 def sin(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The sine of `x` radians."""
+def sinh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The hyperbolic sine."""
 def slice(x: Any, starts: Axes, limits: Axes, steps: Axes | None = None, *, out: Any = None,
         ctx: Context = None) -> Array:
     """`x[start:limit:step, ...]`, where `0 <= start <= limit <= extent` and steps are positive."""
@@ -216,6 +262,8 @@ def take(x: Any, indices: Any, axis: int | None = 0, *, out: Any = None,
 def take_along_axis(x: Any, indices: Any, axis: int | None, *, out: Any = None,
         ctx: Context = None) -> Array:
     """One element along `axis` for each index. The other axes of `x` and `indices` broadcast."""
+def tan(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """The tangent of `x` radians."""
 def tanh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The hyperbolic tangent."""
 def transpose(x: Any, perm: Axes | None, *, out: Any = None, ctx: Context = None) -> Array:
@@ -226,5 +274,7 @@ def tril(x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None,
 def triu(x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None,
         ctx: Context = None) -> Array:
     """`x` with zeros below the `k`th diagonal of two axes."""
+def trunc(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
+    """`x`, rounded toward zero."""
 def trunc_divide(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`a / b`, rounded toward zero."""

@@ -25,7 +25,12 @@ from erased.ops.promotion import (
     promote,
 )  # fmt: skip
 
-_ROUNDING = ("floor", "ceil", "round")
+# Rows for floats that keep integers and bools as they are, and the op that does their work there.
+_ON_WHOLE_NUMBERS = {
+    **dict.fromkeys(("floor", "ceil", "trunc", "round"), "real"),
+    "fmax": "maximum",
+    "fmin": "minimum",
+}
 _ON_BOOLS = {"add": "bitwise_or", "multiply": "bitwise_and", "abs": "real"}
 
 
@@ -50,7 +55,7 @@ def _operand_dtypes(row: Op, operands: Sequence[Value]) -> list[DType]:
         common = FLOAT32 if common.itemsize < FLOAT32.itemsize else common
     elif row.name == "divide":
         common = common if name_of(common) in INEXACT else FLOAT64
-    elif "int8" not in row.dtypes and row.name not in _ROUNDING:
+    elif "int8" not in row.dtypes and row.name not in _ON_WHOLE_NUMBERS:
         common = inexact(operands, row.name)
     elif _is_comparison(row) and _lack_a_common_integer(operands, common):
         if any(x.dtype == FLOAT64 for x in operands):  # a Python integer beyond 64 bits
@@ -85,8 +90,8 @@ def elementwise(name: str, *operands: Value) -> Value:
     kind = name_of(dtypes[-1])
     if _is_comparison(row) and dtypes[0] != dtypes[1]:
         return _compare_mixed_signs(name, *operands)
-    if name in _ROUNDING and kind not in INEXACT:
-        name = "real"
+    if kind not in INEXACT:
+        name = _ON_WHOLE_NUMBERS.get(name, name)
     return apply(_ON_BOOLS.get(name, name) if kind == "bool" else name, *operands)
 
 

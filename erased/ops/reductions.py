@@ -73,7 +73,8 @@ for _kind, _summary in _SUMMARIES.items():
 def _scan(kind: str, x: Value, axis: int | None, reverse: bool, dtype: Any) -> Value:
     if axis is None or is_axis_of_scalar(axis, x.ndim):
         x, axis = views.reshaped(x, (x.size,)), 0
-    x, dtype = _accumulated(x, dtype)
+    if kind in ACCUMULATING:
+        x, dtype = _accumulated(x, dtype)
     return kernel(scan(kind, x, axis, reverse, dtype, f"cum{kind}"), x)
 
 
@@ -87,3 +88,15 @@ def cumsum(x: Value, axis: int | None, reverse: bool = False, dtype: Any = None)
 def cumprod(x: Value, axis: int | None, reverse: bool = False, dtype: Any = None) -> Value:
     """Inclusive running products along `axis`, from its end if `reverse`."""
     return _scan("prod", x, axis, reverse, dtype)
+
+
+@op()
+def cummax(x: Value, axis: int | None, reverse: bool = False) -> Value:
+    """The greatest element so far along `axis`, from its end if `reverse`. NaN wins."""
+    return _scan("max", x, axis, reverse, None)
+
+
+@op()
+def cummin(x: Value, axis: int | None, reverse: bool = False) -> Value:
+    """The least element so far along `axis`, from its end if `reverse`. NaN wins."""
+    return _scan("min", x, axis, reverse, None)

@@ -6,7 +6,7 @@ from typing import Any
 from erased.errors import UnsupportedOpError
 from erased.layout import layout_of
 from erased.lowering.checks import Axes, Operand
-from erased.lowering.reduction import REDUCTIONS, reduce, scan
+from erased.lowering.reduction import REDUCTIONS, SCANS, reduce, scan
 from erased.naming import public
 from erased.plans.primitive import PrimitivePlan
 
@@ -59,9 +59,9 @@ class ReducePlan(PrimitivePlan):
 
 @public
 class ScanPlan(PrimitivePlan):
-    """Inclusive running sums or products of `x` along `axis`, strictly in order.
+    """Inclusive running results of `x` along `axis`, strictly in order. Replay takes `x`.
 
-    Replay takes `x`.
+    `op` is sum, prod, max or min. Only sums and products take a wider `dtype`.
     """
 
     __slots__ = ()
@@ -76,8 +76,8 @@ class ScanPlan(PrimitivePlan):
         dtype: Any = None,
         out: Operand = None,
     ) -> None:
-        if not isinstance(op, str) or op not in ("sum", "prod"):
-            raise UnsupportedOpError(f"ScanPlan: op needs sum or prod; got {op!r}")
+        if not isinstance(op, str) or op not in SCANS:
+            raise UnsupportedOpError(f"ScanPlan: op needs one of {', '.join(SCANS)}; got {op!r}")
         name = f"ScanPlan({op})"
         x = layout_of(x, f"{name}: x")
         rule = scan(op, x, axis, reverse, dtype, name)

@@ -37,16 +37,18 @@ def test_promotion_is_numpys(op):
         2j,
         np.float32(2),
     ]
+    on_bools = ("add", "multiply", "abs", "less", "divide", "is_inf")
     for xs in itertools.product(operands, repeat=op.arity):
         kinds = [np.asarray(x).dtype.kind for x in xs]
         try:
-            expected = np.asarray(getattr(np, UFUNCS.get(op.name, op.name))(*xs))
+            with np.errstate(invalid="ignore", divide="ignore"):
+                expected = np.asarray(getattr(np, UFUNCS.get(op.name, op.name))(*xs))
         except TypeError:
             expected = None
         if expected is None or ("c" in kinds and "complex64" not in op.dtypes):
             with pytest.raises(er.UnsupportedOpError):
                 getattr(ops, op.name)(*xs)
-        elif set(kinds) != {"b"} or op.name in ("add", "multiply", "abs", "less", "exp", "divide"):
+        elif set(kinds) != {"b"} or op.name in on_bools or "int8" not in op.dtypes:
             got = getattr(ops, op.name)(*xs)
             assert type(got) is np.ndarray and got.dtype == expected.dtype, xs
             np.testing.assert_allclose(got, expected, 2e-3, 1e-6)
@@ -157,6 +159,11 @@ CASES = {
     "argmin": (lambda x, **k: ops.argmin(x, keepdims=True, **k), lambda x: x.argmin(keepdims=True)),
     "cumsum": (lambda x, **k: ops.cumsum(x, 1, True, **k), lambda x: x[:, ::-1].cumsum(1)[:, ::-1]),
     "cumprod": (lambda x, **k: ops.cumprod(x, 0, **k), lambda x: x.cumprod(0)),
+    "cummax": (lambda x, **k: ops.cummax(x, None, **k), lambda x: np.maximum.accumulate(x.ravel())),
+    "cummin": (
+        lambda x, **k: ops.cummin(x, 1, True, **k),
+        lambda x: np.minimum.accumulate(x[:, ::-1], 1)[:, ::-1],
+    ),
     "take": (lambda x, **k: ops.take(x, [[0, -1]], 1, **k), lambda x: x.take([[0, -1]], 1)),
     "take nothing": (lambda x, **k: ops.take(x, [], **k), lambda x: x[:0]),
     "take_along_axis": (

@@ -32,13 +32,16 @@ tuning_args = {
   'maths': cc.get_supported_arguments(
     '-funroll-loops', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',
     '--param=max-average-unrolled-insns=400', '-fschedule-insns', '-fsched-pressure'),
+  # Neither unrolled, nor followed by a loop of narrower vectors.
+  'lean_maths': cc.get_supported_arguments(
+    '--param=vect-epilogues-nomask=0', '-fschedule-insns', '-fsched-pressure'),
   # GCC would unroll a loop over one vector's lanes before vectorising it.
   'reduce': cc.get_supported_arguments('--param=max-completely-peel-times=2') + no_memcpy,
 }
 foreach name, template : {
-  'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'chains': 'elementwise/chains',
-  'convert': 'elementwise/convert', 'index': 'index/index', 'move': 'move/move',
-  'reduce': 'reduce/reduce', 'dot': 'dot/dot',
+  'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'lean_maths': 'elementwise/ops',
+  'chains': 'elementwise/chains', 'convert': 'elementwise/convert', 'index': 'index/index',
+  'move': 'move/move', 'reduce': 'reduce/reduce', 'dot': 'dot/dot',
   'lookups_float32': 'maths/lookups', 'lookups_float64': 'maths/lookups',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',

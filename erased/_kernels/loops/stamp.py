@@ -19,7 +19,7 @@ BLOCK = """(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil"""  # the signature of a BlockLoop
 SAME_RARE_ARGUMENTS = {  # these have no `_is_rare` of their own
-    "cos": "sin", "divide": "trunc_divide", "mod": "fmod", "floor_divide": "fmod",
+    "cos": "sin", "tan": "sin", "divide": "trunc_divide", "mod": "fmod", "floor_divide": "fmod",
     "complex_cos": "complex_sin", "complex_tanh": "complex_expm1", "complex_log": "complex_sign",
     "complex_logistic": "complex_expm1", "complex_sqrt": "complex_sign",
     "complex_rsqrt": "complex_sign",
@@ -116,10 +116,13 @@ def main(template: str, output: str) -> None:
         loop=loop,
     )
     addresses = "".join(f"addresses[{n}] = {address}\n" for n, address in enumerate(names.values()))
-    Path(output).write_text(
+    text = (
         f"{text}\n\ncdef size_t addresses[{len(names)}]\n{addresses}"
         f"LOOPS = dict(zip({','.join(names)!r}.split(','), addresses))\n"
     )
+    # An untouched file is not compiled again, so a new op rebuilds only its own family.
+    if not Path(output).exists() or Path(output).read_text() != text:
+        Path(output).write_text(text)
 
 
 if __name__ == "__main__":

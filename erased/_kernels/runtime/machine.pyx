@@ -20,7 +20,7 @@ LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU th
 # with one name the earlier stays, and only some levels have lookups.
 FAMILIES = (
     "move", "arithmetic", "convert", "reduce", "chains", "lookups_float32", "lookups_float64",
-    "maths", "index", "dot",
+    "maths", "index", "dot", "lean_maths",
 )
 
 

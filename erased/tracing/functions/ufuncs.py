@@ -25,7 +25,7 @@ from erased.tracing.traced import (
 
 _NUMPY_NAMES = {
     "negate": "negative", "abs": "absolute", "mod": "remainder", "atan2": "arctan2",
-    "round": "rint", "conj": "conjugate", "is_nan": "isnan",
+    "round": "rint", "conj": "conjugate", "is_nan": "isnan", "is_inf": "isinf",
     "is_finite": "isfinite", "bitwise_not": "invert", "shift_left": "left_shift",
     "shift_right": "right_shift", "clamp": "clip",
 }  # fmt: skip

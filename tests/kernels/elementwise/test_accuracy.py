@@ -16,11 +16,17 @@ EXACT = {
     "cos": mp.cos, "tanh": mp.tanh, "sqrt": mp.sqrt, "rsqrt": lambda x: 1 / mp.sqrt(x),
     "logistic": lambda x: 1 / (1 + mp.exp(-x)), "erf": mp.erf, "pow": mp.power, "atan2": mp.atan2,
     "abs": abs, "sign": lambda z: z / abs(z), "divide": lambda a, b: a / b,
+    "tan": mp.tan, "arcsin": mp.asin, "arccos": mp.acos, "arctan": mp.atan, "sinh": mp.sinh,
+    "cosh": mp.cosh, "arcsinh": mp.asinh, "arccosh": mp.acosh, "arctanh": mp.atanh,
+    "exp2": lambda x: 2**x, "log2": lambda x: mp.log(x, 2), "log10": mp.log10, "erfc": mp.erfc,
+    "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)), "hypot": mp.hypot,
+    "logaddexp": lambda a, b: max(a, b) + mp.log1p(mp.exp(-abs(a - b))),
 }  # fmt: skip
 WIDE = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "logistic": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
     "erf": np.vectorize(math.erf, otypes="d"),
+    "erfc": np.vectorize(math.erfc, otypes="d"),
 }
 UNARY = [op.name for op in OPS.values() if not op.exact and op.arity == 1]
 BOUNDED = ("sin", "cos", "tanh", "erf", "logistic")
@@ -39,7 +45,7 @@ def arguments(dtype, count, seed=0):
     """Every binade, then more of the ranges where the functions change method or run out."""
     rng = np.random.default_rng(seed)
     parts = [rng.integers(0, 256, count * np.dtype(dtype).itemsize, "u1").view(dtype)]
-    parts += [rng.uniform(-reach, reach, count) for reach in (1.2, 7, 110, 760, 2e6)]
+    parts += [rng.uniform(-reach, reach, count) for reach in (1.2, 7, 28, 160, 1100, 2e6)]
     parts += [1 + rng.normal(size=count) * 2.0 ** rng.integers(-30, 0, count)]
     parts += [rng.integers(1, 10**6, count) * (np.pi / 2), edge_values(dtype), np.array([1e22])]
     return np.concatenate([part.astype(dtype) for part in parts])
@@ -85,7 +91,7 @@ def test_where_a_tables_entry_cancels_the_remainder(op, dtype, centre):
 
 
 @pytest.mark.parametrize("dtype", NATIVE_FLOAT)
-@pytest.mark.parametrize("op", ["pow", "atan2"])
+@pytest.mark.parametrize("op", ["pow", "atan2", "hypot"])
 def test_binary(op, dtype):
     rng, x = np.random.default_rng(1), arguments(dtype, 20_000)
     with np.errstate(all="ignore"):
@@ -97,6 +103,61 @@ def test_binary(op, dtype):
         assert_within_2_ulp(op, [x, y], 500)
     a, b = (x.ravel() for x in np.meshgrid(edge_values(dtype), edge_values(dtype)))
     assert_within_2_ulp(op, [a, b], 500)
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+def test_logaddexp(dtype):
+    """Its error is measured against the larger of the result and the term that it adds."""
+    rng, x = np.random.default_rng(2), arguments(dtype, 60)
+    edges = [grid.ravel() for grid in np.meshgrid(edge_values(dtype), edge_values(dtype))]
+    chance, small = rng.random(400), rng.normal(size=400) * 2.0 ** rng.integers(-60, 0, 400)
+    with np.errstate(all="ignore"):
+        pairs = [
+            edges, (x, rng.permutation(x)), (x, x + rng.normal(size=len(x))),
+            (np.log(chance), np.log1p(-chance)), (small, -40 * chance), (0 * small, -750 * chance),
+        ]  # fmt: skip
+        a, b = (np.concatenate(side).astype(dtype) for side in zip(*pairs, strict=True))
+        got, wide = apply("logaddexp", a, b), in_double("logaddexp", a, b)
+        ordinary = np.isfinite(a) & np.isfinite(b)
+    assert_same(got[~ordinary], wide[~ordinary].astype(dtype))
+    with mp.workprec(200):
+        for result, *xs in zip(got[ordinary], a[ordinary], b[ordinary], strict=True):
+            exact = EXACT["logaddexp"](*[mp.mpf(float(x)) for x in xs])
+            added = float(exact - float(max(xs)))
+            ulp = max(float(np.spacing(abs(np.array(float(exact), dtype)))), math.ulp(added))
+            assert abs(float(result) - exact) <= 2 * ulp, xs
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+@pytest.mark.parametrize("op", ["sinh", "cosh", "exp2", "erfc"])
+def test_where_results_leave_the_range(op, dtype):
+    info = np.finfo(dtype)
+    with mp.workprec(120):
+        largest, least = mp.mpf(float(info.max)), mp.mpf(float(info.smallest_subnormal))
+        end = {
+            "exp2": mp.log(largest, 2),
+            "erfc": mp.findroot(lambda x: mp.log(mp.erfc(x) / least), 10),
+        }.get(op, mp.log(2 * largest))
+    end = np.array(float(end), dtype)
+    steps = np.spacing(end) * np.arange(-99, 100, dtype=dtype)
+    x = np.concatenate([end + steps, end + np.linspace(-2, 2, 199, dtype=dtype)])
+    assert_within_2_ulp(op, [np.concatenate([x, -x])])
+
+
+@pytest.mark.parametrize("dtype", NATIVE_FLOAT)
+def test_whole_logarithms_and_roots_are_exact(dtype):
+    info = np.finfo(dtype)
+    exponents = np.arange(info.minexp - info.nmant, info.maxexp)
+    powers = np.ldexp(np.ones((), dtype), exponents)
+    assert_same(apply("exp2", exponents.astype(dtype)), powers)
+    assert_same(apply("log2", powers), exponents.astype(dtype))
+    decades = range(math.ceil(math.log10(info.smallest_normal)), int(math.log10(info.max)) + 1)
+    tens = np.array([f"1e{n}" for n in decades], dtype)
+    assert_same(apply("log10", tens), np.array(decades, dtype))
+    roots = np.arange(1, 2 ** ((info.nmant + 1) / 3), dtype=dtype)
+    for scale in (1, -2, 4, 2.0 ** (exponents[0] // 3 + 1), 2.0 ** (info.maxexp // 4)):
+        assert_same(apply("cbrt", (roots * scale) * (roots * scale) ** 2), roots * scale)
+    assert_same(apply("hypot", 3 * powers[:-3], -4 * powers[:-3]), 5 * powers[:-3])
 
 
 def nearest_quarter_turns(dtype):
@@ -118,7 +179,7 @@ def test_the_hardest_angles(dtype):
     assert {"float32": 16367173 * 2.0**72, "float64": 6381956970095103 * 2.0**797}[dtype] in x
     x = np.concatenate([x, -x[::7], 2 * x[:-2:3]])
     with mp.workprec(120):
-        for op in ("sin", "cos"):
+        for op in ("sin", "cos", "tan"):
             exact = [EXACT[op](mp.mpf(float(angle))) for angle in x]
             for got, wanted, angle in zip(apply(op, x), exact, x, strict=True):
                 assert abs(float(got) - wanted) <= 2 * float(np.spacing(abs(got))), (op, angle)

@@ -21,7 +21,9 @@ WIDE = {
     "rsqrt": lambda x: x**-0.5,
     "logistic": lambda x: 1 / (1 + np.exp(-x)),
     "erf": np.vectorize(math.erf),
+    "erfc": np.vectorize(math.erfc),
 }
+UP_TO_ONE = ("arcsin", "arccos", "arctanh", "erfc")  # beyond, undefined or too small for a half
 
 
 def run(make, *arrays):
@@ -42,6 +44,7 @@ def elementwise_ops():
         for dtype, scalar in itertools.product(op.dtypes, [None, *range(op.arity)]):
             kinds = ["bool" if name == "pred" else dtype for name in op.operands.split()]
             xs = [small(() if n == scalar else 70, kind) for n, kind in enumerate(kinds)]
+            xs = [x / x.dtype.type(4) for x in xs] if op.name in UP_TO_ONE else xs
             got = formula([(op.name, *range(op.arity))], *xs)
             if dtype not in INEXACT or (op.exact and not (dtype in COMPLEX and op.rare)):
                 assert_same(got, evaluate(op.name, *xs))
@@ -110,6 +113,9 @@ def reductions():
             if name in ("sum", "prod"):
                 got = run(lambda x, a=(name, x, axis): er.ScanPlan(*a), x)
                 assert_same(got, getattr(np, f"cum{name}")(x, axis, dtype))
+            if name in ("max", "min"):
+                got = run(lambda x, a=(name, x, axis): er.ScanPlan(*a), x)
+                assert_same(got, getattr(np, f"{name}imum").accumulate(x, axis))
 
 
 def gathers_and_scatters():

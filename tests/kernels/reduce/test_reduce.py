@@ -192,6 +192,35 @@ def test_scan(rng):
     check_plan(rng, make, [x], expected, equal_values)
 
 
+@given(rngs)
+def test_running_extremes(rng):
+    op, x = (
+        pick(rng, ["max", "min"]),
+        values(rng, random_shape(rng, least_rank=1), pick(rng, ORDERED)),
+    )
+    if x.dtype.name in FLOAT:
+        x[rng.random(x.shape) < 0.02] = pick(rng, [np.nan, np.inf, -np.inf])
+    x, axis, reverse = scattered(rng, x), rng.integers(-x.ndim, x.ndim), rng.random() < 0.4
+    flip = functools.partial(np.flip, axis=axis if reverse else ())
+    wide = flip(x).astype("f4" if x.dtype.name in HALF else x.dtype)
+    expected = flip(getattr(np, f"{op}imum").accumulate(wide, axis)).astype(x.dtype)
+    make = functools.partial(er.ScanPlan, op, x, axis, reverse=reverse)
+    check_plan(rng, make, [x], expected, equal_values)
+
+
+@pytest.mark.parametrize("op", ["max", "min"])
+def test_what_a_running_extreme_takes(op):
+    truths = np.uint8([[0, 2, 128], [2, 0, 1]]).view(bool)
+    for x in (truths, truths[:1]):
+        expected = getattr(np, f"{op}imum").accumulate(x.view("u1") != 0)
+        assert_same(er.ScanPlan(op, x, 0)(x).view("u1"), expected.view("u1"))
+    assert er.ScanPlan(op, np.ones((0, 3)), 0)(np.ones((0, 3))).shape == (0, 3)
+    with pytest.raises(er.UnsupportedOpError, match="not defined for complex64"):
+        er.ScanPlan(op, np.ones(3, "c8"), 0)
+    with pytest.raises(er.DTypeError, match="takes no other dtype"):
+        er.ScanPlan(op, np.ones(3, "f4"), 0, dtype="f8")
+
+
 @pytest.mark.parametrize("op", ["all", "any"])
 @pytest.mark.parametrize("length", [511, 512, 1500, 9000, 70_001])
 def test_the_one_element_that_settles_a_row(op, length):

@@ -132,6 +132,10 @@ cdef inline bint complex_is_finite_of(complexes z) noexcept nogil:
     return finite(z.re) & finite(z.im)
 
 
+cdef inline bint complex_is_inf_of(complexes z) noexcept nogil:
+    return (magnitude(z.re) == <float>math.INFINITY) | (magnitude(z.im) == <float>math.INFINITY)
+
+
 cdef inline bint complex_is_nan_of(complexes z) noexcept nogil:
     return (z.re != z.re) | (z.im != z.im)
 

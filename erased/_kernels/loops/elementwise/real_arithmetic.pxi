@@ -154,10 +154,30 @@ cdef inline floating ceil_of(floating x) noexcept nogil:
     return -floor_of(-x)
 
 
+cdef inline floating trunc_of(floating x) noexcept nogil:
+    return truncated(x)
+
+
 cdef inline floating round_of(floating x) noexcept nogil:
     """Adding a number whose last place is 1 rounds to even, with or without an instruction."""
     cdef floating whole = by_type(x, 1 << 23, 1LL << 52)
     return with_sign(magnitude(x) + whole - whole, x) if magnitude(x) < whole else x
+
+
+cdef inline floating copysign_of(floating a, floating b) noexcept nogil:
+    return with_sign(a, b)
+
+
+cdef inline bint signbit_of(floating x) noexcept nogil:
+    return with_sign(<floating>1, x) < <floating>0
+
+
+cdef inline floating fmax_of(floating a, floating b) noexcept nogil:
+    return b if a != a else larger(a, b)
+
+
+cdef inline floating fmin_of(floating a, floating b) noexcept nogil:
+    return b if a != a else smaller(a, b)
 
 
 cdef inline integer shift_left_of(integer a, integer b) noexcept nogil:
@@ -177,6 +197,13 @@ cdef inline bint is_finite_of(ordered x) noexcept nogil:
         return finite(x)
     else:
         return True
+
+
+cdef inline bint is_inf_of(ordered x) noexcept nogil:
+    if ordered in floating:
+        return magnitude(x) == <ordered>math.INFINITY
+    else:
+        return False
 
 
 cdef inline bint is_nan_of(ordered x) noexcept nogil:

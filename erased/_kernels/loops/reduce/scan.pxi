@@ -1,4 +1,4 @@
-# Running sums and products.
+# Running sums, products and extremes.
 
 from erased._kernels.runtime.loop_types cimport Grid
 
