@@ -49,7 +49,7 @@ if _typing.TYPE_CHECKING:
     from erased.program.dims import dim
     from erased.program.instructions import Instruction
     from erased.program.program import Program
-    from erased.tracing.fuse import fuse
+    from erased.fusing.fuse import fuse
     from erased.tracing.trace import trace
 
 with _contextlib.suppress(ImportError):
@@ -71,7 +71,7 @@ _LAZY = {
         "plans.reduction": "ReducePlan ScanPlan",
         "lowering.specs": "GatherSpec ScatterSpec",
         "program.dims": "dim",
-        "tracing.fuse": "fuse",
+        "fusing.fuse": "fuse",
         "program.instructions": "Instruction",
         "program.program": "Program",
         "tracing.trace": "trace",

@@ -58,6 +58,20 @@ def has_own_meaning(operand: object, habits: bool = True) -> bool:
     return _has_own_arithmetic(kind) or (habits and _has_own_habits(kind))
 
 
+def is_array(value: Any) -> bool:
+    """Whether it is a NumPy number, or an array of any library."""
+    if isinstance(value, np.generic):
+        return not isinstance(value, np.bool_ | np.character)
+    if isinstance(value, np.ndarray) or (
+        hasattr(value, "__dlpack__") and not isinstance(value, type)
+    ):
+        return True
+    try:
+        return not isinstance(value, bytes) and memoryview(value) is not None
+    except Exception as error:  # a buffer that cannot be read is an array, and refused as one
+        return not isinstance(error, TypeError)
+
+
 def exportable(operand: Any, writes: bool) -> Any:
     """`operand`, or the same memory in a form that DLPack exports. Raises where it would mislead.
 

@@ -3,7 +3,8 @@ python.install_sources(
   'naming.py', 'op_table.py', 'py.typed', subdir: 'erased')
 
 foreach package : [
-  'executors', 'graph', 'include', 'integrations', 'lowering', 'ops', 'plans', 'program', 'tracing',
+  'executors', 'fusing', 'graph', 'include', 'integrations', 'lowering', 'ops', 'plans', 'program',
+  'tracing',
 ]
   install_subdir(package, install_dir: python.get_install_dir() / 'erased',
     install_tag: 'python-runtime', exclude_directories: ['__pycache__', 'functions/__pycache__'])

@@ -15,13 +15,14 @@ _kernels.runtime
 dtypes _kernels.loops
 _kernels.move _kernels.dot
 _kernels.elementwise _kernels.reduce _kernels.index _kernels.python
-layout context
+layout context _kernels.lazy
 lowering
 plans graph
 ops
 executors
 program
 tracing
+fusing
 integrations
 """
 LEVELS = {name: n for n, line in enumerate(LAYERS.splitlines()) for name in line.split()}

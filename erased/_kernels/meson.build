@@ -32,8 +32,9 @@ foreach folder, names : {
   'dot': ['dot_step'],
   'python': [
     'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
-    'op_function', 'plan',
+    'op_function', 'outline', 'plan',
   ],
+  'lazy': ['array', 'geometry', 'held', 'record', 'scope', 'tape'],
 }
   installed = 'erased/_kernels' / folder
   python.install_sources(folder / '__init__.py', subdir: installed)

@@ -1,6 +1,6 @@
 """The pass that decides which values are written straight to a destination or over one another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from erased.graph.fusion import Group
@@ -19,10 +19,11 @@ class Aliases(NamedTuple):
 
 
 def find_aliases(
-    schedule: Sequence[Value | Group], results: Sequence[Value], inplace: Mapping[int, Value]
-) -> Aliases:
+    schedule: Sequence[Value | Group], results: Sequence[Value], inplace: Mapping[int, Value],
+    aside: Collection[int] = (),
+) -> Aliases:  # fmt: skip
     """`inplace` has the input that some destinations hold. A result that would overwrite one before
-    its last reader gets no destination: it is computed aside, and copied at the end."""
+    its last reader gets no destination, nor do those that are `aside`: it is copied at the end."""
     base: dict[Value, Value] = {}  # whose memory a view walks
     last_read: dict[Value, int] = {}
     readers: dict[Value, int] = {}
@@ -65,6 +66,8 @@ def find_aliases(
     }
     destinations, undoings = {}, {}
     for position, result in enumerate(results):
+        if position in aside:
+            continue
         first, (viewed, undoing) = result, _viewed(result, readers)
         if undoing and viewed in written and viewed not in returned and position not in inplace:
             first, undoings[result] = viewed, undoing

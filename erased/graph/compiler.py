@@ -1,6 +1,6 @@
 """Runs the passes, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from erased._kernels.python.plan import Plan
@@ -30,9 +30,12 @@ class Compiled(NamedTuple):
 
 def compile_graph(
     graph: Graph, inputs: Sequence[Layout], out: object, inplace: dict[int, int], name: str,
-    show: Show = lambda *_: None,
+    show: Show = lambda *_: None, aside: Collection[int] = (),
 ) -> Compiled:  # fmt: skip
-    """The steps that compute a graph from inputs of these layouts. `show` sees each pass's work."""
+    """The steps that compute a graph from inputs of these layouts. `show` sees each pass's work.
+
+    The results that are `aside` are written last, so their destinations may overlap any input.
+    """
     fixed: list[Layout | None] = [None] * len(graph.outputs)
     if out is not None or inplace:
         wanted = [(value.dtype, value.shape, None) for value in graph.outputs]
@@ -46,12 +49,16 @@ def compile_graph(
     show("prune", graph)
     schedule = fuse(values, results)
     show("fusion", schedule)
-    aliases = find_aliases(schedule, results, {n: graph.inputs[x] for n, x in inplace.items()})
+    overwritten = {n: graph.inputs[x] for n, x in inplace.items()}
+    aliases = find_aliases(schedule, results, overwritten, aside)
     show("aliasing", aliases)
     placement = Placement(graph, inputs, fixed, inplace, aliases)
     placement.place(schedule)
-    show("tasks", placement.tasks)
-    tasks = make_slabs(placement.tasks, placement.temporaries, placement.temporary)
+    last = placement.final_copies()
+    show("tasks", placement.tasks + last)
+    kept = {task.sources[0].buffer for task in last}
+    passing = {n: size for n, size in placement.temporaries.items() if n not in kept}
+    tasks = make_slabs(placement.tasks, passing, placement.temporary) + last
     show("slabs", tasks)
     steps, arena_bytes = lower_tasks(tasks, placement.temporaries)
     return Compiled(inputs, [x for x in placement.layouts if x], steps, inplace, False, arena_bytes)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from erased.graph.values import Elementwise, Kernel, Result, Value, copied
 
+_COMPARED_DEPTH = 8
+
 
 def ancestors(roots: Sequence[Value]) -> list[Value]:
     """Everything that `roots` depend on, themselves included, each after its arguments."""
@@ -16,6 +18,16 @@ def ancestors(roots: Sequence[Value]) -> list[Value]:
                 seen.add(arg)
                 pending.append(arg)
     return sorted(seen, key=operator.attrgetter("serial"))
+
+
+def are_same(a: Value, b: Value, depth: int = _COMPARED_DEPTH) -> bool:
+    """Whether two values are computed in the same way, as far as a short look can tell."""
+    return a is b or (
+        depth > 0
+        and (type(a), a.dtype, a.shape, a.detail()) == (type(b), b.dtype, b.shape, b.detail())
+        and len(a.args) == len(b.args)
+        and all(are_same(x, y, depth - 1) for x, y in zip(a.args, b.args, strict=True))
+    )
 
 
 def prune(outputs: Sequence[Value]) -> tuple[list[Value], list[Value]]:

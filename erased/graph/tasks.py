@@ -91,9 +91,14 @@ class Placement:
                     self._place_alias(item)
                 case Kernel():
                     self._place_kernel(item, parts)
-        for position, result in enumerate(self._results):
-            if self._views[result].buffer != FIRST_OPERAND_BUFFER + position:
-                self.tasks.append(_copying(self._dest(position), self._views[result]))
+
+    def final_copies(self) -> list[Task]:
+        """Of the results that were computed aside."""
+        return [
+            _copying(self._dest(position), self._views[result])
+            for position, result in enumerate(self._results)
+            if self._views[result].buffer != FIRST_OPERAND_BUFFER + position
+        ]
 
     def temporary(self, layout: Layout) -> View:
         """A buffer of its own, which the arena will find room for."""

@@ -32,6 +32,13 @@ class Retyped(Alias):
     """The same bytes, as another dtype of the same size."""
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Placed(Alias):
+    """Any view of a flat base: its offset and its strides, in bytes of a dense one."""
+
+    place: tuple[int, Shape]
+
+
 def located(alias: Alias, base: View) -> View | None:
     """Where an alias lies, given where its base does; or None, if that needs a copy."""
     match alias:
@@ -39,12 +46,18 @@ def located(alias: Alias, base: View) -> View | None:
             return walk.over(base)
         case Reshaped():
             return views.reshaped(base, alias.shape)
+        case Placed(place=(offset, strides)):
+            if base.size > 1 and base.strides != (base.itemsize,):
+                return None
+            return base.restrided(alias.shape, strides, offset).retyped(alias.dtype)
     return base.retyped(alias.dtype)
 
 
 def inverse(alias: Alias) -> Alias | None:
     """The base as an alias of this, if this has each of its elements once."""
     (base,) = alias.args
+    if isinstance(alias, Placed):
+        return None
     if not isinstance(alias, Strided):
         return type(alias)(base.dtype, base.shape, (alias,))
     walk = alias.walk.inverse(base.shape)

@@ -107,7 +107,9 @@ class Program:
         """One plan for the whole program, given an array or a `Layout` for each input."""
         return self._compile(inputs, out, inplace)
 
-    def _compile(self, inputs: Sequence[Operand], out: Any, inplace: InPlace, *show: Show) -> Plan:
+    def _compile(
+        self, inputs: Sequence[Operand], out: Any, inplace: InPlace, show: Show = lambda *_: None
+    ) -> Plan:
         self._check_arity(len(inputs))
         layouts = [layout_of(x, f"{NAME}: input {index}") for index, x in enumerate(inputs)]
         check_inputs(self.accepts, layouts)
@@ -120,7 +122,7 @@ class Program:
         layouts += [layout_of(array, "constant") for array in builder.captured]
         graph = builder.graph(self.instructions, self.outputs)
         return ProgramPlan(
-            self, compile_graph(graph, layouts, out, inplace, NAME, *show), builder.captured
+            self, compile_graph(graph, layouts, out, inplace, NAME, show), builder.captured
         )
 
     def _passes(self, *inputs: Operand, inplace: InPlace = None) -> Listing:

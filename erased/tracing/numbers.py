@@ -1,42 +1,100 @@
-"""What Python's operators mean on a Python number whose value comes at run time."""
+"""What Python's operators mean on a Python number whose value comes at run time.
 
+Each gives Python's result, or makes the plan raise.
+"""
+
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from erased import ops
 from erased.tracing.traced import Traced, value_of
 
-_MAY_OVERFLOW = ("add", "sub", "mul", "pow")
-_BINARY = (*_MAY_OVERFLOW, "truediv", "floordiv", "mod", "and", "or", "xor", "lshift", "rshift")
+_BITWISE = ("and", "or", "xor")
+_DIVISIONS = ("truediv", "floordiv", "mod")
+_BINARY = ("add", "sub", "mul", "pow", "lshift", "rshift", *_DIVISIONS, *_BITWISE)
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _UNARY = ("neg", "pos", "abs", "invert")
+_MAY_OVERFLOW = ("add", "sub", "mul", "pow", "neg", "abs")
+_KINDS = {"b": bool, "i": int, "f": float, "c": complex}
+_LARGEST_INTEGER = 2.0**62  # so far from int64's end that a float's estimate can tell
+_LARGEST_EXACT = 2.0**53
 
 
 class TracedNumber(Traced):
-    """A Python int or float whose value comes at run time. Python's operators keep it weak."""
+    """A Python bool, int or float whose value comes at run time. Operators keep it weak."""
 
     __slots__ = ()
 
+    def __getattr__(self, name: str) -> Any:
+        self._recorded.recorder.needed_a_value |= not name.startswith("_")
+        return super().__getattr__(name)
 
-def _weak_operator(name: str, may_overflow: bool) -> Callable[..., Any]:
-    inherited = getattr(Traced, f"__{name}__")
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+
+def _required(result: Any, condition: Any) -> Any:
+    """`result`, in a plan that raises `InvalidValueError` unless `condition` holds."""
+    check = ops.convert(ops.select(condition, 0.0, float("nan")), "bool", checked=True)
+    return ops.select(check, ops.convert(check, result.dtype), result)
+
+
+def _real(x: Any) -> Any:
+    return ops.convert(x, "float64")
+
+
+def _checked(name: str, result: Any, xs: list[Any]) -> Any:
+    kinds = "".join([x.dtype.kind for x in xs])
+    if name in _DIVISIONS and result.dtype.kind != "i":  # an integer division checks for itself
+        one = ops.floor_divide(1, ops.convert(xs[1] != 0, "int64"))
+        result = _required(result, one == 1)
+    if name in ("lshift", "rshift"):
+        result = _required(result, xs[1] >= 0)
+    if result.dtype.kind == "i":
+        if name in _MAY_OVERFLOW:
+            rough = getattr(operator, name)(*map(_real, xs))
+        elif name == "lshift":
+            rough = _real(xs[0]) * ops.pow(2.0, _real(xs[1]))
+        elif name == "floordiv":
+            rough = _real(xs[0])
+        else:
+            return result
+        return _required(result, abs(rough) < _LARGEST_INTEGER)
+    if name == "pow":  # Python would raise, or give a complex number
+        return _required(result, ops.is_finite(result))
+    if (name == "truediv" and kinds == "ii") or (name in _COMPARISONS and kinds in ("if", "fi")):
+        for x in xs:
+            if x.dtype.kind == "i":
+                result = _required(result, abs(_real(x)) < _LARGEST_EXACT)
+    return result
+
+
+def _operator(name: str, prefix: str) -> Callable[..., Any]:
+    inherited = getattr(Traced, f"__{prefix}{name}__")
 
     def method(self: TracedNumber, *others: Any) -> Any:
-        result = inherited(self, *others)
         if not all(type(x) in (int, float, complex, bool, TracedNumber) for x in others):
-            return result
-        if may_overflow and result.dtype.kind == "i":  # Python's would not wrap, so refuse to
-            rough = inherited(ops.convert(self, "float64"), *others)
-            result = ops.add(result, ops.multiply(ops.convert(rough, "int64", checked=True), 0))
-        kind = {"i": int, "f": float, "c": complex}[result.dtype.kind]
-        return TracedNumber(value_of(result)._replace(weak=kind))
+            return inherited(self, *others)
+        recorder = self._recorded.recorder
+        xs: list[Any] = [self._lift(x) for x in ((*others, self) if prefix else (self, *others))]
+        kinds = {x.dtype.kind for x in xs}
+        if "u" in kinds or (recorder.is_exact and ("c" in kinds or name == "pow")):
+            raise self._refusal(f"Python's own {name}", "name the number in fuse(static=...)")
+        if name not in _BITWISE:
+            xs = [ops.convert(x, "int64") if x.dtype == bool else x for x in xs]
+        result = _checked(name, getattr(operator, f"__{name}__")(*xs), xs)
+        recorder.did_arithmetic = True
+        return TracedNumber(value_of(result)._replace(weak=_KINDS[result.dtype.kind]))
 
     return method
 
 
+for _name in (*_BINARY, *_COMPARISONS, *_UNARY):
+    setattr(TracedNumber, f"__{_name}__", _operator(_name, ""))
 for _name in _BINARY:
-    _overflows = _name in _MAY_OVERFLOW
-    setattr(TracedNumber, f"__{_name}__", _weak_operator(_name, _overflows))
-    setattr(TracedNumber, f"__r{_name}__", _weak_operator(f"r{_name}", _overflows))
-    setattr(TracedNumber, f"__i{_name}__", _weak_operator(_name, _overflows))  # makes a new number
-for _name in _UNARY:
-    setattr(TracedNumber, f"__{_name}__", _weak_operator(_name, False))
+    setattr(TracedNumber, f"__r{_name}__", _operator(_name, "r"))
+    setattr(TracedNumber, f"__i{_name}__", _operator(_name, ""))  # makes a new number

@@ -29,6 +29,11 @@ _LIBRARIES = tuple(
 )
 
 
+def is_users(path: str) -> bool:
+    """Whether a source file is neither erased's nor NumPy's."""
+    return not path.startswith(_LIBRARIES) and not path.endswith(".pyx")
+
+
 def _user_frame() -> FrameType:
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
@@ -72,9 +77,13 @@ class Recorded(NamedTuple):
 
 
 class Recorder:
-    """Builds a program and its graph together. Operands are `Recorded`, or else outside data."""
+    """Builds a program and its graph together. Operands are `Recorded`, or else outside data.
 
-    def __init__(self) -> None:
+    One that `is_exact` refuses Python arithmetic whose bits a plan might not give.
+    """
+
+    def __init__(self, limit: int = MAX_INSTRUCTIONS, is_exact: bool = False) -> None:
+        self._limit, self.is_exact = limit, is_exact
         self._builder = Builder()
         self._inputs: list[Layout] = []
         self._instructions: list[Instruction] = []
@@ -82,6 +91,10 @@ class Recorder:
         self._scalars: dict[tuple[DType, bytes], Recorded] = {}
         self._open = True
         self.read_a_shape = False  # if so, any instruction may depend on the extents
+        self.namespace: Any = np
+        self.is_all_dense = True  # so far NumPy would have made every new array in C order
+        self.needed_a_value = self.did_arithmetic = self.was_shown = self.is_full = False
+        self.copied_a_view = self.wrote_a_part = False
 
     def input(self, layout: Layout, weak: type | None) -> Recorded:
         """The next of the program's inputs. They all come before the first instruction."""
@@ -102,10 +115,9 @@ class Recorder:
         self, op: Definition, operands: Sequence[Recorded], attributes: tuple[Any, ...]
     ) -> list[Recorded]:
         numbers = self._numbers(operands)
-        if len(self._instructions) >= MAX_INSTRUCTIONS:
-            raise untraceable(
-                f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone"
-            )
+        if len(self._instructions) >= self._limit:
+            self.is_full = True
+            raise untraceable(f"more than {self._limit} operations", "fuse the loop's body alone")
         results = self._builder.add(op, [x.value for x in operands], attributes)
         self._instructions.append(
             Instruction._trusted(op.name, numbers, op.named(attributes), source_line())
@@ -131,6 +143,7 @@ class Recorder:
             raise untraceable(
                 "a captured array that is misaligned or byte-swapped", "pass it as an argument"
             )
+        self.is_all_dense &= array.flags.c_contiguous
         key = (array.ctypes.data, array.dtype, array.shape, array.strides)
         if key in self._captured:
             self._check_unchanged(key)
@@ -138,6 +151,11 @@ class Recorder:
             (value,) = self._emit(DEFINITIONS["constant"], (), (array, array.dtype))
             self._captured[key] = (value, array, _checksum(array))
         return self._captured[key][0]
+
+    @property
+    def captured_bytes(self) -> int:
+        """Of the outside arrays that the program holds."""
+        return sum([array.nbytes for _, array, _ in self._captured.values()])
 
     def _check_unchanged(self, key: tuple[Any, ...]) -> None:
         _, array, checksum = self._captured[key]
@@ -174,6 +192,10 @@ class Recorder:
         """Add one use of an op, and return its results."""
         try:
             if not all([type(x) is Recorded and not x.weak for x in operands]):
+                operands = [  # a Python bool promotes as NumPy's does
+                    x._replace(weak=None) if type(x) is Recorded and x.weak is bool else x
+                    for x in operands
+                ]
                 known = [
                     x if type(x) is Recorded or is_weak(x) else self.capture(x) for x in operands
                 ]

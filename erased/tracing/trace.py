@@ -1,7 +1,7 @@
 """Running a function on stand-ins, to make a program of it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,31 +15,15 @@ from erased.ops.intake import is_weak
 from erased.program.program import Program
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.numbers import TracedNumber
-from erased.tracing.recorder import Recorder, check_plain
-from erased.tracing.traced import Traced, as_result, value_of
+from erased.tracing.recorder import Recorded, Recorder, check_plain
+from erased.tracing.stand_ins import Selection, as_result
+from erased.tracing.traced import Traced, value_of
 
 
-class Slot(NamedTuple):
-    """The place of an array in a nest of tuples, lists and dicts."""
-
-    number: int
-
-
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    """The same nest of tuples, lists and dicts, with `function` of each leaf, in order."""
-    if isinstance(tree, dict):
-        return {key: map_leaves(function, entry) for key, entry in tree.items()}
-    if not isinstance(tree, tuple | list) or isinstance(tree, Slot):
-        return function(tree)
-    entries = [map_leaves(function, entry) for entry in tree]
-    return type(tree)(*entries) if hasattr(tree, "_fields") else type(tree)(entries)
-
-
-def stand_in(recorder: Recorder, example: Any, array: Any = None) -> Traced:
-    """The program's next input, like an array, a layout or a number. `array` has its data."""
+def stand_in(recorder: Recorder, example: Any) -> Traced:
+    """The program's next input, like an array, a layout or a number. It is read-only."""
     weak = type(example) if is_weak(example) else None
-    if array is None:
-        array = weak_scalar(example)[0] if weak else example
+    array = weak_scalar(example)[0] if weak else example
     if not isinstance(array, Layout):
         check_plain(array, "an example")
         array = as_ndarray(array, "an example")
@@ -49,29 +33,33 @@ def stand_in(recorder: Recorder, example: Any, array: Any = None) -> Traced:
     return as_result(traced) if isinstance(example, np.generic) else traced
 
 
-def record(recorder: Recorder, call: Callable[[], Any]) -> tuple[Program, Any]:
-    """The program of a call, and the nest that it returned, with a `Slot` for each output."""
-    outputs = []
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    """The same nest of tuples, lists and dicts, with `function` of each leaf, in order."""
+    if isinstance(tree, dict):
+        return {key: map_leaves(function, entry) for key, entry in tree.items()}
+    if not isinstance(tree, tuple | list):
+        return function(tree)
+    entries = [map_leaves(function, entry) for entry in tree]
+    return type(tree)(*entries) if hasattr(tree, "_fields") else type(tree)(entries)
 
-    def output(leaf: Any) -> Any:
-        if leaf is None or isinstance(leaf, str):
-            return leaf
-        if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
-            raise ProgramError(
-                "a traced function needs to return arrays and numbers, or tuples, lists and dicts "
-                f"of them; got {type(leaf).__name__}"
-            )
-        outputs.append(value_of(leaf) if isinstance(leaf, Traced) else recorder.capture(leaf))
-        return Slot(len(outputs) - 1)
 
-    try:
-        with DefaultFloatMode():  # what the function works out now stays in the program
-            nest = map_leaves(output, call())
-        if not outputs:
-            raise ProgramError("a traced function needs to return an array; got nothing")
-        return recorder.finish(outputs), nest
-    finally:
-        recorder.close()
+def results_in(nest: Any) -> list[Any]:
+    """The leaves of what a function returned, but for None and text."""
+    leaves: list[Any] = []
+    map_leaves(leaves.append, nest)
+    return [leaf for leaf in leaves if leaf is not None and not isinstance(leaf, str)]
+
+
+def as_output(recorder: Recorder, leaf: Any) -> Recorded:
+    """The value of one thing that a function returned."""
+    if isinstance(leaf, Selection):
+        leaf._lend()
+    if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
+        raise ProgramError(
+            "a traced function needs to return arrays and numbers, or tuples, lists and dicts "
+            f"of them; got {type(leaf).__name__}"
+        )
+    return value_of(leaf) if isinstance(leaf, Traced) else recorder.capture(leaf)
 
 
 @public
@@ -82,5 +70,13 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
     The program refuses other dtypes and ranks, and other extents if the function read any.
     """
     recorder = Recorder()
+    recorder.is_all_dense = False  # the program will take any strides
     arguments = [stand_in(recorder, example) for example in examples]
-    return record(recorder, lambda: function(*arguments))[0]
+    try:
+        with DefaultFloatMode():  # what the function works out now stays in the program
+            outputs = [as_output(recorder, leaf) for leaf in results_in(function(*arguments))]
+        if not outputs:
+            raise ProgramError("a traced function needs to return an array; got nothing")
+        return recorder.finish(outputs)
+    finally:
+        recorder.close()

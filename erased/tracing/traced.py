@@ -7,47 +7,38 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from erased import ops
 from erased.dtypes import DType
 from erased.errors import ErasedError
+from erased.graph.prune import are_same
 from erased.layout import Shape
 from erased.ops.definition import Definition
+from erased.tracing.memory import Memory, Step, seen_through, step, written
 from erased.tracing.recorder import Recorded, check_plain, untraceable
+from erased.tracing.stand_ins import FUNCTIONS, METHODS, Selection, StandIn, as_result
 
-# What each NumPy name means. The modules of functions/ fill these.
-FUNCTIONS: dict[str, Callable[..., Any]] = {}
-UFUNCS: dict[str, Callable[..., Any]] = {}
-METHODS: dict[str, Callable[..., Any]] = {}
 _NO_DATA = "use np.where for a choice, or name a Python number in fuse(static=...)"
+_USE_FUSE = "er.fuse without strict= runs it"
 
 
-class _Memory:
-    """What a NumPy array would share with its views."""
+class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
+    """An array with a shape and a dtype, but no data. Using it records instructions."""
 
-    __slots__ = ("read_only", "writes")
-
-    def __init__(self, read_only: bool) -> None:
-        self.read_only, self.writes = read_only, 0
-
-
-class Traced(np.lib.mixins.NDArrayOperatorsMixin):
-    """An array with a shape and a dtype, but no data. Using it records instructions.
-
-    A write replaces its value. Any view of the same memory then refuses to be read, where NumPy's
-    would have seen the write.
-    """
-
-    __slots__ = ("_immutable", "_memory", "_recorded", "_seen_writes")
+    __slots__ = ("_is_read_only", "_memory", "_recorded", "_seen_writes", "_steps")
     __hash__ = None  # type: ignore[assignment]
+    device = "cpu"
 
     def __init__(self, recorded: Recorded, read_only: bool = False) -> None:
-        self._recorded = recorded
-        self._memory, self._seen_writes = _Memory(read_only), 0
-        self._immutable = bool(recorded.weak)  # as a Python or NumPy scalar is
+        self._recorded, self._is_read_only, self._seen_writes = recorded, read_only, 0
+        self._memory = Memory(recorded, recorded.recorder.is_all_dense or recorded.value.ndim < 2)
+        self._steps: tuple[Step, ...] = ()
+        if recorded.weak:
+            self._as_scalar()
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """What it stands for, so that `isinstance` takes the branch that real data would."""
-        return self._recorded.weak or (self.dtype.type if self._immutable else np.ndarray)
+        return self._recorded.weak or (self.dtype.type if self._is_scalar else np.ndarray)
 
     @property
     def shape(self) -> Shape:
@@ -70,34 +61,102 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         """As for an ndarray."""
         return math.prod(self.shape)
 
+    @property
+    def itemsize(self) -> int:
+        """As for an ndarray."""
+        return self.dtype.itemsize
+
+    def _lift(self, operand: Any) -> "Traced":
+        if isinstance(operand, Selection):
+            operand._lend()
+        if not isinstance(operand, Traced):
+            check_plain(operand, "a captured array", habits=False)
+            return Traced(self._recorded.recorder.capture(operand), read_only=True)
+        return operand._copied("K") if operand._recorded.weak else operand
+
+    def _copied(self, order: Any) -> "Traced":
+        # Values never change, so a copy only has to stop being a view.
+        if not isinstance(order, str) or order not in ("C", "F"):
+            return Traced(value_of(self)._replace(weak=None))
+        self._recorded.recorder.is_all_dense &= order == "C"
+        result: Any = ops.copy(self, order)
+        result._memory.is_dense |= order == "C"
+        return result  # type: ignore[no-any-return]
+
+    def _reshaped(self, shape: Any, order: str, flattens: bool) -> Any:
+        if order not in ("C", "F"):
+            raise untraceable(f"order={order!r}, which depends on strides,", 'use "C" or "F"')
+        self._recorded.recorder.is_all_dense &= order == "C"
+        result: Any = ops.reshape(self, shape, order)
+        new, old = result._recorded.value.shape, self._recorded.value.shape
+        is_dense = self._memory.is_dense and all(x.op == "reshape" for x in self._steps)
+        keeps_axes = [n for n in new if n != 1] == [n for n in old if n != 1]
+        if (is_dense and order == "C") or (keeps_axes and not flattens):
+            return as_view(result, self, step("reshape", new))
+        return as_unsure_view(result, self)
+
+    def _overwrite(self, value: Any) -> None:
+        memory, value = self._memory, self._lift(value)
+        others = [x for x in memory.kin or () if x is not memory]
+        if self._is_read_only or self._is_scalar:
+            raise untraceable("a write to a read-only array, or to er.trace's argument,", _USE_FUSE)
+        if any(x.is_argument for x in others):
+            raise untraceable("a write to what may or may not be a view of an argument", _USE_FUSE)
+        if not math.prod(self._recorded.value.shape):
+            return
+        if self._steps:
+            value_of(self)  # which refuses a spoilt one
+            self._recorded.recorder.wrote_a_part = True
+            value = written(Traced(memory.value), self._steps, value)
+        memory.value, memory.is_spoilt = value_of(value), False
+        memory.writes += 1
+        for other in others:
+            other.is_spoilt = True
+
+    def _is_same(self, other: "Traced") -> bool:
+        return are_same(value_of(self).value, value_of(other).value)
+
+    def _lend(self) -> NoReturn:
+        raise untraceable(
+            "indexing by a mask, whose result's shape depends on data,", "use np.where"
+        )
+
     def __erased_op__(
         self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...], out: Any
     ) -> Any:
         values = [value_of(x) if issubclass(type(x), Traced) else x for x in operands]
         results = [Traced(x) for x in self._recorded.recorder.record(op, values, attributes)]
-        if out is not None:
-            if len(results) > 1 or (results[0].shape, results[0].dtype) != (out.shape, out.dtype):
-                raise untraceable("an `out` of another shape or dtype", "use the op's return value")
-            return overwrite(out, results[0])
-        return results[0] if len(results) == 1 else tuple(results)
+        if out is None:
+            return results[0] if len(results) == 1 else tuple(results)
+        if len(results) > 1 or (results[0].shape, results[0].dtype) != (out.shape, out.dtype):
+            raise untraceable("an `out` of another shape or dtype", "use the op's return value")
+        self._lift(out)._overwrite(results[0])
+        return out
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        for operand in inputs:
+        for operand in (*inputs, *options.get("out", ())):
+            if isinstance(operand, Selection):
+                return NotImplemented
             if type(operand) is not Traced:
                 check_plain(operand, "a captured array", habits=False)
         return METHODS["__array_ufunc__"](self, ufunc, method, inputs, options)
 
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
+        return self._recorded.recorder.namespace
+
     def __pow__(self, exponent: Any) -> Any:
-        if self.dtype == bool and type(exponent) is int and exponent == 2 and not self._immutable:
+        if self.dtype == bool and type(exponent) is int and exponent == 2 and not self._is_scalar:
             return np.square(self)  # as an ndarray's operator does, which gives int8
         return super().__pow__(exponent)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        name = function.__name__
-        if name not in FUNCTIONS or function.__module__ != "numpy":
-            raise untraceable(
-                f"{function.__module__}.{name}", "docs/programs.md lists what can; call it outside"
-            )
+        if any(issubclass(kind, Selection) for kind in types):
+            return NotImplemented
+        path = f"{function.__module__}.{function.__name__}"
+        name = path.removeprefix("numpy.")
+        if name not in FUNCTIONS:
+            raise untraceable(path, _USE_FUSE)
         return invoke(f"np.{name}", FUNCTIONS[name], args, options)
 
     def __getattr__(self, name: str) -> Any:
@@ -109,7 +168,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
             )
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
-        raise untraceable(f".{name}", "docs/programs.md lists what can; use it outside")
+        raise untraceable(f".{name}", _USE_FUSE)
 
     def __getitem__(self, key: Any) -> Any:
         return METHODS["__getitem__"](self, key)
@@ -123,95 +182,78 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter([self[index] for index in range(len(self))])
+        return (self[index] for index in range(len(self)))
 
     def __copy__(self, *_: Any) -> Any:
-        return METHODS["copy"](self)
+        return METHODS["__copy__"](self)
 
     __deepcopy__ = __copy__
 
+    def _refusal(self, what: str, instead: str) -> ErasedError:
+        self._recorded.recorder.needed_a_value = True
+        return untraceable(what, instead)
+
     def __bool__(self) -> NoReturn:
-        raise untraceable("a branch on traced data", _NO_DATA)
+        raise self._refusal("a branch on traced data", _NO_DATA)
 
     def __index__(self, *_: Any) -> NoReturn:
-        raise untraceable("a Python number made from traced data", _NO_DATA)
+        raise self._refusal("a Python number made from traced data", _NO_DATA)
 
     __int__ = __float__ = __complex__ = __round__ = __contains__ = __index__
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        raise untraceable(
+        raise self._refusal(
             "an ndarray made from, or indexed by, traced data",
-            "drop np.asarray, use np.stack for np.array, np.zeros_like for an array to write to, "
-            "and er.ops.take to index a captured array",
+            "use np.stack for np.array, and er.ops.take to index a captured array",
         )
 
     def __repr__(self) -> str:
+        self._recorded.recorder.was_shown = True
         return f"<traced {self.dtype}{list(self._recorded.value.shape)}>"
 
 
 def invoke(name: str, rule: Callable[..., Any], args: Sequence[Any], options: Any) -> Any:
     """Call a rule, whose signature has only the arguments that it follows faithfully."""
     try:
-        return rule(*args, **{k: v for k, v in options.items() if k != "out" or v is not None})
+        return rule(*args, **options)
     except TypeError as error:
         if isinstance(error, ErasedError):
             raise
         reason = re.sub(r"^\S+\(\) ", "when traced, it ", str(error))  # without the rule's name
-        raise untraceable(
-            f"this form of {name} ({reason})", "docs/programs.md lists the forms that can"
-        ) from None
+        raise untraceable(f"this form of {name} ({reason})", _USE_FUSE) from None
 
 
 def value_of(array: Traced) -> Recorded:
     """An array's value now."""
-    if array._seen_writes != array._memory.writes:
-        raise untraceable(
-            "reading an array after a write to a view of the same memory",
-            "write `y = y + ...`, or `y[key] = y[key] + ...`, for `+=`",
-        )
+    memory = array._memory
+    if memory.is_spoilt:
+        raise untraceable("reading an array after a write to what may be a view of it", _USE_FUSE)
+    if array._seen_writes != memory.writes:
+        array._recorded = seen_through(Traced(memory.value), array._steps)._recorded
+        array._seen_writes = memory.writes
     return array._recorded
 
 
-def as_view(result: Any, base: Traced, read_only: bool = False) -> Any:
-    """`result`, which in NumPy may be a view of `base`. A scalar has none."""
-    if base._immutable and not read_only:
+def as_view(result: Any, base: Traced, last: Step, read_only: bool = False) -> Any:
+    """`result`, which is what `last` gets from `base`, as a view of that. A scalar has none."""
+    if base._is_scalar and not read_only:
         return as_result(result)
     result._memory, result._seen_writes = base._memory, base._memory.writes
-    if read_only:  # NumPy refuses a write through it, and we refuse any to the same memory
-        base._memory.read_only = True
+    result._steps, result._is_read_only = (*base._steps, last), read_only or base._is_read_only
     return result
 
 
-def as_result(result: Any) -> Any:
-    """`result`, which NumPy would make a scalar if it is 0-d."""
-    result._immutable = not result.ndim
+def as_unsure_view(result: Any, base: Traced) -> Any:
+    """`result`, which NumPy may make a view of `base`, or a copy."""
+    if base._is_scalar:
+        return as_result(result)
+    kin = base._memory.kin = base._memory.kin or [base._memory]
+    result._memory.kin, result._memory.is_dense = kin, False
+    result._is_read_only = base._is_read_only
+    kin.append(result._memory)
     return result
 
 
-def like_source(result: Any, source: Traced) -> Any:
-    """`result`, a new value that is a scalar if `source` is."""
-    return as_result(result) if source._immutable else result
-
-
-def overwrite(dest: Any, result: Any) -> Any:
-    """`dest[...] = result`, of the same shape and dtype."""
-    if not isinstance(dest, Traced):
-        raise untraceable(
-            "a write to an outside array", "write `y = y + ...`, or start from np.zeros_like(x)"
-        )
-    if dest._memory.read_only or dest._immutable:
-        raise untraceable(
-            "a write to an argument, or to something broadcast",
-            "return the new value, and name it in fuse(inplace=...)",
-        )
-    dest._memory.writes += 1
-    dest._recorded, dest._seen_writes = value_of(result), dest._memory.writes
-    return dest
-
-
-def lift(operand: Any, like: Traced) -> Traced:
-    """Any operand as a traced array, with a dtype of its own."""
-    if not isinstance(operand, Traced):
-        check_plain(operand, "a captured array", habits=False)
-        return Traced(like._recorded.recorder.capture(operand), read_only=True)
-    return FUNCTIONS["copy"](operand) if operand._recorded.weak else operand
+def viewed(base: Traced, last: Step, read_only: bool = False) -> Any:
+    """The view that `last` gets from `base`."""
+    return as_view(last.get(base), base, last, read_only)

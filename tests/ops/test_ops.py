@@ -334,7 +334,7 @@ def test_ops_behave_as_functions():
 
 def test_keys_with_one_python_hash_are_both_kept():
     traces = []
-    fused = er.fuse(lambda x, axes: traces.append(axes) or x.sum(axes), static=("axes",))
+    fused = er.fuse(lambda x, axes: traces.append(axes) or x.sum(axes), static="axes", strict=True)
     for axes in [(-1,), (-2,)] * 3:
         assert_same(fused(CUBE, axes), CUBE.sum(axes))
     assert len(traces) == 2

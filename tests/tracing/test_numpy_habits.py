@@ -47,7 +47,7 @@ def test_a_numpy_integer_is_an_integer(text):
     expected = function(x, int)
     for name in INTEGER:
         kind = np.dtype(name).type
-        got = er.fuse(function)(x, kind)
+        got = er.fuse(function, strict=True)(x, kind)
         np.testing.assert_allclose(got, expected, 1e-14, strict=True, err_msg=name)
 
 
@@ -85,15 +85,16 @@ def test_a_write_reaches_just_what_it_does_in_numpy(text):
         written += 1
         return names[read]
 
-    fused, names = er.fuse(function), ("source", "result")
+    fused, strict, names = er.fuse(function), er.fuse(function, strict=True), ("source", "result")
     for x, target, read in itertools.product(
         [np.arange(6).reshape(2, 3), np.array(2.0), np.float64(2), np.int32(2)], names, names
     ):
         if "(), ()" in text and not x.ndim:  # NumPy refuses it
             continue
         expected = function(x, target, read)
+        assert_same(fused(x, target, read), expected)
         try:
-            assert_same(fused(x, target, read), expected)
+            assert_same(strict(x, target, read), expected)
         except er.ProgramError:
             assert text in VIEWS and isinstance(x, np.ndarray) and target != read
 
@@ -117,9 +118,10 @@ def test_axes_of_a_0_d_value(text, axis):
     fused = er.fuse(function, static="a")
     try:
         expected = function(z, axis)
-    except (np.exceptions.AxisError, TypeError):
-        with pytest.raises(er.ShapeError):
+    except (np.exceptions.AxisError, TypeError) as error:
+        with pytest.raises(er.ShapeError) as caught:
             fused(z, axis)
+        assert isinstance(caught.value, type(error)) and str(caught.value) == str(error)
     else:
         assert_same(fused(z, axis), expected)
 
@@ -155,7 +157,7 @@ def test_a_ufunc_is_not_known_by_its_name():
 
     for ufunc in (Impostor(), np.frompyfunc(divide, 2, 1)):
         with pytest.raises(er.ProgramError, match="ufunc divide"):
-            er.fuse(lambda x, ufunc: ufunc(x, x))(np.ones(2), ufunc)
+            er.fuse(lambda x, ufunc: ufunc(x, x), strict=True)(np.ones(2), ufunc)
 
 
 def test_numpys_functions_under_a_profiler():

@@ -55,6 +55,8 @@ cpdef cnp.ndarray as_array(operand, str where, bint writes=False):
         raise LayoutError(
             f"{where} needs to be writable; got a {type(operand).__name__}, which gives only a copy"
         )
+    if copied and not isinstance(operand, np.generic):  # so that no later write is lost
+        cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
     return array
 
 

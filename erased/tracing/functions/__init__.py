@@ -1,3 +1,16 @@
-"""What NumPy's functions mean on traced arrays, in terms of `erased.ops`, by topic."""
+"""What NumPy's functions mean on stand-ins, in terms of `erased.ops`, by topic."""
 
-from erased.tracing.functions import arithmetic, assembly, reductions, shapes, subscripts, ufuncs  # noqa: F401
+from erased.tracing.functions import (  # noqa: F401
+    arithmetic,
+    assembly,
+    creation,
+    differences,
+    float_parts,
+    missing_values,
+    products,
+    reductions,
+    shapes,
+    subscripts,
+    ufunc_methods,
+    ufuncs,
+)

@@ -1,23 +1,19 @@
-"""Functions that put a new array together: joins, pads, selections and fills."""
+"""Functions that put a new array together: joins, repeats, pads and selections."""
 
-import itertools
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from erased import ops
-from erased.dtypes import as_dtype, rounded
 from erased.errors import ShapeError
+from erased.layout import as_integers
 from erased.lowering.checks import as_axis
-from erased.ops.intake import is_weak
-from erased.tracing.functions.rules import as_type, lifted, rule
-from erased.tracing.recorder import source_line, untraceable
-from erased.tracing.traced import (
-    FUNCTIONS,
-    as_result,
-    lift,
-)
+from erased.tracing.functions.rules import along, between, lifted, rule, unsupported
+from erased.tracing.recorder import source_line
+from erased.tracing.stand_ins import as_result
 
 
 @rule("concat")
@@ -32,46 +28,105 @@ def _stack(arrays: Sequence[Any], axis: int = 0) -> Any:
     return ops.stack(lifted(*arrays), axis)
 
 
-def _between(a: Any, axis: int, start: Any, stop: Any) -> Any:
-    return a[(slice(None),) * as_axis(axis, a.ndim, source_line()) + (slice(start, stop),)]
+@rule()
+def _hstack(tup: Sequence[Any]) -> Any:
+    arrays = [np.atleast_1d(x) for x in lifted(*tup)]
+    return _concatenate(arrays, 0 if arrays[0].ndim == 1 else 1)
 
 
 @rule()
-def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
-    extent, cuts = ary.shape[as_axis(axis, ary.ndim, source_line())], indices_or_sections
-    if np.ndim(cuts) == 0:
-        cuts = int(cuts)
-        if cuts < 1 or extent % cuts:
-            raise ShapeError(
-                f"{source_line()}: split needs a count that divides {extent}; got {cuts}"
-            )
-        cuts = [extent // cuts * n for n in range(1, cuts)]
-    return [_between(ary, axis, *ends) for ends in itertools.pairwise([0, *cuts, extent])]
+def _vstack(tup: Sequence[Any]) -> Any:
+    return _concatenate([np.atleast_2d(x) for x in lifted(*tup)])
+
+
+@rule()
+def _column_stack(tup: Sequence[Any]) -> Any:
+    return _concatenate([x if x.ndim > 1 else x.reshape(-1, 1) for x in lifted(*tup)], 1)
+
+
+@rule()
+def _append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return _concatenate([arr, values], axis)
+
+
+def _repeated(a: Any, apart: Sequence[int], grown: Sequence[int], shape: Sequence[int]) -> Any:
+    return ops.reshape(ops.broadcast_to(ops.reshape(a, apart), grown), shape)
+
+
+@rule()
+def _tile(A: Any, reps: Any) -> Any:
+    reps = as_integers(reps, source_line())
+    rank = max(A.ndim, len(reps))
+    pairs = list(zip(*[(1,) * (rank - len(x)) + x for x in (reps, A.shape)], strict=True))
+    apart = [extent for _, n in pairs for extent in (1, n)]
+    return _repeated(A, apart, [n for pair in pairs for n in pair], [*map(math.prod, pairs)])
+
+
+@rule()
+def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    a, axis = (a.ravel(), 0) if axis is None else (a, as_axis(axis, a.ndim, source_line()))
+    head, extent, tail = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
+    count = operator.index(repeats)
+    return _repeated(
+        a, (*head, extent, 1, *tail), (*head, extent, count, *tail), (*head, extent * count, *tail)
+    )
+
+
+@rule()
+def _meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> Any:
+    axes = {"ij": range(len(xi)), "xy": [1, 0, *range(2, len(xi))] if xi[1:] else [0]}[indexing]
+    grids = [along(x, axis, len(xi)) for x, axis in zip(lifted(*xi), axes, strict=True)]
+    shape = np.broadcast_shapes(*[x.shape for x in grids])
+    return tuple([ops.broadcast_to(x, x.shape if sparse else shape) for x in grids])
 
 
 @rule()
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return ops.reshape(_roll(a.ravel(), shift, 0), a.shape)
-    a = FUNCTIONS["copy"](a)
-    for places, along in np.broadcast(shift, axis):
-        cut = -int(places) % max(1, a.shape[as_axis(along, a.ndim, source_line())])
-        a = ops.concatenate([_between(a, along, cut, None), _between(a, along, 0, cut)], along)
-    return a
+    result = a
+    for places, each in np.broadcast(shift, axis):
+        if cut := -int(places) % max(1, a.shape[as_axis(each, a.ndim, source_line())]):
+            parts = [between(result, each, cut, None), between(result, each, 0, cut)]
+            result = ops.concatenate(parts, int(each))
+    return a._copied("K") if result is a else result
+
+
+def _borders(a: Any, axis: int, low: int, high: int, mode: str) -> tuple[Any, Any]:
+    extent = a.shape[axis]
+    if mode == "edge":
+        edges = between(a, axis, 0, 1), between(a, axis, -1, None)
+        return _repeat(edges[0], low, axis), _repeat(edges[1], high, axis)
+    skipped = mode == "reflect"
+    if max(low, high) > extent - skipped:
+        raise unsupported("a pad that is wider than the array")
+    if mode == "wrap":
+        return between(a, axis, extent - low, None), between(a, axis, 0, high)
+    mirrored = between(a, axis, None, None, -1)
+    stop = extent - skipped
+    return between(mirrored, axis, stop - low, stop), between(
+        mirrored, axis, skipped, skipped + high
+    )
 
 
 @rule()
-def _pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
-    if mode != "constant" or np.ndim(constant_values):
-        raise untraceable("np.pad with another mode, or several values,", "use np.concatenate")
+def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> Any:
+    fill = options.pop("constant_values", 0) if mode == "constant" else 0
+    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric") or np.ndim(fill) or options:
+        raise unsupported("np.pad with this mode, or with several values,")
     widths = np.broadcast_to(pad_width, (array.ndim, 2))
-    if widths.min(initial=0) < 0:
+    if widths.min(initial=0) < 0 or widths.dtype.kind not in "iu":
         raise ShapeError(
             f"{source_line()}: np.pad needs widths that are not negative; got {pad_width}"
         )
-    return ops.pad(
-        array, ops.convert(lift(constant_values, array), array.dtype), *widths.T.tolist()
-    )
+    if mode == "constant":
+        return ops.pad(array, ops.convert(array._lift(fill), array.dtype), *widths.T.tolist())
+    result = array._copied("K")
+    for axis, (low, high) in enumerate(widths.tolist()):
+        if low or high:
+            before, after = _borders(result, axis, low, high, mode)
+            result = ops.concatenate([before, result, after], axis)
+    return result
 
 
 def _as_matrix(m: Any) -> Any:
@@ -89,6 +144,15 @@ def _triu(m: Any, k: int = 0) -> Any:
 
 
 @rule()
+def _diag(v: Any, k: int = 0) -> Any:
+    if v.ndim == 2:
+        return v.diagonal(k)
+    if v.ndim != 1 or k:
+        raise unsupported("this diag")
+    return ops.embed_diag(v, 0, 1)
+
+
+@rule()
 def _take(a: Any, indices: Any, axis: Any = None) -> Any:
     return as_result(ops.take(a, indices, axis))
 
@@ -96,20 +160,3 @@ def _take(a: Any, indices: Any, axis: Any = None) -> Any:
 @rule()
 def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     return ops.take_along_axis(arr, indices, axis)
-
-
-@rule()
-def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    dtype = as_dtype(a.dtype if dtype is None else dtype)
-    fill = lift(rounded(fill_value, dtype)[()] if is_weak(fill_value) else fill_value, a)
-    return ops.broadcast_to(as_type(fill, dtype), a.shape if shape is None else shape)
-
-
-@rule("empty_like")
-def _zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return _full_like(a, 0, dtype, shape=shape)
-
-
-@rule()
-def _ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return _full_like(a, 1, dtype, shape=shape)

@@ -10,29 +10,88 @@ from erased import ops
 from erased.dtypes import as_dtype, name_of
 from erased.lowering.checks import as_axes
 from erased.op_table import working_dtype
-from erased.tracing.functions.rules import as_type, rule
-from erased.tracing.recorder import source_line
-from erased.tracing.traced import Traced, as_result
+from erased.tracing.functions.rules import as_type, lifted, rule, stored, unsupported
+from erased.tracing.stand_ins import StandIn, as_result
+
+_JOINS = {"sum": ops.add, "prod": ops.multiply, "max": ops.maximum, "min": ops.minimum}
 
 
-def _define_reduction(name: str, op: Callable[..., Any], *aliases: str) -> None:
-    def widening(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-        return as_result(op(a, axis, keepdims, dtype))
+def neutral(name: str, dtype: np.dtype[Any]) -> Any:
+    """The element that a reduction can take in without a change."""
+    if name not in ("max", "min") or dtype.kind == "b":
+        return dtype.type(name in ("prod", "all", "min"))
+    if dtype.kind not in "iu":
+        return dtype.type(-np.inf if name == "max" else np.inf)
+    return dtype.type(np.iinfo(dtype).min if name == "max" else np.iinfo(dtype).max)
 
-    def plain(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return as_result(op(a, axis, keepdims))
 
-    function: Callable[..., Any] = widening if name in ("sum", "prod") else plain
+def _mask_for(a: Any, where: Any) -> Any:
+    mask = a._lift(where)
+    if mask.dtype != bool:
+        raise unsupported("a `where` that is not bool")
+    return ops.broadcast_to(mask, a.shape)
+
+
+def _reduced(name: str, a: Any, axis: Any, keepdims: bool, options: dict[str, Any]) -> Any:
+    """`options` are NumPy's `dtype`, `initial` and `where`."""
+    where, initial = options.pop("where"), options.pop("initial", None)
+    if where is not True:
+        if name in ("max", "min") and initial is None:
+            raise unsupported("`where` without `initial`")
+        a = ops.select(_mask_for(a, where), a, neutral(name, a.dtype))
+    result = getattr(ops, f"reduce_{name}")(a, axis, keepdims, **options)
+    if initial is not None:
+        result = _JOINS[name](result, ops.reshape(stored(initial, result.dtype, a), ()))
+    return as_result(result)
+
+
+def _define_reduction(name: str, *aliases: str) -> None:
+    def widening(
+        a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False,
+        initial: Any = None, where: Any = True,
+    ) -> Any:  # fmt: skip
+        options = {"dtype": dtype, "initial": initial, "where": where}
+        return _reduced(name, a, axis, keepdims, options)
+
+    def extreme(
+        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+    ) -> Any:
+        return _reduced(name, a, axis, keepdims, {"initial": initial, "where": where})
+
+    def logical(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
+        return _reduced(name, a, axis, keepdims, {"where": where})
+
+    function: Callable[..., Any] = (
+        widening if name in ("sum", "prod") else extreme if name in _JOINS else logical
+    )
     function.__name__ = f"_{name}"
     rule(*aliases)(function)
 
 
 for _name in ("sum", "prod", "all", "any"):
-    _define_reduction(_name, getattr(ops, f"reduce_{_name}"))
-_define_reduction("max", ops.reduce_max, "amax")
-_define_reduction("min", ops.reduce_min, "amin")
-_define_reduction("argmax", ops.argmax)
-_define_reduction("argmin", ops.argmin)
+    _define_reduction(_name)
+_define_reduction("max", "amax")
+_define_reduction("min", "amin")
+
+
+@rule()
+def _argmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return as_result(ops.argmax(a, axis, keepdims))
+
+
+@rule()
+def _argmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return as_result(ops.argmin(a, axis, keepdims))
+
+
+@rule()
+def _ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return np.subtract(a.max(axis, keepdims=keepdims), a.min(axis, keepdims=keepdims))
+
+
+@rule()
+def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return as_result(ops.reduce_sum(as_type(a, bool), axis, keepdims))
 
 
 def _moment_dtypes(a: Any, dtype: Any) -> tuple[Any, Any]:
@@ -41,32 +100,62 @@ def _moment_dtypes(a: Any, dtype: Any) -> tuple[Any, Any]:
     return result, working_dtype(name_of(result)) or result
 
 
-def _count(a: Any, axis: Any) -> int:
-    return math.prod([a.shape[n] for n in as_axes(axis, a.ndim, f"{source_line()}: axis")])
+def _count(a: Any, axis: Any, keepdims: bool, where: Any, dtype: Any) -> Any:
+    if where is True:
+        return math.prod([a.shape[n] for n in as_axes(axis, a.ndim, "axis")])
+    return ops.convert(ops.reduce_sum(_mask_for(a, where), axis, keepdims), dtype)
 
 
 @rule()
-def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+def _mean(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Any:
     result, working = _moment_dtypes(a, dtype)
-    return as_result(as_type(ops.reduce_sum(a, axis, keepdims, working) / _count(a, axis), result))
+    total = _reduced("sum", a, axis, keepdims, {"dtype": working, "where": where})
+    count = _count(a, axis, keepdims, where, total.dtype)
+    return as_result(as_type(ops.divide(total, count), result))
 
 
 @rule()
 def _var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
-) -> Any:
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False,
+    where: Any = True, correction: float | None = None,
+) -> Any:  # fmt: skip
     result, working = _moment_dtypes(a, dtype)
-    deviation = a - _mean(a, axis, working, keepdims=True)
+    deviation: Any = ops.subtract(a, _mean(a, axis, working, keepdims=True, where=where))
     if deviation.dtype.kind == "c":
         deviation, result = ops.abs(deviation), np.finfo(result).dtype if dtype is None else result
+    if where is not True:
+        deviation = ops.select(where, deviation, 0)
     total = ops.reduce_sum_squares(deviation, axis, keepdims)
-    ddof = ddof if isinstance(ddof, Traced) else np.asarray(ddof).item()
-    return as_result(as_type(total / max(_count(a, axis) - ddof, 0), result))
+    ddof = ddof if correction is None else correction
+    ddof = ddof if isinstance(ddof, StandIn) else np.asarray(ddof).item()
+    count = _count(a, axis, keepdims, where, total.dtype) - ddof
+    count = ops.maximum(count, 0) if isinstance(count, StandIn) else max(count, 0)
+    return as_result(as_type(ops.divide(total, count), result))
 
 
 @rule()
 def _std(*arguments: Any, **options: Any) -> Any:
     return np.sqrt(_var(*arguments, **options))
+
+
+@rule()
+def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    if weights is None:
+        return _mean(a, axis, keepdims=keepdims)
+    a, weights = lifted(a, weights)
+    dtype = np.result_type(a.dtype, weights.dtype, *["f8"] * (a.dtype.kind in "biu"))
+    if weights.shape != a.shape:
+        (along,) = as_axes(axis, a.ndim, "axis")
+        if weights.shape != (a.shape[along],):
+            raise unsupported("weights of this shape")
+        weights = ops.reshape(weights, [-1 if n == along else 1 for n in range(a.ndim)])
+    weights = as_type(weights, dtype)
+    total: Any = ops.reduce_sum(weights, axis, keepdims)
+    one = ops.floor_divide(1, ops.convert(total != 0, "int8"))  # NumPy too refuses a sum of zero
+    weighed = ops.reduce_sum(ops.multiply(a, weights), axis, keepdims)
+    return as_result(ops.divide(weighed, ops.multiply(total, one)))
 
 
 @rule()
@@ -77,3 +166,10 @@ def _cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 @rule()
 def _cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return ops.cumprod(a, axis, dtype=dtype)
+
+
+@rule()
+def _cumulative_sum(x: Any, *, axis: Any = None, dtype: Any = None) -> Any:
+    if axis is None and x.ndim > 1:
+        raise unsupported("cumulative_sum with no axis")
+    return ops.cumsum(x, axis, dtype=dtype)

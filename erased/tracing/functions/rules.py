@@ -6,31 +6,56 @@ from typing import Any, TypeVar
 import numpy as np
 
 from erased import ops
+from erased._kernels.runtime.float_mode import DefaultFloatMode
+from erased.dtypes import DType, rounded
+from erased.lowering.checks import as_axis
 from erased.tracing.recorder import untraceable
-from erased.tracing.traced import FUNCTIONS, METHODS, Traced, as_view, lift
+from erased.tracing.stand_ins import FUNCTIONS, METHODS, VIEWS, StandIn
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
+# Methods whose arguments, or whose meaning, are not those of the function of the same name.
+_OWN_METHODS = ("reshape", "transpose", "copy")
 
 
-def rule(*aliases: str) -> Callable[[Rule], Rule]:
+def rule(*aliases: str, views: bool = False) -> Callable[[Rule], Rule]:
     """Register `_name` for `np.name`, for the method if an ndarray has one, and for `aliases`."""
 
     def register(function: Rule) -> Rule:
-        for name in (function.__name__[1:], *aliases):
-            FUNCTIONS[name] = function
-            if callable(getattr(np.ndarray, name, None)):
-                METHODS[name] = function
+        def with_out(*args: Any, out: Any = None, **options: Any) -> Any:
+            result = function(*args, **options)
+            return result if out is None else delivered(result, out)
+
+        own = function.__name__[1:]
+        for name in (own, *aliases) if hasattr(np, own) else aliases:
+            FUNCTIONS[name] = with_out
+            if callable(getattr(np.ndarray, name, None)) and name not in _OWN_METHODS:
+                METHODS[name] = with_out
+            if views:
+                VIEWS.add(name)
         return function
 
     return register
 
 
+def unsupported(what: str) -> Exception:
+    """The error for a form of a function that only NumPy can run."""
+    return untraceable(what, "er.fuse without strict= runs it")
+
+
+def delivered(result: Any, out: Any) -> Any:
+    """`out`, once it holds a result of its own dtype and shape."""
+    if not isinstance(out, StandIn) or (result.dtype, result.shape) != (out.dtype, out.shape):
+        raise unsupported("an `out` of another shape or dtype, or from outside,")
+    out._overwrite(result)
+    return out
+
+
 def lifted(*operands: Any) -> list[Any]:
-    """All as traced arrays."""
-    like = next((x for x in operands if isinstance(x, Traced)), None)
+    """All as stand-ins."""
+    like = next((x for x in operands if isinstance(x, StandIn)), None)
     if like is None:
         raise untraceable("traced data in this argument", "name it in fuse(static=...)")
-    return [lift(x, like) for x in operands]
+    return [like._lift(x) for x in operands]
 
 
 def as_type(x: Any, dtype: Any) -> Any:
@@ -38,6 +63,35 @@ def as_type(x: Any, dtype: Any) -> Any:
     return x if x.dtype == dtype else ops.convert(x, dtype)
 
 
-def viewed(op: Callable[..., Any], a: Any, *attributes: Any) -> Any:
-    """An op whose result is a view in NumPy."""
-    return as_view(op(a, *attributes), a)
+def as_inexact(x: Any) -> Any:
+    """As the float dtype that a ufunc would choose."""
+    return x if x.dtype.kind not in "biu" else ops.convert(x, np.result_type(x.dtype, np.float16))
+
+
+def stored(value: Any, dtype: DType, like: Any) -> Any:
+    """What assigning `value` to an array of `dtype` would store."""
+    if isinstance(value, np.generic | int | float | complex) and not isinstance(value, StandIn):
+        item = np.empty((), dtype)
+        with DefaultFloatMode(), np.errstate(all="ignore"):
+            item[()] = value
+        return like._lift(item[()])
+    if isinstance(value, list | tuple):
+        return like._lift(rounded(value, dtype))
+    is_number, value = value.__class__ in (int, float), like._lift(value)  # a run-time one
+    if value.dtype.kind == "c" and dtype.kind not in "cb":
+        raise unsupported("storing complex numbers in a real array")
+    return (
+        ops.convert(value, dtype, True)
+        if is_number and dtype.kind in "iu"
+        else as_type(value, dtype)
+    )
+
+
+def between(a: Any, axis: int, start: Any, stop: Any, step: Any = None) -> Any:
+    """A slice along one axis."""
+    return a[(slice(None),) * as_axis(axis, a.ndim, "axis") + (slice(start, stop, step),)]
+
+
+def along(x: Any, axis: int, rank: int) -> Any:
+    """A vector, turned to lie along one axis."""
+    return x.reshape([-1 if n == axis else 1 for n in range(rank)])

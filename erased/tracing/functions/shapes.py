@@ -1,41 +1,54 @@
-"""Functions that give another view of the same elements, and plain copies."""
+"""Functions that give another view of the same elements, and plain copies.
 
+A stand-in that has a layout leaves the rules for `views` aside, and has NumPy work those out.
+"""
+
+import itertools
 from typing import Any
+
+import numpy as np
 
 from erased import ops
 from erased.errors import ShapeError
 from erased.layout import as_integers
-from erased.lowering.checks import as_axes, as_axis, is_axis_of_scalar
-from erased.tracing.functions.rules import rule, viewed
-from erased.tracing.recorder import source_line, untraceable
-from erased.tracing.traced import FUNCTIONS, METHODS, as_view, like_source
+from erased.lowering.checks import as_axes, as_axis, is_axis_of_scalar, one_of
+from erased.tracing.functions.rules import between, rule
+from erased.tracing.memory import Step, step
+from erased.tracing.recorder import source_line
+from erased.tracing.stand_ins import FUNCTIONS, METHODS, StandIn, like_source
+from erased.tracing.traced import Traced, viewed
 
 
 @rule()
 def _reshape(a: Any, shape: Any, order: str = "C") -> Any:
-    if order not in ("C", "F"):
-        raise untraceable(f"order={order!r}, which depends on strides,", 'use "C" or "F"')
-    return viewed(ops.reshape, a, shape, order)
+    return a._reshaped(shape, order, False)
 
 
 @rule()
 def _ravel(a: Any, order: str = "C") -> Any:
-    return _reshape(a, -1, order)
+    return a._reshaped(-1, order, True)
 
 
-@rule("permute_dims")
+@rule("permute_dims", views=True)
 def _transpose(a: Any, axes: Any = None) -> Any:
-    return viewed(ops.transpose, a, range(a.ndim)[::-1] if axes is None else axes)
+    a._recorded.recorder.is_all_dense &= a.ndim < 2
+    perm = range(a.ndim)[::-1] if axes is None else as_integers(axes, source_line())
+    return viewed(a, step("transpose", perm))
 
 
-@rule()
+@rule(views=True)
 def _swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     perm, (i, j) = list(range(a.ndim)), (as_axis(n, a.ndim, source_line()) for n in (axis1, axis2))
     perm[i], perm[j] = j, i
     return _transpose(a, perm)
 
 
-@rule()
+@rule("linalg.matrix_transpose", views=True)
+def _matrix_transpose(x: Any) -> Any:
+    return _swapaxes(x, -1, -2)
+
+
+@rule(views=True)
 def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
     sources, places = (as_axes(axes, a.ndim, source_line()) for axes in (source, destination))
     perm = [axis for axis in range(a.ndim) if axis not in sources]
@@ -44,7 +57,7 @@ def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
     return _transpose(a, perm)
 
 
-@rule()
+@rule(views=True)
 def _squeeze(a: Any, axis: Any = None) -> Any:
     axis = None if is_axis_of_scalar(axis, a.ndim) else axis
     axes = [n for n in as_axes(axis, a.ndim, source_line()) if axis is not None or a.shape[n] == 1]
@@ -55,27 +68,86 @@ def _squeeze(a: Any, axis: Any = None) -> Any:
     return _reshape(a, [extent for n, extent in enumerate(a.shape) if n not in axes])
 
 
-@rule()
+@rule(views=True)
 def _expand_dims(a: Any, axis: Any) -> Any:
     rank, extents = a.ndim + len(as_integers(axis, source_line())), iter(a.shape)
     axes = as_axes(axis, rank, source_line())
     return _reshape(a[...], [1 if n in axes else next(extents) for n in range(rank)])
 
 
-@rule()
+@rule(views=True)
+def _atleast_1d(a: Any) -> Any:
+    return a if a.ndim else a[None]
+
+
+@rule(views=True)
+def _atleast_2d(a: Any) -> Any:
+    return a if a.ndim > 1 else _atleast_1d(a)[None]
+
+
+@rule(views=True)
 def _broadcast_to(array: Any, shape: Any) -> Any:
-    return as_view(ops.broadcast_to(array, shape), array, read_only=True)
+    return viewed(array, step("broadcast_to", as_integers(shape, source_line())), read_only=True)
+
+
+@rule(views=True)
+def _flip(m: Any, axis: Any = None) -> Any:
+    axes = as_axes(axis, m.ndim, source_line())
+    return viewed(m, step("reverse", axes)) if m.ndim else m[()]
+
+
+@rule(views=True)
+def _flipud(m: Any) -> Any:
+    return _flip(m, 0)
+
+
+@rule(views=True)
+def _fliplr(m: Any) -> Any:
+    return _flip(m, 1)
+
+
+@rule(views=True)
+def _diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    a = _moveaxis(a, (axis1, axis2), (-2, -1))[..., max(0, -offset) :, max(0, offset) :]
+    return viewed(a, step("extract_diag", -2, -1), read_only=True)
+
+
+@rule(views=True)
+def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    extent, cuts = ary.shape[as_axis(axis, ary.ndim, source_line())], indices_or_sections
+    if np.ndim(cuts) == 0:
+        cuts = int(cuts)
+        if cuts < 1 or extent % cuts:
+            raise ShapeError(
+                f"{source_line()}: split needs a count that divides {extent}; got {cuts}"
+            )
+        cuts = [extent // cuts * n for n in range(1, cuts)]
+    return [between(ary, axis, *ends) for ends in itertools.pairwise([0, *cuts, extent])]
+
+
+@rule("lib.stride_tricks.sliding_window_view", views=True)
+def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    axes = range(x.ndim) if axis is None else as_integers(axis, source_line())
+    windows = [
+        (as_axis(along, x.ndim, source_line()), width)
+        for along, width in zip(axes, as_integers(window_shape, source_line()), strict=True)
+    ]
+
+    def stacked(x: Any) -> Any:
+        for along, width in windows:
+            count = x.shape[along] - width + 1
+            if count < 1:
+                raise ShapeError(f"{source_line()}: a window of {width} is wider than its axis")
+            x = ops.stack([between(x, along, n, n + count) for n in range(width)], -1)
+        return x
+
+    x._recorded.recorder.copied_a_view, x._recorded.recorder.is_all_dense = True, False
+    return viewed(x, Step(stacked), read_only=True)
 
 
 @rule()
 def _copy(a: Any, order: str = "K") -> Any:
-    # Values never change, so a copy only has to stop being a view.
-    return ops.copy(a, order) if order in ("C", "F") else ops.reshape(a, a.shape)
-
-
-@rule()
-def _flip(m: Any, axis: Any = None) -> Any:
-    return viewed(ops.reverse, m, axis) if m.ndim or axis is not None else m[()]
+    return a._copied(one_of(order, tuple("CFKA"), "order"))
 
 
 def _spread(arguments: tuple[Any, ...]) -> Any:
@@ -83,12 +155,43 @@ def _spread(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 else arguments
 
 
-FUNCTIONS.update(shape=lambda a: a.shape, ndim=lambda a: a.ndim, size=lambda a: a.size)
+def _part(name: str, val: Traced) -> Any:
+    def put(whole: Any, part: Any) -> Any:
+        return ops.complex(*((part, whole.imag) if name == "real" else (whole.real, part)))
+
+    if val.dtype.kind == "c":
+        return viewed(val, Step(getattr(ops, name), put))
+    if name == "real":
+        return val
+    return like_source(Traced(ops.imag(val)._recorded, read_only=True), val)  # type: ignore[attr-defined]
+
+
+def _described(x: Any) -> Any:
+    """Something with no data that promotes as `x` does."""
+    if not isinstance(x, StandIn):
+        return x
+    kind: type = x.__class__
+    return kind() if kind in (bool, int, float) else x.dtype
+
+
+FUNCTIONS.update(
+    shape=lambda a: a.shape,
+    ndim=lambda a: a.ndim,
+    size=lambda a, axis=None: a.size if axis is None else a.shape[axis],
+    iscomplexobj=lambda x: x.dtype.kind == "c",
+    isrealobj=lambda x: x.dtype.kind != "c",
+    result_type=lambda *xs: np.result_type(*map(_described, xs)),
+    real=lambda val: val.real,
+    imag=lambda val: val.imag,
+)
 METHODS.update(
-    reshape=lambda a, *shape, order="C": _reshape(a, _spread(shape), order),
+    reshape=lambda a, first, *more, order="C": _reshape(a, _spread((first, *more)), order),
     transpose=lambda a, *axes: _transpose(a, _spread(axes) if axes else None),
-    copy=lambda a, order="K": like_source(_copy(a, order), a),
+    copy=lambda a, order="C": like_source(_copy(a, order), a),
+    __copy__=lambda a: like_source(_copy(a), a),
     flatten=lambda a, order="C": _copy(_ravel(a, order)),
     T=_transpose,
-    mT=lambda a: _swapaxes(a, -1, -2),
+    mT=_matrix_transpose,
+    real=lambda a: _part("real", a),
+    imag=lambda a: _part("imag", a),
 )

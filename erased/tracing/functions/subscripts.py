@@ -1,33 +1,35 @@
-"""What `x[key]` and `x[key] = value` mean on a traced array."""
+"""What `x[key]`, `x[key] = value` and `ufunc.at` mean on a stand-in."""
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from erased import ops
-from erased.dtypes import rounded
 from erased.errors import OutOfBoundsError, ShapeError
 from erased.lowering.checks import broadcast_shape
-from erased.ops.intake import is_weak
-from erased.tracing.recorder import source_line, untraceable
-from erased.tracing.traced import METHODS, Traced, as_result, as_view, lift, overwrite
+from erased.tracing.functions.masks import Masked, store_where
+from erased.tracing.functions.rules import stored, unsupported
+from erased.tracing.memory import Step, step
+from erased.tracing.recorder import source_line
+from erased.tracing.stand_ins import METHODS, Selection, StandIn, as_result
+from erased.tracing.traced import Traced, as_view, viewed
 
 
-def _entries(x: Traced, key: Any) -> list[Any]:
+def _entry(x: Any, entry: Any) -> Any:
+    if entry is None or entry is ... or isinstance(entry, slice):
+        return entry
+    if issubclass(type(entry), int | np.integer) and type(entry) is not bool:
+        return operator.index(entry)
+    entry = x._lift(entry)
+    if entry.dtype.kind not in "iu" and (entry.size or entry.dtype == bool):
+        raise unsupported(f"this indexing by {entry.dtype}, whose shape may depend on data,")
+    return entry
+
+
+def _entries(x: Any, key: Any) -> list[Any]:
     """The key, with an entry for each axis, and with None and `...` left where they stand."""
-    entries = []
-    for entry in key if isinstance(key, tuple) else (key,):
-        if not (entry is None or entry is ... or isinstance(entry, slice)):
-            if issubclass(type(entry), int | np.integer) and type(entry) is not bool:
-                entry = operator.index(entry)
-            else:
-                entry = lift(entry, x)
-                if entry.dtype == bool:
-                    raise untraceable(
-                        "indexing by a mask, whose result's shape depends on data", "use np.where"
-                    )
-        entries.append(entry)
+    entries = [_entry(x, entry) for entry in (key if isinstance(key, tuple) else (key,))]
     missing = x.ndim - sum(entry is not None and entry is not ... for entry in entries)
     dots = [at for at, entry in enumerate(entries) if entry is ...] or [len(entries)]
     if missing < 0 or len(dots) > 1:
@@ -36,95 +38,143 @@ def _entries(x: Traced, key: Any) -> list[Any]:
     return entries
 
 
-def _ranges(x: Traced, entries: list[Any]) -> list[range]:
-    """What the slices and integers pick along each axis. An index array picks later, from all."""
-    ranges = []
-    along = [entry for entry in entries if entry is not None and entry is not ...]
-    for entry, extent in zip(along, x.shape, strict=True):
-        if type(entry) is int:
-            if not -extent <= entry < extent:
-                raise OutOfBoundsError(
-                    f"{source_line()}: index {entry} is out of range for extent {extent}"
-                )
-            ranges.append(range(entry % extent, entry % extent + 1))
-        else:
-            ranges.append(range(extent)[entry] if isinstance(entry, slice) else range(extent))
-    return ranges
+def _range(entry: Any, extent: int) -> range:
+    if isinstance(entry, slice):
+        return range(extent)[entry]
+    if not -extent <= entry < extent:
+        raise OutOfBoundsError(
+            f"{source_line()}: index {entry} is out of range for extent {extent}"
+        )
+    return range(entry % extent, entry % extent + 1)
 
 
-def _basic_shape(entries: list[Any], ranges: list[range]) -> list[int]:
-    lengths = map(len, ranges)
-    shape = [
-        (entry, 1 if entry is None else next(lengths)) for entry in entries if entry is not ...
-    ]
-    return [length for entry, length in shape if type(entry) is not int]
-
-
-def _getitem(x: Traced, key: Any) -> Any:
-    entries = _entries(x, key)
-    ranges = _ranges(x, entries)
+def _basic_view(x: Any, entries: list[Any]) -> Any:
+    """What the slices and integers pick. An index array picks later, from its whole axis."""
+    entries = [slice(None) if isinstance(e, StandIn) else e for e in entries if e is not ...]
+    if not isinstance(x, Traced):
+        return x[(*entries, ...)]
+    along = [entry for entry in entries if entry is not None]
+    ranges = list(map(_range, along, x.shape))
     forward = [(r[::-1] if r.step < 0 else r) or range(0) for r in ranges]
     limits = [r[-1] + 1 if r else 0 for r in forward]
-    result: Any = ops.slice(x, [r.start for r in forward], limits, [r.step for r in forward])
-    if backwards := [axis for axis, r in enumerate(ranges) if r.step < 0]:
-        result = ops.reverse(result, backwards)
-    if (shape := tuple(_basic_shape(entries, ranges))) != result.shape:
-        result = ops.reshape(result, shape)
-    if any(isinstance(entry, Traced) for entry in entries):
-        # A run-time integer gives a view in NumPy.
-        views = all(not entry.ndim for entry in entries if isinstance(entry, Traced))
-        result = _gathered(result, entries)
-    else:
-        views = True
-    if not result.ndim and not any(entry is ... for entry in entries):
-        return as_result(result)
-    return as_view(result, x) if views and not x._immutable else result
-
-
-def _gathered(x: Any, entries: list[Any]) -> Any:
-    """Apply the index arrays. Their axes stay in place if they stand together, else come first."""
-    remaining = [entry for entry in entries if entry is not ... and type(entry) is not int]
-    axes = [axis for axis, entry in enumerate(remaining) if isinstance(entry, Traced)]
-    places = [at for at, entry in enumerate(entries) if isinstance(entry, Traced | int)]
-    first = axes[0] if places[-1] - places[0] < len(places) else 0
-    if axes == [first]:
-        return ops.take(x, remaining[first], first)
-    batch = broadcast_shape([remaining[axis].shape for axis in axes], f"{source_line()}: indexing")
-    components = []
-    for axis in axes:
-        index = remaining[axis]
-        if index.size and index.dtype.kind not in "iu":
-            raise untraceable(f"indexing by {index.dtype}", "use integers")
-        index = ops.convert(index, "int64", checked=index.dtype == np.uint64)
-        components.append(
-            ops.broadcast_to(ops.select(index < 0, index + x.shape[axis], index), batch)
-        )
-    rank = x.ndim - len(axes) + len(batch)
-    return ops.gather(
-        x,
-        ops.stack(components, 0),
-        offset_dims=[*range(first), *range(first + len(batch), rank)],
-        collapsed_slice_dims=axes,
-        start_index_map=axes,
-        index_vector_dim=0,
-        slice_sizes=[min(1, n) if axis in axes else n for axis, n in enumerate(x.shape)],
+    whole = x._copied("K") if x._is_scalar else x
+    view = viewed(
+        whole, step("slice", [r.start for r in forward], limits, [r.step for r in forward])
     )
+    if backwards := [axis for axis, r in enumerate(ranges) if r.step < 0]:
+        view = viewed(view, step("reverse", backwards))
+    lengths = map(len, ranges)
+    extents = [(entry, 1 if entry is None else next(lengths)) for entry in entries]
+    shape = tuple([extent for entry, extent in extents if type(entry) is not int])
+    return view if shape == view.shape else viewed(view, step("reshape", shape))
 
 
-def _setitem(x: Traced, key: Any, value: Any) -> None:
+class _Picks(NamedTuple):
+    """Index arrays for `axes`. Theirs stay in place if they stand together, else come first."""
+
+    indices: list[Any]
+    axes: list[int]
+    first: int
+
+    @staticmethod
+    def among(entries: list[Any]) -> "_Picks | None":
+        remaining = [entry for entry in entries if entry is not ... and type(entry) is not int]
+        axes = [axis for axis, entry in enumerate(remaining) if isinstance(entry, StandIn)]
+        places = [at for at, entry in enumerate(entries) if isinstance(entry, StandIn | int)]
+        if not axes:
+            return None
+        first = axes[0] if places[-1] - places[0] < len(places) else 0
+        return _Picks([remaining[axis]._copied("K") for axis in axes], axes, first)
+
+    def vectors(self, x: Any) -> tuple[Any, list[int], list[int]]:
+        """Index vectors along axis 0; the shape that they pick; and which of its axes are `x`'s."""
+        batch = broadcast_shape([index.shape for index in self.indices], "indexing")
+        components = []
+        for axis, index in zip(self.axes, self.indices, strict=True):
+            index = ops.convert(index, "int64", checked=index.dtype == np.uint64)
+            index = ops.select(ops.less(index, 0), ops.add(index, x.shape[axis]), index)
+            components.append(ops.broadcast_to(index, batch))
+        shape = [extent for axis, extent in enumerate(x.shape) if axis not in self.axes]
+        shape[self.first : self.first] = batch
+        kept = [*range(self.first), *range(self.first + len(batch), len(shape))]
+        return ops.stack(components, 0), shape, kept
+
+    def gathered(self, x: Any) -> Any:
+        if self.axes == [self.first]:
+            return ops.take(x, self.indices[0], self.first)
+        vectors, _, kept = self.vectors(x)
+        return ops.gather(
+            x, vectors, offset_dims=kept, collapsed_slice_dims=self.axes,
+            start_index_map=self.axes, index_vector_dim=0,
+            slice_sizes=[min(1, n) if axis in self.axes else n for axis, n in enumerate(x.shape)],
+        )  # fmt: skip
+
+    def scattered(self, x: Any, updates: Any, combine: str = "set", out: Any = None) -> Any:
+        if combine == "add" and self.axes == [self.first]:
+            return ops.index_add(x, self.indices[0], updates, self.first, out=out)
+        vectors, shape, kept = self.vectors(x)
+        return ops.scatter(
+            x, vectors, _spread(updates, shape), combine=combine, update_window_dims=kept,
+            inserted_window_dims=self.axes, scatter_dims_to_operand_dims=self.axes,
+            index_vector_dim=0, out=out,
+        )  # fmt: skip
+
+
+def _spread(value: Any, shape: Any) -> Any:
+    """Assignment also drops leading axes of one element."""
+    if value.ndim > len(shape):
+        value = ops.reshape(value, value.shape[value.ndim - len(shape) :])
+    return value if value.shape == tuple(shape) else ops.broadcast_to(value, shape)
+
+
+def _is_mask(x: Any, key: Any) -> bool:
+    return isinstance(key, StandIn) and key.dtype == bool and key.shape == x.shape != ()
+
+
+def _getitem(x: Any, key: Any) -> Any:
+    if _is_mask(x, key):
+        return Masked(x._copied("K"), key._copied("K"))
     entries = _entries(x, key)
-    ranges = _ranges(x, entries)
-    if any(isinstance(entry, Traced) for entry in entries) or any(r.step != 1 for r in ranges):
-        raise untraceable(
-            "a write through a step or an index array", "use np.where or er.ops.scatter"
-        )
-    shape = _basic_shape(entries, ranges)
-    update: Any = lift(rounded(value, x.dtype)[()] if is_weak(value) else value, x)
-    if update.ndim > len(shape):
-        update = ops.reshape(update, update.shape[update.ndim - len(shape) :])
-    update = ops.broadcast_to(ops.convert(update, x.dtype), shape)
-    update = ops.reshape(update, [len(r) for r in ranges])
-    overwrite(x, ops.dynamic_update_slice(x, update, [r.start for r in ranges]))
+    result, picks = _basic_view(x, entries), _Picks.among(entries)
+    if picks:
+        part, result = result, picks.gathered(result)
+        if all(entry._is_scalar for entry in entries if isinstance(entry, StandIn)):
+            result = as_view(result, part, Step(picks.gathered, picks.scattered))  # as in NumPy
+        elif picks.axes != [0] and isinstance(result, Traced):  # NumPy stores picked axes first
+            result._memory.is_dense = result._recorded.recorder.is_all_dense = False
+    if not result.ndim and not any(entry is ... for entry in entries):
+        return as_result(result._copied("K"))
+    return result
+
+
+def _setitem(x: Any, key: Any, value: Any) -> None:
+    if _is_mask(x, key):
+        return store_where(x, key, value)
+    if isinstance(value, Selection):
+        value = value._lend()
+    entries = _entries(x, key)
+    part, picks = _basic_view(x, entries), _Picks.among(entries)
+    is_element = not part.ndim and not any(entry is ... for entry in entries)
+    if x._is_scalar or (is_element and np.ndim(value)):
+        raise unsupported("this assignment")
+    if isinstance(value, Traced) and value._memory is part._memory and value._is_same(part):
+        return None  # as ends `x[key] += y`
+    value = stored(value, x.dtype, x)
+    if picks:
+        picks.scattered(part, value, out=part)
+    else:
+        part._overwrite(_spread(value, part.shape))
+    return None
+
+
+def combine_at(combine: str, a: Any, indices: Any, b: Any) -> None:
+    """`ufunc.at`, where every duplicate counts."""
+    entries = _entries(a, indices)
+    picks = _Picks.among(entries)
+    if not picks or np.result_type(a, b if np.isscalar(b) else a._lift(b)) != a.dtype:
+        raise unsupported("this form of ufunc.at")
+    part = _basic_view(a, entries)
+    picks.scattered(part, stored(b, a.dtype, a), combine, out=part)
 
 
 METHODS.update(__getitem__=_getitem, __setitem__=_setitem)

@@ -179,7 +179,7 @@ def test_a_mask_or_a_unit_is_never_dropped(x):
         for use in [
             ops.negate,
             lambda x: ops.concatenate([x, x], 0),
-            lambda x: er.fuse(lambda y: np.maximum(y, x))(X),
+            lambda x: er.fuse(lambda y: np.maximum(y, x), strict=True)(X),
             lambda x: er.trace(abs, x),
         ]:
             with pytest.raises(er.DTypeError, match="would be lost"):
@@ -225,12 +225,16 @@ def test_a_trace_captures_no_array_with_its_own_arithmetic(kind):
     m = SQUARE.view(kind)
     for function in (lambda x: x * m, lambda x: np.concatenate([x, m])):
         with pytest.raises(er.DTypeError, match="would be lost"):
-            er.fuse(function)(SQUARE)
+            er.fuse(function, strict=True)(SQUARE)
+        got, expected = er.fuse(function)(SQUARE), function(SQUARE)
+        assert type(got) is type(expected) and got.tolist() == expected.tolist()
 
 
 def test_what_a_trace_may_capture():
     m, indexed = SQUARE.view(np.matrix), SQUARE.view(FromOne)
-    assert_same(er.fuse(lambda x: ops.matmul(x, m) + indexed)(SQUARE), SQUARE @ SQUARE + SQUARE)
+    assert_same(
+        er.fuse(lambda x: ops.matmul(x, m) + indexed, strict=True)(SQUARE), SQUARE @ SQUARE + SQUARE
+    )
 
 
 def test_the_other_arguments_and_results_of_a_plain_call():
@@ -257,7 +261,7 @@ class Labelled(np.ndarray):
 @pytest.mark.parametrize("kind", [np.memmap, np.recarray, Labelled])
 def test_subclasses_that_only_hold_memory(kind):
     x, traces = X.view(kind), []
-    fused = er.fuse(lambda y: traces.append(y) or y * x)
+    fused = er.fuse(lambda y: traces.append(1) or y * x, strict=True)
     assert fused(x).tolist() == fused(x).tolist() == [0, 1, 4] and len(traces) == 1
     for write in WRITERS:
         dest = np.zeros(3).view(kind)

@@ -1,0 +1,378 @@
+"""The work that a call has asked for and that is not done yet, and how it is run as a segment.
+
+On a tape, every load sees memory as it was when the segment began, and the stores go to views that
+do not meet. Whatever would break that runs the segment first. A segment is so a pure function from
+views to views, and is known by its structure: addresses and numbers come at run time.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.ref cimport PyObject, Py_XDECREF
+from libc.stdint cimport int64_t
+
+import itertools
+import threading
+
+from erased._kernels.lazy.geometry cimport embodied, ghost_offset, may_meet, same_view
+from erased._kernels.python.cache cimport PlanCache
+from erased._kernels.python.plan cimport Plan
+from erased._kernels.runtime.context cimport limit_of
+from erased._kernels.runtime.view cimport FIRST_OPERAND
+
+cnp.import_array()
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyFrameObject
+    PyFrameObject* PyEval_GetFrame()
+    PyFrameObject* PyFrame_GetBack(PyFrameObject*)
+    void* PyFrame_GetCode(PyFrameObject*)
+    int PyFrame_GetLasti(PyFrameObject*)
+
+cdef enum:
+    KEPT_SEGMENTS = 2048
+    MAX_NODES = 768
+    UNROLLED_NODES = 64  # a loop of element-wise work goes on in one segment up to this
+    SITE_FRAMES = 4  # a helper that is called from two lines is no loop
+    HELD_BYTES = 1 << 16
+    SEPARATE = -1  # an output's relation to the loads, unless it is the number of the one it is
+    MEETS_LOADS = -2
+
+# Estimates in nanoseconds. They decide who does the work, so they are the same in every run.
+cdef double GAIN_FOR_A_BYTE = 0.03  # of each op's widest operand, against NumPy
+cdef double NODE_COST = 600, SEGMENT_COST = 2000
+cdef double COMPILE_COST = 150e3, NODE_COMPILE_COST = 25e3
+cdef double REINVESTED = 0.5  # of the gain, in compiling
+cdef double PLAIN_CREDIT = 0.02  # for each element that NumPy did for want of credit
+cdef double PLAIN_COST = 200  # of passing an op on to NumPy
+
+cdef PlanCache segments = PlanCache(KEPT_SEGMENTS)
+cdef object next_serial = itertools.count().__next__
+ASIDE = MEETS_LOADS
+
+
+@cython.final
+cdef class Recipe:
+    """An op with its attributes, checked for operands of some layouts.
+
+    One that `runs_alone` can fail on its data, so it is never put off. One that `checks_divisor`
+    cannot, if that is a positive Python integer.
+    """
+
+    def __init__(
+        self, op, attributes=(), result=None, Py_ssize_t traffic=0, *, bint is_elementwise=False,
+        bint is_copy=False, bint runs_alone=False, bint checks_divisor=False,
+    ):
+        self.op, self.attributes, self.result, self.traffic = op, attributes, result, traffic
+        self.is_elementwise, self.is_copy, self.serial = is_elementwise, is_copy, next_serial()
+        self.runs_alone, self.checks_divisor = runs_alone, checks_divisor
+
+
+@cython.final
+@cython.no_gc
+cdef class Node:
+    """A recipe's result; or the view `array` of its one argument, as that would lie in `whole`; or
+    a load of `array`, which is a Python number if it has a `role`."""
+
+
+@cython.final
+@cython.no_gc
+cdef class Memory:
+    """What an array shares with its views. While it has loans, code that the tape cannot see may
+    read or write it at any time, so no work on it is put off."""
+
+    def __dealloc__(self):
+        if self.node is not None:
+            self.node.memory = NULL
+            self.tape.awaited_bytes -= cnp.PyArray_NBYTES(self.whole)
+        elif self.whole is not None and self.segment == self.tape.segment:
+            self.tape.held_bytes += cnp.PyArray_NBYTES(self.whole)
+
+
+cdef Memory new_memory(Tape tape, cnp.ndarray whole):
+    """`whole` is None for memory that the call did not make."""
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.tape, memory.whole, memory.segment = tape, whole, -1
+    return memory
+
+
+cdef void await_value(Memory memory, Node node) noexcept:
+    if memory.node is not None:
+        memory.node.memory = NULL
+    memory.node, node.memory = node, <PyObject*>memory
+
+
+cdef size_t current_site() noexcept:
+    """Where Python is, and how it came there."""
+    cdef PyFrameObject* frame = PyEval_GetFrame()
+    cdef size_t site = 0
+    for _ in range(SITE_FRAMES):
+        if frame == NULL:
+            break
+        code = PyFrame_GetCode(frame)
+        site = (site * 1000003 + <size_t>code) * 1000003 + PyFrame_GetLasti(frame)
+        frame = PyFrame_GetBack(frame)
+        Py_XDECREF(<PyObject*>code)  # the running thread keeps both alive
+        Py_XDECREF(<PyObject*>frame)
+    return site
+
+
+cdef class Tape:
+    """A subclass supplies `_recipe`; `_compile((), key, (tape, nodes, outputs))`, where an output
+    is (node, array, the load that it is or a negative number); and `_ran(plan, reason)` and
+    `_left(function)`, for when it `explains`.
+
+    `gain` is the time saved so far. Compiling spends `credit`; without any, NumPy does the work.
+    It also does ops of fewer than `least_elements`, if their operands are ready.
+    """
+
+    def __init__(self, ctx, double credit, Py_ssize_t least_elements):
+        self.least_elements = least_elements
+        self.nodes, self.loads, self.stores, self.sites = [], [], [], {}
+        self.ctx, self.limit, self.credit, self.lock = ctx, limit_of(ctx), credit, threading.RLock()
+        self.thread, self.is_open = PyThread_get_thread_ident(), True
+
+    @property
+    def records(self):
+        """Whether this thread's work goes on the tape. Any other's is NumPy's."""
+        return self.is_mine()
+
+    @records.setter
+    def records(self, bint wanted):
+        self.thread = PyThread_get_thread_ident() if wanted else 0
+
+    cdef bint is_mine(self) noexcept:
+        return self.thread == <unsigned long>PyThread_get_thread_ident()
+
+    cdef bint is_worth(self, double elements) noexcept:
+        """Whether to record work that NumPy could do now."""
+        if elements >= self.least_elements and self.credit > 0:
+            return True
+        self.count_plain(elements)
+        return False
+
+    cdef void count_plain(self, double elements) noexcept:
+        self.credit += PLAIN_CREDIT * elements
+        self.gain -= PLAIN_COST
+
+    cdef int note(self, function) except -1:
+        """That NumPy does this, whatever its size."""
+        self.count_plain(0)
+        if self.explains and not self.depth and self.is_mine():
+            self._left(function)
+        return 0
+
+    cdef bint can_read(self, cnp.ndarray array) noexcept:
+        for dest, _ in self.stores:
+            if may_meet(array, <cnp.ndarray>dest):
+                return False
+        return True
+
+    cdef bint can_write(self, cnp.ndarray array) noexcept:
+        for load in self.loads:
+            if may_meet(array, (<Node>load).array):
+                return False
+        return self.can_read(array)
+
+    cdef int visit(self) except -1:
+        """Before an op that Python asked for: cut a loop where it comes round, so that each trip
+        finds the same segment, and let go of arrays that only the tape still holds."""
+        if self.depth:
+            return 0
+        site = current_site()
+        cdef Py_ssize_t place = self.sites.setdefault(site, len(self.sites))
+        if place <= self.last_site and len(self.nodes) and (
+            self.has_passes or len(self.nodes) >= UNROLLED_NODES
+        ):
+            self.flush("a loop came round")
+        elif len(self.nodes) >= MAX_NODES:
+            self.flush("the segment was full")
+        elif self.held_bytes > self.awaited_bytes + HELD_BYTES:  # NumPy would hold the latter
+            self.flush("it held arrays that were no longer in use")
+        self.last_site = self.sites.setdefault(site, len(self.sites))
+        return 0
+
+    cdef Node add(self, Recipe recipe, tuple args, cnp.ndarray array):
+        cdef Node node = Node.__new__(Node)
+        node.recipe, node.args, node.array = recipe, args, array
+        self.nodes.append(node)
+        self.gain -= NODE_COST
+        return node
+
+    cdef int make_room_for(self, cnp.ndarray array) except -1:
+        """Before a load or a store. It may flush, so an op calls it for all its operands first."""
+        for dest, _ in self.stores:
+            if not same_view(array, <cnp.ndarray>dest) and may_meet(array, <cnp.ndarray>dest):
+                return self.flush("part of what it wrote was needed")
+        return 0
+
+    cdef Node load(self, cnp.ndarray array, str role):
+        """Of memory that nothing else can reach."""
+        cdef Node node = self.add(None, (), array)
+        node.role = role
+        return node
+
+    cdef Node load_from(self, Memory memory, cnp.ndarray array):
+        memory.segment = self.segment
+        for dest, value in self.stores:
+            if same_view(array, <cnp.ndarray>dest):
+                return value
+        for load in self.loads:
+            if same_view(array, (<Node>load).array):
+                return load
+        self.loads.append(self.load(array, None))
+        return self.loads[len(self.loads) - 1]
+
+    cdef Node view(self, Node base, cnp.ndarray whole, cnp.ndarray array):
+        cdef Node node = self.add(None, (base,), array)
+        node.whole = whole
+        self.has_passes |= not same_view(whole, array)
+        return node
+
+    cdef Memory apply(self, Recipe recipe, tuple args):
+        cdef Memory memory = new_memory(self, recipe.result)
+        await_value(memory, self.add(recipe, args, recipe.result))
+        self.awaited_bytes += cnp.PyArray_NBYTES(recipe.result)
+        self.has_passes |= not recipe.is_elementwise
+        return memory
+
+    cdef int store(self, Memory memory, cnp.ndarray array, Node value) except -1:
+        memory.segment = self.segment
+        self.stores = [
+            entry for entry in self.stores if not same_view(array, <cnp.ndarray>entry[0])
+        ]
+        self.stores.append((array, value))
+        return 0
+
+    cdef int compute(self, Memory memory) except -1:
+        """Give it its value now. That reads memory as it is, so the rest can wait."""
+        return self.run([memory.node], [], "part of its result was to be written")
+
+    cpdef int flush(self, reason) except -1:
+        """Do all that is pending. Any thread may. `reason` is text, or the function that asks."""
+        if not self.nodes:
+            return 0
+        with self.lock:
+            self.run(
+                [node for node in self.nodes if (<Node>node).memory != NULL], self.stores, reason
+            )
+            self.nodes, self.loads, self.stores, self.sites = [], [], [], {}
+            self.segment += 1
+            self.held_bytes, self.has_passes, self.last_site = 0, False, -1
+        return 0
+
+    cdef int run(self, list wanted, list stores, reason) except -1:
+        """Nothing changes unless all of it succeeds."""
+        cdef Node node
+        cdef Memory memory
+        cdef list nodes = needed(self.nodes, wanted + [value for _, value in stores])
+        cdef list memories = [<Memory>node.memory for node in nodes if node.memory != NULL]
+        cdef list loads = [node for node in nodes if node.recipe is None and not node.args]
+        cdef list outputs = [(memory.node, embodied(memory.whole), SEPARATE) for memory in memories]
+        outputs += [(value, dest, relation(dest, loads)) for dest, value in stores]
+        if not outputs:
+            return 0
+        cdef Plan plan = segments.get(
+            type(self)._compile, (), structure(nodes, outputs), (self, nodes, outputs)
+        )
+        launch(plan, [output[1] for output in outputs] + [node.array for node in loads], self.limit)
+
+        cdef double gain = GAIN_FOR_A_BYTE * sum(
+            [node.recipe.traffic for node in nodes if node.recipe is not None]
+        )
+        self.gain += gain - SEGMENT_COST
+        self.credit += REINVESTED * gain
+        for memory, output in zip(memories, outputs):
+            node, memory.node, memory.whole = memory.node, None, output[1]
+            node.recipe, node.args, node.array, node.memory = None, (), memory.whole, NULL
+            self.loads.append(node)
+            memory.segment = self.segment
+            self.awaited_bytes -= cnp.PyArray_NBYTES(memory.whole)
+        if self.explains:
+            self._ran(plan, reason)
+        return 0
+
+    def charge(self, Py_ssize_t nodes):
+        """For compiling a segment of so many nodes."""
+        self.credit -= COMPILE_COST + NODE_COMPILE_COST * nodes
+
+
+cdef list needed(list nodes, list roots):
+    """What `roots` depend on, in order, each with its place there as its number."""
+    cdef Node node
+    cdef list kept = []
+    for node in nodes:
+        node.number = 0
+    for node in roots:
+        node.number = 1
+    for node in reversed(nodes):
+        for arg in node.args if node.number else ():
+            (<Node>arg).number = 1
+    for node in nodes:
+        if node.number:
+            node.number = len(kept)
+            kept.append(node)
+    return kept
+
+
+cdef Py_ssize_t relation(cnp.ndarray dest, list loads) noexcept:
+    cdef Py_ssize_t index, found = SEPARATE
+    for index in range(len(loads)):
+        if may_meet(dest, (<Node>loads[index]).array):
+            if found != SEPARATE or not same_view(dest, (<Node>loads[index]).array):
+                return MEETS_LOADS
+            found = index
+    return found
+
+
+cdef inline int64_t* write_layout(int64_t* word, cnp.ndarray array) noexcept:
+    word[0] = cnp.PyArray_TYPE(array) << 8 | array.ndim
+    for axis in range(array.ndim):
+        word[1 + 2 * axis] = array.shape[axis]
+        word[2 + 2 * axis] = array.strides[axis] if array.shape[axis] > 1 else 0
+    return word + 1 + 2 * array.ndim
+
+
+cdef bytes structure(list nodes, list outputs):
+    """Equal just for segments that one plan serves. A load's role is in the recipe that uses it."""
+    cdef Node node
+    cdef Py_ssize_t room = 1
+    for node in nodes:
+        room += 5 + len(node.args) + 2 * node.array.ndim
+        room += 2 * node.whole.ndim if node.whole is not None else 0
+    for _, array, _ in outputs:
+        room += 3 + 2 * (<cnp.ndarray>array).ndim
+    memory = bytearray(room * sizeof(int64_t))
+    cdef int64_t* start = <int64_t*><char*>memory
+    cdef int64_t* word = start + 1
+    start[0] = len(nodes)
+    for node in nodes:
+        word[0], word[1] = node.recipe.serial if node.recipe is not None else -1, len(node.args)
+        word += 2
+        for arg in node.args:
+            word[0] = (<Node>arg).number
+            word += 1
+        if node.recipe is None:
+            word = write_layout(word, node.array)
+            if node.args:
+                word[0] = ghost_offset(node.array)
+                word = write_layout(word + 1, node.whole)
+    for node, array, related in outputs:
+        word[0], word[1] = node.number, related
+        word = write_layout(word + 2, <cnp.ndarray>array)
+    return (<char*>start)[:(word - start) * sizeof(int64_t)]
+
+
+cdef int launch(Plan plan, list arrays, int limit) except -1:
+    """The structure has settled all that a plan's own checks would."""
+    cdef char** buffers = <char**>PyMem_Malloc((FIRST_OPERAND + len(arrays)) * sizeof(char*))
+    if buffers == NULL:
+        raise MemoryError
+    for index in range(len(arrays)):
+        buffers[FIRST_OPERAND + index] = (<cnp.ndarray>arrays[index]).data
+    try:
+        return plan.launch(buffers, limit)
+    finally:
+        PyMem_Free(buffers)

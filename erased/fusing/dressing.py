@@ -1,0 +1,167 @@
+"""Puts stand-ins where a survey allows them, for one call, and takes them out again."""
+
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from erased._kernels.lazy.held import Held, borrowed_from
+from erased._kernels.lazy.scope import Scope
+from erased._kernels.lazy.tape import Tape
+from erased.fusing.code import facts_of
+from erased.fusing.libraries import Owner, module_of, owner_of
+from erased.fusing.survey import Survey, entries_of, has_no_arrays, is_rebuildable, put
+from erased.tracing.stand_ins import Selection, StandIn
+
+
+class _TypeOfType(type):
+    def __call__(cls, *args: Any, **named: Any) -> Any:
+        is_stand_in = len(args) == 1 and issubclass(type(args[0]), StandIn | Selection)
+        return args[0].__class__ if is_stand_in else type(*args, **named)
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, type)
+
+
+class _Type(metaclass=_TypeOfType):
+    """The built-in `type`, but it gives what a stand-in stands for."""
+
+
+def _rebuilt(value: Any, replace: Callable[[Any], Any]) -> Any:
+    """A tuple, or the very same one if no entry changes."""
+    entries = value if has_no_arrays(value) else [replace(x) for x in value]
+    is_same = entries is value or all(a is b for a, b in zip(entries, value, strict=True))
+    return value if is_same else tuple.__new__(type(value), entries)
+
+
+def _replace_in(holder: Any, replace: Callable[[Any], Any]) -> None:
+    if isinstance(holder, list | dict) and has_no_arrays(
+        dict.values(holder) if isinstance(holder, dict) else holder
+    ):
+        return
+    for place, value in entries_of(holder):
+        if (other := replace(value)) is not value:
+            put(holder, place, other)
+
+
+class Dressing:
+    """`stand_ins` has those of arrays, by address; `for_library` gives those of other things."""
+
+    def __init__(
+        self, survey: Survey, home: str, stand_ins: dict[int, Any],
+        for_library: Callable[[Any], Any],
+    ) -> None:  # fmt: skip
+        self._survey, self._home, self._for_library = survey, home, for_library
+        self._stand_ins = stand_ins
+        self._originals: dict[int, Any] = {}  # by the addresses of the stand-ins
+        self._scopes: list[Scope] = []
+        self._cells: list[tuple[types.CellType, Any]] = []
+
+    def dressed(self, value: Any) -> Any:
+        """What the function is to see in its place. Each thing has one, so `is` still holds."""
+        if id(value) in self._stand_ins:
+            return self._stand_ins[id(value)]
+        kind = type(value)
+        if is_rebuildable(kind):
+            other = _rebuilt(value, self.dressed)
+        elif kind is types.MethodType:
+            function = self.dressed(value.__func__)
+            other = value if function is value.__func__ else kind(function, value.__self__)
+        elif kind is types.FunctionType and owner_of(module_of(value), self._home) is Owner.USER:
+            other = value if id(value) in self._survey.exposed else self.copied(value)
+        else:
+            other = value if id(value) in self._survey.holders else self._for_library(value)
+        if other is not value:
+            self._stand_ins[id(value)], self._originals[id(other)] = other, value
+        return other
+
+    def copied(self, function: Any) -> types.FunctionType:
+        """The same code, with stand-ins among its globals and cells."""
+        cells, scope = function.__closure__ or (), Scope(function)
+        fresh = [x if id(x) in self._survey.rebound else types.CellType() for x in cells]
+        other = types.FunctionType(function.__code__, scope, function.__name__, None, tuple(fresh))
+        if id(function) not in self._survey.exposed:
+            self._stand_ins[id(function)] = other
+        other.__dict__, other.__kwdefaults__ = vars(function), function.__kwdefaults__
+        other.__qualname__ = function.__qualname__
+        other.__defaults__ = self.dressed(function.__defaults__)
+        for old, new in zip(cells, fresh, strict=True):
+            if new is not old and old != types.CellType():
+                new.cell_contents = self.dressed(old.cell_contents)
+                self._cells.append((new, old.cell_contents))
+        for name in facts_of(function.__code__).globals:
+            value = function.__globals__.get(name, function.__builtins__.get(name))
+            if (stand_in := _Type if value is type else self.dressed(value)) is not value:
+                scope.stand_ins[name] = value, stand_in
+        self._scopes.append(scope)
+        return other
+
+    def callee(self, function: Any) -> Any:
+        """The function to call, which may be a copy even if other paths lead to the original."""
+        is_own = id(function) in self._survey.exposed and type(function) is types.FunctionType
+        is_copied = is_own and facts_of(function.__code__).takes_scope
+        return self.copied(function) if is_copied else self.dressed(function)
+
+    def put_on(self) -> None:
+        """Into the arguments' lists, dicts and objects."""
+        for holder in self._survey.holders.values():
+            _replace_in(holder, self.dressed)
+
+    def release(self) -> None:
+        """A function that was made in the call, and lives on, now sees the real things."""
+        for scope in self._scopes:
+            scope.stand_ins = {}
+        for cell, value in self._cells:
+            cell.cell_contents = value
+
+    def take_off(self, tape: Tape, result: Any) -> Any:
+        """Once `tape` is closed: makes `result` plain, and the holders that the call reached."""
+        self.release()
+        seen: dict[int, tuple[Any, Any]] = {}
+        pending = [*self._survey.holders.values(), *self._survey.outside.values()]
+        seen.update({id(x): (x, x) for x in pending})
+
+        def plain(value: Any) -> Any:
+            if id(value) in self._originals:
+                return self._originals[id(value)]
+            if id(value) not in seen:
+                seen[id(value)] = value, self._plain(value, tape, plain, pending)
+            return seen[id(value)][1]
+
+        result = plain(result)
+        for cell in self._survey.rebound.values():
+            if cell != types.CellType():
+                cell.cell_contents = plain(cell.cell_contents)
+        for function in self._survey.functions.values():
+            if owner_of(module_of(function), self._home) is Owner.USER:
+                facts, scope = facts_of(function.__code__), function.__globals__
+                pending += [vars(function)] if vars(function) else []
+                for name in () if facts.takes_scope else scope.keys() & facts.globals:
+                    scope[name] = plain(scope[name])
+        while pending:
+            _replace_in(pending.pop(), plain)
+        self._stand_ins.clear()
+        return result
+
+    def _plain(
+        self, value: Any, tape: Tape, plain: Callable[[Any], Any], pending: list[Any]
+    ) -> Any:
+        kind = type(value)
+        if kind is np.ndarray:
+            lender = borrowed_from(value)
+            return value if lender is None or lender._tape is not tape else plain(lender)
+        if issubclass(kind, Held):
+            return value._lend() if value._tape is tape else value
+        if issubclass(kind, Selection):
+            return plain(value._lend()) if value._mask._tape is tape else value
+        if is_rebuildable(kind):
+            return _rebuilt(value, plain)
+        is_own = kind is types.SimpleNamespace or (
+            owner_of(kind.__module__, self._home) is Owner.USER and not issubclass(kind, type)
+        )
+        if is_own and kind.__dictoffset__:
+            pending.append(object.__getattribute__(value, "__dict__"))
+        if is_own or kind.__module__ in ("builtins", "collections"):
+            pending.append(value)
+        return value

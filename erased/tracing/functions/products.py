@@ -1,0 +1,91 @@
+"""Products of vectors and matrices, and norms."""
+
+from typing import Any
+
+import numpy as np
+
+from erased import ops
+from erased.lowering.checks import as_axes
+from erased.tracing.functions.rules import as_type, lifted, rule, unsupported
+from erased.tracing.stand_ins import FUNCTIONS, UFUNCS, as_result
+
+
+@rule()
+def _dot(a: Any, b: Any) -> Any:
+    a, b = lifted(a, b)
+    if not a.ndim or not b.ndim:
+        return a * b
+    return as_result(ops.dot_general(a, b, (-1, -min(2, b.ndim))))
+
+
+@rule()
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    axes = (range(-int(axes), 0), range(axes)) if isinstance(axes, int | np.integer) else axes
+    a, b = lifted(a, b)
+    return ops.dot_general(a, b, axes)
+
+
+@rule()
+def _outer(a: Any, b: Any) -> Any:
+    a, b = lifted(a, b)
+    return a.reshape(-1, 1) * b.reshape(1, -1)
+
+
+def _vecdot(a: Any, b: Any, axis: int = -1) -> Any:
+    a, b = (np.moveaxis(x, axis, -1) for x in lifted(a, b))
+    if a.shape[-1] != b.shape[-1]:
+        raise unsupported("a product of vectors of two lengths")
+    terms = a.conj() * b
+    return terms.any(-1) if terms.dtype == bool else terms.sum(-1, terms.dtype)
+
+
+@rule()
+def _vdot(a: Any, b: Any) -> Any:
+    return _vecdot(*[x.reshape(-1) for x in lifted(a, b)])
+
+
+@rule()
+def _kron(a: Any, b: Any) -> Any:
+    a, b = lifted(a, b)
+    rank = max(a.ndim, b.ndim)
+    left, right = ((1,) * (rank - x.ndim) + x.shape for x in (a, b))
+    a = a.reshape([extent for n in left for extent in (n, 1)])
+    b = b.reshape([extent for n in right for extent in (1, n)])
+    return (a * b).reshape([m * n for m, n in zip(left, right, strict=True)])
+
+
+@rule("linalg.cross")
+def _cross(a: Any, b: Any, *, axis: int = -1) -> Any:
+    (ax, ay, az), (bx, by, bz) = (np.moveaxis(x, axis, 0)[:, ..., None] for x in lifted(a, b))
+    parts = [ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx]
+    return np.moveaxis(np.concatenate(parts, -1), -1, axis)
+
+
+@rule()
+def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    return a.diagonal(offset, axis1, axis2).sum(-1, dtype)
+
+
+def _vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    x = as_type(x, "f8") if x.dtype.kind in "biu" else x
+    if ord == 2:
+        squares = x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else ops.multiply(x, x)
+        return np.sqrt(as_result(ops.reduce_sum(squares, axis, keepdims)))
+    size = abs(x)
+    if ord in (np.inf, -np.inf):
+        return (size.max if ord > 0 else size.min)(axis, keepdims=keepdims)
+    if ord in (0, 1):
+        return (size if ord else as_type(x != 0, size.dtype)).sum(axis, keepdims=keepdims)
+    return (size ** float(ord)).sum(axis, keepdims=keepdims) ** (1 / float(ord))
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    count = len(as_axes(axis, x.ndim, "axis"))
+    is_euclidean = (ord is None and (axis is None or count in (1, 2))) or (ord, count) == ("fro", 2)
+    if not is_euclidean and (count != 1 or isinstance(ord, str)):
+        raise unsupported("this norm of a matrix")
+    return _vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if is_euclidean else ord)
+
+
+FUNCTIONS.update({"linalg.norm": _norm, "linalg.vector_norm": _vector_norm})
+UFUNCS.update(vecdot=_vecdot, matmul=ops.matmul)
