@@ -55,6 +55,7 @@ class Dressing:
         self._survey, self._home, self._for_library = survey, home, for_library
         self._stand_ins = stand_ins
         self._originals: dict[int, Any] = {}  # by the addresses of the stand-ins
+        self._met: list[Any] = []
         self._scopes: list[Scope] = []
         self._cells: list[tuple[types.CellType, Any]] = []
 
@@ -118,36 +119,31 @@ class Dressing:
     def take_off(self, tape: Tape, result: Any) -> Any:
         """Once `tape` is closed: makes `result` plain, and the holders that the call reached."""
         self.release()
-        seen: dict[int, tuple[Any, Any]] = {}
-        pending = [*self._survey.holders.values(), *self._survey.outside.values()]
-        seen.update({id(x): (x, x) for x in pending})
-
-        def plain(value: Any) -> Any:
-            if id(value) in self._originals:
-                return self._originals[id(value)]
-            if id(value) not in seen:
-                seen[id(value)] = value, self._plain(value, tape, plain, pending)
-            return seen[id(value)][1]
-
-        result = plain(result)
+        holders = self._survey.holders | self._survey.outside
+        self._originals.update(holders)
+        self._tape, self._pending = tape, list(holders.values())
+        result = self._plain(result)
         for cell in self._survey.rebound.values():
             if cell != types.CellType():
-                cell.cell_contents = plain(cell.cell_contents)
+                cell.cell_contents = self._plain(cell.cell_contents)
         for function in self._survey.functions.values():
             if owner_of(module_of(function), self._home) is Owner.USER:
                 facts, scope = facts_of(function.__code__), function.__globals__
-                pending += [vars(function)] if vars(function) else []
+                self._pending += [vars(function)] if vars(function) else []
                 for name in () if facts.takes_scope else scope.keys() & facts.globals:
-                    scope[name] = plain(scope[name])
-        while pending:
-            _replace_in(pending.pop(), plain)
-        self._stand_ins.clear()
+                    scope[name] = self._plain(scope[name])
+        while self._pending:
+            _replace_in(self._pending.pop(), self._plain)
         return result
 
-    def _plain(
-        self, value: Any, tape: Tape, plain: Callable[[Any], Any], pending: list[Any]
-    ) -> Any:
-        kind = type(value)
+    def _plain(self, value: Any) -> Any:
+        if id(value) not in self._originals:
+            self._met.append(value)  # so that its address stays its own
+            self._originals[id(value)] = self._made_plain(value)
+        return self._originals[id(value)]
+
+    def _made_plain(self, value: Any) -> Any:
+        kind, tape, plain, pending = type(value), self._tape, self._plain, self._pending
         if kind is np.ndarray:
             lender = borrowed_from(value)
             return value if lender is None or lender._tape is not tape else plain(lender)

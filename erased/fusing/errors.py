@@ -1,6 +1,7 @@
-"""Errors of NumPy's that a trace would have raised as erased's. Either `except` catches them."""
+"""What becomes of the error that stopped a trace, once Python runs in its place."""
 
 import functools
+import re
 import traceback
 from typing import Any
 
@@ -34,3 +35,9 @@ def also_as(kind: type[ErasedError], error: Exception) -> Exception:
     both: Exception = _both(*kinds)(error)
     both.args = error.args
     return both.with_traceback(error.__traceback__)
+
+
+def as_reason(error: Exception) -> str:
+    """What stopped a trace, without the advice, which is for those who need one."""
+    text = str(error) if isinstance(error, ErasedError) else f"a trace of it met {error!r}"
+    return re.sub(r" cannot be traced; .*", " cannot be part of one plan", text)

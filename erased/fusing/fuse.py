@@ -22,7 +22,7 @@ from erased.errors import (
     ProgramError,
 )
 from erased.foreign import has_own_meaning, is_array
-from erased.fusing.errors import also_as, last_line
+from erased.fusing.errors import also_as, as_reason, last_line
 from erased.fusing.explanation import Account
 from erased.fusing.libraries import package_of
 from erased.fusing.readers import Reader, StrictReader
@@ -207,7 +207,9 @@ class Fused(Caller):
         else:
             if isinstance(error, ErasedError) and not isinstance(error, ProgramError):
                 variant.error = type(error), last_line(error)
-            variant.reason = str(error) if isinstance(error, ErasedError) else repr(error)
+            variant.reason = as_reason(error)
+        if error:
+            error.__traceback__ = None  # or the caller's frames would be in a cycle
 
     def _unoutlined(self, obstacle: Any, args: Args, named: Named, out: Any, ctx: Context) -> Any:
         is_inside = isinstance(obstacle, StandIn)
@@ -225,6 +227,8 @@ class Fused(Caller):
         """A plan has refused the call. Python knows what it should do, or raise."""
         if isinstance(error, OverlapError) and out is not None:
             return self._aside(args, named, out, ctx)
+        if isinstance(error, OverlapError) and self._is_strict and not self._overwrites:
+            raise self._refusal(ProgramError("it writes to an argument that overlaps another"))
         is_pythons = isinstance(error, InvalidValueError) or (
             isinstance(error, IntegerDivisionError) and variant.did_arithmetic
         )

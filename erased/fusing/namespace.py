@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.stand_ins import CREATORS
 
 _CREATOR_NAMES = {id(getattr(np, name)): name for name in CREATORS}

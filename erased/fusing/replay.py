@@ -137,6 +137,7 @@ class Attempt:
             self._compile(nest, world)
         finally:
             self.recorder.close()
+            del self.request, self._inputs  # the world is in cycles, and must keep no array alive
 
     @property
     def _is_forced(self) -> bool:
@@ -258,19 +259,23 @@ def _forbidden(value: Any) -> Any:
     return Shadowed(type(value), getattr(value, "__name__", type(value).__name__))({})
 
 
+def _attempted(request: Request, traces_creation: bool) -> tuple[Attempt, Exception | None]:
+    attempt = Attempt(request, traces_creation)
+    try:
+        attempt.run()
+    except Exception as error:
+        return attempt, error
+    return attempt, None
+
+
 def trace_call(request: Request) -> tuple[Attempt, Exception | None]:
-    """The last attempt, and what stopped it. Small new arrays are traced, in case they are written
-    to; if that fails they are real, in case their values are needed."""
+    """An attempt, and what stopped it. Small new arrays are traced, in case they are written to;
+    if their values may be what was needed, they are then real."""
     start = time.perf_counter()
-    for traces_creation in (True, False):
-        attempt = Attempt(request, traces_creation)
-        try:
-            attempt.run()
-        except Exception as error:
-            failure = error
-        else:
-            return attempt, None
-        is_late = time.perf_counter() - start > _RETRY_SECONDS and not request.is_strict
-        if not (attempt.created and attempt.recorder.needed_a_value) or is_late:
-            break
-    return attempt, failure
+    first, error = _attempted(request, True)
+    is_late = time.perf_counter() - start > _RETRY_SECONDS and not request.is_strict
+    if error and first.created and first.recorder.needed_a_value and not is_late:
+        second, later_error = _attempted(request, False)
+        if later_error is None:
+            return second, None
+    return first, error

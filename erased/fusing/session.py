@@ -18,7 +18,6 @@ from erased.fusing.libraries import Owner, owner_of, package_of
 from erased.fusing.namespace import Intercepted, Namespace, creator_name, elements_made
 from erased.fusing.segments import COPY, axis_order, compile_segment, make_recipe
 from erased.ops.definition import DEFINITIONS, Context, Definition
-from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.functions.ufunc_methods import as_results, store_result
 from erased.tracing.stand_ins import CREATORS, FUNCTIONS, METHODS, UFUNCS, VIEWS
 

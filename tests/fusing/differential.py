@@ -133,8 +133,6 @@ def outcome(seed):
             except er.ProgramError:
                 assert is_strict, f"seed {seed} was refused:\n{source.text}"
                 return "strict, and refused"
-            if is_strict and ("Error" in str(got[0][1][0][1][:1])):
-                return "strict, and refused"
             # A strict function gives copies where NumPy would give views.
             assert got[: 2 - is_strict] == expected[: 2 - is_strict], (
                 f"seed {seed} differs in call {call}:\n{source.text}"

@@ -40,7 +40,7 @@ class Source:
         self.rng = rng = random.Random(seed)
         self.n = n = rng.choice([3, 4, 5, 6, 8, 9] * 4 + [70])
         self.dtype = rng.choice(["f8", "f8", "f4", "i8", "i4", "u1"])
-        offered = FEATURES[:5] if rng.random() < 0.35 else FEATURES
+        offered = FEATURES[:5] if rng.random() < 0.5 else FEATURES
         self.features = {x for x in offered if rng.random() < 0.65}
         self.shapes = dict.fromkeys(["a", "b", "state['u']", "thing.u"], (n, n))
         if "outside" in self.features:
@@ -144,7 +144,7 @@ class Source:
             ("", lambda: f"{x(shape[::-1])}.T"),
             ("", lambda: f"{x()}.{rng.choice(['copy()', 'astype(a.dtype)', 'copy(F)'])}"),
             ("", lambda: f"{x()}.{rng.choice(['ravel()', 'reshape(-1)'])}.reshape({shape})"),
-            ("", lambda: f"np.roll({x()}, {rng.choice(['1', '-2', 'k'])}, {axis})"),
+            ("", lambda: f"np.roll({x()}, {rng.choice(['1', '-2', '3', '1', 'k'])}, {axis})"),
             ("", lambda: f"np.flip({x()}, {axis})"),
             ("", lambda: f"({x()} % 3).cumsum({axis}, a.dtype)"),
             ("", lambda: f"np.diff({x()}, axis={axis}, prepend=a.dtype.type(1))"),
@@ -167,7 +167,7 @@ class Source:
     def result(self):
         rng = self.rng
         options = [self.number(), self.array(self.shape()), rng.choice([*self.shapes])]
-        return rng.choice([*options, *self.locals[-2:]]) + ", "
+        return rng.choice([*options, *self.locals[-2:]]) + rng.choice([", ", " + 1, "])
 
     def define(self, text, shape):
         name = f"t{len(self.locals)}"

@@ -282,7 +282,7 @@ cdef class Lazy(Held):
         """What it stands for. A library sees what it is, and so converts it before using it."""
         if self._tape._is_outside(sys._getframe().f_globals.get("__name__")):
             return Lazy
-        return self.array.descr.type if self._is_scalar else np.ndarray
+        return self.dtype.type if self._is_scalar else np.ndarray
 
     @property
     def shape(self):
@@ -319,7 +319,7 @@ cdef class Lazy(Held):
         return PySeqIter_New(self) if self.array.ndim else iter(self._lend())
 
     def __getattr__(self, str name):
-        kind = self.array.descr.type if self._is_scalar else np.ndarray
+        kind = self.dtype.type if self._is_scalar else np.ndarray
         if name == "__array_struct__" or not hasattr(kind, name):
             raise AttributeError(f"'numpy.{kind.__name__}' object has no attribute {name!r}")
         if callable(getattr(kind, name)):

@@ -1,6 +1,7 @@
 cimport numpy as cnp
 
 cdef bint same_view(cnp.ndarray a, cnp.ndarray b) noexcept
+cdef bint same_layout(cnp.ndarray a, cnp.ndarray b) noexcept
 # Whether they share a byte, or it is too costly to tell.
 cdef bint may_meet(cnp.ndarray a, cnp.ndarray b) noexcept
 # Whether each axis steps over all the shorter ones, so that no element comes twice.

@@ -25,7 +25,11 @@ cdef struct Term:
 
 
 cdef bint same_view(cnp.ndarray a, cnp.ndarray b) noexcept:
-    if a.data != b.data or a.ndim != b.ndim or cnp.PyArray_TYPE(a) != cnp.PyArray_TYPE(b):
+    return a.data == b.data and same_layout(a, b)
+
+
+cdef bint same_layout(cnp.ndarray a, cnp.ndarray b) noexcept:
+    if a.ndim != b.ndim or cnp.PyArray_TYPE(a) != cnp.PyArray_TYPE(b):
         return False
     for axis in range(a.ndim):
         if a.shape[axis] != b.shape[axis]:

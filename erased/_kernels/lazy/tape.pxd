@@ -63,7 +63,7 @@ cdef class Tape:
     cdef int store(self, Memory memory, cnp.ndarray array, Node value) except -1
     cdef int compute(self, Memory memory) except -1
     cpdef int flush(self, reason) except -1
-    cdef int run(self, list wanted, list stores, reason) except -1
+    cdef int run(self, list wanted, list stores, bint is_all, reason) except -1
     cdef Node add(self, Recipe recipe, tuple args, cnp.ndarray array)
 
 

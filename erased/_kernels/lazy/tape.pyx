@@ -9,13 +9,13 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.ref cimport PyObject, Py_XDECREF
+from cpython.ref cimport Py_REFCNT, Py_XDECREF, PyObject
 from libc.stdint cimport int64_t
 
 import itertools
 import threading
 
-from erased._kernels.lazy.geometry cimport embodied, ghost_offset, may_meet, same_view
+from erased._kernels.lazy.geometry cimport embodied, ghost_offset, may_meet, same_layout, same_view
 from erased._kernels.python.cache cimport PlanCache
 from erased._kernels.python.plan cimport Plan
 from erased._kernels.runtime.context cimport limit_of
@@ -48,6 +48,7 @@ cdef double REINVESTED = 0.5  # of the gain, in compiling
 cdef double PLAIN_CREDIT = 0.02  # for each element that NumPy did for want of credit
 cdef double PLAIN_COST = 200  # of passing an op on to NumPy
 
+cdef int OWN_AND_WRITABLE = cnp.NPY_ARRAY_OWNDATA | cnp.NPY_ARRAY_WRITEABLE
 cdef PlanCache segments = PlanCache(KEPT_SEGMENTS)
 cdef object next_serial = itertools.count().__next__
 ASIDE = MEETS_LOADS
@@ -248,29 +249,29 @@ cdef class Tape:
 
     cdef int compute(self, Memory memory) except -1:
         """Give it its value now. That reads memory as it is, so the rest can wait."""
-        return self.run([memory.node], [], "part of its result was to be written")
+        return self.run([memory.node], [], False, "part of its result was to be written")
 
     cpdef int flush(self, reason) except -1:
         """Do all that is pending. Any thread may. `reason` is text, or the function that asks."""
         if not self.nodes:
             return 0
         with self.lock:
-            self.run(
-                [node for node in self.nodes if (<Node>node).memory != NULL], self.stores, reason
-            )
+            wanted = [node for node in self.nodes if (<Node>node).memory != NULL]
+            self.run(wanted, self.stores, True, reason)
             self.nodes, self.loads, self.stores, self.sites = [], [], [], {}
             self.segment += 1
             self.held_bytes, self.has_passes, self.last_site = 0, False, -1
         return 0
 
-    cdef int run(self, list wanted, list stores, reason) except -1:
+    cdef int run(self, list wanted, list stores, bint is_all, reason) except -1:
         """Nothing changes unless all of it succeeds."""
         cdef Node node
         cdef Memory memory
         cdef list nodes = needed(self.nodes, wanted + [value for _, value in stores])
         cdef list memories = [<Memory>node.memory for node in nodes if node.memory != NULL]
         cdef list loads = [node for node in nodes if node.recipe is None and not node.args]
-        cdef list outputs = [(memory.node, embodied(memory.whole), SEPARATE) for memory in memories]
+        cdef dict spare = spare_loads(nodes, stores) if is_all else {}
+        cdef list outputs = [placed(memory, loads, spare) for memory in memories]
         outputs += [(value, dest, relation(dest, loads)) for dest, value in stores]
         if not outputs:
             return 0
@@ -315,6 +316,32 @@ cdef list needed(list nodes, list roots):
             node.number = len(kept)
             kept.append(node)
     return kept
+
+
+cdef dict spare_loads(list nodes, list stores):
+    """Those whose arrays nothing else has, each with the number of the last node to read it."""
+    cdef Node node
+    cdef dict spare = {}
+    for node in nodes:
+        if node.recipe is None and not node.args and node.array.ndim:
+            if Py_REFCNT(node.array) == 1 and cnp.PyArray_CHKFLAGS(node.array, OWN_AND_WRITABLE):
+                spare[node] = node.number
+        for arg in node.args:
+            if arg in spare:  # a view may be read much later
+                spare[arg] = max(spare[arg], len(nodes) if node.recipe is None else node.number)
+    for _, value in stores:
+        spare.pop(value, None)
+    return spare
+
+
+cdef tuple placed(Memory memory, list loads, dict spare):
+    """A new array's output. It takes the memory of one that is no longer needed, if it can."""
+    cdef Node load
+    for load, last_read in spare.items():
+        if last_read <= memory.node.number and same_layout(load.array, memory.whole):
+            del spare[load]
+            return memory.node, load.array, loads.index(load)
+    return memory.node, embodied(memory.whole), SEPARATE
 
 
 cdef Py_ssize_t relation(cnp.ndarray dest, list loads) noexcept:

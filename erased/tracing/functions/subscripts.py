@@ -169,6 +169,8 @@ def _setitem(x: Any, key: Any, value: Any) -> None:
 
 def combine_at(combine: str, a: Any, indices: Any, b: Any) -> None:
     """`ufunc.at`, where every duplicate counts."""
+    if not isinstance(a, StandIn):
+        raise unsupported("a write to an array from outside")
     entries = _entries(a, indices)
     picks = _Picks.among(entries)
     if not picks or np.result_type(a, b if np.isscalar(b) else a._lift(b)) != a.dtype:

@@ -91,6 +91,8 @@ def _apply_ufunc(
     where = options.pop("where", True) if method == "__call__" else True
     if method == "__call__" and (dtype := options.pop("dtype", None)) is not None:
         inputs = _as_loop_of(ufunc, inputs, np.dtype(dtype))
+    elif method == "__call__" and all(getattr(x, "dtype", None) == np.bool_ for x in inputs):
+        inputs = _as_loop_of(ufunc, inputs, None)  # which is often one of int8
     if others or (where is not True and (out is None or can_fail(name, inputs))):
         raise unsupported(f"np.{name} with this `out` or `where`")
     result = as_results(invoke(f"np.{name}", rule, inputs, options))
@@ -101,12 +103,12 @@ def _apply_ufunc(
     return store_result(result, out, where)
 
 
-def _as_loop_of(ufunc: np.ufunc, inputs: Sequence[Any], dtype: np.dtype[Any]) -> list[Any]:
+def _as_loop_of(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any) -> list[Any]:
     kinds = [x.__class__ if x.__class__ in (int, float) else np.result_type(x) for x in inputs]
-    signature = (*[None] * ufunc.nin, dtype)
-    dtypes = ufunc.resolve_dtypes((*kinds, None), signature=signature)
+    signature = (*[None] * ufunc.nin, *[dtype] * ufunc.nout)
+    dtypes = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature)
     pairs = zip(lifted(*inputs), dtypes, kinds, strict=False)
-    return [ops.convert(x, dtype, kind is int) for x, dtype, kind in pairs]
+    return [x if x.dtype == dtype else ops.convert(x, dtype, kind is int) for x, dtype, kind in pairs]
 
 
 METHODS["__array_ufunc__"] = _apply_ufunc
