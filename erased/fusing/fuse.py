@@ -121,7 +121,7 @@ class Fused(Caller):
         It takes their arrays and run-time numbers in order, and gives the results, and then the
         arguments that the function writes to. All other state is as it is now.
         """
-        outline = self._outline(self._reader, args, self._in_order(named))
+        outline = self._outline(args, self._in_order(named))
         if outline.obstacle is not None:
             raise ProgramError(f"{self!r} is not one plan: {_unoutlinable(outline.obstacle)}")
         request = self._request(outline, MAX_INSTRUCTIONS)._replace(is_for_user=True)
@@ -137,10 +137,10 @@ class Fused(Caller):
         if not self._has_out:
             named.pop("out", None)
         named = self._in_order(named) if self._overwrites else named
-        outline = self._outline(self._reader, args, named)
+        outline = self._outline(args, named)
         reason = _unoutlinable(outline.obstacle)
         if outline.obstacle is None:
-            variant = self._variant(outline, (*outline.inputs, *outline.hidden), ())
+            variant = self._variant(outline, (*outline.inputs, *outline.hidden))
             if variant.plan:
                 return f"Python is skipped: each call replays one plan.\n{variant.plan.explain()}"
             reason = variant.reason or "calls like this one have not come often enough to trace"

@@ -70,7 +70,6 @@ class Reader:
     """For a function that is looked into. What an outline leaves out, its shadow refuses."""
 
     def __init__(self, name: str, home: str, overwritten: Sequence[int]) -> None:
-        self.known_code: dict[int, Any] = {}
         self._name, self._home, self._overwritten = name, home, overwritten
 
     def globals_of(self, function: types.FunctionType) -> tuple[str, ...] | None:

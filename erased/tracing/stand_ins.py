@@ -10,6 +10,7 @@ A `Traced` has no data, and a fused function's `Lazy` can get its own. Rules ser
 | `_reshaped(shape, order, flattens)` | NumPy's reshape, or its ravel |
 | `_overwrite(value)` | Nothing: `self[...] = value`, of the same dtype and shape |
 | `_is_same(other)` | Whether the two are sure to be equal |
+| `_version()` | Something that is equal to an earlier one only if the values still are |
 | `_lend()` | The ndarray, or a refusal |
 
 A rule writes last, so one that raises has changed nothing.

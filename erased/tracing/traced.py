@@ -116,6 +116,9 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     def _is_same(self, other: "Traced") -> bool:
         return are_same(value_of(self).value, value_of(other).value)
 
+    def _version(self) -> object:
+        return self._memory.writes
+
     def _lend(self) -> NoReturn:
         raise untraceable(
             "indexing by a mask, whose result's shape depends on data,", "use np.where"

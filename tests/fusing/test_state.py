@@ -343,7 +343,9 @@ def test_explain_changes_nothing_and_says_why():
 
     x, rng = np.zeros(70_000), np.random.default_rng(0)
     text, line = function.explain(x, rng), function.__wrapped__.__code__.co_firstlineno
-    assert not (log or x.any() or outside.any()) and rng.random() == np.random.default_rng(0).random()
+    assert (
+        not (log or x.any() or outside.any()) and rng.random() == np.random.default_rng(0).random()
+    )
     assert text.startswith(f"Python runs on each call: test_state.py:{line + 2}: .random of a Gen")
     assert f"ended at test_state.py:{line + 5} because its values were needed" in text
     assert f"  test_state.py:{line + 5}: sort\n" in text

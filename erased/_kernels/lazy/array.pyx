@@ -526,6 +526,10 @@ cdef class Lazy(Held):
         if not (fits(value, self) and assign(self, <Held>value)):
             raise ValueError
 
+    def _version(self):
+        """Equal to an earlier one only if nothing can have written to it since."""
+        return object() if self.memory.loans else self._tape.changes
+
     def _is_same(self, Lazy other):
         """Whether two pending values are sure to be equal."""
         return is_same(self, other)

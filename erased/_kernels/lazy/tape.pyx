@@ -324,7 +324,8 @@ cdef dict spare_loads(list nodes, list stores):
     cdef dict spare = {}
     for node in nodes:
         if node.recipe is None and not node.args and node.array.ndim:
-            if Py_REFCNT(node.array) == 1 and cnp.PyArray_CHKFLAGS(node.array, OWN_AND_WRITABLE):
+            array = <PyObject*>node.array  # with no reference of its own
+            if Py_REFCNT(<object>array) == 1 and cnp.PyArray_CHKFLAGS(node.array, OWN_AND_WRITABLE):
                 spare[node] = node.number
         for arg in node.args:
             if arg in spare:  # a view may be read much later

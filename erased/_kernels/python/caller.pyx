@@ -73,6 +73,7 @@ cdef class Caller:
     `_aside` and `_run_python`."""
 
     cdef PlanCache variants, verdicts
+    cdef dict known_code
     cdef bint ran_python  # last time
     cdef public object _function, _plain, _reader
     cdef public frozenset _static  # names and positions
@@ -81,10 +82,17 @@ cdef class Caller:
 
     def __cinit__(self):
         self.variants, self.verdicts = PlanCache(KEPT_LAYOUTS), PlanCache(KEPT_LAYOUTS)
+        self.known_code = {}
 
-    cpdef Outline _outline(self, reader, tuple args, dict named):
+    def _outline(self, tuple args, dict named):
+        return self.outline(args, named)
+
+    def _variant(self, Outline outline not None, tuple inputs):
+        return self.variant(outline, inputs, ())
+
+    cdef Outline outline(self, tuple args, dict named):
         """Of the function, then of the arguments, then of their names."""
-        cdef Outline outline = new_outline(reader)
+        cdef Outline outline = new_outline(self._reader, self.known_code)
         cdef Py_ssize_t position = 0
         cdef tuple names = tuple(named) if named else ()
         if not outline.add(self._function, FIXED | HIDDEN, 0):
@@ -100,13 +108,13 @@ cdef class Caller:
         outline.tokens.extend(names)
         return outline
 
-    cpdef Verdict _verdict(self, tuple args, dict named):
+    cdef Verdict verdict(self, tuple args, dict named):
         """Arrays count by layout, integers by size, flags by value, and all else by type."""
         cdef tuple given = args + tuple(named.values()) if named else args
         sizes = [x.bit_length() for x in given if type(x) is int or type(x) is bool]
         return self.verdicts.get(NO_VERDICT, given, sizes)
 
-    cpdef Variant _variant(self, Outline outline, tuple inputs, tuple dests):
+    cdef Variant variant(self, Outline outline, tuple inputs, tuple dests):
         """Counts as a sighting."""
         cdef list variants = self.variants.get(NO_VARIANTS, inputs + dests, len(dests))
         cdef Variant variant = find(variants, outline.tokens)
@@ -121,16 +129,19 @@ cdef class Caller:
     def __call__(self, *args, **named):
         out = named.pop("out", None) if named and not self._has_out else None
         ctx = named.pop("ctx", None) if named and not self._has_ctx else None
-        return self._call(args, named, out, ctx)
+        return self.call(args, named, out, ctx)
 
-    cpdef object _call(self, tuple args, dict named, out, ctx):
+    def _call(self, tuple args, dict named, out, ctx):
+        return self.call(args, named, out, ctx)
+
+    cdef object call(self, tuple args, dict named, out, ctx):
         cdef int limit = limit_of(ctx)
-        cdef Verdict verdict = self._verdict(args, named) if self.ran_python else None
+        cdef Verdict verdict = self.verdict(args, named) if self.ran_python else None
         if self._overwrites and len(named) > 1:
             named = self._in_order(named)
         if verdict is not None and verdict.has_no_plan:
             return self.run_python(verdict, args, named, out, ctx)
-        cdef Outline outline = self._outline(self._reader, args, named)
+        cdef Outline outline = self.outline(args, named)
         if outline.obstacle is not None:
             return self._unoutlined(outline.obstacle, args, named, out, ctx)
 
@@ -143,7 +154,7 @@ cdef class Caller:
             for dest in dests:
                 if not is_plannable(dest):
                     return self._aside(args, named, out, ctx)
-        cdef Variant variant = self._variant(outline, inputs, dests)
+        cdef Variant variant = self.variant(outline, inputs, dests)
         cdef Plan plan = variant.plan
         if variant.error is not None:
             return self._after_error(variant, args, named, out, ctx)
@@ -165,7 +176,7 @@ cdef class Caller:
         return self._refused(refusal, variant, args, named, out, ctx)
 
     cpdef object _with_python(self, tuple args, dict named, out, ctx, bint has_no_plan):
-        cdef Verdict verdict = self._verdict(args, named)
+        cdef Verdict verdict = self.verdict(args, named)
         self.ran_python, verdict.has_no_plan = True, has_no_plan
         return self.run_python(verdict, args, named, out, ctx)
 

@@ -16,7 +16,12 @@ A trace is made from the outline alone, so it holds for any call that has the sa
 
 cimport cython
 cimport numpy as cnp
+from cpython.function cimport (
+    PyFunction_GetClosure, PyFunction_GetCode, PyFunction_GetDefaults, PyFunction_GetGlobals
+)
+from cpython.list cimport PyList_New
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport PyObject
 from libc.string cimport memcmp
 
 import types
@@ -27,7 +32,16 @@ from erased._kernels.python.dispatch cimport is_plannable, weak_scalar
 
 cnp.import_array()
 
+
+cdef extern from "Python.h":
+    ctypedef struct PyVarObject
+    void Py_SET_SIZE(PyVarObject*, Py_ssize_t)
+    PyObject* PyCell_GET(object)
+    PyObject* PyFunction_GetKwDefaults(object)
+
 cdef enum:
+    USUAL_TOKENS = 32
+    USUAL_INPUTS = 8
     MAX_DEPTH = 32  # a list may hold itself
     MAX_TOKENS = 1 << 14  # reading more at each call would cost more than Python does
     MAX_REMEMBERED = 4096
@@ -45,10 +59,18 @@ def remember_constant(value):
         constants[id(value)] = value
 
 
-cdef Outline new_outline(reader):
+cdef inline list with_room(Py_ssize_t count):
+    """An empty list. Growing one step by step would be a third of a small call."""
+    cdef list empty = PyList_New(count)
+    Py_SET_SIZE(<PyVarObject*>empty, 0)
+    return empty
+
+
+cdef Outline new_outline(reader, dict known_code):
     cdef Outline outline = Outline.__new__(Outline)
-    outline.tokens, outline.inputs, outline.hidden, outline.numbers = [], [], [], []
-    outline.reader = reader
+    outline.tokens, outline.inputs = with_room(USUAL_TOKENS), with_room(USUAL_INPUTS)
+    outline.hidden, outline.numbers = [], []
+    outline.reader, outline.known_code = reader, known_code
     return outline
 
 
@@ -79,6 +101,8 @@ cdef bint are_same(list these, list those) except -1:
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(8)
 cdef class Outline:
     """Its `reader` is asked about what is not plain data. `globals_of(function)` gives the names
     that it reads, or None if it is not to be looked into; `describe` is in `add_other`."""
@@ -108,7 +132,7 @@ cdef class Outline:
             return self.add_input("float" if kind is float else "int", weak_scalar(value)[0], mode)
         if kind is float or kind is int or kind is bool or kind is str or value is None:
             return self.add_fixed(value)
-        if id(value) in constants:
+        if <size_t><void*>value in constants:
             return self.add_fixed(value)
         count = len(value) if kind is tuple or kind is list or kind is dict else 0
         if depth > MAX_DEPTH or len(self.tokens) + count > MAX_TOKENS:
@@ -145,13 +169,13 @@ cdef class Outline:
         )
 
     cdef bint add_function(self, function, int depth) except -1:
-        code = function.__code__
-        cdef dict known = self.reader.known_code
-        cdef tuple facts = known.get(id(code))
+        code = <object>PyFunction_GetCode(function)
+        cdef dict known = self.known_code
+        cdef tuple facts = known.get(<size_t><void*>code)
         if facts is None:
             if len(known) >= MAX_REMEMBERED:
                 known.clear()
-            facts = known[id(code)] = code, self.reader.globals_of(function)
+            facts = known[<size_t><void*>code] = code, self.reader.globals_of(function)
         if facts[1] is None:
             return self.add_other(function, FIXED | HIDDEN, depth)
         if self.functions is None:
@@ -162,17 +186,26 @@ cdef class Outline:
         self.functions.append(function)
         self.tokens.append("function")
         self.tokens.append(code)
-        cdef list parts = [function.__defaults__, function.__kwdefaults__]
-        for cell in function.__closure__ or ():
-            try:
-                parts.append(cell.cell_contents)
-            except ValueError:
-                parts.append(unbound)
-        cdef dict scope = function.__globals__
+        if not (
+            self.add_part(PyFunction_GetDefaults(function), None, depth)
+            and self.add_part(PyFunction_GetKwDefaults(function), None, depth)
+        ):
+            return False
+        cdef PyObject* cells = PyFunction_GetClosure(function)
+        for cell in <tuple>cells if cells != NULL else ():
+            if not self.add_part(PyCell_GET(cell), unbound, depth):
+                return False
+        cdef dict scope = <dict>PyFunction_GetGlobals(function)
         for name in <tuple>facts[1]:
             value = scope.get(name, unbound)
-            parts.append(function.__builtins__.get(name, unbound) if value is unbound else value)
-        return self.add_all(parts, FIXED | HIDDEN, depth)
+            value = function.__builtins__.get(name, unbound) if value is unbound else value
+            if not self.add(value, FIXED | HIDDEN, depth + 1):
+                return False
+        return True
+
+    cdef bint add_part(self, PyObject* part, otherwise, int depth) except -1:
+        value = otherwise if part == NULL else <object>part
+        return self.add(value, FIXED | HIDDEN, depth + 1)
 
     cdef bint add_other(self, value, int mode, int depth) except -1:
         """A description is a token and its array or value, or a kind and its dict or entries; and

@@ -43,12 +43,13 @@ def _is_number(x: Any) -> bool:
 class Masked(Selection):
     """`whole[mask]`. Any use that needs its length makes it a real array, for good."""
 
-    __slots__ = ("_mask", "_picked", "_whole")
+    __slots__ = ("_mask", "_picked", "_source", "_whole")
     __hash__ = None  # type: ignore[assignment]
     ndim = 1
 
-    def __init__(self, whole: Any, mask: Any) -> None:
+    def __init__(self, whole: Any, mask: Any, source: Any = None) -> None:
         self._whole, self._mask = whole, mask
+        self._source = (source, source._version()) if source is not None else None
         self._picked: Any = None
 
     @property  # type: ignore[misc]
@@ -63,7 +64,10 @@ class Masked(Selection):
 
     def _lend(self) -> Any:
         if self._picked is None:
-            self._picked, self._whole = self._whole._lend()[self._mask._lend()], None
+            if self._source and self._source[0]._version() == self._source[1]:
+                self._whole = self._source[0]  # so that its copy is never made
+            self._picked = self._whole._lend()[self._mask._lend()]
+            self._whole = self._source = None
         return self._picked
 
     def _spread(self, operand: Any) -> Any:
@@ -131,6 +135,7 @@ def _define(name: str, ufunc: str) -> None:
         whole, spread = self._spread(self), self._spread(other)
         is_spread = whole is not None and spread is not None and ufunc != "matmul"
         if is_spread and not can_fail(ufunc, (whole, spread)):
+            self._source = None
             in_place(whole, spread)  # type: ignore[misc]
         else:
             in_place(*lent_all((self, other)))  # type: ignore[misc]

@@ -133,7 +133,7 @@ def _is_mask(x: Any, key: Any) -> bool:
 
 def _getitem(x: Any, key: Any) -> Any:
     if _is_mask(x, key):
-        return Masked(x._copied("K"), key._copied("K"))
+        return Masked(x._copied("K"), key._copied("K"), x)
     entries = _entries(x, key)
     result, picks = _basic_view(x, entries), _Picks.among(entries)
     if picks:

@@ -108,7 +108,9 @@ def _as_loop_of(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any) -> list[Any]
     signature = (*[None] * ufunc.nin, *[dtype] * ufunc.nout)
     dtypes = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature)
     pairs = zip(lifted(*inputs), dtypes, kinds, strict=False)
-    return [x if x.dtype == dtype else ops.convert(x, dtype, kind is int) for x, dtype, kind in pairs]
+    return [
+        x if x.dtype == dtype else ops.convert(x, dtype, kind is int) for x, dtype, kind in pairs
+    ]
 
 
 METHODS["__array_ufunc__"] = _apply_ufunc

@@ -30,11 +30,13 @@ def _power(x: Any, y: Any) -> Any:
             return ops.multiply(ops.multiply(x, x), x)
         if y == 0.5 and kind in FLOAT:
             return ops.sqrt(x)
+        if y == -1 and kind in FLOAT:
+            return ops.divide(1, x)
     return ops.pow(x, y)
 
 
 def _logical(op: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *xs: op(*[ops.not_equal(x, 0) for x in lifted(*xs)])
+    return lambda *xs: op(*[as_type(x, bool) for x in lifted(*xs)])
 
 
 def _square(x: Any) -> Any:
