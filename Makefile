@@ -9,7 +9,7 @@ INSTRUMENTED := -m "not slow and not native"
 # Runs make again, with an environment and a build that are named after the target.
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
-.PHONY: install demo test test-embed lint bench bench-check compare sweep fuzz wheel-check \
+.PHONY: install demo test test-embed lint bench bench-check compare sweep fuzz fuzz-fuse wheel-check \
     sanitize sanitize-threads test-old-cpu test-oldest test-aarch64
 
 $(BIN)/pip:
@@ -62,6 +62,10 @@ sweep: install
 
 fuzz: install $(VENV)/group-test
 	HYPOTHESIS_PROFILE=long $(BIN)/$(PYTEST) -m hypothesis $(FUZZ)
+
+SEEDS ?= 0 100000
+fuzz-fuse: install
+	$(BIN)/python tests/fusing/differential.py $(SEEDS)
 
 # Python itself is not instrumented, hence the preloads.
 sanitize:

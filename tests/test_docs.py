@@ -45,7 +45,11 @@ def test_generated_files_are_current():
 
 @pytest.mark.parametrize(
     ("script", "argument", "says"),
-    [("gpt2.py", "--random", "logits match"), ("statevector.py", "14", "erased")],
+    [
+        ("gpt2.py", "--random", "logits match"),
+        ("statevector.py", "14", "erased"),
+        ("waves.py", "96", "###"),
+    ],
 )
 def test_examples(script, argument, says):
     assert says in subprocess.check_output(
