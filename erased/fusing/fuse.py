@@ -219,7 +219,7 @@ class Fused(Caller):
             return self._delivered(self._function(*args, **named), args, named, out, ctx)
         if self._is_strict:
             raise ProgramError(f"{self!r} is not one plan: {_unoutlinable(obstacle)}")
-        return self._with_python(args, named, out, ctx, not has_own_meaning(obstacle))
+        return self._with_python(args, named, out, ctx, type(obstacle) in (tuple, list, dict))
 
     def _refused(
         self, error: ErasedError, variant: Variant, args: Args, named: Named, out: Any, ctx: Context
@@ -310,7 +310,8 @@ class Fused(Caller):
 def _unoutlinable(obstacle: Any) -> str:
     if type(obstacle) in (tuple, list, dict):
         return "what it reads is too large, or too deeply nested, to check at each call"
-    return f"it gets a {type(obstacle).__name__}"
+    is_swapped = type(obstacle) is np.ndarray
+    return f"it gets a {'byte-swapped array' if is_swapped else type(obstacle).__name__}"
 
 
 class _Bound(functools.partial):  # type: ignore[type-arg]

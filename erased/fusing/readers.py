@@ -69,6 +69,8 @@ def _names_in(codes: tuple[types.CodeType, ...]) -> frozenset[str]:
 class Reader:
     """For a function that is looked into. What an outline leaves out, its shadow refuses."""
 
+    takes_any_order = False  # of bytes. A plan's results are native, and NumPy's need not be
+
     def __init__(self, name: str, home: str, overwritten: Sequence[int]) -> None:
         self._name, self._home, self._overwritten = name, home, overwritten
 
@@ -97,6 +99,8 @@ class Reader:
             return None
         if is_value(value):
             return "fixed", value, 0
+        if issubclass(kind, np.ndarray) and not (value.dtype.isnative or self.takes_any_order):
+            return None
         if issubclass(kind, np.ndarray) or (position is not None and is_array(value)):
             return self.as_input(value, position)
         if kind is slice:
@@ -167,6 +171,8 @@ def _describe_instance(value: Any, names: frozenset[str]) -> Description:
 
 class StrictReader(Reader):
     """For a function whose outside state is fixed at tracing, so that only arguments are read."""
+
+    takes_any_order = True
 
     def globals_of(self, function: types.FunctionType) -> None:
         """No function is looked into."""

@@ -25,7 +25,7 @@ from erased.graph.faults import may_fail
 from erased.graph.prune import ancestors
 from erased.lowering.checks import InPlace, as_inplace
 from erased.tracing.numbers import TracedNumber
-from erased.tracing.recorder import Recorded, Recorder
+from erased.tracing.recorder import Recorded, Recorder, refusals_raised
 from erased.tracing.stand_ins import CREATORS, Selection, StandIn, as_result
 from erased.tracing.trace import as_output, map_leaves, results_in, stand_in
 from erased.tracing.traced import Traced, invoke, value_of
@@ -128,11 +128,11 @@ class Attempt:
         """Trace and compile."""
         world = World(self.request.outline, self._stand_in, self._fixed)
         try:
-            with DefaultFloatMode(), np.errstate(all="ignore"):
+            with DefaultFloatMode(), np.errstate(all="ignore"), refusals_raised():
                 nest = self._call(world)
             if world.is_changed():
                 raise ProgramError("it stores in a list, dict or object that it did not make")
-            if self.recorder.needed_a_value or (self.recorder.was_shown and not self._is_forced):
+            if self.recorder.needed_a_value or self.recorder.was_shown:
                 raise ProgramError("it needs the values of an array")
             self._compile(nest, world)
         finally:
@@ -240,6 +240,8 @@ class Attempt:
         if writes and any(map(may_fail, values)):
             recorder.needed_a_value = recorder.did_arithmetic
             raise ProgramError("it could fail between two of its writes")
+        if any(map(may_fail, set(ancestors(recorder.values)).difference(values))):
+            raise ProgramError("it could fail on a value that it does not use")
         if recorder.captured_bytes >= _SMALL_SCRATCH:
             raise ProgramError("one plan would keep the large arrays that NumPy makes for it")
         scratch = self.plan.scratch_bytes

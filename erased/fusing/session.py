@@ -14,16 +14,20 @@ from erased._kernels.lazy.held import call_plainly, hold_together
 from erased._kernels.lazy.tape import Tape
 from erased._kernels.python.op_function import OpFunction
 from erased._kernels.python.plan import Plan
+from erased.errors import LayoutError
 from erased.fusing.libraries import Owner, owner_of, package_of
 from erased.fusing.namespace import Intercepted, Namespace, creator_name, elements_made
 from erased.fusing.segments import COPY, axis_order, compile_segment, make_recipe
 from erased.ops.definition import DEFINITIONS, Context, Definition
 from erased.tracing.functions.ufunc_methods import as_results, store_result
 from erased.tracing.stand_ins import CREATORS, FUNCTIONS, METHODS, UFUNCS, VIEWS
+from erased.tracing.trace import results_in
 
 _FOR_BLAS = ("matmul", "dot", "tensordot")  # NumPy's own call is the same one
 _FREE = ("zeros", "empty")  # their memory costs nothing until it is used
 _GROWING = ("outer", "kron", "meshgrid")
+# Their rules give C order, which is NumPy's only for operands that have it.
+_C_ORDERED = ("pad", "stack", "tile", "tril", "triu", "kron", "select", "cross", "take_along_axis")
 _DISPATCHER = type(np.sum)
 
 
@@ -33,22 +37,38 @@ def _as_ufunc_rule(rule: Any) -> Callable[..., Any]:
     return lambda *operands: as_results(function(*operands))
 
 
+def _in_c_order(rule: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(*args: Any, **named: Any) -> Any:
+        for x in results_in(args):
+            strides = [
+                abs(step)
+                for n, step in zip(np.shape(x), getattr(x, "strides", ()), strict=False)
+                if n > 1
+            ]
+            if strides != sorted(strides, reverse=True):
+                raise LayoutError("the result's order would differ from NumPy's")
+        return rule(*args, **named)
+
+    return checked
+
+
 def _fill_tables() -> None:
     for name, rule in UFUNCS.items():
         if isinstance(ufunc := getattr(umath, name, None), np.ufunc) and name not in _FOR_BLAS:
             is_op = isinstance(rule, OpFunction)
             lazy.UFUNC_RULES[ufunc] = DEFINITIONS[rule.__name__] if is_op else _as_ufunc_rule(rule)
+    rules = {id(FUNCTIONS[name]): _in_c_order(FUNCTIONS[name]) for name in _C_ORDERED}
     for name, rule in FUNCTIONS.items():
         function = operator.attrgetter(name)(np)
         if name in VIEWS:
             lazy.VIEWS.update([function, name])
         elif name not in _FOR_BLAS:
-            lazy.FUNCTION_RULES[function] = rule
+            lazy.FUNCTION_RULES[function] = rules.get(id(rule), rule)
     lazy.METHOD_RULES.update({
         name: rule for name, rule in METHODS.items() if name not in (*VIEWS, *_FOR_BLAS)
     })  # fmt: skip
     lazy.METHOD_RULES.update(__op__=_as_ufunc_rule, __out__=store_result)
-    lazy.GROWING.update([FUNCTIONS[name] for name in _GROWING])
+    lazy.GROWING.update([lazy.FUNCTION_RULES[getattr(np, name)] for name in _GROWING])
 
 
 _fill_tables()

@@ -119,7 +119,8 @@ class World:
 
 
 def _entries(holder: Any) -> list[tuple[Any, Any]]:
-    return [*entries_of(holder), *getattr(holder, "__dict__", {}).items()]
+    entries = holder.items() if isinstance(holder, dict) else entries_of(holder)
+    return [*entries, *getattr(holder, "__dict__", {}).items()]
 
 
 def _addresses(entries: list[tuple[Any, Any]]) -> list[tuple[Any, int]]:

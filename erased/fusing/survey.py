@@ -43,6 +43,7 @@ _OPAQUE_KINDS = (np.nditer, np.flatiter, np.broadcast, *weakref.ProxyTypes)
 _OPAQUE_MODULES = frozenset("""
     builtins contextvars _contextvars ctypes _ctypes gc importlib inspect json marshal weakref
 """.split())  # fmt: skip
+_GIVE_ARRAYS = frozenset(["__array__", "__array_wrap__"])  # which must be real ones
 _REFLECTION = frozenset(["getattr", "vars", "attrgetter", "methodcaller", "__dict__"])
 
 
@@ -174,6 +175,8 @@ class Survey:
             for base in value.__mro__:
                 if owner_of(base.__module__, self._home) is Owner.USER:
                     self._unnamed += vars(base).items()
+                    for name in _GIVE_ARRAYS.intersection(vars(base)):
+                        self._doubts.append((f"{base.__name__} has {name}", via))
             if value is type and path is Path.EXPOSED:
                 self._doubts.append(("a method or a kept function uses type", via))
         elif issubclass(kind, Held) and not value._tape.is_open:

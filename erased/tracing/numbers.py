@@ -77,6 +77,8 @@ def _operator(name: str, prefix: str) -> Callable[..., Any]:
     inherited = getattr(Traced, f"__{prefix}{name}__")
 
     def method(self: TracedNumber, *others: Any) -> Any:
+        if any(type(x) in (list, tuple) for x in others):
+            raise self._refusal("a sequence with a run-time number", "name it in fuse(static=...)")
         if not all(type(x) in (int, float, complex, bool, TracedNumber) for x in others):
             return inherited(self, *others)
         recorder = self._recorded.recorder

@@ -1,10 +1,12 @@
 """The list of instructions that a trace builds up."""
 
+import contextlib
+import contextvars
 import linecache
 import os
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -27,6 +29,7 @@ from erased.program.program import MAX_INSTRUCTIONS, Program
 _LIBRARIES = tuple(
     os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__)
 )
+_refusals: contextvars.ContextVar[list[str]] = contextvars.ContextVar("refusals")
 
 
 def is_users(path: str) -> bool:
@@ -51,7 +54,22 @@ def untraceable(what: str, instead: str) -> ProgramError:
     """The error for code that a trace cannot follow."""
     frame = _user_frame()
     text = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
-    return ProgramError(f"{source_line()}: {what} cannot be traced; {instead}\n    {text}".rstrip())
+    message = f"{source_line()}: {what} cannot be traced; {instead}\n    {text}".rstrip()
+    _refusals.get([]).append(message)
+    return ProgramError(message)
+
+
+@contextlib.contextmanager
+def refusals_raised() -> Iterator[None]:
+    """A refusal that the traced code catches is raised again at its end."""
+    messages: list[str] = []
+    token = _refusals.set(messages)
+    try:
+        yield
+    finally:
+        _refusals.reset(token)
+    if messages:
+        raise ProgramError(messages[0])
 
 
 def check_plain(operand: Any, where: str, habits: bool = True) -> None:
@@ -151,6 +169,11 @@ class Recorder:
             (value,) = self._emit(DEFINITIONS["constant"], (), (array, array.dtype))
             self._captured[key] = (value, array, _checksum(array))
         return self._captured[key][0]
+
+    @property
+    def values(self) -> list[Value]:
+        """All so far, whether they are used or not."""
+        return self._builder.values
 
     @property
     def captured_bytes(self) -> int:

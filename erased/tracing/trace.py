@@ -15,7 +15,7 @@ from erased.ops.intake import is_weak
 from erased.program.program import Program
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.numbers import TracedNumber
-from erased.tracing.recorder import Recorded, Recorder, check_plain
+from erased.tracing.recorder import Recorded, Recorder, check_plain, refusals_raised
 from erased.tracing.stand_ins import Selection, as_result
 from erased.tracing.traced import Traced, value_of
 
@@ -73,7 +73,8 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
     recorder.is_all_dense = False  # the program will take any strides
     arguments = [stand_in(recorder, example) for example in examples]
     try:
-        with DefaultFloatMode():  # what the function works out now stays in the program
+        # What the function works out now stays in the program.
+        with DefaultFloatMode(), refusals_raised():
             outputs = [as_output(recorder, leaf) for leaf in results_in(function(*arguments))]
         if not outputs:
             raise ProgramError("a traced function needs to return an array; got nothing")

@@ -137,6 +137,9 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         return out
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        is_float = self._is_scalar and self.dtype == float and not self._recorded.weak
+        if is_float and type(inputs[0]) is complex and self._recorded.recorder.is_exact:
+            raise self._refusal("Python's complex arithmetic", _NO_DATA)  # float64 is its float
         for operand in (*inputs, *options.get("out", ())):
             if isinstance(operand, Selection):
                 return NotImplemented
@@ -147,6 +150,17 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
         return self._recorded.recorder.namespace
+
+    def __mul__(self, other: Any) -> Any:
+        return super().__mul__(self._factor(other))
+
+    def __rmul__(self, other: Any) -> Any:
+        return super().__rmul__(self._factor(other))
+
+    def _factor(self, other: Any) -> Any:
+        if self._is_scalar and type(other) in (list, tuple):
+            raise self._refusal("a sequence, repeated by traced data,", _NO_DATA)
+        return other
 
     def __pow__(self, exponent: Any) -> Any:
         if self.dtype == bool and type(exponent) is int and exponent == 2 and not self._is_scalar:

@@ -32,7 +32,7 @@ x[x > 0].sum(); x[x > 0].mean(); (m[m > 0] * 2).prod(); np.any(x[x > 1] > 2); np
 np.zeros((2, 5)) + v; np.ones(5, v.dtype) * v; np.full((2, 5), v[0]); np.full(5, 2.5) + v; np.eye(5) * m
 np.eye(5, 5, 1, "i1") + m; np.identity(5) + m; np.arange(5) + v; np.arange(1, 2, 0.2) * v
 np.arange(9, -1, -2) * v; np.linspace(0, 1, 5) * v; np.linspace(-1, 3, 5, False) * v; np.asarray(v) + 1
-np.array([v, w]); np.array([v.max(), 2]); np.asarray(m, "f8") + 1; np.array(m); np.empty_like(m).shape + (v + 1,)
+np.array([v, w]); np.array([v[:2], [1, 2]]); np.asarray(m, "f8") + 1; np.array(m); np.empty_like(m).shape + (v + 1,)
 np.sinc(v); np.angle(v); np.divmod(v, 3); np.heaviside(v, w); np.float_power(abs(v), w); np.fmod(v, 3)
 np.radians(v); np.degrees(v); np.logaddexp2(v, w); np.frexp(v); np.modf(v / 3); np.ldexp(v, i[0])
 np.nextafter(v, w); np.spacing(v); np.tan(v); np.hypot(v, w); np.cbrt(v); np.trunc(v); np.fmin(v, w)

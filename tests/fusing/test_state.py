@@ -382,3 +382,81 @@ def test_strict_never_loses_a_write():
     assert (log, outside.tolist(), state["v"].tolist(), model.w.tolist()) == (
         [], [0, 0], [1, 1], [1, 1],
     )  # fmt: skip
+
+
+class Wrapper:
+    def __init__(self, x):
+        self.x = x
+
+    def __array__(self, dtype=None, copy=None):
+        return self.x
+
+    def __float__(self):
+        return self.x.sum()
+
+
+def permute(x, k):
+    x[k] = x
+
+
+def store_largest(x, k):
+    np.zeros(3, "i1")[0] = (k + 500).max()
+    return x + 1
+
+
+def fail_and_discard(x, k):
+    x[k + len(x)]
+    return x + 1
+
+
+def write_if_a_view(x, k):
+    padded = np.pad(x.reshape(2, -1).T, 1)
+    padded.ravel()[1] = 9
+    return padded
+
+
+@SIZES
+@pytest.mark.parametrize(
+    "function",
+    [
+        permute, store_largest, fail_and_discard, write_if_a_view,
+        lambda x, k: np.concatenate([x, [0.0] * (k.min() + 2)]),
+        lambda x, k: 1j * x.max() * x.astype("f4"),
+        lambda x, k: np.asarray(Wrapper(x * 2)) + x,
+        lambda x, k: float(Wrapper(x * 2)),
+        lambda x, k: {k.max(): (x > 0).any() is np.True_},
+        lambda x, k: np.random.default_rng(0).permutation((x < 3).sum()),
+        lambda x, k: np.zeros_like(x.astype(">f8")),
+    ],
+)  # fmt: skip
+def test_corners_of_python_and_numpy(function, size):
+    outcomes = []
+    for callee in (function, er.fuse(function)):
+        x = np.arange(float(size))
+        try:
+            result = callee(x, np.roll(np.arange(size), 1))
+        except (IndexError, OverflowError) as error:
+            result = isinstance(error, IndexError)
+        outcomes.append((repr(result), x.tolist()))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_other_things_that_a_plan_would_miss():
+    ordered = collections.OrderedDict(a=1, b=2)
+    er.fuse(lambda d, x: d.move_to_end("a") or x * 2)(ordered, np.ones(2))
+    assert list(ordered) == ["b", "a"]
+    assert er.fuse(lambda x: x.copy())(np.ones(2, ">i4")).dtype == ">i4"
+    assert er.fuse(lambda x, n: np.append(x, (0,) * n))(np.ones(1), 2).tolist() == [1, 0, 0]
+
+
+def sorted_if_possible(x, _):
+    try:
+        return np.sort(x)
+    except ValueError:
+        return x + 0
+
+
+@pytest.mark.parametrize("function", [sorted_if_possible, lambda x, n: x * len(str(n))])
+def test_strict_sees_a_refusal_that_was_swallowed(function):
+    with pytest.raises(er.ProgramError):
+        er.fuse(function, strict=True)(np.ones(2), 3)

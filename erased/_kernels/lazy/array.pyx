@@ -12,7 +12,6 @@ from cpython.iterobject cimport PySeqIter_New
 from cpython.ref cimport Py_DECREF, PyObject
 from libc.string cimport memcpy
 
-import math
 import operator
 import sys
 from copy import copy as shallow_copy
@@ -110,6 +109,15 @@ cdef object bare(operand):
     return array[()] if (<Lazy>operand)._is_scalar else array
 
 
+cdef object with_real_scalars(Tape tape, result):
+    """Only rules see a stand-in for a scalar. Too much of Python needs a real number."""
+    if tape.depth:
+        return result
+    if type(result) is tuple:
+        return tuple([with_real_scalars(tape, entry) for entry in <tuple>result])
+    return (<Lazy>result)._lend() if type(result) is Lazy and (<Lazy>result)._is_scalar else result
+
+
 cdef object by_rule(Tape tape, rule, tuple args, dict named):
     """The result, or REFUSED. A rule writes last, so a refusal has changed nothing."""
     cdef Held recorded
@@ -122,7 +130,7 @@ cdef object by_rule(Tape tape, rule, tuple args, dict named):
             return REFUSED
         if recorded is not None:
             recorded._is_scalar = not recorded.array.ndim
-            return recorded
+            return with_real_scalars(tape, recorded)
         rule = method_rules["__op__"](rule)
     tape.visit()
     tape.depth += 1
@@ -134,6 +142,7 @@ cdef object by_rule(Tape tape, rule, tuple args, dict named):
         return REFUSED
     finally:
         tape.depth -= 1
+    result = with_real_scalars(tape, result)
     return adopted(tape, <PyObject*>result)
 
 
@@ -400,7 +409,8 @@ cdef class Lazy(Held):
                 tape.note(operator.getitem)
             return plainly(tape, operator.getitem, (self, key), None)
         if self.is_ghost:
-            return self.viewing(array[as_view_key(key)])._copied("C")._as_scalar()
+            element = self.viewing(array[as_view_key(key)])._copied("C")._as_scalar()
+            return with_real_scalars(tape, element)
         if tape.stores and not tape.can_read(array[as_view_key(key)]):
             tape.flush("an element that it wrote was read")
         tape.count_plain(0)
@@ -569,21 +579,6 @@ cdef class Lazy(Held):
 
     def __index__(self):
         return operator.index(self._lend())
-
-    def __round__(self, *digits):
-        return round(self._lend(), *digits)
-
-    def __trunc__(self):
-        return math.trunc(self._lend())
-
-    def __floor__(self):
-        return math.floor(self._lend())
-
-    def __ceil__(self):
-        return math.ceil(self._lend())
-
-    def __hash__(self):
-        return hash(self._lend())
 
     def __repr__(self):
         return repr(self._lend())

@@ -10,7 +10,7 @@ from erased import ops
 from erased._kernels.lazy.held import lent_all
 from erased.tracing.functions.reductions import neutral
 from erased.tracing.functions.rules import stored, unsupported
-from erased.tracing.stand_ins import FUNCTIONS, UFUNCS, Selection, StandIn
+from erased.tracing.stand_ins import UFUNCS, Selection, StandIn
 
 # On integers these can raise for an element that the mask leaves out.
 FALLIBLE = ("floor_divide", "remainder", "fmod", "divmod", "power", "reciprocal")
@@ -91,8 +91,8 @@ class Masked(Selection):
     def _reduced(self, name: str) -> Any:
         if self._picked is None and self.dtype.kind in "biuf":
             if name not in ("max", "min"):
-                return FUNCTIONS[name](self._whole, where=self._mask)
-            result = FUNCTIONS[name](
+                return getattr(np, name)(self._whole, where=self._mask)
+            result = getattr(np, name)(
                 self._whole, where=self._mask, initial=neutral(name, self.dtype)
             )
             if self._mask.any():  # else NumPy raises

@@ -77,14 +77,13 @@ def stored(value: Any, dtype: DType, like: Any) -> Any:
         return like._lift(item[()])
     if isinstance(value, list | tuple):
         return like._lift(rounded(value, dtype))
-    is_number, value = value.__class__ in (int, float), like._lift(value)  # a run-time one
+    is_number, is_scalar = value.__class__ in (int, float), getattr(value, "_is_scalar", False)
+    value = like._lift(value)
     if value.dtype.kind == "c" and dtype.kind not in "cb":
         raise unsupported("storing complex numbers in a real array")
-    return (
-        ops.convert(value, dtype, True)
-        if is_number and dtype.kind in "iu"
-        else as_type(value, dtype)
-    )
+    if dtype.kind in "iu" and (is_number or is_scalar) and not np.can_cast(value.dtype, dtype):
+        return ops.convert(value, dtype, True)
+    return as_type(value, dtype)
 
 
 def between(a: Any, axis: int, start: Any, stop: Any, step: Any = None) -> Any:

@@ -157,7 +157,8 @@ def _setitem(x: Any, key: Any, value: Any) -> None:
     is_element = not part.ndim and not any(entry is ... for entry in entries)
     if x._is_scalar or (is_element and np.ndim(value)):
         raise unsupported("this assignment")
-    if isinstance(value, Traced) and value._memory is part._memory and value._is_same(part):
+    is_own = isinstance(value, Traced) and value._memory is part._memory
+    if is_own and not picks and value._is_same(part):
         return None  # as ends `x[key] += y`
     value = stored(value, x.dtype, x)
     if picks:
