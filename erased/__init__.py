@@ -33,6 +33,7 @@ if _typing.TYPE_CHECKING:
     from erased.executors.active import execute, use_executor
     from erased.executors.contract import Executor, ExecutorCard, Flushed, Request, Unsupported
     from erased.executors.cpu import CpuExecutor
+    from erased.fusing.fuse import fuse
     from erased.lowering.specs import GatherSpec, ScatterSpec
     from erased.ops.registry import register_op
     from erased.plans.dot import DotPlan
@@ -49,7 +50,6 @@ if _typing.TYPE_CHECKING:
     from erased.program.dims import dim
     from erased.program.instructions import Instruction
     from erased.program.program import Program
-    from erased.fusing.fuse import fuse
     from erased.tracing.trace import trace
 
 with _contextlib.suppress(ImportError):

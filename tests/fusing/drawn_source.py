@@ -1,5 +1,6 @@
 """Draws NumPy source at random. Its values stay small whole numbers, so every result is exact."""
 
+import functools
 import random
 
 PRELUDE = """
@@ -153,7 +154,7 @@ class Source:
             ("", lambda: f"np.{rng.choice(['zeros_like', 'asarray', 'array'])}({x()})"),
             ("", lambda: f"({x()} + np.arange({shape[-1]}, dtype=a.dtype))"),
             ("", lambda: f"{rng.choice(['helper', 'thing.scaled'])}({x()})"),
-            ("", lambda: f"thing.twice[{', '.join([f':{e}' for e in shape] + ['0'] * (2 - rank))}]"),
+            ("", lambda: f"thing.twice[{','.join([f':{e}' for e in shape] + ['0'] * (2 - rank))}]"),
             ("", reduced),
             ("picks", lambda: f"{x((n, *shape[1:]))}[i[:{shape[0]}]]"),
             ("unknown", lambda: f"np.sort({x()}, {axis})"),
@@ -207,12 +208,14 @@ class Source:
 
     def statement(self, depth):
         rng, shape, square = self.rng, self.shape(), (self.n, self.n)
-        view, array = self.view, self.array
-        nested = "" if depth < 2 else "never"
+        view, array, block = self.view, self.array, functools.partial(self.block, depth=depth)
+        nested, escapes = "" if depth < 2 else "never", "never" if depth else "escapes"
+        update, slot = rng.choice(["+=", "-="]), rng.choice(["state['u']", "thing.u"])
+        ones, strided = ".replace('-0.', ' 0.').count('1')", "np.lib.stride_tricks.as_strided"
         return self.choose([
             *[("", lambda: self.assignment(depth))] * 5,
             *[("writes", lambda: [f"{view(shape)}[...] = {self.operand(shape, 2)} + 0"])] * 2,
-            *[("writes", lambda: [f"{view(shape)}[:] {rng.choice('+-')}= {self.operand(shape, 2)}"])] * 2,
+            *[("writes", lambda: [f"{view(shape)}[:] {update} {self.operand(shape, 2)}"])] * 2,
             ("writes", lambda: [f"{view(shape)}[...] = {view(shape)}.copy()"]),
             ("writes", lambda: [f"{view(square)}[...] = {view(square)}"]),
             ("writes", lambda: [f"{view(())} {rng.choice(['', '+'])}= {self.number()}"]),
@@ -222,16 +225,16 @@ class Source:
             ("writes", lambda: ["a, b = b, a"]),
             *[("masks", self.masked_write)] * 2,
             ("picks", self.picked_write),
-            (nested or "loops", lambda: self.block(f"for _ in range({rng.choice('k25')}):", depth)),
-            (nested or "values", lambda: self.block(f"if {self.number()} % 2:", depth) + self.block("else:", depth)),
-            (nested or "values", lambda: self.block(f"if {self.mask(shape)}.all() or k > 1:", depth)),
-            ("values", lambda: [f"KEPT.append(repr({array(shape)} + 0).replace('-0.', ' 0.').count('1'))"]),
+            (nested or "loops", lambda: block(f"for _ in range({rng.choice('k25')}):")),
+            (nested or "values", lambda: block(f"if {self.number()} % 2:") + block("else:")),
+            (nested or "values", lambda: block(f"if {self.mask(shape)}.all() or k > 1:")),
+            ("values", lambda: [f"KEPT.append(repr({array(shape)} + 0){ones})"]),
             ("values", lambda: ["if k == 3:", "    raise KeyError(k)"]),
             ("unknown", lambda: [f"{view(shape)}.sort()"]),
             ("unknown", lambda: [f"np.copyto({view(shape)}, {array(shape)} + 0)"]),
             ("unknown", lambda: [f"foreign.increment({view(shape)})"]),
             ("unknown", lambda: [f"{view(shape)}.flat[0] = 3"]),
-            ("state", lambda: [f"{rng.choice(['state[{!r}]', 'thing.u']).format('u')} = {array(square)} % 9"]),
+            ("state", lambda: [f"{slot} = {array(square)} % 9"]),
             ("state", lambda: ["thing.step = thing.step % 3 + 1"]),
             ("state", lambda: ["thing.advance()"]),
             ("state", lambda: [f"rebind({array(square)})"]),
@@ -239,6 +242,6 @@ class Source:
             ("escapes", lambda: [f"KEPT.append({array(shape)})"]),
             ("escapes", lambda: [f"foreign.keep({view(shape)})"]),
             ("escapes", lambda: ["foreign.increment_kept()"]),
-            ("escapes" if not depth else "never", lambda: self.define(f"np.asarray(memoryview({view(shape)}))", shape)),
-            ("escapes" if not depth else "never", lambda: self.define(f"np.lib.stride_tricks.as_strided({view(shape)})", shape)),
+            (escapes, lambda: self.define(f"np.asarray(memoryview({view(shape)}))", shape)),
+            (escapes, lambda: self.define(f"{strided}({view(shape)})", shape)),
         ])  # fmt: skip

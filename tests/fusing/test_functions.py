@@ -14,37 +14,42 @@ np.diff(x > 0); np.gradient(v); np.gradient(m, 0.5, 2.0); np.gradient(x, axis=-1
 np.linalg.norm(x); np.linalg.norm(x, axis=1); np.linalg.norm(v, 1); np.linalg.norm(m, "fro")
 np.linalg.norm(x, np.inf, 0, True); np.linalg.norm(v, 3); np.linalg.vector_norm(x, axis=(0, 2))
 np.tile(v, 3); np.tile(m, (2, 1, 3)); np.repeat(v, 2); x.repeat(3, 1); np.hstack([v, w, 1])
-np.hstack([m, m]); np.vstack([v, m]); np.column_stack([v, m]); np.append(v, m); np.meshgrid(v, w[:3])
-np.meshgrid(v, w, v[:2], indexing="ij", sparse=True); np.trace(m); x.trace(1, 1, 2); m.diagonal(-1) + 0
-np.diagonal(x, 1, 2, 0) + 0; np.diag(v); np.diag(m, 1) + 0; np.kron(m, x[0]); np.kron(v, m); np.vdot(m, m)
-np.vecdot(m, v); np.cross(x[:, :, 0], x[:, :, 1]); np.cross(x, x[::-1], axis=1); np.average(x)
-np.average(m, 1, abs(v) + 1); np.average(v, weights=abs(w) + 1); np.isclose(m, v); np.isclose(v, 1, 0.5)
+np.hstack([m, m]); np.vstack([v, m]); np.column_stack([v, m]); np.append(v, m)
+np.meshgrid(v, w[:3]); np.meshgrid(v, w, v[:2], indexing="ij", sparse=True); np.trace(m)
+x.trace(1, 1, 2); m.diagonal(-1) + 0; np.diagonal(x, 1, 2, 0) + 0; np.diag(v); np.diag(m, 1) + 0
+np.kron(m, x[0]); np.kron(v, m); np.vdot(m, m); np.vecdot(m, v); np.cross(x[:, :, 0], x[:, :, 1])
+np.cross(x, x[::-1], axis=1); np.average(x); np.average(m, 1, abs(v) + 1)
+np.average(v, weights=abs(w) + 1); np.isclose(m, v); np.isclose(v, 1, 0.5)
 np.select([m > 1, m < -1], [m, v], 7); np.nan_to_num(x); np.count_nonzero(x); np.count_nonzero(x, 1)
-np.polyval(v[:3], m); np.polyval([1, 0, 2], v); np.lib.stride_tricks.sliding_window_view(v, 3).sum(1)
-np.lib.stride_tricks.sliding_window_view(x, (2, 2), (0, 2)).max((-1, -2)); np.ptp(x, 1); np.round(x, 1)
-np.pad(m, 2, "edge"); np.pad(m, (1, 2), "wrap"); np.pad(x, 2, "reflect"); np.pad(v, 3, "symmetric")
-np.pad(m, 1, constant_values=2); np.flipud(m) + np.fliplr(m); np.atleast_2d(v) + 0; np.cumulative_sum(v)
-np.add.reduce(x, 1); np.multiply.reduce(m); np.maximum.reduce(x, None); np.logical_or.reduce(x, -1)
-np.add.accumulate(m); np.multiply.accumulate(v); np.maximum.accumulate(m, 1); np.minimum.accumulate(v)
+np.polyval(v[:3], m); np.polyval([1, 0, 2], v)
+np.lib.stride_tricks.sliding_window_view(v, 3).sum(1)
+np.lib.stride_tricks.sliding_window_view(x, (2, 2), (0, 2)).max((-1, -2)); np.ptp(x, 1)
+np.round(x, 1); np.pad(m, 2, "edge"); np.pad(m, (1, 2), "wrap"); np.pad(x, 2, "reflect")
+np.pad(v, 3, "symmetric"); np.pad(m, 1, constant_values=2); np.flipud(m) + np.fliplr(m)
+np.atleast_2d(v) + 0; np.cumulative_sum(v); np.add.reduce(x, 1); np.multiply.reduce(m)
+np.maximum.reduce(x, None); np.logical_or.reduce(x, -1); np.add.accumulate(m)
+np.multiply.accumulate(v); np.maximum.accumulate(m, 1); np.minimum.accumulate(v)
 np.subtract.outer(v, m); np.maximum.outer(v, w); np.fmax.reduce(m); np.add(v, w, dtype="f8")
 x.sum(where=x > 0); x.max(1, where=x > 0, initial=0); x.mean(where=x != 1); x.var(where=x != 0)
 x[x > 0].sum(); x[x > 0].mean(); (m[m > 0] * 2).prod(); np.any(x[x > 1] > 2); np.std(x[x < 2])
-np.zeros((2, 5)) + v; np.ones(5, v.dtype) * v; np.full((2, 5), v[0]); np.full(5, 2.5) + v; np.eye(5) * m
-np.eye(5, 5, 1, "i1") + m; np.identity(5) + m; np.arange(5) + v; np.arange(1, 2, 0.2) * v
-np.arange(9, -1, -2) * v; np.linspace(0, 1, 5) * v; np.linspace(-1, 3, 5, False) * v; np.asarray(v) + 1
-np.array([v, w]); np.array([v[:2], [1, 2]]); np.asarray(m, "f8") + 1; np.array(m); np.empty_like(m).shape + (v + 1,)
-np.sinc(v); np.angle(v); np.divmod(v, 3); np.heaviside(v, w); np.float_power(abs(v), w); np.fmod(v, 3)
-np.radians(v); np.degrees(v); np.logaddexp2(v, w); np.frexp(v); np.modf(v / 3); np.ldexp(v, i[0])
+np.zeros((2, 5)) + v; np.ones(5, v.dtype) * v; np.full((2, 5), v[0]); np.full(5, 2.5) + v
+np.eye(5) * m; np.eye(5, 5, 1, "i1") + m; np.identity(5) + m; np.arange(5) + v
+np.arange(1, 2, 0.2) * v; np.arange(9, -1, -2) * v; np.linspace(0, 1, 5) * v
+np.linspace(-1, 3, 5, False) * v; np.asarray(v) + 1; np.array([v, w]); np.array([v[:2], [1, 2]])
+np.asarray(m, "f8") + 1; np.array(m); np.empty_like(m).shape + (v + 1,); np.sinc(v); np.angle(v)
+np.divmod(v, 3); np.heaviside(v, w); np.float_power(abs(v), w); np.fmod(v, 3); np.radians(v)
+np.degrees(v); np.logaddexp2(v, w); np.frexp(v); np.modf(v / 3); np.ldexp(v, i[0])
 np.nextafter(v, w); np.spacing(v); np.tan(v); np.hypot(v, w); np.cbrt(v); np.trunc(v); np.fmin(v, w)
 np.copysign(v, w); np.signbit(v); np.isinf(v); np.log2(abs(v) + 1); np.exp2(v); np.arctan(v)
 x.__array_namespace__().sum(x, axis=0); x.__array_namespace__().zeros(5) + v
 """
 # n is m, with NaN and infinity in it.
 FOR_FLOATS = """
-np.nansum(n); np.nanprod(n, 0); np.nanmax(n, 1); np.nanmin(n); np.nanmean(n[:4], 1); np.nanvar(n[:4], 0)
-np.nanstd(n[:4], 1, ddof=1); np.nanargmax(n[1:], 1); np.nanargmin(n); np.nancumsum(n, 1); np.nancumprod(n)
-np.nan_to_num(n); np.nan_to_num(n, nan=1, posinf=9); np.isclose(n, n, equal_nan=True); np.fmax(n, v)
-np.frexp(n); np.modf(n); np.nextafter(n, m); np.heaviside(n, 0.5); np.logaddexp2(n, n.T); np.spacing(n)
+np.nansum(n); np.nanprod(n, 0); np.nanmax(n, 1); np.nanmin(n); np.nanmean(n[:4], 1)
+np.nanvar(n[:4], 0); np.nanstd(n[:4], 1, ddof=1); np.nanargmax(n[1:], 1); np.nanargmin(n)
+np.nancumsum(n, 1); np.nancumprod(n); np.nan_to_num(n); np.nan_to_num(n, nan=1, posinf=9)
+np.isclose(n, n, equal_nan=True); np.fmax(n, v); np.frexp(n); np.modf(n); np.nextafter(n, m)
+np.heaviside(n, 0.5); np.logaddexp2(n, n.T); np.spacing(n)
 """
 
 

@@ -416,6 +416,7 @@ def write_if_a_view(x, k):
 
 
 @SIZES
+@pytest.mark.filterwarnings("ignore:Wrapper.__float__ returned non-float")
 @pytest.mark.parametrize(
     "function",
     [
