@@ -107,6 +107,12 @@ AFTER_LOOKUP = [
     Fit("log_tail", "log(1 + r) = r + r^2 P(r), for |r| up to about 1 / 60, or twice that",
         lambda t: (mp.log1p(t) - t) / t**2, abs,
         ((-0.0175, 0.01751), (-0.0324, 0.03341)), (3, 8)),
+    Fit("long_log_tail", "log(1 + r) = r - r^2 / 2 + r^3 P(r), for the logarithm in a power",
+        lambda t: (mp.log1p(t) - t + t**2 / 2) / t**3, lambda t: t**2,
+        ((-0.0175, 0.01751), (-0.0324, 0.03341)), (3, 9)),
+    Fit("short_exp_tail", "exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 64, or twice that",
+        lambda t: (mp.expm1(t) - t) / t**2, lambda t: t**2,
+        ((-0.0109, 0.01091), (-0.0217, 0.02171)), (2, 6)),
 ]  # fmt: skip
 
 
@@ -174,19 +180,26 @@ def log_entry(centre: mp.mpf, precision: int) -> tuple[float, float]:
 
 def tables() -> list[str]:
     """Of 32 floats or 16 doubles. A fraction's entry is at 40 or 20 times it, modulo that."""
-    powers = {"double": ([float(mp.mpf(2) ** (mp.mpf(n) / 16)) for n in range(16)], "")}
-    inverses, logarithms = {}, {}
-    for precision, (key, count) in enumerate(zip(TYPES, (32, 16), strict=True)):
-        steps = count * 5 // 4
+    docs = {
+        "power_table": "2^(n / 32), or 2^(n / 16)",
+        "power_error_table": "What rounding took from that, relative to it",
+        "inverse_table": "About one over a fraction",
+        "log_table": "The logarithm of one over that",
+        "log_error_table": "What that lacks",
+    }
+    columns = []
+    for precision, count in enumerate((32, 16)):
+        steps, rows = count * 5 // 4, []
         places = sorted(range(steps * 3 // 4, steps * 3 // 4 + count), key=lambda n: n % count)
-        entries = [log_entry(mp.mpf(n) / steps, precision) for n in places]
-        inverses[key], logarithms[key] = [
-            (list(column), "") for column in zip(*entries, strict=True)
-        ]
+        for n, place in enumerate(places):
+            power = mp.mpf(2) ** (mp.mpf(n) / count)
+            inverse, logarithm = log_entry(mp.mpf(place) / steps, precision)
+            exact = power, power / rounded(power, precision) - 1, inverse, logarithm
+            rows.append([rounded(x, precision) for x in (*exact, -mp.log(inverse) - logarithm)])
+        columns.append([(list(column), "") for column in zip(*rows, strict=True)])
     return [
-        section("power_table", "2^(n / 16)", powers),
-        section("inverse_table", "About one over a fraction", inverses),
-        section("log_table", "The logarithm of one over that", logarithms),
+        section(name, doc, dict(zip(TYPES, both, strict=True)))
+        for (name, doc), *both in zip(docs.items(), *columns, strict=True)
     ]
 
 

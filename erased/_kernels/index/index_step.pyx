@@ -47,6 +47,10 @@ cdef struct Resolved:
 cdef double ITEM_COST = 0.8, BYTE_COST = 0.05  # nanoseconds
 
 
+cdef inline Py_ssize_t items_ahead(Py_ssize_t width) noexcept:
+    return max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
+
+
 cdef class IndexStep(Step):
     """`axes` has an extent and the nest's strides for each axis, outermost first. `components` has
     the fields of a `Component` for each. `width` is the bytes of an item."""
@@ -124,7 +128,7 @@ cdef class IndexStep(Step):
         # Where each row is indexed on its own, only its length decides whether the cache serves.
         reach = sum([last * abs(stride) for _, stride, last, _, _ in components])
         if reach > tuning.cache_bytes or (self.one_vector and self.span > tuning.cache_bytes):
-            self.common.ahead = max(2, min(PREFETCH_BYTES // width, <int>MAX_AHEAD))
+            self.common.ahead = items_ahead(width)
         self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
         return 0
 
@@ -282,6 +286,7 @@ cdef class ScatterStep(IndexStep):
         )
         if self.by_address:
             self.units = max(1, min(self.span // width, width))
+            self.common.ahead = items_ahead(width)  # a thread skips updates at random
 
     cdef int run(self, Call* call) noexcept nogil:
         cdef int threads = self.threads(call.threads)

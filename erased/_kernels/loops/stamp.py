@@ -100,7 +100,7 @@ def main(template: str, output: str) -> None:
 
     def loop(*words: object, needs: str = "") -> str:
         name = " ".join(str(word) for word in words if word != "")
-        function = name.replace(" ", "_") + "_loop"
+        function = name.replace(" ", "_").replace("-", "minus") + "_loop"
         names[name] = f"<size_t>{function}" + f" if {needs} else 0" * bool(needs)
         return function
 

@@ -11,14 +11,15 @@ from erased._kernels.move.shuffle cimport (
 )
 from erased._kernels.move.move_writing cimport CRITICAL_STRIDE, plan_writing
 from erased._kernels.move.tiled_copy cimport (
-    DEST, LISTED, REPEATED, RUNS, SHUFFLED, SLID, SOURCE, STRIDED, TRANSPOSED, UNZIPPED, ZIPPED,
-    Kind, Side, is_open, list_offsets,
+    DEST, LISTED, REPEATED, RUNS, SHUFFLED, SLID, SOURCE, STEPPED, STRIDED, TRANSPOSED, UNZIPPED,
+    ZIPPED, Kind, Side, is_open, list_offsets,
 )
 
 cdef enum:
     TILE_BYTES = 32768  # enough to hide a tile's set-up
     SHUFFLE_LINE_BYTES = 6144  # a shuffled line is walked several times, so it must stay in L1
     SLID_LINE_BYTES = 256  # a shorter line does not repay the bytes at its end, which go singly
+    STEPPED_LINE_BYTES = 512  # nor does this, for a loop of whole vectors
     WIDEST_ITEM = 512  # a longer contiguous run is a line of its own
     COLUMN_BYTES = 512  # runs that a transposing tile writes
     ROW_BYTES = 256  # and reads; twice this from memory
@@ -185,6 +186,20 @@ cdef class Planner:
             self.add_rows()
         return self.use(TRANSPOSED, f"transposed {self.width}")
 
+    cdef bint plan_stepped(self) except -1:
+        """A line that is reversed, or is every other item."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t width = self.width, step = nest.stride(0, SOURCE)
+        if (
+            width not in (4, 8) or nest.stride(0, DEST) != width or step not in (-width, 2 * width)
+            or nest.extent(0) * width < STEPPED_LINE_BYTES
+        ):
+            return False
+        self.take(&self.move.columns, 0, self.line_bytes() // width, CACHE_LINE)
+        self.add_rows()
+        self.move.tile.shuffle.source_step = step
+        return self.use(STEPPED, f"stepped {width} {step // width}")
+
     cdef bint plan_shuffled(self) except -1:
         """Short axes inside a long one, dense in the destination and close in the source."""
         cdef Nest nest = self.nest
@@ -306,7 +321,7 @@ cdef class Planner:
         for axis in range(self.nest.rank):  # undo the flip that transposing tried
             if self.nest.stride(axis, DEST) < 0:
                 self.nest.flip(axis)
-        if self.plan_shuffled():
+        if self.plan_stepped() or self.plan_shuffled():
             return 0
         self.restart()
         return self.plan_items()

@@ -3,7 +3,7 @@
 from libc.stdlib cimport labs
 
 from erased._kernels.move.tiled_copy cimport (
-    DEST, LISTED, RUNS, SHUFFLED, SOURCE, TRANSPOSED, ZIPPED, Side, is_open, list_offsets
+    DEST, LISTED, RUNS, SHUFFLED, SOURCE, STEPPED, TRANSPOSED, ZIPPED, Side, is_open, list_offsets
 )
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, MoveLoop
 from erased._kernels.runtime.machine cimport find_loop, tuning
@@ -70,7 +70,7 @@ cdef Rows describe_rows(Move move) noexcept:
 cdef bint should_stream(Move move, Rows rows, bint far, double traffic) noexcept:
     if rows.length < STREAMED_ROW_BYTES and not (move.rows.size > 1 and rows.end_to_end):
         return False
-    if move.kind == SHUFFLED and move.tile.shuffle.source_step < 0:
+    if move.tile.shuffle.source_step < 0 and move.kind in (SHUFFLED, STEPPED):
         # From one tile of a line to the next, our prefetches would run against the processor's.
         return far and is_open(move.nest, &move.columns)
     # Rows that collide defeat the caches and the prefetcher sooner.

@@ -11,6 +11,7 @@ cdef enum Kind:  # of loop
     RUNS  # each row is contiguous on both sides
     REPEATED  # or is one item, or a few for each of its items
     STRIDED
+    STEPPED  # by a step that the loop knows
     UNZIPPED  # one line into 2 to 4 contiguous channels
     # From here on, loops find the source of each column in a table.
     LISTED

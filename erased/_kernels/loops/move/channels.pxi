@@ -86,6 +86,22 @@ cdef inline void move_unzipped(
         )
 
 
+cdef inline void step_along(Target out, const loose* x, Py_ssize_t count, int step) noexcept nogil:
+    for i in range(count):
+        (<loose*>out)[i] = x[step * i]
+
+
+cdef inline void move_stepped(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
+    int step, loose* like,
+) noexcept nogil:
+    """The commonest steps, which the compiler does with whole vectors once it knows them."""
+    for row in range(rows):
+        step_along(
+            dest + tile.row_dest[row], <const loose*>(source + tile.row_source[row]), columns, step
+        )
+
+
 cdef inline void shuffle_patterns(
     Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats, int windows
 ) noexcept nogil:

@@ -8,6 +8,9 @@ from erased._kernels.runtime.platform cimport prefetch
 
 include "simd/simd.pxi"
 
+cdef enum:
+    ALIGNED_COPY_BYTES = 256  # a longer run repays a first store that aligns the rest
+
 
 cdef inline void copy_item(
     char* dest, const char* source, Py_ssize_t width, int unit, bint exact
@@ -30,7 +33,11 @@ cdef inline void copy_item(
 
 
 cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
-    if count >= 32:
+    cdef Py_ssize_t lead = -<Py_ssize_t>dest & (CACHE_LINE - 1)
+    if count >= ALIGNED_COPY_BYTES:
+        copy_line(dest, source)
+        copy_item(dest + lead, source + lead, count - lead, 32, False)
+    elif count >= 32:
         copy_item(dest, source, count, 32, False)
     elif count >= 16:
         copy_item(dest, source, count, 16, False)

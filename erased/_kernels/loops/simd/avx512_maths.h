@@ -5,12 +5,19 @@
 #if ITEM_BYTES == 4
 typedef __m512 Vector;
 #define OP(name) _mm512_##name##_ps
-#define is_special(x) _mm512_fpclass_ps_mask(x, 0x99)
+#define TEST(name) _mm512_##name##_ps_mask
 #else
 typedef __m512d Vector;
 #define OP(name) _mm512_##name##_pd
-#define is_special(x) _mm512_fpclass_pd_mask(x, 0x99)
+#define TEST(name) _mm512_##name##_pd_mask
 #endif
+
+/* Sets of lanes, as the bits of an integer. */
+#define is_special(x) TEST(fpclass)(x, 0x99) /* NaN or infinite */
+#define is_nan(x) TEST(fpclass)(x, 0x81)
+#define has_sign(x) TEST(fpclass)(x, 0x54)
+#define is_equal(a, b) TEST(cmp)(a, b, _CMP_EQ_OQ)
+#define choose(lanes, x, otherwise) OP(mask_mov)(otherwise, lanes, x)
 
 #define each OP(set1)
 #define load_all(at) (Vector) _mm512_loadu_si512(at)
@@ -19,6 +26,8 @@ typedef __m512d Vector;
 #define mul_add OP(fmadd)
 #define between(x, low, high) OP(min)(high, OP(max)(low, x)) /* a NaN stays */
 #define times_two_to OP(scalef)                              /* a power, which is rounded down */
+#define magnitude OP(abs)
+#define floor_of(x) OP(roundscale)(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)
 #define exponent_of OP(getexp)
 #define where_finite(test, x) OP(maskz_mov)(~is_special(test), x) /* and zero elsewhere */
 #define signed_like(x, sign) \
