@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from erased._kernels.index.indices import DynamicMoveStep, IndexCheckStep
 from erased.dtypes import DType, name_of, numeric_name
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
-from erased.layout import Shape, Shaped, View
+from erased.layout import Shape, Shaped, View, dense_layout
 from erased.lowering.assembly import fill_with, move
 from erased.lowering.checks import Axes, one_of, per_axis, same_dtype
 from erased.lowering.primitive import Allocate, Primitive, Steps
 from erased.lowering.specs import GatherSpec, ScatterSpec, Windows, gather_windows, scatter_windows
-from erased.lowering.windows import check_steps, gather_step, refuse_empty, scatter_step
+from erased.lowering.windows import (
+    check_steps, gather_step, gathering_order, refuse_empty, scatter_step,
+)  # fmt: skip
 from erased.op_table import INTEGER, OPS
 
 _MODES = ("clamp", "raise")
@@ -45,6 +47,9 @@ class Gather(Primitive):
         if not operand.size:
             refuse_empty(operand, self.windows, self.mode)
             return steps + fill_with(dest)
+        if order := gathering_order(dest, operand, self.windows):
+            source, operand = operand, allocate(dense_layout(operand.dtype, operand.shape, order))
+            steps += move(operand, source)
         return [*steps, gather_step(dest, operand, indices, self.windows, self.mode)]
 
 

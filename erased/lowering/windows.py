@@ -13,6 +13,7 @@ from erased.op_table import HALF, OPS
 
 _CHECKED = ("raise", "wrap")
 _CUTTING = ("fill", "drop")  # modes in which a window can be partly outside
+_FEW_ITEMS, _SHORT_ROW = 2048, 4  # are as quick to gather one by one
 _FIRST_COORDINATE = 4  # among the nest's operands
 
 
@@ -92,6 +93,21 @@ def refuse_empty(operand: View, windows: Windows, mode: str) -> None:
     unindexed = any(n == 0 for axis, n in enumerate(operand.shape) if axis not in windows.mapped)
     if mode == "clamp" or (mode in _CHECKED and unindexed):
         raise ShapeError(f"an operand of shape {operand.shape} has no element to index")
+
+
+def gathering_order(dest: View, operand: View, windows: Windows) -> list[int] | None:
+    """An order to copy `operand` to first, if that repays making its windows' rows contiguous."""
+    if dest.size < _FEW_ITEMS or operand.size > 2 * dest.size:
+        return None
+    walked = zip(dest.strides, dest.shape, windows.operand_axes, strict=True)
+    axes = sorted([x for x in walked if x[1] > 1], key=lambda x: -abs(x[0]))
+    stride, extent, inner = axes[-1]
+    if inner is None or stride != dest.itemsize or extent < _SHORT_ROW:
+        return None
+    if operand.strides[inner] in (0, operand.itemsize):
+        return None
+    order = [axis for _, _, axis in axes if axis is not None]
+    return [axis for axis in range(len(operand.shape)) if axis not in order] + order
 
 
 def gather_step(dest: View, operand: View, indices: View, windows: Windows, mode: str) -> Step:

@@ -142,8 +142,13 @@ cdef class ScanStep(Step):
                     ),
                     packed.stride, packed.step,
                 )
+                if self.storer.is_block:
+                    packed.data = dest.data
                 self.loop(&packed, &source, rows, columns, carry, cursor.start[0] == 0)
-                self.storer.store(dest.data, block, variant, rows * columns, workspace, BLOCK_BYTES)
+                if not self.storer.is_block:
+                    self.storer.store(
+                        dest.data, block, variant, rows * columns, workspace, BLOCK_BYTES
+                    )
             self.nest.advance(&cursor)
         return OK
 

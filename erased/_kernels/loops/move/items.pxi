@@ -10,6 +10,8 @@ include "simd/simd.pxi"
 
 cdef enum:
     ALIGNED_COPY_BYTES = 256  # a longer run repays a first store that aligns the rest
+    LONG_COPY_BYTES = 8192
+    PAGE_MASK = 4095
 
 
 cdef inline void copy_item(
@@ -34,7 +36,9 @@ cdef inline void copy_item(
 
 cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t lead = -<Py_ssize_t>dest & (CACHE_LINE - 1)
-    if count >= ALIGNED_COPY_BYTES:
+    if VECTOR_BYTES == 64 and count >= LONG_COPY_BYTES and (dest - source) & PAGE_MASK > CACHE_LINE:
+        memcpy(dest, source, count)  # on these CPUs, it does not read the lines that it replaces
+    elif count >= ALIGNED_COPY_BYTES:
         copy_line(dest, source)
         copy_item(dest + lead, source + lead, count - lead, 32, False)
     elif count >= 32:

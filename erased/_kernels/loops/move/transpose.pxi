@@ -3,10 +3,15 @@
 
 
 cdef extern from "simd/transpose.h" nogil:
+    ctypedef struct Square:
+        char* lines
     void transpose(
         char* dest, const Py_ssize_t* row_dest, const char* source, const Py_ssize_t* column_source,
         int width, int vector_bytes,
     )
+
+cdef enum:
+    COLLIDING_STRIDE = 256
 
 
 cdef inline void transpose_run(
@@ -32,6 +37,43 @@ cdef inline void transpose_run(
         column += wide
 
 
+cdef inline void transpose_lines(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t first,
+    Py_ssize_t stop, int width,
+) noexcept nogil:
+    """Squares of whole cache lines. Each is touched once, so it does not matter if they collide."""
+    cdef Py_ssize_t side = CACHE_LINE // width, high = SHUFFLE_BYTES // width, row, column = 0
+    cdef Py_ssize_t starts[CACHE_LINE]
+    cdef Square square
+    cdef const Py_ssize_t* row_dest = tile.row_dest
+    cdef const Py_ssize_t* column_source = tile.column_source
+    source += tile.row_source[first] - first * width
+    for lane in range(side):
+        starts[lane] = lane * CACHE_LINE
+    while column < columns:
+        column, row = min(column, columns - side), first
+        while row < stop:
+            row = min(row, stop - side)
+            for lane in range(side):
+                copy_line(
+                    square.lines + starts[lane], source + row * width + column_source[column + lane]
+                )
+            for piece in range(CACHE_LINE // SHUFFLE_BYTES):
+                for part in range(CACHE_LINE // VECTOR_BYTES):
+                    transpose(
+                        dest + column * width + part * VECTOR_BYTES, row_dest + row + piece * high,
+                        square.lines + piece * SHUFFLE_BYTES,
+                        starts + part * (VECTOR_BYTES // width), width, VECTOR_BYTES,
+                    )
+            row += side
+        column += side
+
+
+cdef inline bint collides(const Tile* tile) noexcept nogil:
+    """Whether both the rows and the columns fall in a few sets of L1."""
+    return not (tile.row_dest[1] | tile.column_source[1]) % COLLIDING_STRIDE
+
+
 cdef inline void move_transposed(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     int width,
@@ -41,8 +83,10 @@ cdef inline void move_transposed(
         move_listed(dest, source, tile, columns, rows, width, True)
         return
     while first < rows:
+        if width <= 4 and min(columns, run) * width >= CACHE_LINE and collides(tile):
+            transpose_lines(dest, source, tile, columns, first, first + run, width)
         # Narrower items would read from more lines at once than a set of the cache holds.
-        if VECTOR_BYTES >= 64 and columns * width >= 64 and width >= 8:
+        elif VECTOR_BYTES >= 64 and columns * width >= 64 and width >= 8:
             transpose_run(dest, source, tile, columns, first, first + run, width, 64)
         elif VECTOR_BYTES >= 32 and columns * width >= 32:
             transpose_run(dest, source, tile, columns, first, first + run, width, 32)

@@ -48,7 +48,13 @@ cdef inline void scan(
             d = advanced(how, d, out, x, row, column + 3, carry)
         carry[column], carry[column + 1], carry[column + 2], carry[column + 3] = a, b, c, d
     for column in range(columns & ~3, columns):
-        a = carry[column]
-        for row in range(fresh, rows):
+        a, row = carry[column], fresh
+        while row + 4 <= rows:  # an integer's addition takes less than a turn of the loop
+            a = advanced(how, a, out, x, row, column, carry)
+            a = advanced(how, a, out, x, row + 1, column, carry)
+            a = advanced(how, a, out, x, row + 2, column, carry)
+            a = advanced(how, a, out, x, row + 3, column, carry)
+            row += 4
+        for row in range(row, rows):
             a = advanced(how, a, out, x, row, column, carry)
         carry[column] = a

@@ -42,6 +42,8 @@
             memcpy(dest + row_dest[i], &now[i], size); \
     }
 
+typedef struct { _Alignas(64) char lines[64 * 64]; } Square;
+
 DEFINE_TRANSPOSE(16)
 #if VECTOR_BYTES >= 32
 DEFINE_TRANSPOSE(32)
