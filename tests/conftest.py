@@ -15,7 +15,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 THRESHOLDS = {
     "default": {},
     "eager": {"stream_bytes": 0, "thread_cost": 1},
-    "prefetching": {"cache_bytes": 0, "thread_cost": 100},
+    "prefetching": {"cache_bytes": 0, "thread_cost": 100, "least_run": 1},
 }
 
 

@@ -26,7 +26,10 @@ foreach folder, names : {
     'context', 'float_mode', 'machine', 'nest', 'pool', 'slab', 'step', 'step_list', 'tables', 'view',
   ],
   'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'ports', 'shuffle', 'tiled_copy'],
-  'elementwise': ['bytecode', 'elementwise_planner', 'elementwise_step'],
+  'elementwise': [
+    'accumulation', 'bytecode', 'chaining', 'elementwise_planner', 'elementwise_step', 'gaps',
+    'operation',
+  ],
   'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],
   'dot': ['dot_step'],

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from erased._kernels.elementwise.bytecode import Operation, needed_code
 from erased._kernels.elementwise.elementwise_planner import plan_elementwise
+from erased._kernels.elementwise.operation import Operation, needed_code
 from erased._kernels.runtime.step import Step
 from erased.dtypes import Array, dtype_named, name_of
 from erased.errors import DTypeError, UnsupportedOpError

@@ -3,122 +3,16 @@
 cimport cython
 cimport numpy as cnp
 
-from erased._kernels.runtime.machine cimport find_loop, optional_loop
+from erased._kernels.elementwise.accumulation cimport gather_runs
+from erased._kernels.elementwise.chaining cimport join_chains
+from erased._kernels.elementwise.operation cimport Operation
+from erased._kernels.runtime.loop_types cimport Order
+from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.tables cimport new_list, new_table
 
+from erased._kernels.runtime.machine import loop_module
+
 cnp.import_array()
-
-
-@cython.final
-@cython.no_gc
-cdef class Operation:
-    """One value of an expression: what the loop for `op` and `types` makes of earlier values.
-
-    An `itemsize` of 0 is a check, which always runs. `weight` is its time, in additions.
-    """
-
-    def __init__(self, str op, str types, Py_ssize_t itemsize, tuple operands, int weight=1):
-        self.ops, self.types, self.itemsize = (op,), types, itemsize
-        self.operands, self.weight, self.variant = operands, weight, ""
-
-    @staticmethod
-    def constant(cnp.ndarray item):
-        """The value that is the one element of `item` everywhere."""
-        cdef Operation operation = Operation("constant", "", cnp.PyArray_ITEMSIZE(item), (), 0)
-        operation.item = item
-        return operation
-
-    cdef Operation but(self, tuple ops, tuple operands, str variant):
-        cdef Operation other = Operation.__new__(Operation)
-        other.ops, other.operands, other.variant = ops, operands, variant
-        other.types, other.itemsize, other.item = self.types, self.itemsize, self.item
-        other.weight = self.weight
-        return other
-
-    cdef str loop(self):
-        return " ".join(self.ops + ((self.types, self.variant) if self.variant else (self.types,)))
-
-    cdef bint has_loop(self) except -1:
-        return optional_loop(self.loop()) != NULL
-
-
-def needed_code(list code, Py_ssize_t inputs, roots):
-    """What `roots` depend on, numbered anew: the old numbers of the inputs, the code, the roots."""
-    cdef Operation operation
-    cdef list needed = [False] * (inputs + len(code))
-    for root in roots:
-        needed[root] = True
-    for value in reversed(range(len(code))):
-        for operand in (<Operation>code[value]).operands if needed[inputs + value] else ():
-            needed[operand] = True
-    if False not in needed:
-        return range(inputs), code, list(roots)
-    numbers = {value: n for n, value in enumerate([x for x in range(len(needed)) if needed[x]])}
-    return [x for x in numbers if x < inputs], [
-        operation.but(operation.ops, tuple([numbers[x] for x in operation.operands]), "")
-        for value, operation in enumerate(code, inputs) if needed[value]
-    ], [numbers[root] for root in roots]
-
-
-@cython.final
-cdef class Chainer:
-    """Joins each cheap op that has one use to that use, where a loop does both."""
-
-    cdef list values  # the operation of each; None for an input, and once it is joined
-    cdef list uniform, uses
-
-    def __init__(self, list values, list uniform, list results):
-        cdef Operation operation
-        self.values, self.uniform, self.uses = values, uniform, [0] * len(values)
-        for operation in values:
-            for operand in operation.operands if operation is not None else ():
-                self.uses[operand] += 1
-        for result in results:
-            self.uses[result] += 2
-
-    cdef Operation joinable(self, value):
-        cdef Operation operation = self.values[value]
-        if operation is None or self.uses[value] != 1 or self.uniform[value]:
-            return None
-        return operation if len(operation.operands) == 2 else None
-
-    cdef bint is_quotient(self, value) except -1:
-        cdef Operation operation = self.joinable(value)
-        return operation is not None and operation.ops == ("divide",)
-
-    cdef bint join(self, Py_ssize_t value, tuple ops, tuple operands, tuple absorbed) except -1:
-        """A chain's variant says which operands are vectors and which scalars, as in vsv."""
-        cdef Operation chain = (<Operation>self.values[value]).but(
-            ops, operands, "".join(["s" if self.uniform[x] else "v" for x in operands])
-        )
-        if not chain.has_loop():
-            return False
-        self.values[value] = chain
-        for inner in absorbed:
-            self.values[inner] = None
-        return True
-
-    cdef bint join_side(self, Py_ssize_t value, Operation last, int side) except -1:
-        inner, other = last.operands[side], last.operands[1 - side]
-        cdef Operation first = self.joinable(inner)
-        if first is None:
-            return False
-        ops = first.ops + (("subtract_from",) if side and last.ops == ("subtract",) else last.ops)
-        a, b = first.operands
-        if ops[0] in ("add", "multiply") and (self.uniform[a] or self.is_quotient(b)):
-            a, b = b, a
-        if ops == ("multiply", "add") and self.is_quotient(a) and self.join(
-            value, ("divide", *ops), (*(<Operation>self.values[a]).operands, b, other), (inner, a)
-        ):
-            return True
-        return self.join(value, ops, (a, b, other), (inner,))
-
-    cdef int join_all(self) except -1:
-        cdef Operation last
-        for value, last in enumerate(self.values):
-            if last is not None and len(last.operands) == 2 and not self.join_side(value, last, 0):
-                self.join_side(value, last, 1)
-        return 0
 
 
 cdef Operation moving(str op, Py_ssize_t itemsize, value):
@@ -126,7 +20,7 @@ cdef Operation moving(str op, Py_ssize_t itemsize, value):
     return Operation(op, str(itemsize), itemsize, (value,))
 
 
-cdef list spread_scalars(list values, list sizes, list uniform, list results):
+cdef list spread_scalars(sequence, list values, list sizes, list uniform, list results):
     """The instructions as (result, operation), with each uniform operand of a whole block given to
     a loop that takes a scalar, or else splatted. Appends new values to the other lists."""
     cdef list instructions = []
@@ -138,11 +32,13 @@ cdef list spread_scalars(list values, list sizes, list uniform, list results):
         instructions.append((len(sizes) - 1, moving("splat", sizes[value], value)))
         return len(sizes) - 1
 
-    for value, operation in enumerate(values):
+    for value in sequence:
+        operation = values[value]
         if operation is None or operation.item is not None:
             continue
         operands = operation.operands
-        if not (uniform[value] or operation.variant) and True in [uniform[x] for x in operands]:
+        takes_scalars = uniform[value] or operation.variant or operation.orders
+        if not takes_scalars and True in [uniform[x] for x in operands]:
             side = "left" if uniform[operands[0]] else "right"
             variant = operation.but(operation.ops, operands, side)
             operation = variant if variant.has_loop() else operation.but(
@@ -153,8 +49,29 @@ cdef list spread_scalars(list values, list sizes, list uniform, list results):
     return instructions
 
 
+cdef list with_fetches(list orders, list fetched):
+    """Spread out, since a burst of prefetches only stalls."""
+    orders = list(orders)
+    for n in reversed(range(len(fetched))):
+        orders.insert(1 + n * (len(orders) - len(fetched) + n) // len(fetched), ("fetch", fetched[n]))
+    return orders
+
+
+cdef bytearray encode(list orders, dict slots, list uniform, Py_ssize_t first_spill):
+    cdef list codes = loop_module("accumulator").ORDERS
+    cdef bytearray table = bytearray((len(orders) + 1) * sizeof(Order))
+    cdef Order* order = <Order*><char*>table
+    for name, *operands in [*orders, ("stop",)]:
+        places = [(slots[x], uniform[x] - 1) if x >= 0 else (first_spill + ~x, 0) for x in operands]
+        (first, first_moves), (second, second_moves) = [*places, (0, 0), (0, 0)][:2]
+        order[0] = Order(codes.index(name), first, first_moves, second, second_moves)
+        order += 1
+    return table
+
+
 cdef Bytecode assemble(
-    list code, list input_sizes, list uniform_inputs, list results, list deferred
+    list code, list input_sizes, list uniform_inputs, list results, list deferred,
+    Py_ssize_t least_ops, list fetched,
 ):
     cdef Bytecode program = Bytecode.__new__(Bytecode)
     cdef list sizes = list(input_sizes), uniform = list(uniform_inputs), places = []
@@ -168,10 +85,16 @@ cdef Bytecode assemble(
         if operation.item is not None:
             slots[value] = outputs + inputs + len(places)
             places.append(<Py_ssize_t>cnp.PyArray_BYTES(operation.item))
+    sequence = range(inputs, len(values))
     if len(code) > 1:
-        Chainer(values, uniform, results).join_all()
+        sequence = gather_runs(values, sizes, uniform, results, least_ops)
+        join_chains(values, uniform, results)
     results = list(results)
-    cdef list instructions = spread_scalars(values, sizes, uniform, results)
+    cdef list instructions = spread_scalars(sequence, values, sizes, uniform, results)
+    cdef list runs = [entry for entry in instructions if (<Operation>entry[1]).orders]
+    for value, _ in runs:  # each one's orders are a constant
+        slots[value, "orders"] = outputs + inputs + len(places)
+        places.append(0)
     program.constant_count = len(places)
 
     cdef list stores = [], once = [entry for entry in instructions if uniform[entry[0]]]
@@ -203,25 +126,37 @@ cdef Bytecode assemble(
     program.table = new_table(len(instructions), COLUMNS)
     program.names = []
     for index, (value, operation) in enumerate(instructions):
-        name, operands = operation.loop(), operation.operands
-        program.names.append(name)
-        if value not in slots:  # never an operand's register: loops assume that nothing aliases
-            if free.get(sizes[value]):
-                slots[value] = free[sizes[value]].pop()
+        name, operands, targets = operation.loop(), operation.operands, operation.targets or (value,)
+        program.names.append(f"{name} ({len(operation.orders)} orders)" if operation.orders else name)
+        for target in targets:
+            if target in slots:
+                continue
+            if free.get(sizes[target]):  # never an operand's register: loops assume no aliases
+                slots[target] = free[sizes[target]].pop()
             else:
-                slots[value] = outputs + inputs + len(places)
+                slots[target] = outputs + inputs + len(places)
                 places.append(program.register_bytes)
-                program.register_bytes += sizes[value]
-            borrowed.add(value)
+                program.register_bytes += sizes[target]
+            borrowed.add(target)
         program.table[index, <int>LOOP] = <Py_ssize_t>find_loop(name)
-        program.table[index, <int>TARGET] = slots[value]
-        for column, operand in enumerate(operands):
+        program.table[index, <int>TARGET] = slots[targets[0]]
+        for column, operand in enumerate([(value, "orders")] if operation.orders else operands):
             program.table[index, FIRST + column] = slots[operand]
-        for used in (*operands, value):
+        for used in (*operands, *targets):
             if used in borrowed and last_use.get(used, index) == index:
                 borrowed.remove(used)
                 free.setdefault(sizes[used], []).append(slots[used])
 
+    program.order_tables = []
+    for value, operation in runs:
+        mine = [x for x in fetched if x in operation.operands + operation.targets]
+        fetched = [x for x in fetched if x not in mine]
+        orders = with_fetches(operation.orders, mine)
+        table = encode(orders, slots, uniform, outputs + inputs + len(places))
+        program.order_tables.append(table)
+        places[slots[value, "orders"] - outputs - inputs] = <Py_ssize_t><char*>table
+        spills = [~x for order in operation.orders for x in order[1:]]
+        program.spill_count = max(program.spill_count, 1 + max(spills))
     program.length = len(instructions)
     program.register_count = len(places) - program.constant_count - program.cell_count
     program.places = new_list(len(places))

@@ -1,6 +1,6 @@
 from collections.abc import Collection
 
-from erased._kernels.elementwise.bytecode import Operation
+from erased._kernels.elementwise.operation import Operation
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 

@@ -5,9 +5,11 @@ from cpython.ref cimport PyObject
 from libc.stdlib cimport labs
 
 from erased._kernels.move.ports cimport open_port
-from erased._kernels.elementwise.bytecode cimport Operation, assemble
+from erased._kernels.elementwise.bytecode cimport assemble
+from erased._kernels.elementwise.gaps cimport tile_across_gaps
+from erased._kernels.elementwise.operation cimport Operation
 from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, Operand
-from erased._kernels.runtime.view cimport View
+from erased._kernels.runtime.view cimport ARENA, View
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport is_far, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, new_nest, round_up
@@ -18,6 +20,8 @@ cdef enum:
     MIN_BLOCK = 128  # below this, dispatch costs more than spilling to L2
     REGISTER_LIMIT = 1 << 18  # the workspace's room for registers
     MIN_LINE_BYTES = 256  # an operand with shorter runs is packed
+    SHORT_LINE_BYTES = 512  # on which a loop's call costs more than its work
+    SHORT_LINE_RUN = 3
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
     CROSSED_PACK_BYTES = 1 << 18  # and where they conflict, so that runs stay long
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
@@ -49,21 +53,34 @@ def plan_elementwise(
     planner.far = not cached and is_far(traffic)
 
     cdef double cost = planner.element_bytes * BYTE_COST + weight * planner.widest * ADDITION_COST
-    packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
+    packed = planner.tile_with_gaps(views, weight * planner.widest * ADDITION_COST)
+    if packed is None:
+        packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
     step.cost = (cost + planner.open_ports(packed)) * step.nest.size
     step.units, step.ragged = step.nest.tile_count(), step.nest.ragged_axes()
-    step.one_line = step.units == step.nest.rank == 1 and not (packed or planner.far)
+    step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
     deferred = [
         "copy" if output in in_place else "stream" if planner.far and output not in packed else None
         for output in range(step.outputs)
     ]
     uniform = [step.operands[index].step == 0 for index in range(step.outputs, len(views))]
-    step.program = assemble(code, [view.itemsize for view in inputs], uniform, results, deferred)
+    # An accumulator prefetches what it reads and writes in place.
+    streams = planner.streams(views)
+    fetched = [n - step.outputs for n in streams if n not in packed] + [
+        value for n, value in enumerate(results)
+        if not (n in packed or deferred[n]) and (<View>views[n]).span() > tuning.cache_bytes
+    ]
+    step.program = assemble(
+        code, [view.itemsize for view in inputs], uniform, results, deferred,
+        planner.least_run(), fetched,
+    )
     step.block = planner.choose_block()
+    if step.program.order_tables:
+        step.least_block_bytes, streams = CACHE_LINE, [n for n in streams if n in packed]
     if planner.far:
-        planner.plan_fetches(views)
-    elif step.outputs and step.program.register_count:
+        planner.plan_fetches(streams)
+    elif step.outputs and step.program.register_count and not step.program.order_tables:
         step.leading = planner.choose_leading(inputs)
     return step
 
@@ -126,6 +143,26 @@ cdef class Planner:
             else:
                 self.step.line_rank = min(self.step.line_rank, rank)
         return packed
+
+    cdef list tile_with_gaps(self, list views, double element_cost):
+        """A check must not see what lies in a gap."""
+        cdef View view
+        cdef int outputs = self.step.outputs
+        if not outputs or len(views) < outputs + 2 or self.nest.size < MIN_BLOCK:
+            return None
+        written = [view.buffer for view in views[:outputs] if view.buffer != ARENA]
+        if any([view.buffer in written for view in views[outputs:]]):
+            return None
+        return tile_across_gaps(self.step, element_cost)
+
+    cdef Py_ssize_t least_run(self) noexcept:
+        """How many ops repay an accumulator. It has fewer calls, but reads and writes in bursts."""
+        cdef Py_ssize_t line = self.widest
+        for axis in range(self.step.line_rank):
+            line *= self.nest.tile(axis)
+        if line <= SHORT_LINE_BYTES:
+            return min(<int>SHORT_LINE_RUN, tuning.least_run)
+        return tuning.least_run << self.far
 
     cdef list choose_tile(self, Py_ssize_t share):
         """No thread would be given fewer elements than `share`."""
@@ -195,19 +232,23 @@ cdef class Planner:
         cdef ElementwiseStep step = self.step
         cdef double cost = 0
         cdef Operand* operand
+        cdef Py_ssize_t length = step.gapped_length or self.nest.tile_size()
         for index in range(step.operand_count):
             operand = &self.operands[index]
             if index in packed or index < step.outputs or self.nest.stride(0, index):
                 operand.step = operand.itemsize
             if index in packed:
                 axes = list(range(self.nest.rank))
-                port = open_port(self.nest, index, operand.itemsize, axes, index < step.outputs)
+                port = open_port(
+                    self.nest, index, operand.itemsize, axes, index < step.outputs, (),
+                    [step.pitches[axis] for axis in axes] if step.gapped_length else None,
+                )
                 step.owners.append(port)
                 operand.port, operand.pack = <PyObject*>port, step.pack_bytes
-                step.pack_bytes += (
-                    round_up(self.nest.tile_size() * operand.itemsize, CACHE_LINE) + CACHE_LINE
-                )
+                step.pack_bytes += round_up(length * operand.itemsize, CACHE_LINE) + CACHE_LINE
                 cost += port.cost
+            if index < step.outputs:
+                step.output_pack_bytes = step.pack_bytes
         return cost
 
     cdef Py_ssize_t choose_block(self) noexcept:
@@ -216,7 +257,8 @@ cdef class Planner:
             block = max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0].itemsize)
         elif registers == 0 and self.step.program.length == self.step.program.cell_count + 1:
             return MAX_TILE
-        while block > MIN_BLOCK and block * (registers + self.element_bytes) > BLOCK_BYTES:
+        cdef Py_ssize_t least = MIN_BLOCK << bool(self.step.program.order_tables)
+        while block > least and block * (registers + self.element_bytes) > BLOCK_BYTES:
             block //= 2
         while block * registers > REGISTER_LIMIT:
             block //= 2
@@ -233,22 +275,29 @@ cdef class Planner:
                 return operand
         return 0
 
-    cdef int plan_fetches(self, list views) except -1:
-        cdef ElementwiseStep step = self.step
+    cdef list streams(self, list views):
+        """The inputs that are beyond L2. Of a stencil's shifted views, only the one in front meets
+        new memory."""
         cdef View view
-        step.fetch_lead = NEAR_FETCH_BYTES * self.fetches_along
-        for operand in range(step.outputs, len(views)):
-            view = views[operand]
-            # Of a stencil's shifted views, only the one in front meets new memory.
-            leads = not any([
+        cdef list found = [
+            operand for operand in range(self.step.outputs, len(views))
+            if (<View>views[operand]).span() > tuning.cache_bytes
+        ]
+        return [
+            operand for operand, view in [(n, views[n]) for n in found] if not any([
                 (other.buffer, other.strides) == (view.buffer, view.strides)
                 and 0 < (other.offset - view.offset or operand - n) < tuning.cache_bytes
-                for n, other in enumerate(views) if n >= step.outputs
+                for n, other in [(n, views[n]) for n in found]
             ])
-            if leads and view.span() > tuning.cache_bytes and step.fetch_count < MAX_FETCHES:
-                step.fetched[step.fetch_count] = operand
-                step.owners.append(
-                    self.nest.footprint(&step.footprints[step.fetch_count], operand, view.itemsize)
-                )
-                step.fetch_count += 1
+        ][:MAX_FETCHES]
+
+    cdef int plan_fetches(self, list streams) except -1:
+        cdef ElementwiseStep step = self.step
+        cdef int index, operand
+        step.fetch_lead, step.fetch_count = NEAR_FETCH_BYTES * self.fetches_along, len(streams)
+        for index, operand in enumerate(streams):
+            step.fetched[index] = operand
+            step.owners.append(self.nest.footprint(
+                &step.footprints[index], operand, self.operands[operand].itemsize
+            ))
         return 0

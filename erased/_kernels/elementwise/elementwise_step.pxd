@@ -3,7 +3,7 @@ from cpython.ref cimport PyObject
 
 from erased._kernels.elementwise.bytecode cimport Bytecode
 from erased._kernels.runtime.fetch cimport Fetch
-from erased._kernels.runtime.nest cimport Nest
+from erased._kernels.runtime.nest cimport MAX_AXES, Nest
 from erased._kernels.runtime.step cimport Step
 
 cdef enum:
@@ -26,9 +26,12 @@ cdef class ElementwiseStep(Step):
     cdef int outputs, operand_count
     cdef list owners
     cdef int line_rank  # how many inner axes of a tile make one line
+    cdef Py_ssize_t gapped_length  # of a whole tile that is one line with gaps in it; or 0
+    cdef Py_ssize_t pitches[MAX_AXES]  # of such a line, in elements
     cdef unsigned long long ragged
-    cdef Py_ssize_t block, pack_bytes
-    cdef bint one_line  # the whole job, as small ones mostly are, so there is no tile to walk
+    cdef Py_ssize_t block, pack_bytes, output_pack_bytes
+    cdef Py_ssize_t least_block_bytes  # of the output; an accumulator is slow on less than a vector
+    cdef bint one_line  # the whole job is, so any number of tiles can go as one
     cdef int leading  # an input beyond L2, whose next block slow loops prefetch; or 0
 
     # Where the operands are beyond the caches, some are prefetched while the results stream.

@@ -6,13 +6,14 @@ time.
 """
 
 cimport cython
+from libc.string cimport memset
 
 from erased._kernels.move.ports cimport Port
 from erased._kernels.elementwise.bytecode cimport (
     CELL_BYTES, COLUMNS, FIRST, FOURTH, LOOP, SECOND, TARGET, THIRD
 )
 from erased._kernels.runtime.fetch cimport Lookahead, fetch_from
-from erased._kernels.runtime.loop_types cimport CACHE_LINE, BlockLoop, More
+from erased._kernels.runtime.loop_types cimport ACCUMULATOR_BYTES, CACHE_LINE, BlockLoop, More
 from erased._kernels.runtime.nest cimport MAX_AXES, Cursor, round_up
 from erased._kernels.runtime.step cimport OK, Call
 
@@ -53,13 +54,17 @@ cdef class ElementwiseStep(Step):
         cdef int operand, status
         lay_out(self, &frame, workspace)
         frame.buffers = call.buffers
-        frame.more = More(NULL, call.lookahead, &fetches[0], self.fetch_count)
+        frame.more = More(NULL, call.lookahead, &fetches[0], self.fetch_count, frame.slots)
         if self.leading:
             frame.more.ahead = &lookahead
         if self.one_line:
+            first, stop = first * self.nest.tile(0), min(stop * self.nest.tile(0), self.nest.size)
             for operand in range(self.operand_count):
-                frame.slots[operand] = start_of(self, &frame, operand) + self.nest.origin(operand)
-            return run_sheet(self, &frame, 1, self.nest.size)
+                frame.slots[operand] = (
+                    start_of(self, &frame, operand) + self.nest.origin(operand)
+                    + first * self.operands[operand].step
+                )
+            return run_sheet(self, &frame, 1, stop - first)
 
         self.nest.seek(&cursor, first)
         if self.fetch_count:
@@ -91,14 +96,15 @@ cdef class ElementwiseStep(Step):
         ])
         return (
             f"element-wise [{listing}]: {self.nest.describe()}, blocks of {self.block}, "
-            f"{self.program.register_count} registers{packs}"
+            f"{self.program.register_count} registers{', across gaps' * bool(self.gapped_length)}{packs}"
         )
 
 
 cdef inline void lay_out(ElementwiseStep step, Frame* frame, char* workspace) noexcept nogil:
-    """The workspace holds the packs, the registers, the cells, the tracks and the slots."""
+    """The workspace holds the packs, the spills, the registers, the cells, the tracks and the slots."""
     cdef int index, constants = step.program.constant_count, cell_count = step.program.cell_count
-    cdef char* registers = workspace + step.pack_bytes
+    cdef char* spills = workspace + step.pack_bytes
+    cdef char* registers = spills + step.program.spill_count * ACCUMULATOR_BYTES
     cdef char* cells = registers + round_up(step.block * step.program.register_bytes, CACHE_LINE)
     frame.packs, frame.tracks = workspace, <Track*>(cells + cell_count * CELL_BYTES)
     frame.slots = <char**>(frame.tracks + step.operand_count)
@@ -110,6 +116,13 @@ cdef inline void lay_out(ElementwiseStep step, Frame* frame, char* workspace) no
     cdef int first_register = constants + cell_count
     for index in range(first_register, first_register + step.program.register_count):
         values[index] = registers + step.program.places[index] * step.block
+    for index in range(step.program.spill_count):
+        values[first_register + step.program.register_count + index] = (
+            spills + index * ACCUMULATOR_BYTES
+        )
+    if step.gapped_length and step.pack_bytes > step.output_pack_bytes:
+        # What lay in the gaps could be subnormal, and so slow.
+        memset(workspace + step.output_pack_bytes, 0, step.pack_bytes - step.output_pack_bytes)
     for index in range(step.operand_count):
         frame.tracks[index].packed_from = NULL
         frame.tracks[index].step = step.operands[index].step
@@ -130,7 +143,10 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
     cdef Operand* place
     cdef Track* track
     for axis in range(row_axis):
-        line *= step.nest.length(cursor, axis)
+        if step.gapped_length:
+            line += (step.nest.length(cursor, axis) - 1) * step.pitches[axis]
+        else:
+            line *= step.nest.length(cursor, axis)
     for axis in range(row_axis + 1, step.nest.rank):
         index[axis] = 0
     for operand in range(step.operand_count):
@@ -203,7 +219,7 @@ cdef int run_sheet(
         if aligns:
             lead = -<Py_ssize_t>slots[0] & (CACHE_LINE - 1)
             if lead >= tracks[0].step:
-                length = min(length, <int>lead // <int>tracks[0].step)
+                length = min(length, <int>(lead + step.least_block_bytes) // <int>tracks[0].step)
         while status == OK:
             if step.leading:
                 ahead = length * tracks[step.leading].step

@@ -40,7 +40,8 @@ tuning_args = {
 }
 foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'lean_maths': 'elementwise/ops',
-  'chains': 'elementwise/chains', 'convert': 'elementwise/convert', 'index': 'index/index',
+  'accumulator': 'elementwise/accumulator', 'chains': 'elementwise/chains',
+  'convert': 'elementwise/convert', 'index': 'index/index',
   'move': 'move/move', 'reduce': 'reduce/reduce', 'dot': 'dot/dot',
   'lookups_float32': 'maths/lookups', 'lookups_float64': 'maths/lookups',
 }

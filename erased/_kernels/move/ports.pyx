@@ -10,7 +10,8 @@ cdef double CONVERSION_COST = 0.15  # nanoseconds for an element
 
 
 cdef Port open_port(
-    Nest nest, int operand, Py_ssize_t itemsize, list axes, bint stores, conversions=()
+    Nest nest, int operand, Py_ssize_t itemsize, list axes, bint stores, conversions=(),
+    list pitches=None,
 ):
     cdef Port port = Port.__new__(Port)
     cdef Move move
@@ -24,9 +25,9 @@ cdef Port open_port(
     port.moves, port.is_block = [], not conversions
     for variant, lengths in enumerate(nest.tile_shapes()):
         shape, dense, step, is_dense = [lengths[axis] for axis in axes], [], itemsize, True
-        for length, stride in zip(shape, strides):
-            is_dense = is_dense and (length == 1 or stride == step)
-            dense.append(step)
+        for place, length in enumerate(shape):
+            dense.append(pitches[place] * itemsize if pitches else step)
+            is_dense = is_dense and (length == 1 or strides[place] == dense[place])
             step *= <Py_ssize_t>length
         port.is_block &= is_dense
         if is_dense and (conversions or not stores):

@@ -16,6 +16,7 @@ cdef enum:
     FOLDED_BYTES = 16  # what a leaf's lanes are folded to before they are stored
     LEAF_BYTES = 4096  # of a row that is folded into one set of lanes
     LONG_ROW_BYTES = 1024  # shorter rows go eight at a time; other loops need half of this
+    ACCUMULATOR_BYTES = 1024  # at most, at any SIMD level
     WORD_BYTES = 4  # what those are folded to, unless an item is wider
 
 # A line of a move, as repeats of one pattern of bytes. Each 16 bytes of the pattern are the union
@@ -53,6 +54,15 @@ cdef struct More:
     Lookahead* ahead  # or NULL
     Fetch* fetches  # for a streaming store
     Py_ssize_t fetch_count
+    char** slots  # all the operands, for a list of orders
+
+# One op on an accumulator. An operand `moves` along the block if that is -1, and stays if it is 0.
+cdef struct Order:
+    int code
+    int first
+    int first_moves
+    int second
+    int second_moves
 
 # Ops on `count` contiguous elements. Only checks return a status other than zero. Conversions take
 # NULL for `more`.

@@ -1,5 +1,6 @@
 class Tuning:
     stream_bytes: int
+    least_run: int
     cache_bytes: int
     thread_cost: float
 

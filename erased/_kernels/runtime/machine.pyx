@@ -19,8 +19,8 @@ LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU th
 # Loops are loaded a family at a time, in this order, until the one that is wanted turns up. Of two
 # with one name the earlier stays, and only some levels have lookups.
 FAMILIES = (
-    "move", "arithmetic", "convert", "reduce", "chains", "lookups_float32", "lookups_float64",
-    "maths", "index", "dot", "lean_maths",
+    "move", "arithmetic", "convert", "reduce", "chains", "accumulator", "lookups_float32",
+    "lookups_float64", "maths", "index", "dot", "lean_maths",
 )
 
 
@@ -68,11 +68,13 @@ cdef class Tuning:
         self.stream_bytes = cache_size(3, 32 << 20)
         # Nanoseconds of work that repay handing them to a spinning thread.
         self.thread_cost = 2500
+        # Cheap ops that repay keeping their values in registers, which wider vectors do sooner.
+        self.least_run = 7 if SIMD_LEVEL == "x86-64-v4" else 16
 
 
+SIMD_LEVEL = choose_level()
 tuning = Tuning()
 TUNING = tuning
-SIMD_LEVEL = choose_level()
 
 cdef dict loops = {}  # each one's address
 cdef list unloaded = list(FAMILIES)
@@ -82,8 +84,7 @@ cdef object address_of(str name):
     """Of a loop, or 0 if there is none. Two threads may load one family, to no harm."""
     for family in tuple(unloaded) if name not in loops else ():
         if is_built(family, SIMD_LEVEL):
-            module = importlib.import_module(module_name(family, SIMD_LEVEL))
-            loops.update(module.LOOPS | loops)
+            loops.update(loop_module(family).LOOPS | loops)
         unloaded[:] = [other for other in unloaded if other != family]
         if name in loops:
             break
@@ -98,6 +99,11 @@ cpdef bint is_far(double traffic) except -1:
     if 2 * traffic <= tuning.stream_bytes:
         return False
     return traffic > tuning.stream_bytes or ambient_threads() == 1
+
+
+def loop_module(str family):
+    """The family's module for this CPU."""
+    return importlib.import_module(module_name(family, SIMD_LEVEL))
 
 
 def all_loops():

@@ -26,6 +26,7 @@ typedef uint8_t Bytes32 __attribute__((vector_size(32)));
 
 #ifndef VECTOR_BYTES
 #define VECTOR_BYTES 32
+#define INTRINSIC(name) _mm256_##name
 
 #define stream_line stream_line
 SIMD_INLINE void stream_line(char *dest, const char *source) {

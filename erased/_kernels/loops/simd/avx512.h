@@ -2,6 +2,7 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 64
+#define INTRINSIC(name) _mm512_##name
 #define PACKS_MARKS 0 /* a comparison gives a mask, which makes bools in one instruction */
 typedef uint8_t Bytes64 __attribute__((vector_size(64)));
 

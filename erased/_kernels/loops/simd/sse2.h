@@ -16,3 +16,7 @@ SIMD_INLINE void stream_line(char *dest, const char *source) {
     for (int at = 0; at < 64; at += 16) stream_word(dest + at, source + at, 16);
 }
 #endif
+
+#ifndef INTRINSIC
+#define INTRINSIC(name) _mm_##name
+#endif

@@ -1,0 +1,71 @@
+/* Vectors of floats or doubles at this level's full width, with exactly rounded arithmetic. */
+#include "simd.h"
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define SPARE_VECTORS 16 /* that can stay in registers, beside a few operands */
+#else
+#define SPARE_VECTORS 12
+#endif
+
+typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
+typedef double Doubles __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t Marks __attribute__((vector_size(VECTOR_BYTES)));
+
+#define LIKE(x, bits) (__typeof__((x) + (x)))(bits)
+#define choose(marks, a, b) LIKE(a, ((Marks)(marks) & (Marks)(a)) | (~(Marks)(marks) & (Marks)(b)))
+#define marks_of(a, relation, b) LIKE(a, (a)relation(b))
+#define is_greater(a, b) marks_of(a, >, b)
+#define is_at_least(a, b) marks_of(a, >=, b)
+#define is_equal(a, b) marks_of(a, ==, b)
+#define is_unequal(a, b) marks_of(a, !=, b)
+#define without_sign(x) LIKE(x, (Marks)(x) & ~(Marks) - LIKE(x, (Marks){0}))
+
+/* As the ops of these names: a NaN wins, and a tie gives `a`. */
+#ifdef INTRINSIC
+#define NATIVE(name, x) _Generic(x, Floats: INTRINSIC(name##_ps), Doubles: INTRINSIC(name##_pd))
+#define maximum(a, b) kept_if_nan(b, NATIVE(max, a)(b, a))
+#define minimum(a, b) kept_if_nan(b, NATIVE(min, a)(b, a))
+#define root(x) NATIVE(sqrt, x)(x)
+#else
+#define maximum(a, b) kept_if_nan(b, choose((b) > (a), b, a))
+#define minimum(a, b) kept_if_nan(b, choose((b) < (a), b, a))
+#define root(x) _Generic(x, Floats: root_Floats, Doubles: root_Doubles)(x)
+#endif
+#if VECTOR_BYTES == 64
+#define kept_if_nan(x, otherwise) \
+    NATIVE(mask_mov, x)(otherwise, _Generic(x, Floats: is_nan_Floats, Doubles: is_nan_Doubles)(x), x)
+SIMD_INLINE int is_nan_Floats(Floats x) { return _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q); }
+SIMD_INLINE int is_nan_Doubles(Doubles x) { return _mm512_cmp_pd_mask(x, x, _CMP_UNORD_Q); }
+#else
+#define kept_if_nan(x, otherwise) choose((x) != (x), x, otherwise)
+#define load_first(at, count) first_bytes(at, count)
+#define store_first(at, vector, count) memcpy(at, &(vector), count)
+SIMD_INLINE Marks first_bytes(const char *at, int count) {
+    Marks vector = {0};
+    memcpy(&vector, at, count);
+    return vector;
+}
+#endif
+
+/* A load or a store takes `bytes`, which is the whole vector but at the end of a short line. */
+#define DEFINE_LANES(Vector, Bits, square_root) \
+    SIMD_INLINE Vector load_##Vector(const char *at, int bytes) { \
+        Vector vector; \
+        if (bytes < VECTOR_BYTES) return (Vector)load_first(at, bytes); \
+        memcpy(&vector, at, VECTOR_BYTES); \
+        return vector; \
+    } \
+    SIMD_INLINE void store_##Vector(char *at, Vector vector, int bytes) { \
+        if (bytes < VECTOR_BYTES) store_first(at, vector, bytes); \
+        else memcpy(at, &vector, VECTOR_BYTES); \
+    } \
+    SIMD_INLINE Vector spread_##Vector(const char *at) { \
+        return (Vector)(*(const Bits *)at | (Bits __attribute__((vector_size(VECTOR_BYTES)))){0}); \
+    } \
+    SIMD_INLINE Vector root_##Vector(Vector x) { \
+        UNROLLED for (size_t i = 0; i < VECTOR_BYTES / sizeof(Bits); i++) x[i] = square_root(x[i]); \
+        return x; \
+    }
+
+DEFINE_LANES(Floats, int32_t, __builtin_sqrtf)
+DEFINE_LANES(Doubles, int64_t, __builtin_sqrt)
