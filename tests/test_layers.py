@@ -14,7 +14,8 @@ op_table foreign
 _kernels.runtime
 dtypes _kernels.loops
 _kernels.move _kernels.dot
-_kernels.elementwise _kernels.reduce _kernels.index _kernels.python
+_kernels.elementwise _kernels.index _kernels.python
+_kernels.reduce
 layout context _kernels.lazy
 lowering
 plans graph

@@ -24,11 +24,12 @@ python.install_sources('__init__.py', 'runtime/cpus.py', 'python/overlap.py', 'p
 foreach folder, names : {
   'runtime': [
     'context', 'float_mode', 'machine', 'nest', 'pool', 'slab', 'step', 'step_list', 'tables', 'view',
+    'wave',
   ],
   'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'ports', 'shuffle', 'tiled_copy'],
   'elementwise': [
-    'accumulation', 'bytecode', 'chaining', 'elementwise_planner', 'elementwise_step', 'gaps',
-    'operation',
+    'accumulation', 'bytecode', 'chaining', 'elementwise_planner', 'elementwise_step', 'feed',
+    'gaps', 'operation',
   ],
   'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],

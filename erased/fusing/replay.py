@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import time
 from collections.abc import Callable
 from types import ModuleType
@@ -22,6 +21,7 @@ from erased.fusing.shadows import Shadowed, World
 from erased.fusing.snapshot import Snapshot
 from erased.fusing.survey import Survey
 from erased.graph.faults import may_fail
+from erased.graph.ordering import peak_bytes
 from erased.graph.prune import ancestors
 from erased.lowering.checks import InPlace, as_inplace
 from erased.tracing.numbers import TracedNumber
@@ -245,9 +245,9 @@ class Attempt:
         if recorder.captured_bytes >= _SMALL_SCRATCH:
             raise ProgramError("one plan would keep the large arrays that NumPy makes for it")
         scratch = self.plan.scratch_bytes
-        largest = max([math.prod(x.shape) * x.dtype.itemsize for x in values])
         is_wasteful = recorder.wrote_a_part or recorder.copied_a_view
-        if scratch >= _SMALL_SCRATCH and (is_wasteful or scratch > _SCRATCH_RATIO * largest):
+        usual = max(_SCRATCH_RATIO * max([x.nbytes for x in values]), peak_bytes(values))
+        if scratch >= _SMALL_SCRATCH and (is_wasteful or scratch > usual):
             raise ProgramError("one plan would copy or keep more than its segments do")
 
 

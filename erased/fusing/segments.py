@@ -14,6 +14,7 @@ from erased.graph.faults import may_fail
 from erased.graph.prune import ancestors
 from erased.graph.values import Apply, Elementwise, Graph, Input, Kernel, Value
 from erased.layout import Shape, dense_layout, layout_of, memory_order
+from erased.lowering.movement import Concatenate, Pad
 from erased.lowering.reduction import Reduce
 from erased.ops.definition import Definition, input_like
 
@@ -67,10 +68,12 @@ def make_recipe(arrays: tuple[Array, ...], details: Any, context: tuple[Tape, An
     strides = dense_layout(result.dtype, result.shape, order).strides
     whole = ghost(result.dtype, result.shape, tuple([n * result.dtype.itemsize for n in strides]))
     checks_divisor = faults == [result] and isinstance(result, Apply)
+    kernels = [x.primitive for x in values if isinstance(x, Kernel)]
+    assembles = bool(kernels) and all(isinstance(x, Concatenate | Pad) for x in kernels)
     is_usable = bool(result.size and name_of(result.dtype))
     return Recipe(
         op, attributes, whole, max([x.nbytes for x in (whole, *arrays)]),
-        is_elementwise=not any(isinstance(x, Kernel) for x in values), is_copy=op is COPY,
+        fuses=assembles or not kernels, assembles=assembles, is_copy=op is COPY,
         runs_alone=bool(faults) or not is_usable, checks_divisor=checks_divisor and is_usable,
     )  # fmt: skip
 
@@ -85,10 +88,12 @@ def _viewed(base: Value, whole: Array, view: Array) -> Value:
 
 
 def compile_segment(
-    _: object, __: object, context: tuple[Tape, list[Node], list[tuple[Node, Array, int]]]
+    _: object,
+    __: object,
+    context: tuple[Tape, list[Node], list[tuple[Node, Array, int]], dict[int, tuple[int, int]]],
 ) -> Plan:
     """Its destinations are the outputs, and its inputs the loads, each in order."""
-    tape, nodes, outputs = context
+    tape, nodes, outputs, anchors = context
     tape.charge(len(nodes) + len(outputs))
     values: list[Value] = []
     inputs: list[Input] = []
@@ -107,4 +112,5 @@ def compile_segment(
     dests = [layout_of(array, _NAME) for _, array, _ in outputs]
     inplace = {n: load for n, (_, _, load) in enumerate(outputs) if load >= 0}
     aside = [n for n, (_, _, load) in enumerate(outputs) if load == ASIDE]
-    return private_plan(_NAME, compile_graph(graph, layouts, dests, inplace, _NAME, aside=aside))
+    compiled = compile_graph(graph, layouts, dests, inplace, _NAME, aside=aside, anchors=anchors)
+    return private_plan(_NAME, compiled)

@@ -7,10 +7,17 @@ from erased.layout import ARENA_BUFFER, View
 from erased.lowering.arena import Arena
 from erased.lowering.primitive import Steps
 
+FIRST_LOCAL = 1 << 30  # numbers the buffers of a slab's or a tile's own temporaries
+
 
 def last_uses(tasks: Sequence[Task]) -> dict[int, int]:
     """For each buffer, the index of the last task that touches it."""
     return {view.buffer: n for n, task in enumerate(tasks) for view in task.dests + task.sources}
+
+
+def first_uses(tasks: Sequence[Task]) -> dict[int, int]:
+    """And of the first."""
+    return {buffer: len(tasks) - 1 - n for buffer, n in last_uses(tasks[::-1]).items()}
 
 
 def lower_tasks(tasks: Sequence[Task], temporaries: Mapping[int, int]) -> tuple[Steps, int]:

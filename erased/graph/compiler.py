@@ -1,18 +1,23 @@
 """Runs the passes, in order."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from erased._kernels.python.plan import Plan
 from erased.graph.aliasing import find_aliases
 from erased.graph.arena import lower_tasks
+from erased.graph.feeding import feed_reductions
+from erased.graph.forwarding import forward
 from erased.graph.fusion import fuse
 from erased.graph.listing import Show
+from erased.graph.ordering import hoist
 from erased.graph.prune import prune
 from erased.graph.slabs import make_slabs
+from erased.graph.stencils import tile_stencils
 from erased.graph.tasks import Placement
 from erased.graph.values import Graph
-from erased.layout import Layout
+from erased.layout import FIRST_OPERAND_BUFFER, Layout
 from erased.lowering.checks import result_layouts
 from erased.lowering.primitive import Steps
 
@@ -31,10 +36,13 @@ class Compiled(NamedTuple):
 def compile_graph(
     graph: Graph, inputs: Sequence[Layout], out: object, inplace: dict[int, int], name: str,
     show: Show = lambda *_: None, aside: Collection[int] = (),
+    anchors: Mapping[int, tuple[int, int]] = MappingProxyType({}),
 ) -> Compiled:  # fmt: skip
     """The steps that compute a graph from inputs of these layouts. `show` sees each pass's work.
 
     The results that are `aside` are written last, so their destinations may overlap any input.
+    Such a result may be written sooner if all the inputs that it meets are among the `anchors`,
+    each with that result and its own offset from it.
     """
     fixed: list[Layout | None] = [None] * len(graph.outputs)
     if out is not None or inplace:
@@ -47,19 +55,26 @@ def compile_graph(
     values, results = prune(graph.outputs)
     graph = Graph(graph.inputs, results, graph.label)
     show("prune", graph)
-    schedule = fuse(values, results)
+    schedule = fuse(hoist(values), results)
     show("fusion", schedule)
     overwritten = {n: graph.inputs[x] for n, x in inplace.items()}
     aliases = find_aliases(schedule, results, overwritten, aside)
     show("aliasing", aliases)
-    placement = Placement(graph, inputs, fixed, inplace, aliases)
+    homes = {**{source: (result, 0) for result, source in inplace.items()}, **anchors}
+    placement = Placement(graph, inputs, fixed, homes, aliases)
     placement.place(schedule)
-    last = placement.final_copies()
-    show("tasks", placement.tasks + last)
-    kept = {task.sources[0].buffer for task in last}
-    passing = {n: size for n, size in placement.temporaries.items() if n not in kept}
-    tasks = make_slabs(placement.tasks, passing, placement.temporary) + last
+    tasks = placement.tasks + placement.final_copies()
+    show("tasks", tasks)
+    anchored = {result for result, _ in anchors.values()}
+    unknown = {FIRST_OPERAND_BUFFER + result for result in aside if result not in anchored}
+    tasks = forward(tasks, placement.temporaries, unknown)
+    show("forwarding", tasks)
+    tasks = tile_stencils(tasks, placement.temporaries, unknown, placement.temporary)
+    show("stencils", tasks)
+    tasks = make_slabs(tasks, placement.temporaries)
     show("slabs", tasks)
+    tasks = feed_reductions(tasks, placement.temporaries)
+    show("feeding", tasks)
     steps, arena_bytes = lower_tasks(tasks, placement.temporaries)
     return Compiled(inputs, [x for x in placement.layouts if x], steps, inplace, False, arena_bytes)
 

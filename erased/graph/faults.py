@@ -1,7 +1,6 @@
 """Whether a graph can be refused for its data, and so only after work has begun."""
 
 from erased.graph.values import Apply, Constant, Convert, Kernel, Require, Value
-from erased.lowering.callback import Callback
 from erased.op_table import OPS
 
 
@@ -16,6 +15,5 @@ def may_fail(value: Value) -> bool:
         case Apply(op=op) if OPS[op].guard and value.dtype.kind in "iu":
             return not _is_positive(value.args[1])
         case Kernel(primitive=primitive):
-            checks = getattr(primitive, "mode", "") in ("raise", "wrap")
-            return checks or isinstance(primitive, Callback)
+            return primitive.may_fail
     return isinstance(value, Require)

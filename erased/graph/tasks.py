@@ -20,6 +20,7 @@ from erased.layout import (
 )  # fmt: skip
 from erased.lowering.callback import Callback
 from erased.lowering.expression import Expression
+from erased.lowering.indexing import DynamicUpdate
 from erased.lowering.movement import Copy
 from erased.lowering.primitive import Allocate, Steps, Work
 from erased.op_table import OPS
@@ -42,43 +43,51 @@ class Formula(Work):
     results: list[int]
     in_place: list[int]
     rank: int
+    cached: bool = False  # whether the results are about to be read again
+
+    @property
+    def may_fail(self) -> bool:
+        return bool(self.expression.checks)
 
     @property
     def free_axes(self) -> int:
-        return 0 if self.expression.checks else self.rank  # a slab's steps cannot fail
+        return 0 if self.may_fail else self.rank  # a slab's steps cannot fail
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
-        return self.expression.lower(dests[0].shape, dests, sources, self.results, self.in_place)
+        return self.expression.lower(
+            dests[0].shape, dests, sources, self.results, self.in_place, self.cached
+        )
 
     def __str__(self) -> str:
         return "formula"
 
 
-def _copying(dest: View, source: View) -> Task:
+def copying(dest: View, source: View) -> Task:
+    """A plain copy."""
     return Task(Copy(dest.dtype, dest.shape), [dest], [source])
 
 
 class Placement:
     """Tasks, the results' layouts, and the bytes of each temporary by its buffer's number.
 
-    Temporaries are numbered after the destinations and the inputs. `graph` has been pruned.
+    Temporaries are numbered after the destinations and the inputs. `graph` has been pruned. An input
+    that lies in a destination's memory has that destination and its offset from it among `homes`.
+    It goes by the destination's number, so that hazards show.
     """
 
     def __init__(
         self, graph: Graph, inputs: Sequence[Layout], outs: Sequence[Layout | None],
-        inplace: Mapping[int, int], aliases: Aliases,
+        homes: Mapping[int, tuple[int, int]], aliases: Aliases,
     ) -> None:  # fmt: skip
         self.tasks: list[Task] = []
         self.temporaries: dict[int, int] = {}
         self.layouts = list(outs)
         self._results, self._label, self._aliases = graph.outputs, graph.label, aliases
         self._first_temporary = FIRST_OPERAND_BUFFER + len(outs) + len(inputs)
-        # An input that is overwritten goes by its destination's number, so that hazards show.
-        shared = {source: result for result, source in inplace.items()}
-        self._views: dict[Value, View] = {
-            value: view_of(inputs[n], FIRST_OPERAND_BUFFER + shared.get(n, len(outs) + n))
-            for n, value in enumerate(graph.inputs)
-        }
+        self._views: dict[Value, View] = {}
+        for n, value in enumerate(graph.inputs):
+            operand, offset = homes.get(n, (len(outs) + n, 0))
+            self._views[value] = view_of(inputs[n], FIRST_OPERAND_BUFFER + operand, offset)
 
     def place(self, schedule: Sequence[Value | Group]) -> None:
         """Add the tasks for a whole schedule."""
@@ -95,7 +104,7 @@ class Placement:
     def final_copies(self) -> list[Task]:
         """Of the results that were computed aside."""
         return [
-            _copying(self._dest(position), self._views[result])
+            copying(self._dest(position), self._views[result])
             for position, result in enumerate(self._results)
             if self._views[result].buffer != FIRST_OPERAND_BUFFER + position
         ]
@@ -127,7 +136,7 @@ class Placement:
     def _place_alias(self, alias: Alias) -> None:
         source = self._view(alias.args[0])
         while not (view := located(alias, source)):
-            self.tasks.append(_copying(self.temporary(_dense(alias.args[0], None)), source))
+            self.tasks.append(copying(self.temporary(_dense(alias.args[0], None)), source))
             source = self.tasks[-1].dests[0]
         self._views[alias] = view
 
@@ -148,7 +157,12 @@ class Placement:
             self._views[value] = sources[0]
         else:
             dests = [self._store(value, primitive.memory_order)]
-        self.tasks.append(Task(primitive, dests, sources, self._label(value)))
+        if isinstance(primitive, DynamicUpdate) and (window := _known_window(value, dests[0])):
+            if (dests[0].buffer, dests[0].offset) != (sources[0].buffer, sources[0].offset):
+                self.tasks.append(copying(dests[0], sources[0]))
+            self.tasks.append(copying(window, sources[1]))
+        else:
+            self.tasks.append(Task(primitive, dests, sources, self._label(value)))
 
     def _place_group(self, group: Group) -> None:
         sources = [self._view(arg) for arg in group.needs]
@@ -159,6 +173,18 @@ class Placement:
         expression, results, checker = _expression(group)
         formula = Formula(expression, results, in_place, len(group.shape))
         self.tasks.append(Task(formula, dests, sources, self._label(checker) if checker else ""))
+
+
+def _known_window(update: Value, dest: View) -> View | None:
+    """Where an update goes, if its starts are constant and in range."""
+    _, patch, starts = update.args
+    if not isinstance(starts, Constant):
+        return None
+    for axis, (start, extent) in enumerate(zip(starts.array.tolist(), patch.shape, strict=True)):
+        if not 0 <= start <= dest.shape[axis] - extent:
+            return None
+        dest = dest.sliced(axis, start, extent)
+    return dest
 
 
 def _dense(value: Value, order: Sequence[int] | None) -> Layout:

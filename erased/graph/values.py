@@ -40,6 +40,11 @@ class Value:
         return math.prod(self.shape)
 
     @property
+    def nbytes(self) -> int:
+        """What it would take to store."""
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
     def weak(self) -> type | None:
         """The type of the Python number that it stands for, if it does."""
         return None

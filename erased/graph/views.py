@@ -39,6 +39,13 @@ class Placed(Alias):
     place: tuple[int, Shape]
 
 
+def base_of(value: Value) -> Value:
+    """Whose memory it is."""
+    while isinstance(value, Alias):
+        (value,) = value.args
+    return value
+
+
 def located(alias: Alias, base: View) -> View | None:
     """Where an alias lies, given where its base does; or None, if that needs a copy."""
     match alias:

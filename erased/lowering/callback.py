@@ -17,5 +17,9 @@ class Callback(Primitive):
     results: tuple[Layout, ...] = field(repr=False)
     fill: Callable[[list[Array], list[Array]], None] = field(repr=False)
 
+    @property
+    def may_fail(self) -> bool:
+        return True
+
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         return [CallbackStep(self.name, self.fill, dests, sources)]

@@ -116,13 +116,14 @@ class Expression:
         results: Sequence[int],
         in_place: Collection[int] = (),
         cached: bool = False,
+        feeds: bool = False,
     ) -> list[Step]:
-        """Steps that write `results` to `dests`. A `cached` result is about to be read again."""
+        """Steps that write `results` to `dests`. `plan_elementwise` explains the options."""
         if 0 in shape:
             return []
         used, code, roots = needed_code(self._code, len(sources), results)
         inputs = [sources[n] for n in used]
-        step = plan_elementwise(shape, list(dests), inputs, code, roots, in_place, cached)
+        step = plan_elementwise(shape, list(dests), inputs, code, roots, in_place, cached, feeds)
         return [self._checking(shape, sources), step] if self.checks else [step]
 
     def _checking(self, shape: Shape, sources: Sequence[View]) -> Step:

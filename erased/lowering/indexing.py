@@ -14,7 +14,11 @@ from erased.lowering.checks import Axes, one_of, per_axis, same_dtype
 from erased.lowering.primitive import Allocate, Primitive, Steps
 from erased.lowering.specs import GatherSpec, ScatterSpec, Windows, gather_windows, scatter_windows
 from erased.lowering.windows import (
-    check_steps, gather_step, gathering_order, refuse_empty, scatter_step,
+    check_steps,
+    gather_step,
+    gathering_order,
+    refuse_empty,
+    scatter_step,
 )  # fmt: skip
 from erased.op_table import INTEGER, OPS
 

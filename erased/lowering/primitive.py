@@ -17,6 +17,11 @@ class Work(ABC):
     """Work whose steps are not planned yet, so that it can still be cut up or moved in memory."""
 
     @property
+    def may_fail(self) -> bool:
+        """Whether its data can be refused."""
+        return getattr(self, "mode", "") in ("raise", "wrap")
+
+    @property
     def free_axes(self) -> int:
         """The leading axes along which all its views can be cut into slabs."""
         return 0

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike
 from erased._kernels.reduce.argreduce import ArgReduceStep
 from erased._kernels.reduce.reduce_step import ReduceStep
 from erased._kernels.reduce.scan import ScanStep
-from erased._kernels.runtime.step import Step
 from erased.dtypes import DType, as_dtype, dtype_named, name_of, numeric_name
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
 from erased.layout import Shape, Shaped, View, dense_layout, memory_order
@@ -19,7 +18,7 @@ from erased.lowering.assembly import fill_with, move
 from erased.lowering.checks import Axes, as_axes, as_axis, as_flag
 from erased.lowering.expression import conversions
 from erased.lowering.primitive import Allocate, Primitive, Steps
-from erased.op_table import COMPLEX, FLOAT, signless_dtype, working_dtype
+from erased.op_table import COMPLEX, FLOAT, INEXACT, signless_dtype, working_dtype
 
 ACCUMULATING = ("sum", "prod", "sum_squares")
 _LOGICAL = {"all": "min", "any": "max"}
@@ -61,10 +60,16 @@ class Reduce(Primitive):
 
     op: str
     axes: Shape
+    group_tiles: int = field(default=0, repr=False)  # as in a larger one that this is a part of
 
     @property
     def free_axes(self) -> int:
         return min(self.axes, default=0)
+
+    @property
+    def is_order_free(self) -> bool:
+        """Whether any order of combining gives the same bits."""
+        return name_of(self.dtype) not in INEXACT
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         (dest,), (source,), op = dests, sources, self.op
@@ -85,6 +90,8 @@ class Reduce(Primitive):
             step = _arg_reduce(_ARG[op], target, source, self.axes)
         else:
             step = (_logical if op in _LOGICAL else _fold)(op, target, source)
+        if self.group_tiles:
+            step.regroup(self.group_tiles)
         return [step] if target is dest else [step, *move(dest, target)]
 
 
@@ -157,7 +164,7 @@ def _accumulation(source: str, result: str) -> tuple[str, list[str], list[str]]:
     return working, [f"convert {x}" for x, _ in loads], [f"convert {x}" for x, _ in stores]
 
 
-def _logical(op: str, dest: View, source: View) -> Step:
+def _logical(op: str, dest: View, source: View) -> ReduceStep:
     """The least or greatest unsigned number is non-zero just if all or any is."""
     kind = name_of(source.dtype)
     itemsize, loads = (1, [f"convert {kind} bool"]) if kind in COMPLEX else (source.itemsize, [])
@@ -167,11 +174,6 @@ def _logical(op: str, dest: View, source: View) -> Step:
     return ReduceStep(first, later, itemsize, dest, source, loads, stores, None, op == "any")
 
 
-def later_op(op: str) -> str:
-    """What combines the partial results of `op`."""
-    return "sum" if op == "sum_squares" else op
-
-
 @functools.cache
 def _fold_loops(op: str, source: str, result: str) -> tuple[str, str, int, list[str], list[str]]:
     """The first and the later loop, their itemsize, and the loops that convert to and from it."""
@@ -179,15 +181,16 @@ def _fold_loops(op: str, source: str, result: str) -> tuple[str, str, int, list[
     if working == "bool":  # for max and min
         working, stores = "uint8", ["convert uint8 bool"]
     types = signless_dtype(working) if op in ACCUMULATING else working
-    return f"{op} {types}", f"{later_op(op)} {types}", dtype_named(working).itemsize, loads, stores
+    later = "sum" if op == "sum_squares" else op  # combines results, which are squared already
+    return f"{op} {types}", f"{later} {types}", dtype_named(working).itemsize, loads, stores
 
 
-def _fold(op: str, dest: View, source: View) -> Step:
+def _fold(op: str, dest: View, source: View) -> ReduceStep:
     first, later, size, loads, stores = _fold_loops(op, name_of(source.dtype), name_of(dest.dtype))
     return ReduceStep(first, later, size, dest, source, loads, stores)
 
 
-def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> Step:
+def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> ReduceStep:
     kind = name_of(source.dtype)
     working, loads, _ = _accumulation(kind, "uint8" if kind == "bool" else kind)
     positions, count = [0] * len(source.shape), 1

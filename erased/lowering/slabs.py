@@ -39,13 +39,9 @@ class Cut(NamedTuple):
         last = self.rows if may_repeat else rest
         return [Stretch(0, whole, self.rows)] + [Stretch(self.extent - last, 1, last)] * bool(rest)
 
-    def _spans(self, view: View) -> bool:
-        """Any other view has one row for each slab, as partial results do."""
-        return view.shape[self.axes[-1]] == self.extent
-
     def slab(self, view: View, buffer: int, rows: int) -> View:
         """One slab of `view`, at the start of `buffer`."""
-        return slab_view(view, buffer, self.axes, rows if self._spans(view) else 1)
+        return slab_view(view, buffer, self.axes, rows)
 
     def step(
         self, stretch: Stretch, operands: Sequence[View], steps: Sequence[Step], arena_bytes: int,
@@ -53,12 +49,7 @@ class Cut(NamedTuple):
     ) -> Step:  # fmt: skip
         """Run `steps`, which were planned on the operands' slabs, for each slab of a stretch."""
         (start, count, rows), axis = stretch, self.axes[-1]
-        starts = [
-            view.sliced(axis, start, count, rows)
-            if self._spans(view)
-            else view.sliced(axis, start // self.rows, count)
-            for view in operands
-        ]
+        starts = [view.sliced(axis, start, count, rows) for view in operands]
         return SlabStep(steps, [x.picked(self.axes) for x in starts], arena_bytes, fetched, setup)
 
 

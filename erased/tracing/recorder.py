@@ -26,6 +26,7 @@ from erased.program.builder import Builder
 from erased.program.instructions import Instruction, relabelled
 from erased.program.program import MAX_INSTRUCTIONS, Program
 
+_SHORT_LIST = 64
 _LIBRARIES = tuple(
     os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__)
 )
@@ -143,8 +144,10 @@ class Recorder:
         return [self._numbered(x) for x in results]
 
     def _constant(self, array: Array) -> Recorded:
-        if array.ndim:
-            return self._emit(DEFINITIONS["constant"], (), (array, array.dtype))[0]
+        if array.ndim:  # the compiler can read a tuple, such as an update's starts
+            is_short = array.ndim == 1 and array.dtype.kind == "i" and len(array) <= _SHORT_LIST
+            data = tuple(array.tolist()) if is_short else array
+            return self._emit(DEFINITIONS["constant"], (), (data, array.dtype))[0]
         key = (array.dtype, array.tobytes())
         if key not in self._scalars:
             (self._scalars[key],) = self._emit(

@@ -37,7 +37,7 @@ def test_a_graph_prints_each_kind_of_node():
         "return %6",
     ]
     text = str(er.trace(abs, np.ones(2))._passes(np.ones(2)))
-    names = ["graph", "prune", "fusion", "aliasing", "tasks", "slabs"]
+    names = "graph prune fusion aliasing tasks forwarding stencils slabs feeding".split()
     assert [line[:-1] for line in text.splitlines() if line[0] != " "] == names
 
 
@@ -140,8 +140,33 @@ def test_slabs_take_large_runs_along_shared_axes():
     assert "slabs of 128 along axis 0 [reduce<op='max', axes=(1,)>, formula]" in line
     assert after("slabs", centred, (64, 64)) == after("tasks", centred, (64, 64))
     assert len(after("slabs", lambda x: x - x.max(0), (4096, 64))) == 2
-    partial, whole = after("slabs", lambda x: abs(x).sum(0), (4096, 64))
-    assert "slabs of" in partial and "float32[32, 64]" in whole
+
+
+def test_a_formula_feeds_its_reduction():
+    (line,) = after("feeding", lambda x: abs(x).sum(0), (4096, 64))
+    assert "reduce<op='sum', axes=(0,)> of formula" in line
+    assert len(after("feeding", lambda x: abs(x).sum(0), (4, 64))) == 2
+
+
+def test_small_values_are_hoisted_out_of_large_work():
+    def function(x, y):
+        first = x.cumsum(0)
+        return first * np.exp(y)
+
+    assert "exp(" in "".join(after("fusion", function, (64, 8), 8)[:4])
+
+
+@pytest.mark.parametrize(("source", "tasks"), [("b[2:]", 1), ("a[1:-1]", 1), ("a[2:]", 2)])
+def test_forwarding_spares_a_copy_unless_that_would_overwrite_an_operand(source, tasks):
+    def function(a, b):
+        return ops.dynamic_update_slice(a, eval(source) * 2, [1])
+
+    assert len(after("forwarding", function, 9, 9, inplace=True)) == tasks
+
+
+def test_a_roll_is_read_where_it_lies():
+    lines = after("stencils", lambda x: x + np.roll(x, 1, 0), (4096, 4096))
+    assert lines and all("= tiles of [" in line for line in lines)
 
 
 def test_the_arena_pass_reuses_what_is_dead():

@@ -83,9 +83,9 @@ def softmax(x):
         (lambda a: np.abs(a).max(0), [(50_001, 16)]),
     ],
 )
-def test_slabs_keep_temporaries_out_of_memory(function, shapes):
+def test_temporaries_stay_out_of_memory(function, shapes):
     rng, plan = np.random.default_rng(0), compiled(function, *shapes)
-    assert "slabs" in plan.explain() and plan.scratch_bytes < 20_000
+    assert plan.scratch_bytes < 20_000
     xs = [rng.random(shape, "f4") for shape in shapes]
     np.testing.assert_allclose(plan(*xs), function(*[x.astype("f8") for x in xs]), 1e-5, 1e-5)
     assert_same(plan(*xs, ctx=SERIAL), plan(*xs, ctx=THREADED))

@@ -9,7 +9,7 @@ cimport cython
 from erased._kernels.elementwise.operation cimport Operation
 
 cdef enum:
-    MAX_RUN = 256  # ops; it bounds the spills, and the depth of recursion
+    MAX_RUN = 512  # ops; it bounds the spills, and the depth of recursion
     MAX_WAITING = 6  # blocks that are kept only for ops that have been put off
 
 cdef dict FLOATS = {"float32": 4, "float64": 8}

@@ -12,4 +12,5 @@ def plan_elementwise(
     results: list[int],
     in_place: Collection[int],
     cached: bool,
+    feeds: bool = False,
 ) -> Step: ...

@@ -35,12 +35,18 @@ cdef enum:
 cdef double BYTE_COST = 0.015, ADDITION_COST = 0.012  # nanoseconds for each byte
 
 
+cdef bint is_beyond_l2(View view) except -1:
+    return (view.reach or view.span()) > tuning.cache_bytes
+
+
 def plan_elementwise(
-    tuple shape, list outputs, list inputs, list code, list results, in_place, bint cached
+    tuple shape, list outputs, list inputs, list code, list results, in_place, bint cached,
+    bint feeds=False,
 ):
     """A step that evaluates `code` (see `assemble`) over `shape`, which is not empty.
 
-    `in_place` lists outputs that alias an input. A `cached` result is about to be read again.
+    `in_place` lists outputs that alias an input. A `cached` result is about to be read again, and
+    a step that `feeds` another would like to go through its first output in order.
     """
     cdef View view
     cdef list views = outputs + [view.broadcast(shape) for view in inputs]
@@ -49,15 +55,17 @@ def plan_elementwise(
     cdef double traffic = 0, weight = sum([(<Operation>operation).weight for operation in code])
     step.owners.append(code)
     for view in {(view.buffer, view.size): view for view in outputs + inputs}.values():
-        traffic += view.size * view.itemsize
+        traffic += view.reach or view.size * view.itemsize
     planner.far = not cached and is_far(traffic)
 
     cdef double cost = planner.element_bytes * BYTE_COST + weight * planner.widest * ADDITION_COST
-    packed = planner.tile_with_gaps(views, weight * planner.widest * ADDITION_COST)
+    cdef double work = weight * planner.widest * ADDITION_COST
+    packed = None if feeds else planner.tile_with_gaps(views, work)
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
     step.cost = (cost + planner.open_ports(packed)) * step.nest.size
     step.units, step.ragged = step.nest.tile_count(), step.nest.ragged_axes()
+    step.in_order = feeds and not planner.crosses and min(packed, default=len(views)) >= len(outputs)
     step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
     deferred = [
@@ -69,7 +77,7 @@ def plan_elementwise(
     streams = planner.streams(views)
     fetched = [n - step.outputs for n in streams if n not in packed] + [
         value for n, value in enumerate(results)
-        if not (n in packed or deferred[n]) and (<View>views[n]).span() > tuning.cache_bytes
+        if not (n in packed or deferred[n]) and is_beyond_l2(views[n])
     ]
     step.program = assemble(
         code, [view.itemsize for view in inputs], uniform, results, deferred,
@@ -92,6 +100,7 @@ cdef class Planner:
     cdef Operand* operands
     cdef Py_ssize_t widest, element_bytes  # of one operand, and of all
     cdef bint far  # whether the operands are beyond the caches
+    cdef bint crosses  # whether a tile has runs in several operands' orders
     cdef bint fetches_along  # a tile is one long line, and it is prefetched just ahead of its use
 
     cdef ElementwiseStep start(self, tuple shape, list views, int outputs):
@@ -192,7 +201,8 @@ cdef class Planner:
                 return packed
             budgeted = needed
             capacity = min(2 * max(largest, <int>MIN_BLOCK), CROSSED_PACK_BYTES // needed)
-            if not (crossed and self.tile_crossed(crossed, capacity)):
+            self.crosses = bool(crossed) and self.tile_crossed(crossed, capacity)
+            if not self.crosses:
                 nest.reset_tile()
                 nest.fill_tile(min(capacity, max(PACK_BYTES // needed, <int>MIN_BLOCK)))
             packed = self.find_packed()
@@ -270,7 +280,7 @@ cdef class Planner:
         for operand, view in enumerate(inputs, self.step.outputs):
             if (
                 self.operands[operand].port == NULL and self.nest.stride(0, operand)
-                and view.size * view.itemsize > tuning.cache_bytes
+                and (view.reach or view.size * view.itemsize) > tuning.cache_bytes
             ):
                 return operand
         return 0
@@ -281,7 +291,7 @@ cdef class Planner:
         cdef View view
         cdef list found = [
             operand for operand in range(self.step.outputs, len(views))
-            if (<View>views[operand]).span() > tuning.cache_bytes
+            if is_beyond_l2(views[operand])
         ]
         return [
             operand for operand, view in [(n, views[n]) for n in found] if not any([

@@ -2,9 +2,10 @@ cimport cython
 from cpython.ref cimport PyObject
 
 from erased._kernels.elementwise.bytecode cimport Bytecode
-from erased._kernels.runtime.fetch cimport Fetch
+from erased._kernels.runtime.fetch cimport Fetch, Lookahead
+from erased._kernels.runtime.loop_types cimport More
 from erased._kernels.runtime.nest cimport MAX_AXES, Nest
-from erased._kernels.runtime.step cimport Step
+from erased._kernels.runtime.step cimport Call, Step
 
 cdef enum:
     MAX_FETCHES = 8  # more streams than this would only queue for memory
@@ -16,6 +17,24 @@ cdef struct Operand:
     Py_ssize_t step  # from one element of a line to the next
     PyObject* port  # that packs it, or NULL
     Py_ssize_t pack  # where its packed tile lies in the workspace
+
+# What a thread keeps for each operand.
+cdef struct Track:
+    char* tile
+    char* sheet
+    Py_ssize_t step  # to the next element
+    Py_ssize_t pitch  # to the next line
+    const char* packed_from  # the source and variant that the pack holds now
+    int variant
+
+# And for the whole job.
+cdef struct Frame:
+    char** buffers
+    char* packs
+    Track* tracks
+    char** slots
+    More more
+    Lookahead lookahead
 
 
 @cython.final
@@ -32,6 +51,7 @@ cdef class ElementwiseStep(Step):
     cdef Py_ssize_t block, pack_bytes, output_pack_bytes
     cdef Py_ssize_t least_block_bytes  # of the output; an accumulator is slow on less than a vector
     cdef bint one_line  # the whole job is, so any number of tiles can go as one
+    cdef bint in_order  # each tile is one run of the first output, and no output is packed
     cdef int leading  # an input beyond L2, whose next block slow loops prefetch; or 0
 
     # Where the operands are beyond the caches, some are prefetched while the results stream.
@@ -39,3 +59,22 @@ cdef class ElementwiseStep(Step):
     cdef int fetched[MAX_FETCHES]
     cdef Fetch footprints[MAX_FETCHES]
     cdef Py_ssize_t fetch_lead  # bytes ahead within this tile; or 0, for the next tile
+
+
+cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspace) noexcept nogil
+
+# An input's tile as a block, which may be where it lies.
+cdef char* packed_input(
+    ElementwiseStep step, Frame* frame, int operand, const char* tile, int variant
+) noexcept nogil
+
+# Runs the program on some lines, from where the operands' slots point.
+cdef int run_sheet(
+    ElementwiseStep step, Frame* frame, Py_ssize_t rows, Py_ssize_t line
+) noexcept nogil
+
+
+cdef inline char* start_of(ElementwiseStep step, Frame* frame, int operand) noexcept nogil:
+    return <char*>(
+        <size_t>frame.buffers[step.operands[operand].buffer] + step.operands[operand].offset
+    )

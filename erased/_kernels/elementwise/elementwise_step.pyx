@@ -21,23 +21,6 @@ cdef enum:
     ALIGNED_LINE_BYTES = 4096  # a longer line repays a short first block that aligns its output
     LISTED_LOOPS = 12  # by `explain`
 
-# What a thread keeps for each operand.
-cdef struct Track:
-    char* tile
-    char* sheet
-    Py_ssize_t step  # to the next element
-    Py_ssize_t pitch  # to the next line
-    const char* packed_from  # the source and variant that the pack holds now
-    int variant
-
-# And for the whole job.
-cdef struct Frame:
-    char** buffers
-    char* packs
-    Track* tracks
-    char** slots
-    More more
-
 
 @cython.final
 cdef class ElementwiseStep(Step):
@@ -47,16 +30,12 @@ cdef class ElementwiseStep(Step):
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
     ) noexcept nogil:
         cdef Fetch fetches[MAX_FETCHES]
-        cdef Lookahead lookahead
         cdef Frame frame
         cdef Cursor cursor, ahead
         cdef Py_ssize_t _tile
         cdef int operand, status
-        lay_out(self, &frame, workspace)
-        frame.buffers = call.buffers
-        frame.more = More(NULL, call.lookahead, &fetches[0], self.fetch_count, frame.slots)
-        if self.leading:
-            frame.more.ahead = &lookahead
+        lay_out(self, &frame, call, workspace)
+        frame.more.fetches, frame.more.fetch_count = &fetches[0], self.fetch_count
         if self.one_line:
             first, stop = first * self.nest.tile(0), min(stop * self.nest.tile(0), self.nest.size)
             for operand in range(self.operand_count):
@@ -100,7 +79,7 @@ cdef class ElementwiseStep(Step):
         )
 
 
-cdef inline void lay_out(ElementwiseStep step, Frame* frame, char* workspace) noexcept nogil:
+cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspace) noexcept nogil:
     """The workspace holds the packs, the spills, the registers, the cells, the tracks and the slots."""
     cdef int index, constants = step.program.constant_count, cell_count = step.program.cell_count
     cdef char* spills = workspace + step.pack_bytes
@@ -108,6 +87,10 @@ cdef inline void lay_out(ElementwiseStep step, Frame* frame, char* workspace) no
     cdef char* cells = registers + round_up(step.block * step.program.register_bytes, CACHE_LINE)
     frame.packs, frame.tracks = workspace, <Track*>(cells + cell_count * CELL_BYTES)
     frame.slots = <char**>(frame.tracks + step.operand_count)
+    frame.buffers = call.buffers
+    frame.more = More(NULL, call.lookahead, NULL, 0, frame.slots)
+    if step.leading:
+        frame.more.ahead = &frame.lookahead
     cdef char** values = frame.slots + step.operand_count
     for index in range(constants):
         values[index] = <char*>step.program.places[index]
@@ -128,16 +111,23 @@ cdef inline void lay_out(ElementwiseStep step, Frame* frame, char* workspace) no
         frame.tracks[index].step = step.operands[index].step
 
 
-cdef inline char* start_of(ElementwiseStep step, Frame* frame, int operand) noexcept nogil:
-    return <char*>(
-        <size_t>frame.buffers[step.operands[operand].buffer] + step.operands[operand].offset
-    )
+cdef char* packed_input(
+    ElementwiseStep step, Frame* frame, int operand, const char* tile, int variant
+) noexcept nogil:
+    cdef Track* track = &frame.tracks[operand]
+    cdef char* pack = frame.packs + step.operands[operand].pack
+    if track.packed_from == tile and track.variant == variant:  # as a broadcast one often is
+        return pack
+    if (<Port>step.operands[operand].port).load(tile, variant, 0, pack, 0) != pack:
+        return <char*>tile
+    track.packed_from, track.variant = tile, variant
+    return pack
 
 
 cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noexcept nogil:
     cdef int operand, axis, status, row_axis = step.line_rank
     cdef int variant = step.nest.variant(cursor, step.ragged) if step.pack_bytes else 0
-    cdef bint is_packed, has_rows = row_axis < step.nest.rank
+    cdef bint has_rows = row_axis < step.nest.rank
     cdef Py_ssize_t line = 1, rows = step.nest.length(cursor, row_axis) if has_rows else 1
     cdef Py_ssize_t index[MAX_AXES]
     cdef Operand* place
@@ -157,13 +147,8 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
             track.pitch = step.nest.stride(row_axis, operand) if has_rows else 0
             continue
         track.sheet, track.pitch = frame.packs + place.pack, line * track.step
-        # A broadcast operand's tile is often the one before.
-        is_packed = track.packed_from == track.tile and track.variant == variant
-        if operand >= step.outputs and not is_packed:
-            if (<Port>place.port).load(track.tile, variant, 0, track.sheet, 0) == track.sheet:
-                track.packed_from, track.variant = track.tile, variant
-            else:
-                track.sheet = track.tile
+        if operand >= step.outputs:
+            track.sheet = packed_input(step, frame, operand, track.tile, variant)
 
     while True:
         for operand in range(step.operand_count):
@@ -204,7 +189,6 @@ cdef inline bint next_sheet(
 cdef int run_sheet(
     ElementwiseStep step, Frame* frame, Py_ssize_t rows, Py_ssize_t line
 ) noexcept nogil:
-    """The operands' slots are at its start."""
     cdef const Py_ssize_t* cells = &step.program.table[0, 0]
     cdef const Py_ssize_t* body = cells + step.program.cell_count * COLUMNS
     cdef const Py_ssize_t* end = cells + step.program.length * COLUMNS

@@ -8,7 +8,7 @@ cdef class Recipe:
     cdef readonly object op, attributes
     cdef readonly cnp.ndarray result  # a ghost
     cdef Py_ssize_t serial, traffic
-    cdef bint is_elementwise, is_copy, checks_divisor, runs_alone
+    cdef bint fuses, assembles, is_copy, checks_divisor, runs_alone
 
 
 @cython.final
@@ -36,6 +36,7 @@ cdef class Tape:
     cdef list nodes, loads, stores
     cdef dict sites
     cdef Py_ssize_t last_site, segment
+    cdef Py_ssize_t inner_end  # the last site of a loop that has come round in this segment
     cdef Py_ssize_t held_bytes, awaited_bytes  # that only the tape holds, and that are to come
     cdef Py_ssize_t least_elements
     cdef bint has_passes

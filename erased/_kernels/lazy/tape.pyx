@@ -19,6 +19,7 @@ from erased._kernels.lazy.geometry cimport embodied, ghost_offset, may_meet, sam
 from erased._kernels.python.cache cimport PlanCache
 from erased._kernels.python.plan cimport Plan
 from erased._kernels.runtime.context cimport limit_of
+from erased._kernels.runtime.machine cimport tuning
 from erased._kernels.runtime.view cimport FIRST_OPERAND
 
 cnp.import_array()
@@ -34,9 +35,10 @@ cdef extern from "Python.h":
 cdef enum:
     KEPT_SEGMENTS = 2048
     MAX_NODES = 768
-    UNROLLED_NODES = 64  # a loop of element-wise work goes on in one segment up to this
+    UNROLLED_NODES = 64  # an innermost loop of work that fuses goes on in one segment up to this
     SITE_FRAMES = 4  # a helper that is called from two lines is no loop
     HELD_BYTES = 1 << 16
+    NO_SITE = 1 << 30
     SEPARATE = -1  # an output's relation to the loads, unless it is the number of the one it is
     MEETS_LOADS = -2
 
@@ -59,16 +61,17 @@ cdef class Recipe:
     """An op with its attributes, checked for operands of some layouts.
 
     One that `runs_alone` can fail on its data, so it is never put off. One that `checks_divisor`
-    cannot, if that is a positive Python integer.
+    cannot, if that is a positive Python integer. One that `fuses` is element-wise, or else
+    `assembles` a pad or a concatenation.
     """
 
     def __init__(
-        self, op, attributes=(), result=None, Py_ssize_t traffic=0, *, bint is_elementwise=False,
-        bint is_copy=False, bint runs_alone=False, bint checks_divisor=False,
+        self, op, attributes=(), result=None, Py_ssize_t traffic=0, *, bint fuses=False,
+        bint assembles=False, bint is_copy=False, bint runs_alone=False, bint checks_divisor=False,
     ):
         self.op, self.attributes, self.result, self.traffic = op, attributes, result, traffic
-        self.is_elementwise, self.is_copy, self.serial = is_elementwise, is_copy, next_serial()
-        self.runs_alone, self.checks_divisor = runs_alone, checks_divisor
+        self.fuses, self.is_copy, self.serial = fuses, is_copy, next_serial()
+        self.runs_alone, self.checks_divisor, self.assembles = runs_alone, checks_divisor, assembles
 
 
 @cython.final
@@ -121,16 +124,16 @@ cdef size_t current_site() noexcept:
 
 
 cdef class Tape:
-    """A subclass supplies `_recipe`; `_compile((), key, (tape, nodes, outputs))`, where an output
-    is (node, array, the load that it is or a negative number); and `_ran(plan, reason)` and
-    `_left(function)`, for when it `explains`.
+    """A subclass supplies `_recipe`; `_compile((), key, (tape, nodes, outputs, anchors))`, where
+    an output is (node, array, the load that it is or a negative number); and `_ran(plan, reason)`
+    and `_left(function)`, for when it `explains`.
 
     `gain` is the time saved so far. Compiling spends `credit`; without any, NumPy does the work.
     It also does ops of fewer than `least_elements`, if their operands are ready.
     """
 
     def __init__(self, ctx, double credit, Py_ssize_t least_elements):
-        self.least_elements = least_elements
+        self.least_elements, self.inner_end = least_elements, NO_SITE
         self.nodes, self.loads, self.stores, self.sites = [], [], [], {}
         self.ctx, self.limit, self.credit, self.lock = ctx, limit_of(ctx), credit, threading.RLock()
         self.thread, self.is_open = PyThread_get_thread_ident(), True
@@ -184,8 +187,10 @@ cdef class Tape:
             return 0
         site = current_site()
         cdef Py_ssize_t place = self.sites.setdefault(site, len(self.sites))
-        if place <= self.last_site and len(self.nodes) and (
-            self.has_passes or len(self.nodes) >= UNROLLED_NODES
+        cdef bint comes_round = place <= self.last_site and len(self.nodes)
+        self.inner_end = min(self.inner_end, self.last_site) if comes_round else self.inner_end
+        if comes_round and (
+            self.has_passes or len(self.nodes) >= UNROLLED_NODES or self.last_site > self.inner_end
         ):
             self.flush("a loop came round")
         elif len(self.nodes) >= MAX_NODES:
@@ -229,14 +234,14 @@ cdef class Tape:
     cdef Node view(self, Node base, cnp.ndarray whole, cnp.ndarray array):
         cdef Node node = self.add(None, (base,), array)
         node.whole = whole
-        self.has_passes |= not same_view(whole, array)
+        self.has_passes |= not (same_view(whole, array) or (base.recipe and base.recipe.assembles))
         return node
 
     cdef Memory apply(self, Recipe recipe, tuple args):
         cdef Memory memory = new_memory(self, recipe.result)
         await_value(memory, self.add(recipe, args, recipe.result))
         self.awaited_bytes += cnp.PyArray_NBYTES(recipe.result)
-        self.has_passes |= not recipe.is_elementwise
+        self.has_passes |= not recipe.fuses
         return memory
 
     cdef int store(self, Memory memory, cnp.ndarray array, Node value) except -1:
@@ -261,6 +266,7 @@ cdef class Tape:
             self.nodes, self.loads, self.stores, self.sites = [], [], [], {}
             self.segment += 1
             self.held_bytes, self.has_passes, self.last_site = 0, False, -1
+            self.inner_end = NO_SITE
         return 0
 
     cdef int run(self, list wanted, list stores, bint is_all, reason) except -1:
@@ -275,8 +281,10 @@ cdef class Tape:
         outputs += [(value, dest, relation(dest, loads)) for dest, value in stores]
         if not outputs:
             return 0
+        cdef dict anchors = anchored(outputs, loads)
         cdef Plan plan = segments.get(
-            type(self)._compile, (), structure(nodes, outputs), (self, nodes, outputs)
+            type(self)._compile, (), structure(nodes, outputs, anchors),
+            (self, nodes, outputs, anchors),
         )
         launch(plan, [output[1] for output in outputs] + [node.array for node in loads], self.limit)
 
@@ -355,6 +363,24 @@ cdef Py_ssize_t relation(cnp.ndarray dest, list loads) noexcept:
     return found
 
 
+cdef dict anchored(list outputs, list loads):
+    """For the loads that a large store meets, as a stencil's do: that store, and their offsets from
+    it. A plan that knows those can work in place."""
+    cdef cnp.ndarray dest
+    cdef dict anchors = {}, met
+    for number, (_, dest, related) in enumerate(outputs):
+        if related != MEETS_LOADS or cnp.PyArray_NBYTES(dest) <= tuning.cache_bytes:
+            continue
+        met = {
+            n: (number, (<Node>load).array.data - dest.data)
+            for n, load in enumerate(loads) if may_meet(dest, (<Node>load).array)
+        }
+        taken = [*anchors, *[output[2] for output in outputs]]
+        if all([n not in taken and same_layout(dest, (<Node>loads[n]).array) for n in met]):
+            anchors.update(met)
+    return anchors
+
+
 cdef inline int64_t* write_layout(int64_t* word, cnp.ndarray array) noexcept:
     word[0] = cnp.PyArray_TYPE(array) << 8 | array.ndim
     for axis in range(array.ndim):
@@ -363,10 +389,10 @@ cdef inline int64_t* write_layout(int64_t* word, cnp.ndarray array) noexcept:
     return word + 1 + 2 * array.ndim
 
 
-cdef bytes structure(list nodes, list outputs):
+cdef bytes structure(list nodes, list outputs, dict anchors):
     """Equal just for segments that one plan serves. A load's role is in the recipe that uses it."""
     cdef Node node
-    cdef Py_ssize_t room = 1
+    cdef Py_ssize_t room = 2 + 3 * len(anchors)
     for node in nodes:
         room += 5 + len(node.args) + 2 * node.array.ndim
         room += 2 * node.whole.ndim if node.whole is not None else 0
@@ -374,8 +400,11 @@ cdef bytes structure(list nodes, list outputs):
         room += 3 + 2 * (<cnp.ndarray>array).ndim
     memory = bytearray(room * sizeof(int64_t))
     cdef int64_t* start = <int64_t*><char*>memory
-    cdef int64_t* word = start + 1
-    start[0] = len(nodes)
+    cdef int64_t* word = start + 2
+    start[0], start[1] = len(nodes), len(anchors)
+    for load, (output, offset) in anchors.items():
+        word[0], word[1], word[2] = load, output, offset
+        word += 3
     for node in nodes:
         word[0], word[1] = node.recipe.serial if node.recipe is not None else -1, len(node.args)
         word += 2

@@ -1,1 +1,1 @@
-"""Reductions, arg-reductions and scans. They may import `runtime` and `move`."""
+"""Reductions, arg-reductions and scans. They may import `runtime`, `move` and `elementwise`."""

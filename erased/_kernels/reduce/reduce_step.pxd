@@ -1,3 +1,4 @@
+from erased._kernels.elementwise.feed cimport Feed
 from erased._kernels.move.ports cimport Port
 from erased._kernels.reduce.fold cimport BLOCK_BYTES, Block, Folder
 from erased._kernels.runtime.view cimport View
@@ -18,6 +19,9 @@ cdef class ReduceStep(Step):
     cdef Nest nest  # the reduced axes come first
     cdef int reduced_rank
     cdef Port loader  # None where the loops can read the input as it lies
+    cdef tuple loading  # the loader's axes and conversions
+    cdef Feed feed  # None if the input is stored
+    cdef Py_ssize_t feed_area
     cdef Folder folder
     cdef Port storer
     cdef bint ordered
@@ -25,10 +29,12 @@ cdef class ReduceStep(Step):
     cdef int settles  # the truth value that no further element can change, or NEVER
     cdef str op
     cdef Py_ssize_t itemsize  # of the type that accumulates
-    cdef Py_ssize_t tile_results, reduced_tiles, kept_tiles, group_tiles, groups, partial_bytes
+    cdef Py_ssize_t tile_results, reduced_tiles, kept_tiles, groups, partial_bytes
+    cdef readonly Py_ssize_t group_tiles
     cdef unsigned long long ragged
 
     cdef void choose_groups(self) noexcept
+    cpdef void regroup(self, Py_ssize_t group_tiles) noexcept
     cdef Py_ssize_t kept_length(self, Cursor* cursor) noexcept nogil
     cdef Block load(self, Call* call, Cursor* cursor, char* workspace) noexcept nogil
     cdef bint is_settled(self, const char* results, Py_ssize_t kept) noexcept nogil

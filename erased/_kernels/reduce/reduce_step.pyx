@@ -5,14 +5,19 @@ so that error grows with log n along every axis. Tiles, lanes and groups depend 
 never on the threads, the SIMD level or the machine, and so neither do a result's bits.
 """
 
+import math
+
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from erased._kernels.elementwise.elementwise_step cimport ElementwiseStep
+from erased._kernels.elementwise.feed cimport new_feed
 from erased._kernels.move.ports cimport open_port
-from erased._kernels.reduce.fold cimport is_narrow, new_folder
+from erased._kernels.reduce.fold cimport ROWS_PER_PASS, WIDE_ROW_BYTES, is_narrow, new_folder
 from erased._kernels.runtime.view cimport locate
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.nest cimport NO_AXIS, ceil_div, new_nest, round_up
+from erased._kernels.runtime.pool cimport KERNEL_BYTES
 from erased._kernels.reduce.reduce_tiles cimport INPUT, OUTPUT, POSITION, Tiling
 from erased._kernels.runtime.step cimport OK
 
@@ -58,6 +63,7 @@ cdef class ReduceStep(Step):
         self.cost = nest.size * (itemsize * BYTE_COST) + dest.size * self.storer.cost
         if not tiling.in_place:
             axes = reduced + kept if tiling.along else kept + reduced
+            self.loading = axes, loads
             self.loader = open_port(nest, INPUT, source.itemsize, axes, False, loads)
             self.cost += nest.size * self.loader.cost
         if tiling.along and not is_narrow(tiling.part(True), itemsize):
@@ -74,14 +80,52 @@ cdef class ReduceStep(Step):
         if self.ordered:
             self.partial_bytes = round_up(self.partial_bytes, 8) + 8 * self.tile_results
         cdef Py_ssize_t least_bytes = max(<int>GROUP_BYTES, PARTIALS_RATIO * self.partial_bytes)
-        self.group_tiles = max(
+        self.regroup(max(
             ceil_div(self.reduced_tiles, ceil_div(ENOUGH_UNITS, self.kept_tiles)),
             min(self.reduced_tiles, ceil_div(least_bytes, nest.tile_size() * self.itemsize)),
-        )
-        self.groups = ceil_div(self.reduced_tiles, self.group_tiles)
+        ))
+
+    cpdef void regroup(self, Py_ssize_t group_tiles) noexcept:
+        """Combine so many tiles for each partial result."""
+        self.group_tiles, self.groups = group_tiles, ceil_div(self.reduced_tiles, group_tiles)
         self.units = self.groups * self.kept_tiles
-        if self.groups > 1:
-            self.scratch_bytes = self.units * self.partial_bytes
+        self.scratch_bytes = self.units * self.partial_bytes if self.groups > 1 else 0
+
+    def order(self):
+        """All but `group_tiles` that a result's bits depend on; None if its place matters too."""
+        cdef Py_ssize_t reduced, kept, row_bytes
+        cdef bint is_dense
+        cdef set folds = set()
+        for lengths in self.nest.tile_shapes():
+            reduced = math.prod(lengths[:self.reduced_rank])
+            kept = math.prod(lengths[self.reduced_rank:])
+            row_bytes = (reduced if self.folder.along else kept) * self.itemsize
+            is_dense = self.loader is not None or self.row_axis == NO_AXIS or (
+                self.nest.stride(self.row_axis, INPUT) == row_bytes
+            )
+            folds.add((reduced, is_dense and (
+                is_narrow(reduced, self.itemsize) if self.folder.along
+                else row_bytes < WIDE_ROW_BYTES and reduced > ROWS_PER_PASS
+            )))
+        axes = [(self.nest.extent(x), self.nest.tile(x)) for x in range(self.reduced_rank)]
+        if len(dict(folds)) < len(folds):
+            return None
+        return self.folder.along, self.folder.in_quarters, axes, folds
+
+    def feed_from(self, ElementwiseStep producer):
+        """Have `producer` compute the input, which is dense, as it is needed. False if it cannot."""
+        cdef Feed feed = new_feed(producer, self.nest, INPUT)
+        pitch = round_up(self.partial_bytes, CACHE_LINE)
+        self.feed_area = RESULT_AREA + (3 + (<object>self.reduced_tiles).bit_length()) * pitch
+        if feed is None or self.feed_area + feed.workspace_bytes > KERNEL_BYTES:
+            return False
+        for axis in range(self.nest.rank):
+            self.nest.set_stride(axis, INPUT, feed.strides[axis])
+        if self.loader is not None:
+            axes, loads = self.loading
+            self.loader = open_port(self.nest, INPUT, self.source.itemsize, axes, False, loads)
+        self.feed, self.cost = feed, self.cost + producer.cost
+        return True
 
     cdef int run(self, Call* call) noexcept nogil:
         cdef Cursor cursor
@@ -143,7 +187,11 @@ cdef class ReduceStep(Step):
     cdef Block load(self, Call* call, Cursor* cursor, char* workspace) noexcept nogil:
         cdef Block block
         cdef int axis
-        block.data = locate(self.source, call.buffers) + self.nest.offset(cursor, INPUT)
+        if self.feed is None:
+            block.data = locate(self.source, call.buffers) + self.nest.offset(cursor, INPUT)
+        else:
+            block.data = workspace + self.feed_area
+            self.feed.fill(call, cursor, workspace + self.feed_area)
         block.kept, block.reduced = self.kept_length(cursor), 1
         for axis in range(self.reduced_rank):
             block.reduced *= self.nest.length(cursor, axis)
@@ -212,4 +260,4 @@ cdef class ReduceStep(Step):
             f"reduce [{self.op}] {'along' if self.folder.along else 'across'} rows: "
             f"{self.nest.describe()} (the last {self.reduced_rank} reduced), read {reading}, "
             f"{self.groups} partial result(s)"
-        )
+        ) + ("" if self.feed is None else f"\n     fed by {self.feed.producer.describe()}")

@@ -37,6 +37,9 @@ cdef class Nest:
     cdef inline Py_ssize_t stride(self, int axis, int operand) noexcept nogil:
         return self.table[axis, STRIDES + operand]
 
+    cdef inline void set_stride(self, int axis, int operand, Py_ssize_t stride) noexcept nogil:
+        self.table[axis, STRIDES + operand] = stride
+
     # Where the walk starts in an operand, after flips.
     cdef inline Py_ssize_t origin(self, int operand) noexcept nogil:
         return self.table[self.table.shape[0] - 1, STRIDES + operand]

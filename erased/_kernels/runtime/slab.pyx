@@ -2,7 +2,7 @@
 
 cimport cython
 
-from erased._kernels.runtime.view cimport ARENA, CONSTANTS, FIRST_OPERAND, View, locate
+from erased._kernels.runtime.view cimport ARENA, CONSTANTS, FIRST_OPERAND, MAX_BUFFERS, View, locate
 from erased._kernels.runtime.fetch cimport Fetch, Lookahead
 from erased._kernels.runtime.loop_types cimport BlockLoop, More
 from erased._kernels.runtime.machine cimport find_loop
@@ -10,9 +10,6 @@ from erased._kernels.runtime.nest cimport Cursor, Nest, new_nest
 from erased._kernels.runtime.pool cimport KERNEL_BYTES, SLAB_BYTES
 from erased._kernels.runtime.step cimport OK, Call, Step, run_steps
 from erased._kernels.runtime.tables cimport new_table
-
-cdef enum:
-    MAX_BUFFERS = 256
 
 cdef double FLUSH_BYTE_COST = 0.05  # nanoseconds
 

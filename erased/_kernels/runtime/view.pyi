@@ -7,6 +7,7 @@ class View:
     offset: int
     itemsize: int
     size: int
+    reach: int
     dtype: DType
     shape: tuple[int, ...]
     strides: tuple[int, ...]

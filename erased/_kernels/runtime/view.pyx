@@ -16,7 +16,7 @@ cdef class View:
         """Another walk over the same memory, starting `shift` bytes later."""
         cdef View view = View.__new__(View)
         view.buffer, view.offset, view.owner = self.buffer, self.offset + shift, self.owner
-        view.dtype, view.itemsize = self.dtype, self.itemsize
+        view.dtype, view.itemsize, view.reach = self.dtype, self.itemsize, self.reach
         view.shape, view.strides = shape, strides
         view.size = 1
         for extent in shape:

@@ -18,6 +18,7 @@ from support import (
 )
 
 import erased as er
+from erased._kernels.runtime.machine import TUNING
 from erased.op_table import ALL, NUMBER
 
 pytestmark = pytest.mark.usefixtures("thresholds")
@@ -128,7 +129,7 @@ def test_the_largest_plan_with_every_value_live():
 
 
 def test_a_chain_reuses_its_registers():
-    plan = er.FusedPlan([("negate", n) for n in range(100)], er.Layout("f4", (999,)))
+    plan = er.FusedPlan([("negate", n) for n in range(100)], er.Layout("i4", (999,)))
     assert "2 registers" in plan.explain()
 
 
@@ -213,6 +214,37 @@ def test_chained_arithmetic_rounds_at_each_step(rng):
     check_plan(rng, functools.partial(er.FusedPlan, instructions, *xs), xs, results[-1])
 
 
-def test_normalising_is_one_loop():
+def test_normalising_is_one_loop(monkeypatch):
+    monkeypatch.setattr(TUNING, "least_run", 7)
     x, steps = np.ones((9, 99)), [("divide", 0, 1), ("multiply", 2, 4), ("add", 5, 3)]
     assert "[divide multiply add" in er.FusedPlan(steps, x, x[:, :1], x[0], x[0]).explain()
+
+
+@given(rngs)
+def test_an_accumulator_gives_the_bits_of_one_op_at_a_time(rng):
+    shape, dtype = random_shape(rng, 20_000), pick(rng, ["f4", "f8"])
+    xs = [random_array(rng, shape, dtype), *[broadcastable(rng, shape, dtype) for _ in range(3)]]
+    results, instructions, numbers = list(xs), [], [0, 1, 2, 3]
+
+    def emit(name, *operands):
+        instructions.append((name, *operands))
+        results.append(evaluate(name, *[results[n] for n in operands]))
+        return len(results) - 1
+
+    for _ in range(pick(rng, [3, 10, 40, 600])):
+        a, b, c, d = [pick(rng, pick(rng, [numbers[-3:], numbers[:4], numbers])) for _ in range(4)]
+        name = pick(rng, ["add", "subtract", "multiply"] * 3 + ["divide", "maximum", "minimum", ""])
+        if rng.random() < 0.15:
+            test = pick(
+                rng, ["less", "less_equal", "greater", "greater_equal", "equal", "not_equal"]
+            )
+            numbers.append(emit("select", emit(test, a, b), c, d))
+        elif name:
+            numbers.append(emit(name, a, b))
+        else:
+            numbers.append(emit(pick(rng, ["negate", "abs", "sqrt", "floor"]), a))
+    outputs = [numbers[-1], *[pick(rng, numbers) for _ in range(3)]]
+    dests = tuple(blank(rng, shape, dtype)[0] for _ in outputs)
+    er.fused_into(instructions, dests, *xs, outputs=outputs, ctx=THREADED)
+    for dest, number in zip(dests, outputs, strict=True):
+        assert_same(dest, np.broadcast_to(results[number], shape))

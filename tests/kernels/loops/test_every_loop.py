@@ -57,7 +57,7 @@ def elementwise_ops():
 
 def chains():
     cheap = ("add", "subtract", "multiply")
-    for dtype, shapes in itertools.product(NATIVE_FLOAT, itertools.product([70, ()], repeat=4)):
+    for dtype, shapes in itertools.product(NATIVE_FLOAT, itertools.product([200, ()], repeat=4)):
         a, b, c, d = xs = [np.asarray(RNG.random(shape) + 1).astype(dtype) for shape in shapes]
         assert_same(
             formula([("divide", 0, 1), ("multiply", 4, 2), ("add", 5, 3)], *xs), a / b * c + d
@@ -66,6 +66,7 @@ def chains():
             known = [a, b, c, evaluate(first, a, b)]
             got = formula([(first, 0, 1), (last, left, right)], a, b, c)
             assert_same(got, evaluate(last, known[left], known[right]))
+        assert_same(formula([("less", 0, 1), ("select", 4, 2, 3)], *xs), np.where(a < b, c, d))
 
 
 def conversions_and_stores():
@@ -94,7 +95,7 @@ def moves():
         sources += [np.broadcast_to(x[:, :1], (64, n)) for n in (5, 70)]
         sources += [x[:n].T for n in range(2, 9)] + [x.reshape(-1, n).T for n in (2, 3, 4)]
         sources += [x.ravel()[::n] for n in range(2, 7)] + [x.reshape(64, -1, 3)[:, ::-1]]
-        sources += [x.reshape(-1, 3)[:, ::-1]]
+        sources += [x.reshape(-1, 3)[:, ::-1], x[:, :60][:, ::-1], x[:, :120:2]]
         for source in sources:
             assert_same(run(er.CopyPlan, source), source)
 

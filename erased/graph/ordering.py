@@ -1,0 +1,33 @@
+"""The pass that computes small values as soon as they can be, so that they split no large work."""
+
+import itertools
+from collections.abc import Sequence
+
+from erased.graph.values import Elementwise, Value
+from erased.graph.views import Alias, Strided, base_of
+
+_SMALL_RATIO = 4  # of the largest value's bytes to a small one's
+
+
+def hoist(values: Sequence[Value]) -> list[Value]:
+    """`values` in a new order. All that it moves takes no more memory than the largest value."""
+    room = max([x.nbytes for x in values if isinstance(x, Elementwise)], default=0)
+    small, places = room // _SMALL_RATIO, dict[Value, int]()
+    for place, value in enumerate(values):
+        is_small = isinstance(value, Elementwise) and value.nbytes <= min(small, room)
+        if is_small or isinstance(value, Strided) or not value.args:
+            place = max([places[arg] for arg in value.args], default=-1)
+            room -= value.nbytes * is_small
+        places[value] = place
+    return sorted(values, key=places.__getitem__)
+
+
+def peak_bytes(values: Sequence[Value]) -> int:
+    """The most that is alive at once, if each of `values` is stored in its turn."""
+    last = {base_of(arg): place for place, value in enumerate(values) for arg in value.args}
+    changes = [0] * (len(values) + 1)
+    for place, value in enumerate(values):
+        if value.args and not isinstance(value, Alias):
+            changes[place] += value.nbytes
+            changes[last.get(value, len(values) - 1) + 1] -= value.nbytes
+    return max(itertools.accumulate(changes))
