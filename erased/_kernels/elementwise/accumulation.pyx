@@ -4,12 +4,17 @@ An order is (name, first operand, second operand), where an operand is a value's
 the complement (~) of a spill's number.
 """
 
+import collections
+
 cimport cython
 
 from erased._kernels.elementwise.operation cimport Operation
 
+from erased._kernels.runtime.machine import loop_module
+
 cdef enum:
     MAX_RUN = 512  # ops; it bounds the spills, and the depth of recursion
+    OFTEN = 8  # an input that is read so often is copied first, as it may straddle cache lines
     MAX_WAITING = 6  # blocks that are kept only for ops that have been put off
 
 cdef dict FLOATS = {"float32": 4, "float64": 8}
@@ -20,6 +25,15 @@ cdef frozenset COMPARING = frozenset(["equal", "not_equal", *MIRRORED, *MIRRORED
 cdef frozenset CHEAP = frozenset([
     "add", "subtract", "multiply", "divide", "maximum", "minimum", "negate", "abs", "sqrt",
 ])
+
+
+cdef dict known_codes = {}
+
+
+cdef dict order_codes():
+    if not known_codes:
+        known_codes.update(loop_module("accumulator").CODES)
+    return known_codes
 
 
 @cython.final
@@ -79,15 +93,17 @@ cdef class Gatherer:
         return not (self.values[value] is None or self.uniform[value] or value in self.pending)
 
     cdef int release(self, wanted) except -1:
-        """Compute those of `wanted` that were put off. A conversion lies between any two widths, so
-        the runs of different ones are independent."""
+        """Compute those of `wanted` that were put off, and the ops that share values with them.
+
+        A conversion lies between any two widths, so the runs of different ones are independent.
+        """
         cdef dict runs = {}
         cdef list unseen = list(wanted)
         while unseen:
             value = unseen.pop()
             if value in self.pending:
                 runs.setdefault(self.pending.pop(value), []).append(value)
-                unseen += (<Operation>self.values[value]).operands
+                unseen += [*(<Operation>self.values[value]).operands, *self.users[value]]
         for width, members in runs.items():
             members.sort()
             if len(members) >= self.least_ops or True in [self.is_marked(x) for x in members]:
@@ -139,6 +155,14 @@ cdef class Orderer:
         }
 
     cdef list order_all(self):
+        reads = collections.Counter([
+            x for member in self.members for x in (<Operation>self.values[member]).operands
+            if self.values[x] is None and not self.uniform[x]
+        ])
+        for operand in [x for x in reads if reads[x] >= OFTEN]:
+            self.emit("load", (operand,))
+            self.held = operand
+            self.keep(operand)
         for target in reversed(self.members):
             if target in self.targets and target not in self.places:
                 self.compute(target)
@@ -150,6 +174,12 @@ cdef class Orderer:
     cdef int emit(self, str name, tuple operands) except -1:
         kinds = "".join(["s" if self.uniform[x] else "v" for x in operands])
         places = [self.places.get(x, x) for x in operands]
+        if len(operands) == 1 and self.orders and len(self.orders[len(self.orders) - 1]) == 2:
+            last, place = self.orders[len(self.orders) - 1]
+            first, _, kind = last.rpartition(" ")
+            if f"{first} {name} {kind}{kinds}" in order_codes():  # one order does both
+                name, kinds, places = f"{first} {name}", kind + kinds, [place, *places]
+                self.orders.pop()
         self.orders.append((f"{name} {kinds}" if kinds else name, *places))
         for operand in operands:
             self.used(operand)

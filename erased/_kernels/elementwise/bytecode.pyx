@@ -3,14 +3,12 @@
 cimport cython
 cimport numpy as cnp
 
-from erased._kernels.elementwise.accumulation cimport gather_runs
+from erased._kernels.elementwise.accumulation cimport gather_runs, order_codes
 from erased._kernels.elementwise.chaining cimport join_chains
 from erased._kernels.elementwise.operation cimport Operation
 from erased._kernels.runtime.loop_types cimport Order
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.tables cimport new_list, new_table
-
-from erased._kernels.runtime.machine import loop_module
 
 cnp.import_array()
 
@@ -58,13 +56,13 @@ cdef list with_fetches(list orders, list fetched):
 
 
 cdef bytearray encode(list orders, dict slots, list uniform, Py_ssize_t first_spill):
-    cdef list codes = loop_module("accumulator").ORDERS
+    cdef dict codes = order_codes()
     cdef bytearray table = bytearray((len(orders) + 1) * sizeof(Order))
     cdef Order* order = <Order*><char*>table
     for name, *operands in [*orders, ("stop",)]:
         places = [(slots[x], uniform[x] - 1) if x >= 0 else (first_spill + ~x, 0) for x in operands]
         (first, first_moves), (second, second_moves) = [*places, (0, 0), (0, 0)][:2]
-        order[0] = Order(codes.index(name), first, first_moves, second, second_moves)
+        order[0] = Order(codes[name], first, first_moves, second, second_moves)
         order += 1
     return table
 

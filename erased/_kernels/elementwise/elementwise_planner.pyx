@@ -19,9 +19,12 @@ cdef enum:
     MAX_BLOCK = 1024  # longer blocks save no more dispatch
     MIN_BLOCK = 128  # below this, dispatch costs more than spilling to L2
     REGISTER_LIMIT = 1 << 18  # the workspace's room for registers
-    MIN_LINE_BYTES = 256  # an operand with shorter runs is packed
+    MIN_LINE_BYTES = 256  # and as many again for each few ops to an operand,
+    OPS_FOR_PACKING = 3
+    MAX_PACKED_LINE_BYTES = 4096  # up to this
     SHORT_LINE_BYTES = 512  # on which a loop's call costs more than its work
     SHORT_LINE_RUN = 3
+    MANY_INPUTS = 5
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
     CROSSED_PACK_BYTES = 1 << 18  # and where they conflict, so that runs stay long
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
@@ -60,6 +63,10 @@ def plan_elementwise(
 
     cdef double cost = planner.element_bytes * BYTE_COST + weight * planner.widest * ADDITION_COST
     cdef double work = weight * planner.widest * ADDITION_COST
+    planner.least_line = min(
+        <int>MAX_PACKED_LINE_BYTES,
+        MIN_LINE_BYTES * max(1, len(code) // (OPS_FOR_PACKING * max(1, len(views)))),
+    ) // planner.widest
     packed = None if feeds else planner.tile_with_gaps(views, work)
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
@@ -81,7 +88,7 @@ def plan_elementwise(
     ]
     step.program = assemble(
         code, [view.itemsize for view in inputs], uniform, results, deferred,
-        planner.least_run(), fetched,
+        planner.least_run(uniform.count(False), len(streams) * ("stream" in deferred)), fetched,
     )
     step.block = planner.choose_block()
     if step.program.order_tables:
@@ -99,6 +106,7 @@ cdef class Planner:
     cdef Nest nest
     cdef Operand* operands
     cdef Py_ssize_t widest, element_bytes  # of one operand, and of all
+    cdef Py_ssize_t least_line  # elements; an operand with shorter runs is packed
     cdef bint far  # whether the operands are beyond the caches
     cdef bint crosses  # whether a tile has runs in several operands' orders
     cdef bint fetches_along  # a tile is one long line, and it is prefetched just ahead of its use
@@ -139,7 +147,7 @@ cdef class Planner:
 
     cdef list find_packed(self):
         """Sets the line for the current tile, and lists the operands that do not run along it."""
-        cdef Py_ssize_t length, enough = min(MIN_LINE_BYTES // self.widest, self.nest.tile_size())
+        cdef Py_ssize_t length, enough = min(self.least_line, self.nest.tile_size())
         cdef int operand, rank
         cdef list packed = []
         self.step.line_rank = self.nest.rank
@@ -164,14 +172,15 @@ cdef class Planner:
             return None
         return tile_across_gaps(self.step, element_cost)
 
-    cdef Py_ssize_t least_run(self) noexcept:
-        """How many ops repay an accumulator. It has fewer calls, but reads and writes in bursts."""
+    cdef Py_ssize_t least_run(self, Py_ssize_t inputs, Py_ssize_t far_streams) noexcept:
+        """How many ops repay an accumulator. It makes fewer calls and reads its inputs together,
+        but it reads and writes in bursts."""
         cdef Py_ssize_t line = self.widest
         for axis in range(self.step.line_rank):
             line *= self.nest.tile(axis)
         if line <= SHORT_LINE_BYTES:
             return min(<int>SHORT_LINE_RUN, tuning.least_run)
-        return tuning.least_run << self.far
+        return tuning.least_run - min(inputs, <int>MANY_INPUTS) + 2 * far_streams
 
     cdef list choose_tile(self, Py_ssize_t share):
         """No thread would be given fewer elements than `share`."""

@@ -13,7 +13,7 @@ cdef enum:
     LEAST_TILE = 128  # elements that repay a tile's set-up
 
 # In nanoseconds: to read a byte, to pack one, to pack a row, and to start a line for each operand.
-cdef double READ_COST = 0.01, BYTE_COST = 0.03, ROW_COST = 1, LINE_COST = 3
+cdef double READ_COST = 0.01, BYTE_COST = 0.015, ROW_COST = 1, LINE_COST = 3
 
 
 cdef tuple pitches_of(ElementwiseStep step, int operand):

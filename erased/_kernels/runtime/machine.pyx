@@ -69,7 +69,7 @@ cdef class Tuning:
         # Nanoseconds of work that repay handing them to a spinning thread.
         self.thread_cost = 2500
         # Cheap ops that repay keeping their values in registers, which wider vectors do sooner.
-        self.least_run = 7 if SIMD_LEVEL == "x86-64-v4" else 16
+        self.least_run = 9 if SIMD_LEVEL == "x86-64-v4" else 18
 
 
 SIMD_LEVEL = choose_level()
