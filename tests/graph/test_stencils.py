@@ -122,6 +122,19 @@ def test_the_drawn_stencils_reach_each_path():
     assert all(seen[path] >= 3 for path in paths), seen
 
 
+@pytest.mark.parametrize("shape", [(5, 70, 300), (2, 4, 700, 30), (4, 5, 9000)])
+@pytest.mark.parametrize("stream_bytes", [0, 1 << 25])
+def test_wide_planes_go_in_bands(shape, stream_bytes):
+    def stencil(u):
+        return u[..., 2:, 1:-1, 1:] + u[..., :-2, 2:, 1:] * u[..., 1:-1, :-2, :-1]
+
+    TUNING.cache_bytes, TUNING.stream_bytes, TUNING.thread_cost = 1 << 18, stream_bytes, 1
+    u = np.random.default_rng(0).random(shape)
+    plan = er.trace(stencil, u).compile(u)
+    assert "in bands" in plan.explain()
+    assert_same(plan(u, ctx=THREADED), stencil(u))
+
+
 def check_reduction(rng):
     tune(rng)
     shape, dtype = (

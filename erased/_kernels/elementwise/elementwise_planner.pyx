@@ -12,7 +12,7 @@ from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, Elementwi
 from erased._kernels.runtime.view cimport ARENA, View
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport is_far, tuning
-from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, new_nest, round_up
+from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, ceil_div, new_nest, round_up
 
 cdef enum:
     BLOCK_BYTES = 24576  # all registers and operands of a block: most of L1
@@ -33,6 +33,8 @@ cdef enum:
     MAX_RUN = 256  # elements in each of the orders that conflict; longer runs gain nothing
     MIN_TILE = 2048  # elements that hide a tile's set-up
     MAX_TILE = 32768  # and that still leave threads enough tiles to share
+    STENCIL_INPUTS = 3
+    BANDS_IN_CACHE = 8
     SHARED_TILES = 16  # a job that threads could share has at least this many
 
 cdef double BYTE_COST = 0.015, ADDITION_COST = 0.012  # nanoseconds for each byte
@@ -73,6 +75,7 @@ def plan_elementwise(
     step.cost = (cost + planner.open_ports(packed)) * step.nest.size
     step.units, step.ragged = step.nest.tile_count(), step.nest.ragged_axes()
     step.in_order = feeds and not planner.crosses and min(packed, default=len(views)) >= len(outputs)
+    planner.choose_bands()
     step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
     deferred = [
@@ -245,6 +248,25 @@ cdef class Planner:
                     return True
             run //= 2
         return False
+
+    cdef int choose_bands(self) except -1:
+        """A stencil reads each plane several times. If those leave L2 meanwhile, take a band of each.
+
+        Its inputs are known by their equal strides, since each may come in a buffer of its own.
+        """
+        cdef Nest nest = self.nest
+        cdef ElementwiseStep step = self.step
+        if nest.rank < 3 or nest.tile(1) == nest.extent(1) or nest.tile(2) > 1:
+            return 0
+        cdef list planes = [nest.stride(2, x) for x in range(step.outputs, step.operand_count)]
+        cdef Py_ssize_t plane = max(planes, key=planes.count, default=0)
+        cdef Py_ssize_t bands = ceil_div(labs(plane), max(1, tuning.cache_bytes // BANDS_IN_CACHE))
+        if planes.count(plane) >= STENCIL_INPUTS and bands > 1:
+            step.plane_tiles = (
+                ceil_div(nest.extent(0), nest.tile(0)) * ceil_div(nest.extent(1), nest.tile(1))
+            )
+            step.band_tiles = ceil_div(step.plane_tiles, bands)
+        return 0
 
     cdef double open_ports(self, list packed) except -1:
         """Returns the time that packing takes for each element."""

@@ -47,6 +47,7 @@ cdef class ElementwiseStep(Step):
     cdef int line_rank  # how many inner axes of a tile make one line
     cdef Py_ssize_t gapped_length  # of a whole tile that is one line with gaps in it; or 0
     cdef Py_ssize_t pitches[MAX_AXES]  # of such a line, in elements
+    cdef Py_ssize_t plane_tiles, band_tiles  # in the two inner axes, and in a band of those; or 0
     cdef unsigned long long ragged
     cdef Py_ssize_t block, pack_bytes, output_pack_bytes
     cdef Py_ssize_t least_block_bytes  # of the output; an accumulator is slow on less than a vector

@@ -32,7 +32,7 @@ cdef class ElementwiseStep(Step):
         cdef Fetch fetches[MAX_FETCHES]
         cdef Frame frame
         cdef Cursor cursor, ahead
-        cdef Py_ssize_t _tile
+        cdef Py_ssize_t unit
         cdef int operand, status
         lay_out(self, &frame, call, workspace)
         frame.more.fetches, frame.more.fetch_count = &fetches[0], self.fetch_count
@@ -45,10 +45,10 @@ cdef class ElementwiseStep(Step):
                 )
             return run_sheet(self, &frame, 1, stop - first)
 
-        self.nest.seek(&cursor, first)
+        seek(self, &cursor, first)
         if self.fetch_count:
-            self.nest.seek(&ahead, first + (not self.fetch_lead))
-        for _tile in range(first, stop):
+            seek(self, &ahead, first + (not self.fetch_lead))
+        for unit in range(first, stop):
             for index in range(self.fetch_count):
                 operand = self.fetched[index]
                 fetches[index] = fetch_from(
@@ -57,11 +57,11 @@ cdef class ElementwiseStep(Step):
                     + self.fetch_lead,
                 )
             if self.fetch_count:
-                self.nest.advance(&ahead)
+                advance(self, &ahead, unit + 1 + (not self.fetch_lead))
             status = run_tile(self, &frame, &cursor)
             if status:
                 return status
-            self.nest.advance(&cursor)
+            advance(self, &cursor, unit + 1)
         return OK
 
     def describe(self):
@@ -75,8 +75,28 @@ cdef class ElementwiseStep(Step):
         ])
         return (
             f"element-wise [{listing}]: {self.nest.describe()}, blocks of {self.block}, "
-            f"{self.program.register_count} registers{', across gaps' * bool(self.gapped_length)}{packs}"
+            f"{self.program.register_count} registers{', in bands' * bool(self.band_tiles)}"
+            f"{', across gaps' * bool(self.gapped_length)}{packs}"
         )
+
+
+cdef void seek(ElementwiseStep step, Cursor* cursor, Py_ssize_t unit) noexcept nogil:
+    """With bands, the order is: the tiles of a band in one plane, the planes, and then the bands."""
+    if not step.band_tiles:
+        step.nest.seek(cursor, unit)
+        return
+    cdef Py_ssize_t planes = step.nest.extent(2), within = unit % (step.plane_tiles * planes)
+    cdef Py_ssize_t start = within // (step.band_tiles * planes) * step.band_tiles
+    cdef Py_ssize_t band = min(step.band_tiles, step.plane_tiles - start)
+    cdef Py_ssize_t place = within - start * planes
+    step.nest.seek(cursor, unit - within + place // band * step.plane_tiles + start + place % band)
+
+
+cdef inline void advance(ElementwiseStep step, Cursor* cursor, Py_ssize_t unit) noexcept nogil:
+    if step.band_tiles:
+        seek(step, cursor, unit)
+    else:
+        step.nest.advance(cursor)
 
 
 cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspace) noexcept nogil:

@@ -376,7 +376,7 @@ cdef dict anchored(list outputs, list loads):
             for n, load in enumerate(loads) if may_meet(dest, (<Node>load).array)
         }
         taken = [*anchors, *[output[2] for output in outputs]]
-        if all([n not in taken and same_layout(dest, (<Node>loads[n]).array) for n in met]):
+        if met.keys().isdisjoint(taken):
             anchors.update(met)
     return anchors
 
