@@ -33,6 +33,7 @@ from erased.tracing.traced import Traced, invoke, value_of
 _SMALL_ELEMENTS = 4096  # an array that is made with fewer can be a constant of the plan
 _SMALL_SCRATCH = 1 << 18
 _SCRATCH_RATIO = 4  # to the largest value
+_PEAK_RATIO = 1.5  # to the least that NumPy could hold
 _RETRY_SECONDS = 0.1  # a trace that failed after longer is not tried another way
 
 Results = Callable[[tuple[Array, ...], tuple[Array, ...]], Any]
@@ -246,7 +247,8 @@ class Attempt:
             raise ProgramError("one plan would keep the large arrays that NumPy makes for it")
         scratch = self.plan.scratch_bytes
         is_wasteful = recorder.wrote_a_part or recorder.copied_a_view
-        usual = max(_SCRATCH_RATIO * max([x.nbytes for x in values]), peak_bytes(values))
+        largest = max([x.nbytes for x in values])
+        usual = max(_SCRATCH_RATIO * largest, _PEAK_RATIO * peak_bytes(values))
         if scratch >= _SMALL_SCRATCH and (is_wasteful or scratch > usual):
             raise ProgramError("one plan would copy or keep more than its segments do")
 

@@ -52,6 +52,8 @@ def forward(
 
     A destination that is `fixed` may overlap anything, so its copy stays where it is.
     """
+    if not any(isinstance(task.work, Copy) for task in tasks[1:]):
+        return list(tasks)
     uses, result = count_uses(tasks), list[Task]()
     for copy in tasks:
         result.append(copy)

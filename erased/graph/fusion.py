@@ -9,10 +9,12 @@ reads, which would then need a copy.
 from collections import defaultdict
 from collections.abc import Sequence
 
+from erased._kernels.runtime.machine import TUNING
 from erased.graph.values import Apply, Constant, Convert, Elementwise, Kernel, Value
 from erased.graph.views import base_of
 from erased.layout import Shape
 from erased.lowering.movement import Concatenate, Pad
+from erased.lowering.reduction import Reduce
 from erased.op_table import OPS
 
 # In one group. A longer chain is split, so that its registers and operands stay in cache.
@@ -51,26 +53,34 @@ class Group:
                 self.needs[arg] = None
 
 
-def _is_cheap(value: Value) -> bool:
-    """Whether it is one quick op on one stored array, and so no dearer to compute than to read."""
-    arrays = [arg for arg in value.args if arg.size > 1]
-    is_quick = isinstance(value, Apply) and OPS[value.op].cost == 1
+def _is_cheap(value: Value, least: int) -> bool:
+    """Whether it is one quick op on one stored array, beside any of under `least` elements. It is
+    then no dearer to compute than to read."""
+    arrays = [arg for arg in value.args if arg.size >= least]
+    is_quick = isinstance(value, Convert) or (isinstance(value, Apply) and OPS[value.op].cost == 1)
     return is_quick and len(arrays) == 1 and not isinstance(arrays[0], Elementwise)
+
+
+def _is_worth_repeating(value: Value, users: Sequence[Group]) -> bool:
+    repays = isinstance(value, Convert) or (
+        value.nbytes > TUNING.cache_bytes and all(user.shape == value.shape for user in users)
+    )
+    return repays and _is_cheap(value, value.size) and all(user.has_room(value) for user in users)
 
 
 def _can_join(value: Value, users: Sequence[Group]) -> bool:
     """Whether each user should compute a value. A cheap one is worth repeating, or broadcasting."""
     if len(users) == 1:
         suits = users[0].shape == value.shape or isinstance(value, Convert) or value.size == 1
-        return (suits or _is_cheap(value)) and users[0].has_room(value)
-    is_cheap = isinstance(value, Convert) and not isinstance(value.args[0], Elementwise)
-    return is_cheap and all(user.has_room(value) for user in users)
+        return (suits or _is_cheap(value, 2)) and users[0].has_room(value)
+    return _is_worth_repeating(value, users)
 
 
 class _Scheduler:
     def __init__(self, results: Sequence[Value], end: int) -> None:
         self.schedule: list[Value | Group] = []  # last first
-        self._end = end
+        self._end, self._results = end, set(results)
+        self._kernels: dict[Value, list[Value]] = defaultdict(list)  # and views, that read each
         self._stored_for = dict.fromkeys(results, end)  # the first place that is not in a group
         self._updated_at: dict[Value, int] = {}
         self._users: dict[Value, dict[Group, None]] = defaultdict(dict)
@@ -80,7 +90,9 @@ class _Scheduler:
 
     def visit_other(self, value: Value, place: int) -> None:
         self.schedule.append(value)
-        self._stored_for.update(dict.fromkeys(value.args, place))
+        for arg in value.args:
+            self._stored_for[arg] = place
+            self._kernels[arg].append(value)
         if isinstance(value, Kernel):
             if value.primitive.updates:
                 self._updated_at[value.args[0]] = place
@@ -93,9 +105,13 @@ class _Scheduler:
         is_stored, deadline = value in self._stored_for, self._deadline(value)
         if is_stored or not _can_join(value, users) or max(x.place for x in users) > deadline:
             first_use = min([self._stored_for.get(value, self._end)] + [x.place for x in users])
-            homes = [self._home(value, place, users, min(first_use, deadline))]
+            is_repeated = self._only_feeds(value, users, deadline)
+            homes = [
+                self._home(value, place, [] if is_repeated else users, min(first_use, deadline))
+            ]
             if is_stored or users != homes:
                 homes[0].stored.append(value)
+            homes += [user for user in users if is_repeated and user not in homes]
         self._await(value, homes, 1)
         for group in homes:
             group.add(value)
@@ -104,6 +120,14 @@ class _Scheduler:
                     self._viewers[base_of(arg)][group] = None
                 if isinstance(arg, Elementwise):
                     self._users[arg][group] = None
+
+    def _only_feeds(self, value: Value, users: Sequence[Group], deadline: int) -> bool:
+        """Whether a value is best computed again by its users, so that a reduction along its first
+        axis, which no slab can hold, need not store it."""
+        match self._kernels.get(value):
+            case [Kernel(primitive=Reduce(free_axes=0))] if value not in self._results:
+                return _is_worth_repeating(value, users) and all(x.place < deadline for x in users)
+        return False
 
     def _deadline(self, value: Value) -> int:
         """The next update of an array that it reads, unless that is the cheaper one to store."""

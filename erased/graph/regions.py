@@ -139,9 +139,16 @@ def find_region(
         return None
     region = Region(Member(place, sink, pieces, [{0} for _ in sink.dests[0].shape]))
     written: set[int] = set()
+    wanted = {x.buffer for x in sink.sources if x.buffer in temporaries}
     for earlier in reversed(range(max(0, place - _FARTHEST), place)):
+        if not wanted:
+            break
         if task := tasks[earlier]:
-            is_free = earlier not in refused and all(x.buffer in temporaries for x in task.dests)
-            if not (is_free and region.absorb(earlier, task, uses, written)):
-                written.update([dest.buffer for dest in task.dests])
+            results = {dest.buffer for dest in task.dests}
+            is_free = earlier not in refused and results <= wanted
+            if is_free and region.absorb(earlier, task, uses, written):
+                wanted.update([x.buffer for x in task.sources if x.buffer in temporaries])
+            else:
+                written |= results
+            wanted -= results
     return region

@@ -168,8 +168,8 @@ def tile_stencils(
     tasks: list[Task], temporaries: Collection[int], fixed: Collection[int], temporary: Temporary
 ) -> list[Task]:
     """The tasks, with each region that gains from tiles replaced. See `forward` for `fixed`."""
-    sinks = [place for place, task in enumerate(tasks) if _is_large(task)]
-    if not sinks or len(tasks) == 1:
+    sinks = [place for place, task in enumerate(tasks) if len(tasks) > 1 and _is_large(task)]
+    if not sinks:
         return tasks
     found = _Pass(tasks, temporaries, temporary)
     for place in reversed(sinks):

@@ -461,3 +461,19 @@ def sorted_if_possible(x, _):
 def test_strict_sees_a_refusal_that_was_swallowed(function):
     with pytest.raises(er.ProgramError):
         er.fuse(function, strict=True)(np.ones(2), 3)
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_scalar_is_reduced_without_storing_its_operand(is_kept):
+    def function(x, y):
+        gaps = [abs(x - y)]
+        largest = gaps[0].max()
+        if not is_kept:
+            gaps.clear()
+        x += largest if largest > 0 else 0
+        return gaps
+
+    x, y = np.random.default_rng(0).random((2, 300_000))
+    fused, plain = er.fuse(function), x.copy()
+    np.testing.assert_equal((fused(x, y), x), (function(plain, y), plain))
+    assert "-> float64[]>" in fused.explain(x, y)

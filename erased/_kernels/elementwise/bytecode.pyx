@@ -83,7 +83,7 @@ cdef Bytecode assemble(
         if operation.item is not None:
             slots[value] = outputs + inputs + len(places)
             places.append(<Py_ssize_t>cnp.PyArray_BYTES(operation.item))
-    sequence = range(inputs, len(values))
+    sequence = [inputs] * len(code)
     if len(code) > 1:
         sequence = gather_runs(values, sizes, uniform, results, least_ops)
         join_chains(values, uniform, results)

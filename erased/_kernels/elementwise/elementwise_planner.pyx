@@ -15,8 +15,9 @@ from erased._kernels.runtime.machine cimport is_far, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, ceil_div, new_nest, round_up
 
 cdef enum:
-    BLOCK_BYTES = 24576  # all registers and operands of a block: most of L1
+    BLOCK_BYTES = 28672  # all registers and operands of a block: most of L1
     MAX_BLOCK = 1024  # longer blocks save no more dispatch
+    MAX_NARROW_BYTES = 4096  # unless their items are narrow
     MIN_BLOCK = 128  # below this, dispatch costs more than spilling to L2
     REGISTER_LIMIT = 1 << 18  # the workspace's room for registers
     MIN_LINE_BYTES = 256  # and as many again for each few ops to an operand,
@@ -69,7 +70,7 @@ def plan_elementwise(
         <int>MAX_PACKED_LINE_BYTES,
         MIN_LINE_BYTES * max(1, len(code) // (OPS_FOR_PACKING * max(1, len(views)))),
     ) // planner.widest
-    packed = None if feeds else planner.tile_with_gaps(views, work)
+    packed = None if feeds else planner.tile_with_gaps(work)
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
     step.cost = (cost + planner.open_ports(packed)) * step.nest.size
@@ -164,15 +165,16 @@ cdef class Planner:
                 self.step.line_rank = min(self.step.line_rank, rank)
         return packed
 
-    cdef list tile_with_gaps(self, list views, double element_cost):
+    cdef list tile_with_gaps(self, double element_cost):
         """A check must not see what lies in a gap."""
-        cdef View view
-        cdef int outputs = self.step.outputs
-        if not outputs or len(views) < outputs + 2 or self.nest.size < MIN_BLOCK:
+        cdef int output, operand, outputs = self.step.outputs
+        if not outputs or self.nest.size < MIN_BLOCK:
             return None
-        written = [view.buffer for view in views[:outputs] if view.buffer != ARENA]
-        if any([view.buffer in written for view in views[outputs:]]):
-            return None
+        for output in range(outputs):  # another thread may be writing there
+            buffer = self.operands[output].buffer
+            for operand in range(outputs, self.step.operand_count if buffer != ARENA else 0):
+                if self.operands[operand].buffer == buffer:
+                    return None
         return tile_across_gaps(self.step, element_cost)
 
     cdef Py_ssize_t least_run(self, Py_ssize_t inputs, Py_ssize_t far_streams) noexcept:
@@ -293,7 +295,8 @@ cdef class Planner:
         return cost
 
     cdef Py_ssize_t choose_block(self) noexcept:
-        cdef Py_ssize_t registers = self.step.program.register_bytes, block = MAX_BLOCK
+        cdef Py_ssize_t registers = self.step.program.register_bytes
+        cdef Py_ssize_t block = max(<int>MAX_BLOCK, MAX_NARROW_BYTES // self.widest)
         if self.far:
             block = max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0].itemsize)
         elif registers == 0 and self.step.program.length == self.step.program.cell_count + 1:
@@ -324,7 +327,7 @@ cdef class Planner:
             operand for operand in range(self.step.outputs, len(views))
             if is_beyond_l2(views[operand])
         ]
-        return [
+        return found if len(found) < 2 else [
             operand for operand, view in [(n, views[n]) for n in found] if not any([
                 (other.buffer, other.strides) == (view.buffer, view.strides)
                 and 0 < (other.offset - view.offset or operand - n) < tuning.cache_bytes

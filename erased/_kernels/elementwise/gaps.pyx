@@ -13,7 +13,22 @@ cdef enum:
     LEAST_TILE = 128  # elements that repay a tile's set-up
 
 # In nanoseconds: to read a byte, to pack one, to pack a row, and to start a line for each operand.
-cdef double READ_COST = 0.01, BYTE_COST = 0.015, ROW_COST = 1, LINE_COST = 3
+cdef double READ_COST = 0.01, BYTE_COST = 0.03, ROW_COST = 1, LINE_COST = 3
+cdef double ITEM_COST = 0.2  # more, to pack an element that has no neighbour
+
+
+cdef bint has_twins_with_gaps(ElementwiseStep step) noexcept:
+    """A quick look, for two inputs that are not dense and have one stride."""
+    cdef Nest nest = step.nest
+    cdef int operand, other, axis
+    for operand in range(step.outputs, step.operand_count):
+        axis = nest.stride(0, operand) == step.operands[operand].itemsize
+        if axis == nest.rank or nest.stride(axis, operand) <= 0:
+            continue
+        for other in range(step.outputs, operand):
+            if nest.stride(axis, other) == nest.stride(axis, operand):
+                return True
+    return False
 
 
 cdef tuple pitches_of(ElementwiseStep step, int operand):
@@ -40,28 +55,31 @@ cdef Py_ssize_t grow_line(Nest nest, tuple pitches, Py_ssize_t room, Py_ssize_t 
 cdef list tile_across_gaps(ElementwiseStep step, double element_cost):
     cdef Nest nest = step.nest
     cdef int operand, count = step.operand_count
+    if not has_twins_with_gaps(step):
+        return None
     cdef list each = [pitches_of(step, operand) for operand in range(count)]
     cdef list inputs = [x for x in each[step.outputs:] if x]
     cdef tuple pitches = max(set(inputs), key=inputs.count, default=())
     cdef Py_ssize_t widest = max([step.operands[operand].itemsize for operand in range(count)])
-    if inputs.count(pitches) < 2 or (pitches[0] == 1 and nest.rank == 1):
+    if inputs.count(pitches) < 2:
         return None
     cdef Py_ssize_t length = grow_line(
         nest, pitches, min(<int>LINE_BYTES, PACK_LIMIT // count) // widest, widest
     )
     cdef double row = nest.extent(0), spread = <double>length / nest.tile_size()
-    cdef double gain = -(spread - 1) * element_cost, packing, by_lines
+    cdef double gain = -(spread - 1) * element_cost, packing, otherwise
     cdef list packed = []
     for operand in range(count):
         if not any([nest.stride(a, operand) for a in range(nest.rank) if nest.tile(a) > 1]):
             continue
-        packing = step.operands[operand].itemsize * BYTE_COST + ROW_COST / row
-        by_lines = LINE_COST / row if each[operand][:1] == (1,) else packing
+        itemsize, is_run = step.operands[operand].itemsize, each[operand][:1] == (1,)
+        packing = itemsize * BYTE_COST + ROW_COST / row
+        otherwise = min(packing, LINE_COST / row) if is_run else packing + ITEM_COST
         if operand >= step.outputs and each[operand] == pitches:
-            gain += min(packing, by_lines) - (spread - 1) * step.operands[operand].itemsize * READ_COST
+            gain += otherwise - (spread - 1) * itemsize * READ_COST
         else:
             packed.append(operand)
-            gain += min(packing, by_lines) - packing
+            gain += otherwise - packing - (0 if is_run and pitches[0] == 1 else ITEM_COST)
     if gain <= 0 or spread == 1 or nest.tile_size() < min(<int>LEAST_TILE, nest.size):
         nest.reset_tile()
         return None

@@ -142,6 +142,9 @@ cdef object by_rule(Tape tape, rule, tuple args, dict named):
         return REFUSED
     finally:
         tape.depth -= 1
+    if not tape.depth and type(result) is Lazy and (<Lazy>result)._is_scalar and args:
+        if type(args[0]) is Lazy and (<Lazy>args[0]).array.ndim:
+            tape.compute_without((<Lazy>result).memory, (<Lazy>args[0]).memory)
     result = with_real_scalars(tape, result)
     return adopted(tape, <PyObject*>result)
 

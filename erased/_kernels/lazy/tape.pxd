@@ -19,6 +19,7 @@ cdef class Node:
     cdef readonly cnp.ndarray array, whole
     cdef readonly str role
     cdef readonly Py_ssize_t number
+    cdef bint was_spared  # it has been computed, but not stored
     cdef PyObject* memory  # that waits for this value, for as long as anything can see it
 
 
@@ -63,6 +64,7 @@ cdef class Tape:
     cdef Memory apply(self, Recipe recipe, tuple args)
     cdef int store(self, Memory memory, cnp.ndarray array, Node value) except -1
     cdef int compute(self, Memory memory) except -1
+    cdef int compute_without(self, Memory scalar, Memory operand) except -1
     cpdef int flush(self, reason) except -1
     cdef int run(self, list wanted, list stores, bint is_all, reason) except -1
     cdef Node add(self, Recipe recipe, tuple args, cnp.ndarray array)

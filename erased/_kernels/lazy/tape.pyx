@@ -36,6 +36,7 @@ cdef enum:
     KEPT_SEGMENTS = 2048
     MAX_NODES = 768
     UNROLLED_NODES = 64  # an innermost loop of work that fuses goes on in one segment up to this
+    SPARED_NODES = 16
     SITE_FRAMES = 4  # a helper that is called from two lines is no loop
     HELD_BYTES = 1 << 16
     NO_SITE = 1 << 30
@@ -255,6 +256,24 @@ cdef class Tape:
     cdef int compute(self, Memory memory) except -1:
         """Give it its value now. That reads memory as it is, so the rest can wait."""
         return self.run([memory.node], [], False, "part of its result was to be written")
+
+    cdef int compute_without(self, Memory scalar, Memory operand) except -1:
+        """Give a scalar its value, but do not store the operand that it reduces, which is mostly a
+        temporary. If it is not, it is computed again; so this is for short formulas, and only once."""
+        cdef Node node = operand.node
+        if self.stores or scalar.node is None or node is None or node.was_spared:
+            return 0
+        if node.recipe is None or not node.recipe.fuses:
+            return 0
+        with self.lock:
+            cone = [x for x in needed(self.nodes, [node]) if (<Node>x).recipe is not None]
+            if len(cone) > SPARED_NODES or not all([(<Node>x).recipe.fuses for x in cone]):
+                return 0
+            node.was_spared, node.memory = True, NULL
+            try:
+                return self.run([scalar.node], [], False, "its values were needed")
+            finally:
+                node.memory = <PyObject*>operand
 
     cpdef int flush(self, reason) except -1:
         """Do all that is pending. Any thread may. `reason` is text, or the function that asks."""

@@ -20,24 +20,28 @@ typedef int32_t Marks __attribute__((vector_size(VECTOR_BYTES)));
 #define is_unequal(a, b) marks_of(a, !=, b)
 #define without_sign(x) LIKE(x, (Marks)(x) & ~(Marks) - LIKE(x, (Marks){0}))
 
-/* As the ops of these names: a NaN wins, and a tie gives `a`. */
 #ifdef INTRINSIC
 #define NATIVE(name, x) _Generic(x, Floats: INTRINSIC(name##_ps), Doubles: INTRINSIC(name##_pd))
-#define maximum(a, b) kept_if_nan(b, NATIVE(max, a)(b, a))
-#define minimum(a, b) kept_if_nan(b, NATIVE(min, a)(b, a))
 #define root(x) NATIVE(sqrt, x)(x)
 #else
-#define maximum(a, b) kept_if_nan(b, choose((b) > (a), b, a))
-#define minimum(a, b) kept_if_nan(b, choose((b) < (a), b, a))
 #define root(x) _Generic(x, Floats: root_Floats, Doubles: root_Doubles)(x)
 #endif
+
+/* As the ops of these names: a NaN wins, and a tie gives `a`. */
+#define maximum(a, b) extreme(max, >, a, b)
+#define minimum(a, b) extreme(min, <, a, b)
 #if VECTOR_BYTES == 64
-#define kept_if_nan(x, otherwise) \
-    NATIVE(mask_mov, x)(otherwise, _Generic(x, Floats: is_nan_Floats, Doubles: is_nan_Doubles)(x), x)
-SIMD_INLINE int is_nan_Floats(Floats x) { return _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q); }
-SIMD_INLINE int is_nan_Doubles(Doubles x) { return _mm512_cmp_pd_mask(x, x, _CMP_UNORD_Q); }
+#define extreme(name, beats, a, b) \
+    NATIVE(mask_##name, b)(b, _Generic(b, Floats: numbers_in_Floats, Doubles: numbers_in_Doubles)(b), b, a)
+SIMD_INLINE int numbers_in_Floats(Floats x) { return _mm512_cmp_ps_mask(x, x, _CMP_ORD_Q); }
+SIMD_INLINE int numbers_in_Doubles(Doubles x) { return _mm512_cmp_pd_mask(x, x, _CMP_ORD_Q); }
+#elif defined(INTRINSIC)
+#define extreme(name, beats, a, b) choose((b) != (b), b, NATIVE(name, b)(b, a))
 #else
-#define kept_if_nan(x, otherwise) choose((x) != (x), x, otherwise)
+#define extreme(name, beats, a, b) choose(((b) != (b)) | ((b)beats(a)), b, a)
+#endif
+
+#if VECTOR_BYTES < 64
 #define load_first(at, count) first_bytes(at, count)
 #define store_first(at, vector, count) memcpy(at, &(vector), count)
 SIMD_INLINE Marks first_bytes(const char *at, int count) {
