@@ -18,6 +18,13 @@ def periodic(u, steps):
     return u
 
 
+def long_formula(u, steps):
+    total = u
+    for k in range(steps):
+        total = np.maximum(total * u + k, u) * 0.5
+    return ((total - u) ** 2).sum(0)
+
+
 def shortest_paths(lengths, steps):
     for k in range(steps):
         np.minimum(lengths, lengths[:, k, None] + lengths[k], out=lengths)
@@ -40,7 +47,7 @@ def running_mean(u, steps):
 
 class Programs:
     params = (
-        ["smooth", "periodic", "shortest_paths", "threshold", "running_mean"],
+        ["smooth", "periodic", "long_formula", "shortest_paths", "threshold", "running_mean"],
         ["numpy", "erased"],
     )
     param_names = ["program", "library"]

@@ -2,8 +2,8 @@
 
 Values are visited last to first. A group runs at the place of its last value, and a value joins it
 if nothing needs that value any sooner. Joining puts a value off, and so keeps what it reads alive.
-So a group closes once it waits for more than one array, and no value is put off past an update of what it
-reads, which would then need a copy.
+So a group closes once it waits for more than one array, and no value is put off past an update of
+what it reads, which would then need a copy.
 """
 
 from collections import defaultdict
@@ -106,9 +106,8 @@ class _Scheduler:
         if is_stored or not _can_join(value, users) or max(x.place for x in users) > deadline:
             first_use = min([self._stored_for.get(value, self._end)] + [x.place for x in users])
             is_repeated = self._only_feeds(value, users, deadline)
-            homes = [
-                self._home(value, place, [] if is_repeated else users, min(first_use, deadline))
-            ]
+            latest = min(first_use, deadline)
+            homes = [self._home(value, place, [] if is_repeated else users, latest)]
             if is_stored or users != homes:
                 homes[0].stored.append(value)
             homes += [user for user in users if is_repeated and user not in homes]

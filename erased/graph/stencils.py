@@ -110,9 +110,9 @@ def _replacement(
     if not _overwrites(tiling.region, dests) and not copy:
         return tiling.tasks(sink.work, dests, whole)
     formula = dataclasses.replace(sink.work, in_place=[])
-    if len(dests) == 1 and _overwrites(tiling.region, dests):
-        if waves := _in_waves(tiling, formula, dests[0], temporary):
-            return waves
+    is_in_place = len(dests) == 1 and _overwrites(tiling.region, dests)
+    if is_in_place and (waves := _in_waves(tiling, formula, dests[0], temporary)):
+        return waves
     aside = len(tiling.region.members) > 1 and _aside(tiling, formula, dests, whole, temporary)
     return aside[0] + aside[1] if aside else None
 

@@ -70,9 +70,9 @@ def copying(dest: View, source: View) -> Task:
 class Placement:
     """Tasks, the results' layouts, and the bytes of each temporary by its buffer's number.
 
-    Temporaries are numbered after the destinations and the inputs. `graph` has been pruned. An input
-    that lies in a destination's memory has that destination and its offset from it among `homes`.
-    It goes by the destination's number, so that hazards show.
+    Temporaries are numbered after the destinations and the inputs. `graph` has been pruned. An
+    input that lies in a destination's memory has that destination, and its offset from it, among
+    `homes`. It goes by the destination's number, so that hazards show.
     """
 
     def __init__(

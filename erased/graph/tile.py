@@ -70,7 +70,7 @@ class Tile:
         return needs
 
     def _origin(self, view: View, box: Box) -> tuple[View, Box]:
-        """A box that lies within one piece of a pad or a concatenation is read where it came from."""
+        """A box within one piece of a pad or a concatenation is read where it came from."""
         while view.buffer in self._region.stored:
             box = boxes.shifted(box, self._region.shifts[view])
             member, view = self._region.stored[view.buffer]

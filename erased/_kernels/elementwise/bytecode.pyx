@@ -49,9 +49,9 @@ cdef list spread_scalars(sequence, list values, list sizes, list uniform, list r
 
 cdef list with_fetches(list orders, list fetched):
     """Spread out, since a burst of prefetches only stalls."""
-    orders = list(orders)
+    orders, count = list(orders), len(orders)
     for n in reversed(range(len(fetched))):
-        orders.insert(1 + n * (len(orders) - len(fetched) + n) // len(fetched), ("fetch", fetched[n]))
+        orders.insert(1 + n * count // len(fetched), ("fetch", fetched[n]))
     return orders
 
 
@@ -124,8 +124,9 @@ cdef Bytecode assemble(
     program.table = new_table(len(instructions), COLUMNS)
     program.names = []
     for index, (value, operation) in enumerate(instructions):
-        name, operands, targets = operation.loop(), operation.operands, operation.targets or (value,)
-        program.names.append(f"{name} ({len(operation.orders)} orders)" if operation.orders else name)
+        name, operands = operation.loop(), operation.operands
+        targets, orders = operation.targets or (value,), operation.orders
+        program.names.append(f"{name} ({len(orders)} orders)" if orders else name)
         for target in targets:
             if target in slots:
                 continue
@@ -138,7 +139,7 @@ cdef Bytecode assemble(
             borrowed.add(target)
         program.table[index, <int>LOOP] = <Py_ssize_t>find_loop(name)
         program.table[index, <int>TARGET] = slots[targets[0]]
-        for column, operand in enumerate([(value, "orders")] if operation.orders else operands):
+        for column, operand in enumerate([(value, "orders")] if orders else operands):
             program.table[index, FIRST + column] = slots[operand]
         for used in (*operands, *targets):
             if used in borrowed and last_use.get(used, index) == index:

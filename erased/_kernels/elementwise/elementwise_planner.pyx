@@ -75,7 +75,7 @@ def plan_elementwise(
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
     step.cost = (cost + planner.open_ports(packed)) * step.nest.size
     step.units, step.ragged = step.nest.tile_count(), step.nest.ragged_axes()
-    step.in_order = feeds and not planner.crosses and min(packed, default=len(views)) >= len(outputs)
+    step.in_order = feeds and not (planner.crosses or step.output_pack_bytes)
     planner.choose_bands()
     step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
@@ -90,9 +90,9 @@ def plan_elementwise(
         value for n, value in enumerate(results)
         if not (n in packed or deferred[n]) and is_beyond_l2(views[n])
     ]
+    least_run = planner.least_run(uniform.count(False), len(streams) * ("stream" in deferred))
     step.program = assemble(
-        code, [view.itemsize for view in inputs], uniform, results, deferred,
-        planner.least_run(uniform.count(False), len(streams) * ("stream" in deferred)), fetched,
+        code, [view.itemsize for view in inputs], uniform, results, deferred, least_run, fetched
     )
     step.block = planner.choose_block()
     if step.program.order_tables:
@@ -252,9 +252,9 @@ cdef class Planner:
         return False
 
     cdef int choose_bands(self) except -1:
-        """A stencil reads each plane several times. If those leave L2 meanwhile, take a band of each.
+        """A stencil reads each plane several times, so wide ones go in bands that stay in L2.
 
-        Its inputs are known by their equal strides, since each may come in a buffer of its own.
+        Its inputs are known by their equal strides, since each may have a buffer of its own.
         """
         cdef Nest nest = self.nest
         cdef ElementwiseStep step = self.step

@@ -81,7 +81,7 @@ cdef class ElementwiseStep(Step):
 
 
 cdef void seek(ElementwiseStep step, Cursor* cursor, Py_ssize_t unit) noexcept nogil:
-    """With bands, the order is: the tiles of a band in one plane, the planes, and then the bands."""
+    """With bands, the order is: a band's tiles in one plane, the planes, and then the bands."""
     if not step.band_tiles:
         step.nest.seek(cursor, unit)
         return
@@ -100,7 +100,7 @@ cdef inline void advance(ElementwiseStep step, Cursor* cursor, Py_ssize_t unit) 
 
 
 cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspace) noexcept nogil:
-    """The workspace holds the packs, the spills, the registers, the cells, the tracks and the slots."""
+    """The workspace holds the packs, spills, registers, cells, tracks and slots."""
     cdef int index, constants = step.program.constant_count, cell_count = step.program.cell_count
     cdef char* spills = workspace + step.pack_bytes
     cdef char* registers = spills + step.program.spill_count * ACCUMULATOR_BYTES

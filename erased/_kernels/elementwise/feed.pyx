@@ -27,7 +27,7 @@ cdef Feed new_feed(ElementwiseStep producer, Nest nest, int operand):
         feed.steps[axis], feed.strides[axis] = nest.stride(axis, operand) // itemsize, stride
         stride *= nest.tile(axis)
         if not feed.run_rank and (nest.tile(axis) < nest.extent(axis) or place == nest.rank - 1):
-            # Runs that do not follow each other in the whole must not here, or they would be joined.
+            # Runs that lie apart in the whole must here too, or the reader would join them.
             feed.run_rank, stride = place + 1, round_up(stride, CACHE_LINE) + CACHE_LINE
     feed.tile_bytes = stride
     feed.workspace_bytes = (

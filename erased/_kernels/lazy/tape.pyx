@@ -259,7 +259,7 @@ cdef class Tape:
 
     cdef int compute_without(self, Memory scalar, Memory operand) except -1:
         """Give a scalar its value, but do not store the operand that it reduces, which is mostly a
-        temporary. If it is not, it is computed again; so this is for short formulas, and only once."""
+        temporary. If not, it is computed again; so this is for short formulas, and only once."""
         cdef Node node = operand.node
         if self.stores or scalar.node is None or node is None or node.was_spared:
             return 0

@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 
-from erased._kernels.runtime.step import Step
+from erased._kernels.reduce.reduce_step import ReduceStep
 from erased._kernels.runtime.view import View
 
-class ArgReduceStep(Step):
+class ArgReduceStep(ReduceStep):
     def __init__(
         self,
         loops: str,

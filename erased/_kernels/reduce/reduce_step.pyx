@@ -113,7 +113,7 @@ cdef class ReduceStep(Step):
         return self.folder.along, self.folder.in_quarters, axes, folds
 
     def feed_from(self, ElementwiseStep producer):
-        """Have `producer` compute the input, which is dense, as it is needed. False if it cannot."""
+        """Have `producer` compute the dense input as it is needed. False if it cannot."""
         cdef Feed feed = new_feed(producer, self.nest, INPUT)
         pitch = round_up(self.partial_bytes, CACHE_LINE)
         self.feed_area = RESULT_AREA + (3 + (<object>self.reduced_tiles).bit_length()) * pitch

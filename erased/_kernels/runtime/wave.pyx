@@ -18,8 +18,8 @@ RING_BUFFER = MAX_BUFFERS
 
 @cython.final
 cdef class WaveStep(Step):
-    """For each wave, `computing` fills `ring_bytes` of the ring, and then `storing` empties what the
-    wave before left there. Both share their work among threads.
+    """For each wave, `computing` fills `ring_bytes` of the ring, and then `storing` empties what
+    the wave before left there. Both share their work among threads.
 
     `starts` are as for a `SlabStep`, with one long axis.
     """
@@ -42,7 +42,8 @@ cdef class WaveStep(Step):
             self.operands[operand, <int>MOTION] = view.strides[axis]
         self.ring_bytes, self.arena_bytes = round_up(ring_bytes, CACHE_LINE), arena_bytes
         steps = self.computing + self.storing
-        self.scratch_bytes = 2 * self.ring_bytes + arena_bytes + max([x.scratch_bytes for x in steps])
+        self.scratch_bytes = max([step.scratch_bytes for step in steps])
+        self.scratch_bytes += 2 * self.ring_bytes + arena_bytes
         self.units, self.cost = 1, self.waves * sum([step.cost for step in steps])
 
     cdef int run_wave(self, tuple steps, Call* call, Py_ssize_t wave) noexcept nogil:

@@ -291,3 +291,14 @@ def test_many_short_windows(rng, mode):
         expected[(indices < 0) | (indices > 39)] = 0
     make = functools.partial(er.GatherPlan, x, indices, spec, mode=mode)
     check_plan(rng, make, [x, indices], expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("form", [np.asfortranarray, lambda x: x[..., ::-1], lambda x: x[..., ::2]])
+def test_rows_that_are_not_contiguous_are_gathered_whole(form, axis):
+    rng = np.random.default_rng(0)
+    x = form(rng.random((40, 30, 16)))
+    rows = rng.integers(30, size=50)
+    plan = er.trace(lambda x, rows: er.ops.take(x, rows, axis), x, rows).compile(x, rows)
+    assert_same(plan(x, rows), x.take(rows, axis))
+    assert " 8-byte items, indices" not in plan.explain()
