@@ -123,7 +123,7 @@ def test_a_refusal_names_both_sides():
 
 @given(rngs)
 def test_many_outputs_are_refused_just_if_their_ranges_meet(rng):
-    memory, count = np.ones(200), 20
+    memory, count = np.ones(202), 20
     starts = rng.permutation(40)[: count + 2] * 5
     starts[rng.integers(len(starts))] += rng.integers(-4, 5)
     *dests, x, y = [memory[abs(n) :][:3] for n in starts]
@@ -132,7 +132,7 @@ def test_many_outputs_are_refused_just_if_their_ranges_meet(rng):
     others = [*dests, y] if inplace else [*dests, y, x]
     meet = any(np.shares_memory(a, b) for n, a in enumerate(dests) for b in others[n + 1 :])
     assert call(plan, [*dests, x, y])[0] == (OVERLAP if meet else 0)
-    assert memory.sum() == 200 + (0 if meet else 3 * count)
+    assert memory.sum() == 202 + (0 if meet else 3 * count)
 
 
 def test_faults_in_data():
