@@ -37,6 +37,7 @@ if _typing.TYPE_CHECKING:
     from erased.lowering.specs import GatherSpec, ScatterSpec
     from erased.ops.registry import register_op
     from erased.plans.dot import DotPlan
+    from erased.plans.einsum import EinsumPlan
     from erased.plans.fused import FusedPlan
     from erased.plans.indexing import (
         DynamicSlicePlan,
@@ -64,6 +65,7 @@ _LAZY = {
         "executors.cpu": "CpuExecutor",
         "ops.registry": "register_op",
         "plans.dot": "DotPlan",
+        "plans.einsum": "EinsumPlan",
         "plans.fused": "FusedPlan",
         "plans.indexing": "DynamicSlicePlan DynamicUpdateSlicePlan GatherPlan ScatterPlan",
         "plans.movement": "ConcatenatePlan CopyPlan PadPlan ReversePlan SlicePlan",
@@ -82,8 +84,9 @@ _LAZY = {
 __version__ = _VERSION
 __all__ = [
     "ArityError", "CapabilityError", "ConcatenatePlan", "CopyPlan", "CpuExecutor", "DTypeError",
-    "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan", "ErasedError", "ExecContext",
-    "Executor", "ExecutorCard", "Flushed", "FusedPlan", "GatherPlan", "GatherSpec", "Instruction",
+    "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan", "EinsumPlan", "ErasedError",
+    "ExecContext", "Executor", "ExecutorCard", "Flushed", "FusedPlan", "GatherPlan", "GatherSpec",
+    "Instruction",
     "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "OutOfBoundsError",
     "OverlapError", "PadPlan", "Plan", "Program", "ProgramError", "ReducePlan", "Request",
     "ReversePlan", "ScanPlan", "ScatterPlan", "ScatterSpec", "ShapeError", "SlicePlan", "Uninit",

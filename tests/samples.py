@@ -25,6 +25,7 @@ PLANS = {
     "dynamic slice": (er.DynamicSlicePlan(X, STARTS, [2, 2]), [X, STARTS]),
     "dynamic update": (er.DynamicUpdateSlicePlan(X, X, STARTS), [X, X, STARTS]),
     "dot": (er.DotPlan(X, X, (1, 1)), [X, X]),
+    "einsum": (er.EinsumPlan("ij,kj,kl->il", X, X, X), [X, X, X]),
     "program": (er.trace(lambda x: x / x.sum(), X).compile(X), [X]),
 }
 every_plan = pytest.mark.parametrize(("plan", "inputs"), PLANS.values(), ids=PLANS)
@@ -117,6 +118,8 @@ def random_use(rng, name, x):
         ),
         "dynamic_truncate": ([np.float32(3)], {"axis": axis}),
         "dot_general": ([np.arange(extent)], {"contract": (axis, 0)}),
+        "tensordot": ([np.arange(extent)], {"axes": (axis, 0)}),
+        "einsum": ([None], {"subscripts": pick(rng, ["...i,...i", "...i,...j->...ji", "i...,i"])}),
         "matmul": ([np.arange(2 * x.shape[-1] if x.ndim else 0).reshape(-1, 2)], {}),
         "iota": (None, {"shape": x.shape, "dtype": "i4", "axis": axis}),
         "arange": (None, {"n": extent}),

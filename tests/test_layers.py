@@ -13,12 +13,13 @@ errors
 op_table foreign
 _kernels.runtime
 dtypes _kernels.loops
-_kernels.move _kernels.dot
-_kernels.elementwise _kernels.index _kernels.python
+_kernels.move
+_kernels.dot _kernels.elementwise _kernels.index _kernels.python
 _kernels.reduce
 layout context _kernels.lazy
 lowering
-plans graph
+graph
+plans
 ops
 executors
 program

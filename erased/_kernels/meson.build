@@ -33,7 +33,7 @@ foreach folder, names : {
   ],
   'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],
-  'dot': ['dot_step'],
+  'dot': ['blas_step', 'product_step'],
   'python': [
     'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
     'op_function', 'outline', 'plan',

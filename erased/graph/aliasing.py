@@ -57,6 +57,8 @@ def find_aliases(
             return last_read.get(source, -1) < place
         if isinstance(item := schedule[place], Group):  # it reads each element, then writes it
             return all(base.get(arg) is not source for arg in item.needs)
+        if isinstance(item, Kernel) and item.primitive.reads_first:
+            return True
         return is_last_update(item) and item.args[0] is source
 
     overwrites = {

@@ -4,26 +4,59 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from erased.dtypes import numeric_name
-from erased.errors import InvalidValueError, ShapeError, UnsupportedOpError
+from erased.dtypes import DType, as_dtype, numeric_name
+from erased.errors import DTypeError, InvalidValueError, ShapeError, UnsupportedOpError
 from erased.layout import Shape, Shaped, View
+from erased.lowering.assembly import fill_with
 from erased.lowering.checks import Axes, are_pairs, as_axes, same_dtype
-from erased.lowering.contraction import Contraction, lower_dot
+from erased.lowering.contraction import lower_joint
+from erased.lowering.joint import Axis, Joint
 from erased.lowering.primitive import Allocate, Primitive, Steps
 
 
 @dataclass(frozen=True)
 class Dot(Primitive):
-    """Takes two arrays. The result's axes are the batch axes, a's free axes, then b's."""
+    """Takes two arrays, of any dtypes that convert to its own.
 
-    axes: Contraction
+    `labels` has a number for each axis of each, and then of the result. One that the result lacks is
+    summed over. `conj` says which of the two to conjugate.
+    """
+
+    labels: tuple[Shape, Shape, Shape]
+    conj: tuple[bool, bool] = (False, False)
+    reads_first = True
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
-        return lower_dot(dests[0], sources[0], sources[1], self.axes, allocate)
+        views = sources[0], sources[1], dests[0]
+        if not all(view.size for view in views):
+            return fill_with(dests[0])
+        extents: dict[int, int] = {}
+        strides = []
+        for view, labels in zip(views, self.labels, strict=True):
+            extents.update(zip(labels, view.shape, strict=True))
+            strides.append(dict(zip(labels, view.strides, strict=True)))
+        a, b, c = strides
+        axes = [Axis(n, (a.get(x, 0), b.get(x, 0), c.get(x, 0))) for x, n in extents.items()]
+        is_complex = self.dtype.kind == "c"
+        conj = self.conj[0] and is_complex, self.conj[1] and is_complex
+        return lower_joint(Joint(views, axes, conj), allocate)
 
 
-def _paired_axes(pair: Sequence[Axes], a: Shape, b: Shape, where: str) -> tuple[Shape, Shape]:
+def product_dtype(source: DType, dtype: DTypeLike | None, name: str) -> DType:
+    """That of the sums and the result, which `dtype` may widen."""
+    result = source if dtype is None else as_dtype(dtype)
+    numeric_name(source, f"{name}: an operand")
+    if numeric_name(result, f"{name}: dtype") == "bool":
+        raise UnsupportedOpError(f"{name} is not defined for bool; give an integer dtype")
+    if not np.can_cast(source, result):
+        raise DTypeError(f"{name}: dtype needs to hold every {source} value; got {result}")
+    return result
+
+
+def paired_axes(pair: Sequence[Axes], a: Shape, b: Shape, where: str) -> tuple[Shape, Shape]:
+    """Axes of a, and axes of b with the same extents."""
     if not are_pairs([pair]) or any(axes is None for axes in pair):
         raise ShapeError(f"{where} needs (axes of a, axes of b); got {pair!r}")
     left, right = as_axes(pair[0], len(a), where), as_axes(pair[1], len(b), where)
@@ -33,28 +66,24 @@ def _paired_axes(pair: Sequence[Axes], a: Shape, b: Shape, where: str) -> tuple[
 
 
 def dot(
-    a: Shaped,
-    b: Shaped,
-    contract: Sequence[Axes],
-    batch: Sequence[Axes],
-    conj: Sequence[bool],
-    name: str,
-) -> Dot:
-    """`contract` and `batch` are each (axes of a, axes of b)."""
+    a: Shaped, b: Shaped, contract: Sequence[Axes], batch: Sequence[Axes], conj: Sequence[bool],
+    dtype: DTypeLike | None, name: str,
+) -> Dot:  # fmt: skip
+    """`contract` and `batch` are each (axes of a, axes of b).
+
+    The result's axes are the batch axes, a's free axes, then b's. Each of a's is its own label.
+    """
     same_dtype(b.dtype, a.dtype, f"{name}: b")
-    if numeric_name(a.dtype, f"{name}: a") == "bool":
-        raise UnsupportedOpError(f"{name} is not defined for bool; convert to an integer dtype")
-    contract = _paired_axes(contract, a.shape, b.shape, f"{name}: contract")
-    batch = _paired_axes(batch, a.shape, b.shape, f"{name}: batch")
+    result = product_dtype(a.dtype, dtype, name)
+    contract = paired_axes(contract, a.shape, b.shape, f"{name}: contract")
+    batch = paired_axes(batch, a.shape, b.shape, f"{name}: batch")
     if not are_pairs([conj]) or not all(isinstance(flag, int | np.bool_) for flag in conj):
         raise InvalidValueError(f"{name}: conj needs two bools; got {conj!r}")
-    free = []
-    for x, contracted, batched in zip((a, b), contract, batch, strict=True):
-        if set(contracted) & set(batched):
-            raise ShapeError(
-                f"{name}: contract {contract} and batch {batch} must not share an axis"
-            )
-        free.append(tuple([n for n in range(len(x.shape)) if n not in contracted + batched]))
-    shape = tuple([a.shape[n] for n in batch[0] + free[0]] + [b.shape[n] for n in free[1]])
-    axes = Contraction(contract, batch, (free[0], free[1]), (bool(conj[0]), bool(conj[1])))
-    return Dot(a.dtype, shape, axes)
+    if any(set(x) & set(y) for x, y in zip(contract, batch, strict=True)):
+        raise ShapeError(f"{name}: contract {contract} and batch {batch} must not share an axis")
+    shared = dict(zip(contract[1] + batch[1], contract[0] + batch[0], strict=True))
+    left = tuple(range(len(a.shape)))
+    right = tuple([shared.get(axis, len(left) + axis) for axis in range(len(b.shape))])
+    kept = batch[0] + tuple([x for x in left + right if x not in shared.values()])
+    shape = tuple([(a.shape + b.shape)[label] for label in kept])
+    return Dot(result, shape, (left, right, kept), (bool(conj[0]), bool(conj[1])))

@@ -42,6 +42,7 @@ class Primitive(Work):
     shape: Shape
     # Whether the result is the first operand, changed. The two may then be one view.
     updates: ClassVar[bool] = False
+    reads_first: ClassVar[bool] = False  # whether its result may lie over any of its operands
 
     @property
     def memory_order(self) -> Shape | None:

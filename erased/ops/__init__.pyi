@@ -88,9 +88,10 @@ def cumsum(x: Any, axis: int | None, reverse: bool = False, dtype: Any = None, *
 def divide(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """`a / b`."""
 def dot_general(a: Any, b: Any, contract: Sequence[Axes], batch: Sequence[Axes] = ((), ()),
-        conj: Sequence[bool] = (False, False), *, out: Any = None, ctx: Context = None) -> Array:
+        conj: Sequence[bool] = (False, False), dtype: Any = None, *, out: Any = None,
+        ctx: Context = None) -> Array:
     """Contracts `a` with `b`. `contract` and `batch` are each (axes of a, axes of b). The result's
-    axes are the batch axes, a's free axes, then b's."""
+    axes are the batch axes, a's free axes, then b's. `dtype` widens the sums and the result."""
 def dynamic_slice(x: Any, starts: Any, sizes: Axes, mode: str = "clamp", *, out: Any = None,
         ctx: Context = None) -> Array:
     """The window of `sizes` at `starts`, a 1-D integer array. `mode` is "clamp" or "raise"."""
@@ -101,6 +102,10 @@ def dynamic_truncate(x: Any, size: Any, axis: int, *, out: Any = None,
 def dynamic_update_slice(x: Any, update: Any, starts: Any, mode: str = "clamp", *, out: Any = None,
         ctx: Context = None) -> Array:
     """`x`, with `update` written at `starts`. With `out=x`, it costs the update alone."""
+def einsum(subscripts: str, *xs: Any, path: Any = None, dtype: Any = None, out: Any = None,
+        ctx: Context = None) -> Array:
+    """`np.einsum`, two tensors at a time. `path` is a list of pairs, and the default is greedy.
+    `dtype` widens the sums and the result."""
 def embed_diag(x: Any, axis_a: int, axis_b: int, *, out: Any = None, ctx: Context = None) -> Array:
     """`x` on the diagonal of its `axis_a` and a new result axis `axis_b`, with zeros off it."""
 def equal(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
@@ -266,6 +271,9 @@ def tan(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The tangent of `x` radians."""
 def tanh(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The hyperbolic tangent."""
+def tensordot(a: Any, b: Any, axes: int | Sequence[Axes] = 2, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """Contracts the last `axes` axes of `a` with the first of `b`, or (axes of a, axes of b)."""
 def transpose(x: Any, perm: Axes | None, *, out: Any = None, ctx: Context = None) -> Array:
     """`x` with its axes permuted: axis `n` of the result is axis `perm[n]`."""
 def tril(x: Any, k: int = 0, axes: Axes = (-2, -1), *, out: Any = None,

@@ -29,7 +29,7 @@ Rule: TypeAlias = Callable[..., Value]  # its operands come first, and then its 
 OperandDTypes: TypeAlias = Callable[[Sequence[Value]], Sequence[DType]]
 
 DEFINITIONS: dict[str, "Definition"] = {}
-FUNCTIONS: dict[str, OpFunction] = {}
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
 _WEAK_TYPES = {"float": float, "complex": complex}
 _SHOWN_AS = {Value: Any, Sequence[Value]: Sequence[Any]}  # an operand, or any number of them
 _OPTIONS = [

@@ -1,13 +1,17 @@
 """Contractions."""
 
 from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
-from erased.errors import ShapeError
+from erased.dtypes import Array
+from erased.errors import ArityError, ShapeError
+from erased.graph import einsum as networks
 from erased.graph import views
 from erased.graph.values import Value, kernel
 from erased.lowering.checks import Axes, broadcast_shape
 from erased.lowering.dot import dot
-from erased.ops.definition import op
+from erased.ops.definition import DEFINITIONS, FUNCTIONS, Context, Definition, op, renamed
 from erased.ops.promotion import cast, promote
 
 
@@ -19,14 +23,15 @@ def _promoted(a: Value, b: Value, name: str) -> tuple[Value, Value]:
 @op(lambda xs: [promote(xs, "dot_general")] * 2)
 def dot_general(
     a: Value, b: Value, contract: Sequence[Axes], batch: Sequence[Axes] = ((), ()),
-    conj: Sequence[bool] = (False, False),
+    conj: Sequence[bool] = (False, False), dtype: Any = None,
 ) -> Value:  # fmt: skip
     """Contracts `a` with `b`. `contract` and `batch` are each (axes of a, axes of b).
 
-    The result's axes are the batch axes, a's free axes, then b's.
+    The result's axes are the batch axes, a's free axes, then b's. `dtype` widens the sums and the
+    result.
     """
     a, b = _promoted(a, b, "dot_general")
-    return kernel(dot(a, b, contract, batch, conj, "dot_general"), a, b)
+    return kernel(dot(a, b, contract, batch, conj, dtype, "dot_general"), a, b)
 
 
 @op()
@@ -42,4 +47,42 @@ def matmul(a: Value, b: Value) -> Value:
         stack = broadcast_shape([a.shape[:-2], b.shape[:-2]], "matmul")
         a, b = (views.broadcast(x, stack + x.shape[-2:], "matmul") for x in (a, b))
     batch = (range(len(stack)), range(len(stack)))
-    return kernel(dot(a, b, (-1, -min(2, b.ndim)), batch, (False, False), "matmul"), a, b)
+    return kernel(dot(a, b, (-1, -min(2, b.ndim)), batch, (False, False), None, "matmul"), a, b)
+
+
+@op(lambda xs: [promote(xs, "tensordot")] * 2)
+def tensordot(a: Value, b: Value, axes: int | Sequence[Axes] = 2) -> Value:
+    """Contracts the last `axes` axes of `a` with the first of `b`, or (axes of a, axes of b)."""
+    if isinstance(axes, Integral):
+        if not 0 <= (count := int(axes)) <= min(a.ndim, b.ndim):
+            raise ShapeError(f"tensordot: axes needs to be from 0 to the lower rank; got {axes}")
+        axes = range(-count, 0), range(count)
+    assert not isinstance(axes, int)
+    a, b = _promoted(a, b, "tensordot")
+    return kernel(dot(a, b, axes, ((), ()), (False, False), None, "tensordot"), a, b)
+
+
+def _einsum(xs: Sequence[Value], subscripts: str, path: Any = None, dtype: Any = None) -> Value:
+    common = promote(xs, "einsum")
+    operands = [cast(x, common, "einsum") for x in xs]
+    return networks.einsum(operands, subscripts, path, dtype, "einsum")
+
+
+def einsum(
+    subscripts: str, *xs: Any, path: Any = None, dtype: Any = None, out: Any = None,
+    ctx: Context = None,
+) -> Array:  # fmt: skip
+    """`np.einsum`, two tensors at a time. `path` is a list of pairs, and the default is greedy.
+
+    `dtype` widens the sums and the result.
+    """
+    if not xs:
+        raise ArityError("einsum needs at least one array; got none")
+    result: Array = _EINSUM.call(xs, (subscripts, path, dtype), out, ctx)
+    return result
+
+
+# Its subscripts come before its operands, so it has a function of its own.
+_EINSUM = Definition(renamed(_einsum, "einsum", ""), lambda xs: [promote(xs, "einsum")] * len(xs))
+einsum.__module__ = "erased.ops"
+DEFINITIONS["einsum"], FUNCTIONS["einsum"] = _EINSUM, einsum

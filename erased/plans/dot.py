@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from numpy.typing import DTypeLike
+
 from erased.lowering.checks import Axes, Operand
-from erased.lowering.dot import dot
+from erased.lowering.dot import dot, paired_axes
 from erased.naming import public
 from erased.plans.primitive import PrimitivePlan, layouts_of
 
@@ -13,7 +15,8 @@ class DotPlan(PrimitivePlan):
     """Contracts `a` with `b`. Replay takes both.
 
     `contract` and `batch` are each (axes of a, axes of b), and `conj` says which to conjugate.
-    The result's axes are the batch axes, a's free axes, then b's. Floats run on NumPy's BLAS.
+    The result's axes are the batch axes, a's free axes, then b's. `dtype` widens the sums and
+    the result.
     """
 
     __slots__ = ()
@@ -26,9 +29,12 @@ class DotPlan(PrimitivePlan):
         batch: Sequence[Axes] = ((), ()),
         *,
         conj: Sequence[bool] = (False, False),
+        dtype: DTypeLike | None = None,
         out: Operand = None,
     ) -> None:
         inputs = a, b = layouts_of("DotPlan", a=a, b=b)
-        product = dot(a, b, contract, batch, conj, "DotPlan")
-        contract, batch, _, conj = product.axes
-        self._plan("DotPlan", product, inputs, (a, b, contract, batch), out, conj=conj)
+        product = dot(a, b, contract, batch, conj, dtype, "DotPlan")
+        axes = [paired_axes(pair, a.shape, b.shape, "DotPlan") for pair in (contract, batch)]
+        self._plan(
+            "DotPlan", product, inputs, (a, b, *axes), out, conj=product.conj, dtype=product.dtype
+        )

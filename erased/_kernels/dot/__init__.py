@@ -1,1 +1,1 @@
-"""The kernel for batches of matrix products. It may import `runtime`."""
+"""Contractions, on erased's own kernel or on BLAS. They may import `runtime` and `move`."""

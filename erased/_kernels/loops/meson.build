@@ -26,7 +26,6 @@ tuning_args = {
   'chains': unroll_more,
   'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
-  'dot': cc.get_supported_arguments('--param=max-completely-peel-times=4'),
   'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
   'maths': cc.get_supported_arguments(

@@ -27,7 +27,7 @@ cdef Port open_port(
         shape, dense, step, is_dense = [lengths[axis] for axis in axes], [], itemsize, True
         for place, length in enumerate(shape):
             dense.append(pitches[place] * itemsize if pitches else step)
-            is_dense = is_dense and (length == 1 or strides[place] == dense[place])
+            is_dense = is_dense and (length == 1 or strides[place] == dense[place] == step)
             step *= <Py_ssize_t>length
         port.is_block &= is_dense
         if is_dense and (conversions or not stores):

@@ -1,13 +1,19 @@
 """Products of vectors and matrices, and norms."""
 
+import operator
+import string
 from typing import Any
 
 import numpy as np
 
 from erased import ops
+from erased.layout import Shape
 from erased.lowering.checks import as_axes
+from erased.lowering.subscripts import parse
 from erased.tracing.functions.rules import as_type, lifted, rule, unsupported
 from erased.tracing.stand_ins import FUNCTIONS, UFUNCS, as_result
+
+_LETTERS = dict(enumerate(string.ascii_uppercase + string.ascii_lowercase))
 
 
 @rule()
@@ -20,9 +26,36 @@ def _dot(a: Any, b: Any) -> Any:
 
 @rule()
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
-    axes = (range(-int(axes), 0), range(axes)) if isinstance(axes, int | np.integer) else axes
     a, b = lifted(a, b)
-    return ops.dot_general(a, b, axes)
+    return ops.tensordot(a, b, axes)
+
+
+def _as_subscripts(labels: Any) -> str:
+    """NumPy's own numbering of the letters, which sorts them the same way."""
+    return "".join(["..." if x is Ellipsis else _LETTERS[operator.index(x)] for x in labels])
+
+
+@rule()
+def _einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
+    text, *xs = operands
+    if not isinstance(text, str):  # each array is followed by its labels, and those by the result's
+        xs, terms = list(operands[:-1:2]), list(map(_as_subscripts, operands[1::2]))
+        text = ",".join(terms) + "".join(
+            [f"->{_as_subscripts(x)}" for x in operands[len(xs) * 2 :]]
+        )
+    if not text.isascii():
+        raise unsupported("a label that NumPy refuses")
+    path = optimize if isinstance(optimize, list) and optimize[:1] == ["einsum_path"] else None
+    xs = lifted(*[np.asarray(x) if type(x) in (int, float, complex) else x for x in xs])
+    result = ops.einsum(text, *xs, path=path, dtype=dtype)
+    if len(xs) == 1 and _sums_nothing(text, xs[0].shape):
+        raise unsupported("an einsum that gives a view")
+    return as_result(result)
+
+
+def _sums_nothing(text: str, shape: Shape) -> bool:
+    subscripts = parse(text, [shape], "einsum")
+    return set(subscripts.inputs[0]) == set(subscripts.output)
 
 
 @rule()

@@ -1,9 +1,10 @@
 import functools
+import os
 
 import numpy as np
 import pytest
 from hypothesis import given
-from support import check_plan, pick, random_array, rngs
+from support import check_plan, pick, random_array, rngs, run_python
 
 import erased as er
 from erased.op_table import NUMBER
@@ -47,14 +48,51 @@ def test_contractions(rng):
     )
 
 
-def test_only_what_no_view_serves_is_moved():
-    matrix, cube = np.ones((64, 64)), np.ones((64, 64, 64))
-    for a, b, contract in [(matrix, matrix.T, (1, 0)), (matrix[:, :9], matrix[::2, :9], (1, 1)),
-                           (cube, matrix, (1, 0)), (cube, cube, ((1, 2), (0, 1)))]:  # fmt: skip
-        assert er.DotPlan(a, b, contract).scratch_bytes == 0
-    assert er.DotPlan(matrix, matrix, (1, 0), out=matrix.T).scratch_bytes == 0
-    moved = er.DotPlan(cube, matrix, ((0, 2), (0, 1))).scratch_bytes
-    assert cube.nbytes <= moved < 1.1 * cube.nbytes
+def test_only_a_large_product_is_moved_for_blas():
+    cube, matrix = er.Layout("f8", (64, 64, 64)), er.Layout("f8", (64, 64))
+    assert er.DotPlan(cube, matrix, (1, 0)).scratch_bytes == 0
+    half = er.Layout("f2", (4096, 4096))
+    assert er.DotPlan(half, er.Layout("f2", (4096,)), (1, 0)).scratch_bytes < 1 << 20
+    large = np.broadcast_to(0.0, (1000, 1000)).copy()
+    for a in (large, large.T, large[:, :900]):
+        assert er.DotPlan(a, a, (1, 1)).scratch_bytes == 0
+    assert er.DotPlan(large[::-1], large, (1, 1)).scratch_bytes >= large.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c16"])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, lambda x: x[::-1]])
+def test_a_large_product_on_blas_and_off_it(form, dtype):
+    x = np.random.default_rng(0).integers(-2, 3, (770, 800, 2)) @ [1, 1j]
+    x = form((x if dtype == "c16" else x.real).astype(dtype))
+    out = np.empty((770, 770), dtype, "F")
+    plan = er.DotPlan(x, x, (1, 1), conj=(False, True), out=out)
+    for threads in (1, 256):
+        plan.execute(out, x, x, ctx=er.ExecContext.max_threads(threads))
+        equal_values(out, x @ x.conj().T)
+
+
+@pytest.mark.native
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="BLAS has no threads to start")
+def test_a_budget_of_one_wakes_no_other_thread():
+    run_python("""
+        import os, time
+        import numpy as np, erased as er
+
+        def ticks_of_others():
+            tasks = [x for x in os.listdir("/proc/self/task") if int(x) != os.getpid()]
+            stats = [open(f"/proc/self/task/{x}/stat").read().split() for x in tasks]
+            return sum(int(fields[13]) + int(fields[14]) for fields in stats)
+
+        er.set_num_threads(1)
+        xs = [np.ones(shape, kind) for shape, kind in [((700, 700), "f8"), ((60, 60), "c16")]]
+        time.sleep(0.5)  # BLAS's threads spin for a while after they start
+        before = ticks_of_others()
+        for x in xs:
+            assert er.ops.matmul(x, x)[0, 0] == er.ops.matmul(x, x[0])[0] == len(x)
+            assert "BLAS" not in er.DotPlan(x, x, (1, 0)).explain()
+        time.sleep(0.2)
+        assert ticks_of_others() == before
+    """)
 
 
 @pytest.mark.parametrize(

@@ -141,8 +141,8 @@ def gathers_and_scatters():
 
 def products():
     for dtype in INTEGER + NATIVE_FLOAT + COMPLEX:
-        x = small((3, 3), dtype)
-        assert_same(run(lambda a, b: er.DotPlan(a, b, (1, 0)), x, x), x @ x)
+        for x in (small((3, 3), dtype), small((40, 40), dtype)):
+            assert_same(run(lambda a, b: er.DotPlan(a, b, (1, 0)), x, x), x @ x)
 
 
 def test_every_loop_runs_and_is_right(monkeypatch):

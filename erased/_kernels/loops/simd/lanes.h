@@ -1,4 +1,4 @@
-/* Vectors of floats or doubles at this level's full width, with exactly rounded arithmetic. */
+/* Vectors of numbers at this level's full width. Only `mul_add` rounds differently at each level. */
 #include "simd.h"
 
 #if defined(__AVX512F__) || defined(__aarch64__)
@@ -9,6 +9,9 @@
 
 typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef double Doubles __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t Shorts __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t Ints __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t Longs __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t Marks __attribute__((vector_size(VECTOR_BYTES)));
 
 #define LIKE(x, bits) (__typeof__((x) + (x)))(bits)
@@ -25,6 +28,31 @@ typedef int32_t Marks __attribute__((vector_size(VECTOR_BYTES)));
 #define root(x) NATIVE(sqrt, x)(x)
 #else
 #define root(x) _Generic(x, Floats: root_Floats, Doubles: root_Doubles)(x)
+#endif
+
+#if defined(__FMA__) && defined(INTRINSIC)
+#define mul_add(a, b, c) NATIVE(fmadd, a)(a, b, c)
+#elif defined(__aarch64__)
+#define mul_add(a, b, c) _Generic(a, Floats: vfmaq_f32, Doubles: vfmaq_f64)(c, a, b)
+#else
+#define mul_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+/* For complex numbers: in each pair of lanes, the parts `first` and `second` of that pair. */
+#define PAIRS2(at, first, second) at + first, at + second
+#define PAIRS4(at, ...) PAIRS2(at, __VA_ARGS__), PAIRS2(at + 2, __VA_ARGS__)
+#define PAIRS8(at, ...) PAIRS4(at, __VA_ARGS__), PAIRS4(at + 4, __VA_ARGS__)
+#define PAIRS16(at, ...) PAIRS8(at, __VA_ARGS__), PAIRS8(at + 8, __VA_ARGS__)
+#define PARTS(lanes, x, ...) __builtin_shufflevector(x, x, PAIRS##lanes(0, __VA_ARGS__))
+#if VECTOR_BYTES == 64
+#define parts_Floats(...) PARTS(16, __VA_ARGS__)
+#define parts_Doubles(...) PARTS(8, __VA_ARGS__)
+#elif VECTOR_BYTES == 32
+#define parts_Floats(...) PARTS(8, __VA_ARGS__)
+#define parts_Doubles(...) PARTS(4, __VA_ARGS__)
+#else
+#define parts_Floats(...) PARTS(4, __VA_ARGS__)
+#define parts_Doubles(...) PARTS(2, __VA_ARGS__)
 #endif
 
 /* As the ops of these names: a NaN wins, and a tie gives `a`. */
@@ -52,7 +80,7 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
 #endif
 
 /* A load or a store takes `bytes`, which is the whole vector but at the end of a short line. */
-#define DEFINE_LANES(Vector, Bits, square_root) \
+#define DEFINE_LANES(Vector, Bits) \
     SIMD_INLINE Vector load_##Vector(const char *at, int bytes) { \
         Vector vector; \
         if (bytes < VECTOR_BYTES) return (Vector)load_first(at, bytes); \
@@ -65,11 +93,17 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
     } \
     SIMD_INLINE Vector spread_##Vector(const char *at) { \
         return (Vector)(*(const Bits *)at | (Bits __attribute__((vector_size(VECTOR_BYTES)))){0}); \
-    } \
+    }
+#define DEFINE_ROOT(Vector, square_root) \
     SIMD_INLINE Vector root_##Vector(Vector x) { \
-        UNROLLED for (size_t i = 0; i < VECTOR_BYTES / sizeof(Bits); i++) x[i] = square_root(x[i]); \
+        UNROLLED for (size_t i = 0; i < VECTOR_BYTES / sizeof x[0]; i++) x[i] = square_root(x[i]); \
         return x; \
     }
 
-DEFINE_LANES(Floats, int32_t, __builtin_sqrtf)
-DEFINE_LANES(Doubles, int64_t, __builtin_sqrt)
+DEFINE_LANES(Floats, uint32_t)
+DEFINE_LANES(Doubles, uint64_t)
+DEFINE_LANES(Shorts, uint16_t)
+DEFINE_LANES(Ints, uint32_t)
+DEFINE_LANES(Longs, uint64_t)
+DEFINE_ROOT(Floats, __builtin_sqrtf)
+DEFINE_ROOT(Doubles, __builtin_sqrt)

@@ -1,0 +1,23 @@
+from erased._kernels.runtime.step import Step
+from erased._kernels.runtime.view import View
+
+PACK_LIMIT: int
+MOST_RAGGED: int
+
+class Operand:
+    def __init__(
+        self, view: View, pitches: list[int] | None, conversions: list[str], block_bytes: int
+    ) -> None: ...
+
+class ProductStep(Step):
+    def __init__(
+        self,
+        loop: str,
+        itemsize: int,
+        shape: tuple[int, ...],
+        operands: list[Operand],
+        tile: list[int],
+        groups: tuple[list[int], ...],
+        signs: bytes,
+        cost: float,
+    ) -> None: ...

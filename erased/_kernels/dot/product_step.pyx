@@ -1,0 +1,217 @@
+"""The product kernel: any contraction of two arrays, a tile at a time.
+
+A unit of work is one tile of the result, summed over the depth in order, so threads change no bits.
+An operand is used where it lies, through tables of offsets, or else packed by the move kernel.
+"""
+
+cimport cython
+from libc.string cimport memset
+
+from erased._kernels.move.ports cimport Port, open_port
+from erased._kernels.runtime.fetch cimport Fetch, fetch_from
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, Place, Product, ProductLoop
+from erased._kernels.runtime.machine cimport find_loop, tuning
+from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, ceil_div, new_nest
+from erased._kernels.runtime.pool cimport KERNEL_BYTES
+from erased._kernels.runtime.step cimport OK, Call, Step
+from erased._kernels.runtime.view cimport View, locate
+
+cdef enum:
+    A, B, C
+
+# What a pack has now, so that a tile is not packed twice in a row.
+cdef struct Held:
+    const char* tile
+    int variant
+    const char* block
+
+PACK_LIMIT, MOST_RAGGED = KERNEL_BYTES, MAX_RAGGED
+
+
+@cython.final
+cdef class Operand:
+    """`view` has the nest's axes, outermost first. If it is packed, then `pitches` are its block's
+    strides in elements, innermost axis first, and `conversions` lead to or from that block."""
+
+    cdef View view
+    cdef list pitches, conversions
+    cdef Port port
+    cdef Py_ssize_t steps[MAX_AXES]  # in the block's elements
+    cdef Py_ssize_t pack, block_bytes  # in the workspace
+    cdef int number
+
+    def __init__(self, View view, list pitches, list conversions, Py_ssize_t block_bytes):
+        self.view, self.pitches, self.conversions = view, pitches, conversions
+        self.block_bytes = block_bytes
+
+    cdef char* tile(self, Nest nest, Call* call, Cursor* cursor) noexcept nogil:
+        return locate(self.view, call.buffers) + nest.offset(cursor, self.number)
+
+    cdef Py_ssize_t length(self, Nest nest, Cursor* cursor) noexcept nogil:
+        """Of a tile's block, in elements."""
+        cdef Py_ssize_t length = 1
+        cdef int axis
+        for axis in range(nest.rank):
+            length += (nest.length(cursor, axis) - 1) * self.steps[axis]
+        return length
+
+
+@cython.final
+cdef class ProductStep(Step):
+    """`tile` and the axis numbers in `groups` count from the innermost axis, and the depth's come
+    first. `groups` are the lanes, the depth, the columns and the outer axes. `itemsize` is that of
+    the `loop`, and `signs` are those of `Product`."""
+
+    cdef Operand a, b, c
+    cdef Nest nest
+    cdef ProductLoop loop
+    cdef Product products[1 << MAX_RAGGED]  # for each variant of the tile
+    cdef list owners
+    cdef str kernel
+    cdef Py_ssize_t depth_tiles, zeroed_bytes
+    cdef unsigned long long ragged
+    cdef Operand fetched
+    cdef Fetch footprint
+    cdef int pace
+
+    def __init__(
+        self, str loop, Py_ssize_t itemsize, tuple shape, list operands, list tile, tuple groups,
+        bytes signs, double cost,
+    ):
+        cdef Operand operand
+        cdef Nest nest = new_nest(shape, [(<Operand>x).view.strides for x in operands])
+        self.a, self.b, self.c = operands
+        self.nest, self.kernel, self.loop, self.cost = nest, loop, <ProductLoop>find_loop(loop), cost
+        for axis, length in enumerate(tile):
+            nest.set_tile(axis, length)
+        self.ragged, self.depth_tiles, self.owners = nest.ragged_axes(), 1, [signs]
+        for axis in groups[1]:
+            self.depth_tiles *= ceil_div(nest.extent(axis), nest.tile(axis))
+        self.units = nest.tile_count() // self.depth_tiles
+
+        cdef Py_ssize_t used = 0
+        strides = []
+        for number, operand in enumerate(operands):
+            operand.number = number
+            if operand.pitches is None:
+                strides.append([nest.stride(axis, number) for axis in range(len(tile))])
+                continue
+            strides.append([pitch * itemsize for pitch in operand.pitches])
+            for axis, pitch in enumerate(operand.pitches):
+                operand.steps[<int>axis] = pitch
+            axes = [x for pitch, x in sorted(zip(operand.pitches, range(len(tile)))) if pitch]
+            operand.port = open_port(
+                nest, number, operand.view.itemsize, axes, number == C, operand.conversions,
+                [operand.pitches[axis] for axis in axes],
+            )
+            operand.pack = used
+            used += operand.block_bytes * (1 + len(operand.conversions))
+        self.list_places(groups, strides, itemsize, signs, used)
+        self.plan_fetches()
+
+    cdef int list_places(self, tuple groups, list strides, itemsize, bytes signs, used) except -1:
+        cdef Product* product
+        for variant, lengths in enumerate(self.nest.tile_shapes()):
+            product = &self.products[<int>variant]
+            product.signs = signs
+            product.depths = self.places(groups[1], lengths, strides, &product.depth_count)
+            product.columns = self.places(groups[2], lengths, strides, &product.column_count)
+            product.outers = self.places(groups[3], lengths, strides, &product.outer_count)
+            product.lane_bytes = itemsize
+            for axis in groups[0]:
+                product.lane_bytes *= <Py_ssize_t>lengths[axis]
+            if product.lane_bytes < CACHE_LINE:  # what lay in the other lanes could be slow
+                product.lane_bytes, self.zeroed_bytes = CACHE_LINE, used
+        return 0
+
+    cdef const Place* places(self, axes, list lengths, list strides, Py_ssize_t* count) except NULL:
+        cdef Py_ssize_t index, done = 1
+        cdef Place step
+        count[0] = 1
+        for axis in axes:
+            count[0] *= <Py_ssize_t>lengths[axis]
+        self.owners.append(table := bytearray(count[0] * sizeof(Place)))
+        cdef Place* places = <Place*><char*>table
+        for axis in axes:
+            step = Place(strides[A][axis], strides[B][axis], strides[C][axis])
+            for index in range(done * (<Py_ssize_t>lengths[axis] - 1)):
+                places[done + index] = Place(
+                    places[index].a + step.a, places[index].b + step.b, places[index].c + step.c
+                )
+            done *= <Py_ssize_t>lengths[axis]
+        return places
+
+    cdef int plan_fetches(self) except -1:
+        """The larger factor's next tile comes from memory while this one is multiplied."""
+        cdef Product* product = &self.products[0]
+        self.fetched = self.a if self.a.view.span() >= self.b.view.span() else self.b
+        if self.fetched.view.span() > tuning.cache_bytes:
+            self.owners.append(
+                self.nest.footprint(&self.footprint, self.fetched.number, self.fetched.view.itemsize)
+            )
+            self.pace = ceil_div(
+                self.footprint.runs * (self.footprint.run_bytes + CACHE_LINE - 1),
+                product.outer_count * product.column_count * product.lane_bytes,
+            )
+        return 0
+
+    cdef const char* load(
+        self, Operand operand, Call* call, Cursor* cursor, int variant, char* workspace, Held* held
+    ) noexcept nogil:
+        cdef const char* tile = operand.tile(self.nest, call, cursor)
+        if operand.port is None:
+            return tile
+        if held.tile != tile or held.variant != variant:
+            held.tile, held.variant = tile, variant
+            held.block = operand.port.load(
+                tile, variant, operand.length(self.nest, cursor), workspace + operand.pack,
+                operand.block_bytes,
+            )
+        return held.block
+
+    cdef int work(
+        self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
+    ) noexcept nogil:
+        cdef Cursor cursor, ahead
+        cdef Held held_a = Held(NULL, 0, NULL), held_b = held_a
+        cdef Fetch fetch
+        cdef Py_ssize_t tile, depth = 0
+        cdef int variant
+        cdef char* dest
+        cdef char* sums
+        memset(workspace, 0, self.zeroed_bytes)
+        memset(&fetch, 0, sizeof(fetch))
+        self.nest.seek(&cursor, first * self.depth_tiles)
+        if self.pace:
+            self.nest.seek(&ahead, first * self.depth_tiles + 1)
+        for tile in range((stop - first) * self.depth_tiles):
+            variant = self.nest.variant(&cursor, self.ragged)
+            sums = dest = self.c.tile(self.nest, call, &cursor)
+            if self.c.port is not None:
+                sums = workspace + self.c.pack
+            if self.pace:
+                fetch = fetch_from(self.footprint, self.fetched.tile(self.nest, call, &ahead))
+                self.nest.advance(&ahead)
+            self.loop(
+                sums, self.load(self.a, call, &cursor, variant, workspace, &held_a),
+                self.load(self.b, call, &cursor, variant, workspace, &held_b),
+                &self.products[variant], depth > 0, &fetch, self.pace,
+            )
+            depth += 1
+            if depth == self.depth_tiles:
+                depth = 0
+                if self.c.port is not None:
+                    self.c.port.store(
+                        dest, sums, variant, self.c.length(self.nest, &cursor),
+                        sums + self.c.block_bytes, self.c.block_bytes,
+                    )
+            self.nest.advance(&cursor)
+        return OK
+
+    def describe(self):
+        packs = "".join([
+            f", {name} {(<Operand>operand).port.describe()}"
+            for name, operand in zip(("a", "b", "the result"), (self.a, self.b, self.c))
+            if (<Operand>operand).port is not None
+        ])
+        return f"dot [{self.kernel}]: {self.nest.describe()}{packs}"

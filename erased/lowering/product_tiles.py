@@ -1,0 +1,211 @@
+"""Chooses the tile of a product, and which operands to pack.
+
+A sum's bits follow its tiles, so no threshold here may come from the machine.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from erased._kernels.dot.product_step import MOST_RAGGED, PACK_LIMIT, Operand, ProductStep
+from erased._kernels.runtime.step import Step
+from erased.dtypes import dtype_named, name_of
+from erased.lowering.arena import CACHE_LINE
+from erased.lowering.expression import conversions
+from erased.lowering.joint import COLUMNS, DEPTH, ROWS, A, Axis, B, C, in_order_of, size_of
+from erased.lowering.lanes import Lanes, run_length
+from erased.op_table import COMPLEX, INTEGER, signless_dtype
+
+_STRIP_BYTES = 256  # of lanes, that the loop has in registers
+_RUN_BYTES = 256  # of each operand's memory, so that whole cache lines are used
+_TILE_BYTES = 24576  # of all three operands, so that the packs stay in L1
+_FEW_STREAMS = 16  # rows that can be read in turn where they lie
+_REUSED = 16  # so many columns, and so much depth, make multiplying the limit and not memory
+# Then a strip of `a` stays in L1, and the three blocks in L2.
+_WIDE_LANE_BYTES, _DEEP, _WIDE = 1280, 128, 192
+_NEAR_BYTES = 32768  # a tile of `b` that spans no more is in L1 as it lies
+_COLLIDING_BYTES = 1024
+_MAX_PLACES = 4096  # in a table
+
+
+@functools.cache
+def _converting(source: str, target: str) -> list[str]:
+    """Integers of one width need no loop."""
+    same = source in INTEGER and signless_dtype(source) == signless_dtype(target)
+    return [] if same else [f"convert {types}" for types, _ in conversions(source, target)]
+
+
+@functools.cache
+def _signs(loop_dtype: str, conj: tuple[bool, bool]) -> bytes:
+    """What to multiply by: the sum with b's real part, and the swapped sum with its other."""
+    if loop_dtype not in COMPLEX:
+        return b""
+    a, b = (-1 if flag else 1 for flag in conj)
+    dtype = dtype_named(loop_dtype)
+    return (
+        np.repeat([complex(1, a), complex(-a * b, b)], CACHE_LINE // dtype.itemsize)
+        .astype(dtype)
+        .tobytes()
+    )
+
+
+class _Tiling:
+    """Axes are told apart by their places in `axes`, which has the depth first."""
+
+    def __init__(self, lanes: Lanes, loop_dtype: str, in_place: bool) -> None:
+        self.joint, self.loop_dtype, self.in_place = lanes.joint, loop_dtype, in_place
+        self.itemsize, self.is_shared = dtype_named(loop_dtype).itemsize, lanes.kind == ROWS
+        self.largest = max((A, B, C), key=self.joint.size)
+        depth = in_order_of(max((A, B), key=self.joint.size), self.joint.of_kind(DEPTH))
+        others = in_order_of(self.largest, [x for x in self.joint.axes if x.kind != DEPTH])
+        self.axes: list[Axis] = depth + others
+        places = {id(axis): n for n, axis in enumerate(self.axes)}
+        self.lanes = [places[id(axis)] for axis in lanes.axes]
+        self.depth = list(range(len(depth)))
+        self.columns = [n for n, axis in enumerate(self.axes) if axis.kind == COLUMNS]
+        self.orders = [
+            [places[id(x)] for x in in_order_of(n, self.axes) if x.strides[n]] for n in (A, B, C)
+        ]
+        self.tile = [1] * len(self.axes)
+
+    def size(self, places: Sequence[int]) -> int:
+        return math.prod([self.tile[n] for n in places])
+
+    def total(self, places: Sequence[int]) -> int:
+        return size_of(self.axes[n] for n in places)
+
+    def grow(self, places: Sequence[int], elements: int) -> None:
+        """Make the tile hold a run of about so many elements along these axes."""
+        for n in places:
+            extent, inner = self.axes[n].extent, self.size(self._lanes_within(n))
+            if elements < extent:
+                unit = -(-CACHE_LINE // (inner * self.itemsize)) if n in self.lanes else 1
+                unit = 6 if n in self.columns and elements > 6 else unit
+                even = -(-extent // -(-extent // max(1, elements)))
+                length = even + -even % unit
+                while n in self.lanes and length < extent and 0 < extent % length < unit:
+                    length += unit  # so that the last tile fills a vector too
+                self.tile[n] = max(self.tile[n], min(length, extent))
+                return
+            self.tile[n], elements = extent, elements // extent
+
+    def _lanes_within(self, place: int) -> list[int]:
+        return self.lanes[: self.lanes.index(place)] if place in self.lanes else []
+
+    def choose(self, shrink: int) -> None:
+        """`shrink` divides every goal."""
+        self.tile = [1] * len(self.axes)
+        depth, columns = self.total(self.depth), self.total(self.columns)
+        is_reused = min(depth, columns) >= _REUSED
+        lane_bytes = _WIDE_LANE_BYTES if is_reused and self.is_shared else _STRIP_BYTES
+        self.grow(self.lanes, max(CACHE_LINE, lane_bytes // shrink) // self.itemsize)
+        streams = not is_reused and self.is_shared and self._runs_along_lanes(A)
+        self.grow(
+            self.depth, depth if self.in_place else (_FEW_STREAMS if streams else _DEEP) // shrink
+        )
+        self.grow(
+            self.columns,
+            columns if self.in_place else _WIDE // shrink // (1 if self.is_shared else 12),
+        )
+        for operand, order in enumerate(self.orders):
+            self.grow(order, _RUN_BYTES // shrink // self.joint.views[operand].itemsize)
+        goal = _TILE_BYTES // shrink
+        for n in self.orders[self.largest]:  # then fill it, along the largest operand's memory
+            fixed = sum([self.size(order) for order in self.orders if n not in order])
+            each = sum([self.size(order) for order in self.orders if n in order]) // self.tile[n]
+            self.grow([n], (goal // self.itemsize - fixed) // each)
+            if self.tile[n] < self.axes[n].extent:
+                break
+        ragged = [n for n, axis in enumerate(self.axes) if axis.extent % self.tile[n]]
+        for n in ragged[MOST_RAGGED:]:
+            self.tile[n] = 1
+
+    def _runs_along_lanes(self, operand: int) -> bool:
+        axes = [self.axes[n] for n in self.lanes]
+        return run_length(axes, operand, self.joint.views[operand].itemsize) >= self.size(
+            self.lanes
+        )
+
+    def step(self, cost: float) -> Step | None:
+        """None if the tile is too large."""
+        whole = [self.tile[n] == self.axes[n].extent for n in self.lanes]
+        lanes = self.lanes[: whole.index(False) + 1] if False in whole else self.lanes
+        taken = {*lanes, *self.depth, *self.columns}
+        outer = [n for n in range(len(self.axes)) if n not in taken]
+        if max(map(self.size, (self.depth, self.columns, outer))) > _MAX_PLACES:
+            return None
+        operands, used = [], 0
+        for number, view in enumerate(self.joint.views):
+            kinds = name_of(view.dtype), self.loop_dtype
+            loops = _converting(*(kinds[::-1] if number == C else kinds))
+            pitches, length = None, 0
+            if loops or self._needs_packing(number, lanes):
+                pitches, length = self._pitches(number, lanes, outer)
+            block = length * max(self.itemsize, view.itemsize)
+            block += -block % CACHE_LINE + CACHE_LINE * bool(block)
+            used += block * (1 + len(loops))
+            operands.append(
+                Operand(self.joint.view(number, self.axes[::-1]), pitches, loops, block)
+            )
+        if used > PACK_LIMIT:
+            return None
+        return ProductStep(
+            f"{'shared' if self.is_shared else 'paired'} product {self.loop_dtype}", self.itemsize,
+            tuple([axis.extent for axis in reversed(self.axes)]), operands, self.tile,
+            (lanes, self.depth, self.columns, outer), _signs(self.loop_dtype, self.joint.conj), cost,
+        )  # fmt: skip
+
+    def _span(self, operand: int) -> int:
+        return sum(
+            [(n - 1) * abs(x.strides[operand]) for n, x in zip(self.tile, self.axes, strict=True)]
+        )
+
+    def _needs_packing(self, operand: int, lanes: list[int]) -> bool:
+        is_far = self._span(operand) > _NEAR_BYTES
+        if operand == B and self.is_shared:
+            along_depth = self.depth and self.axes[self.depth[0]].strides[B] == self.itemsize
+            return is_far and not along_depth and self.size(lanes) * self.itemsize > _STRIP_BYTES
+        last = (self.axes[lanes[-1]].extent - 1) % self.tile[lanes[-1]] + 1 if lanes else 1
+        if self.size(lanes[:-1]) * last * self.itemsize < CACHE_LINE:
+            return True
+        if run_length([self.axes[n] for n in lanes], operand, self.itemsize) < self.size(lanes):
+            return True
+        if operand == C:
+            is_summed_in_turns = self.size(self.depth) < self.total(self.depth)
+            return is_summed_in_turns or self.in_place
+        return (
+            is_far
+            and self.size(self.depth) > _FEW_STREAMS
+            and self.size(self.columns) > _FEW_STREAMS
+        )
+
+    def _pitches(self, operand: int, lanes: list[int], outer: list[int]) -> tuple[list[int], int]:
+        """Of its block, and that block's length. Each run of lanes starts on a cache line."""
+        pitches, length = [0] * len(self.axes), 1
+        if operand == B and self.is_shared:
+            lanes, rest = [], self.orders[B]
+        else:
+            rest = [n for n in self.depth + self.columns + outer if self.axes[n].strides[operand]]
+        for n in lanes:
+            pitches[n], length = length, length * self.tile[n]
+        if operand != B or not self.is_shared:
+            length += -length % (CACHE_LINE // self.itemsize)
+        for n in rest:
+            length += (CACHE_LINE // self.itemsize) * (
+                length * self.itemsize % _COLLIDING_BYTES == 0
+            )
+            pitches[n], length = length, length * self.tile[n]
+        return pitches, length
+
+
+def product_step(lanes: Lanes, loop_dtype: str, in_place: bool = False) -> Step | None:
+    """One that is `in_place` reads all the depth of a tile before it writes any of its columns. It is
+    None if that does not fit."""
+    tiling = _Tiling(lanes, loop_dtype, in_place)
+    for shrink in (1, 2, 4, 8, 32, 256, _TILE_BYTES):
+        tiling.choose(shrink)
+        if step := tiling.step(lanes.cost):
+            return step
+    return None

@@ -1,0 +1,54 @@
+"""The plan for a network of contractions."""
+
+from collections.abc import Sequence
+
+from numpy.typing import DTypeLike
+
+from erased._kernels.python.plan import Plan
+from erased.graph.compiler import compile_graph
+from erased.graph.einsum import einsum
+from erased.graph.values import Graph, Input
+from erased.layout import Layout, layout_of
+from erased.lowering.checks import InPlace, Operand, as_inplace, same_dtype
+from erased.lowering.paths import as_path
+from erased.naming import public
+
+_NAME = "EinsumPlan"
+
+
+@public
+class EinsumPlan(Plan):
+    """`np.einsum(subscripts, *xs)`, for arrays of one dtype. Replay takes `xs`.
+
+    `path` is a list of pairs, as `np.einsum_path` gives; the default is a greedy order. `dtype` widens
+    the sums and the result. `inplace={0: n}` writes the result over input `n`.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        subscripts: str,
+        *xs: Operand,
+        path: Sequence[Sequence[int]] | None = None,
+        dtype: DTypeLike | None = None,
+        out: Operand = None,
+        inplace: InPlace = None,
+    ) -> None:
+        layouts = [layout_of(x, f"{_NAME}: input {n}") for n, x in enumerate(xs)]
+        for number, layout in enumerate(layouts):
+            same_dtype(layout.dtype, layouts[0].dtype, f"{_NAME}: input {number}")
+        inputs = [Input(x.dtype, x.shape, ()) for x in layouts]
+        path = None if path is None else as_path(path, _NAME)
+        result = einsum(inputs, subscripts, path, dtype, _NAME)
+        inplace = as_inplace(inplace, 1, len(layouts), _NAME)
+        if out is None and not inplace:
+            out = Layout(result.dtype, result.shape)
+        compiled = compile_graph(Graph(inputs, [result]), layouts, out, inplace, _NAME)
+        options = {
+            "path": path,
+            "dtype": result.dtype,
+            "out": compiled.outputs[0],
+            "inplace": inplace,
+        }
+        self._prepare(_NAME, (subscripts, *layouts), options, *compiled)
