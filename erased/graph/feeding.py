@@ -74,7 +74,7 @@ def _fed(task: Task, reader: Task, passing: Collection[int]) -> Task | None:
     ):
         return None
     is_kept = read.buffer not in passing or found[0] in formula.in_place
-    if read.span() <= TUNING.cache_bytes // (1 if is_kept else _RESULTS_IN_CACHE):
+    if read.size * read.itemsize <= TUNING.cache_bytes // (1 if is_kept else _RESULTS_IN_CACHE):
         return None
     stored = [n for n in range(len(task.dests)) if is_kept or n not in found]
     if stored and reduction.op in ("all", "any"):  # which may stop early

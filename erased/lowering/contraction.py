@@ -15,7 +15,6 @@ from erased.lowering.product_tiles import product_step
 from erased.lowering.reduction import Reduce
 from erased.op_table import signless_dtype, working_dtype
 
-_TINY_PRODUCTS = 64  # multiplications of one matrix; so few keep their bits at every SIMD level
 _SHARED_RESULTS = 1 << 15  # threads cannot share fewer, so they share a long depth instead
 _PARTS, _PART_PRODUCTS = 32, 1 << 17  # into at most so many, of at least so many multiplications
 _PARTIAL_RATIO = 16  # of the factors' elements to the partial results'
@@ -76,11 +75,9 @@ def _in_parts(joint: Joint, depth: Axis, lanes: int, parts: int, allocate: Alloc
 
 
 def _own_steps(joint: Joint, allocate: Allocate) -> Steps:
-    products = size_of(joint.axes)
-    if products // size_of(joint.of_kind(BATCH)) <= _TINY_PRODUCTS:
-        return _whole(_lanes(joint, (BATCH,)))
-    best = _lanes(joint, (ROWS, BATCH, DEPTH))
-    depth = max(best.axes if best.kind == DEPTH else joint.of_kind(DEPTH), default=None)
+    products, best = size_of(joint.axes), _lanes(joint, (ROWS, BATCH, DEPTH))
+    depths = best.axes if best.kind == DEPTH else joint.of_kind(DEPTH)
+    depth = max(depths, key=lambda axis: axis.extent, default=None)
     lanes = (
         CACHE_LINE // dtype_named(_loop_dtype(joint.views[C])).itemsize if best.kind == DEPTH else 1
     )
@@ -88,7 +85,7 @@ def _own_steps(joint: Joint, allocate: Allocate) -> Steps:
     room = min(_SHARED_RESULTS, (joint.size(A) + joint.size(B)) // _PARTIAL_RATIO) // results
     most = math.isqrt(depth.extent // lanes) if depth else 1
     parts = max(1, min(_PARTS, products // _PART_PRODUCTS, room, most))
-    if not depth or parts * lanes == 1:
+    if not depth or parts * lanes == 1 or joint.is_tiny:
         return _whole(best)
     return _in_parts(best.joint if best.kind == DEPTH else joint, depth, lanes, parts, allocate)
 
@@ -105,8 +102,10 @@ def _meets(dest: View, source: View) -> bool:
 def _in_place(joint: Joint) -> Steps | None:
     """For a result that takes the place of `a`, with its columns where the depth was, as a gate's."""
     a, _, dest = joint.views
-    depth = merged(Axis(x.extent, (x.strides[A], 0, 0)) for x in joint.of_kind(DEPTH))
-    columns = merged(Axis(x.extent, (x.strides[C], 0, 0)) for x in joint.of_kind(COLUMNS))
+    depth, columns = (
+        [(x.extent, x.strides) for x in merged(Axis(x.extent, (x.strides[n], 0, 0)) for x in axes)]
+        for n, axes in ((A, joint.of_kind(DEPTH)), (C, joint.of_kind(COLUMNS)))
+    )
     others = joint.of_kind(ROWS) + joint.of_kind(BATCH)
     if (a.offset, a.dtype, depth) != (dest.offset, dest.dtype, columns) or any(
         x.strides[A] != x.strides[C] for x in others

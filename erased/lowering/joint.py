@@ -8,19 +8,18 @@ from erased.layout import View
 
 A, B, C = range(3)
 ROWS, COLUMNS, BATCH, DEPTH = "rows", "columns", "batch", "depth"
+_TINY_PRODUCTS = 64
 
 
-class Axis(NamedTuple):
-    """It has at least two elements."""
+class Axis:
+    """Its `kind` follows its strides: one that a factor only repeats along is none of that factor's."""
 
-    extent: int
-    strides: tuple[int, int, int]
+    __slots__ = ("extent", "kind", "strides")
 
-    @property
-    def kind(self) -> str:
-        """By its strides, so an axis that a factor only repeats along is none of that factor's."""
-        a, b, c = self.strides
-        return DEPTH if not c else ROWS if not b else COLUMNS if not a else BATCH
+    def __init__(self, extent: int, strides: tuple[int, int, int]) -> None:
+        self.extent, self.strides = extent, strides
+        a, b, c = strides
+        self.kind = DEPTH if not c else ROWS if not b else COLUMNS if not a else BATCH
 
 
 class Joint(NamedTuple):
@@ -34,9 +33,14 @@ class Joint(NamedTuple):
         """In their order."""
         return [axis for axis in self.axes if axis.kind == kind]
 
+    @property
+    def is_tiny(self) -> bool:
+        """Whether each matrix product is so small that it keeps its bits at every SIMD level."""
+        return size_of(axis for axis in self.axes if axis.kind != BATCH) <= _TINY_PRODUCTS
+
     def size(self, operand: int) -> int:
         """How many distinct elements it has."""
-        return size_of(axis for axis in self.axes if axis.strides[operand])
+        return math.prod([axis.extent for axis in self.axes if axis.strides[operand]])
 
     def view(self, operand: int, axes: Sequence[Axis]) -> View:
         """An operand along these axes, outermost first."""
@@ -46,7 +50,7 @@ class Joint(NamedTuple):
     def swapped(self) -> "Joint":
         """The same product, with its factors in the other order."""
         a, b, c = self.views
-        axes = [Axis(extent, (x, y, z)) for extent, (y, x, z) in self.axes]
+        axes = [Axis(x.extent, (x.strides[B], x.strides[A], x.strides[C])) for x in self.axes]
         return Joint((b, a, c), axes, (self.conj[1], self.conj[0]))
 
 

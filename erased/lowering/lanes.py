@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from erased._kernels.dot.product_step import HAS_NARROW_LOOPS, LEAST_LANE_BYTES
 from erased.lowering.arena import CACHE_LINE
 from erased.lowering.joint import (
     BATCH,
@@ -47,30 +48,36 @@ def run_length(axes: list[Axis], operand: int, itemsize: int) -> int:
     return length
 
 
+def is_narrow(kind: str, lane_bytes: int) -> bool:
+    """Whether a loop with masks takes these lanes, however few."""
+    return HAS_NARROW_LOOPS and kind == ROWS and lane_bytes <= CACHE_LINE
+
+
 def _cost(joint: Joint, kind: str, axes: list[Axis], itemsize: int) -> float:
     lanes, results = size_of(axes), joint.size(C)
-    vectors = -(-lanes * itemsize // CACHE_LINE) / lanes  # for each element
+    vectors = -(-lanes * itemsize // LEAST_LANE_BYTES) / lanes  # for each element
     parts = 1 + (joint.views[C].dtype.kind == "c")
-    cost = size_of(joint.axes) * vectors * parts * (_SHARED_COST if kind == ROWS else _PAIRED_COST)
+    is_quick = kind == ROWS and not is_narrow(kind, lanes * itemsize)
+    cost = size_of(joint.axes) * vectors * parts * (_SHARED_COST if is_quick else _PAIRED_COST)
     if kind == DEPTH:
         cost += results * _LANE_SUM_COST
     else:
         strips = results / size_of(joint.of_kind(COLUMNS)) * max(1 / lanes, vectors / 4)
         cost += results * vectors * parts * _STORE_COST + strips * _STRIP_COST
+    is_short = lanes * itemsize < LEAST_LANE_BYTES and not is_narrow(kind, lanes * itemsize)
     for operand in {ROWS: (A, C), DEPTH: (A, B), BATCH: (A, B, C)}[kind]:
         width = joint.views[operand].itemsize
         run = run_length(axes, operand, width)
-        if run < lanes or lanes * itemsize < CACHE_LINE:
-            each = min(
-                width * _COPY_COST + _RUN_COST / run, width * _TRANSPOSE_COST + _ELEMENT_COST
-            )
-            cost += each * max(joint.size(operand), lanes)
+        if run < lanes or is_short:
+            copying = width * _COPY_COST + _RUN_COST / run
+            transposing = width * _TRANSPOSE_COST + _ELEMENT_COST
+            cost += min(copying, transposing) * max(joint.size(operand), lanes)
     return cost
 
 
 def _options(joint: Joint, kind: str, leaders: tuple[int, ...], itemsize: int) -> Iterator[Lanes]:
     """In each leader's order: all the axes of a kind, and those that make a long run of it."""
-    seen = []
+    seen: list[list[Axis]] = []
     for leader in leaders:
         axes = in_order_of(leader, joint.of_kind(kind))
         run = run_length(axes, leader, joint.views[leader].itemsize)
@@ -86,7 +93,10 @@ def _options(joint: Joint, kind: str, leaders: tuple[int, ...], itemsize: int) -
 
 
 def best_lanes(joint: Joint, itemsize: int, kinds: tuple[str, ...], swaps: bool = True) -> Lanes:
-    """Of these kinds, for a loop on items of this size. The factors change places if it `swaps`."""
+    """Of these kinds, for a loop on items of this size. The factors change places if it `swaps`.
+
+    A tiny product takes only loops that round each multiplication.
+    """
     options = [
         option
         for kind, way, leaders in [
@@ -95,5 +105,6 @@ def best_lanes(joint: Joint, itemsize: int, kinds: tuple[str, ...], swaps: bool 
         ]
         if kind in kinds and (swaps or way is joint)
         for option in _options(way, kind, leaders, itemsize)
+        if kind == BATCH or not joint.is_tiny or is_narrow(kind, size_of(option.axes) * itemsize)
     ]  # fmt: skip
     return min(options, key=lambda option: option.cost)

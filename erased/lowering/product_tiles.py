@@ -1,6 +1,6 @@
 """Chooses the tile of a product, and which operands to pack.
 
-A sum's bits follow its tiles, so no threshold here may come from the machine.
+A sum's bits follow its tiles, so no threshold here may come from the caches or the threads.
 """
 
 import functools
@@ -9,25 +9,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from erased._kernels.dot.product_step import MOST_RAGGED, PACK_LIMIT, Operand, ProductStep
+from erased._kernels.dot.product_step import (
+    LEAST_LANE_BYTES, MOST_RAGGED, PACK_LIMIT, Operand, ProductStep,
+)  # fmt: skip
 from erased._kernels.runtime.step import Step
 from erased.dtypes import dtype_named, name_of
 from erased.lowering.arena import CACHE_LINE
 from erased.lowering.expression import conversions
 from erased.lowering.joint import COLUMNS, DEPTH, ROWS, A, Axis, B, C, in_order_of, size_of
-from erased.lowering.lanes import Lanes, run_length
+from erased.lowering.lanes import Lanes, is_narrow, run_length
 from erased.op_table import COMPLEX, INTEGER, signless_dtype
 
 _STRIP_BYTES = 256  # of lanes, that the loop has in registers
-_RUN_BYTES = 256  # of each operand's memory, so that whole cache lines are used
+_RUN_BYTES = 256  # of each large operand's memory, so that whole cache lines are used
+_SMALL_RATIO = 64  # an operand so much smaller than the largest stays in cache
 _TILE_BYTES = 24576  # of all three operands, so that the packs stay in L1
-_FEW_STREAMS = 16  # rows that can be read in turn where they lie
+_FEW_STREAMS = 8  # rows that can be read in turn where they lie
 _REUSED = 16  # so many columns, and so much depth, make multiplying the limit and not memory
 # Then a strip of `a` stays in L1, and the three blocks in L2.
 _WIDE_LANE_BYTES, _DEEP, _WIDE = 1280, 128, 192
 _NEAR_BYTES = 32768  # a tile of `b` that spans no more is in L1 as it lies
 _COLLIDING_BYTES = 1024
 _MAX_PLACES = 4096  # in a table
+_FEW_UNITS, _UNIT_COST = 8, 8000  # a job of fewer tiles is cut further, down to these nanoseconds
 
 
 @functools.cache
@@ -57,16 +61,18 @@ class _Tiling:
     def __init__(self, lanes: Lanes, loop_dtype: str, in_place: bool) -> None:
         self.joint, self.loop_dtype, self.in_place = lanes.joint, loop_dtype, in_place
         self.itemsize, self.is_shared = dtype_named(loop_dtype).itemsize, lanes.kind == ROWS
-        self.largest = max((A, B, C), key=self.joint.size)
-        depth = in_order_of(max((A, B), key=self.joint.size), self.joint.of_kind(DEPTH))
+        self.sizes = [self.joint.size(n) for n in (A, B, C)]
+        self.largest = self.sizes.index(max(self.sizes))
+        self.cost, self.is_tiny, depth = lanes.cost, self.joint.is_tiny, self.joint.of_kind(DEPTH)
+        depth = depth if self.is_tiny else in_order_of(max((A, B), key=self.joint.size), depth)
         others = in_order_of(self.largest, [x for x in self.joint.axes if x.kind != DEPTH])
         self.axes: list[Axis] = depth + others
-        places = {id(axis): n for n, axis in enumerate(self.axes)}
-        self.lanes = [places[id(axis)] for axis in lanes.axes]
+        places = {axis: n for n, axis in enumerate(self.axes)}
+        self.lanes = [places[axis] for axis in lanes.axes]
         self.depth = list(range(len(depth)))
         self.columns = [n for n, axis in enumerate(self.axes) if axis.kind == COLUMNS]
         self.orders = [
-            [places[id(x)] for x in in_order_of(n, self.axes) if x.strides[n]] for n in (A, B, C)
+            [places[x] for x in in_order_of(n, self.axes) if x.strides[n]] for n in (A, B, C)
         ]
         self.tile = [1] * len(self.axes)
 
@@ -99,18 +105,19 @@ class _Tiling:
         self.tile = [1] * len(self.axes)
         depth, columns = self.total(self.depth), self.total(self.columns)
         is_reused = min(depth, columns) >= _REUSED
-        lane_bytes = _WIDE_LANE_BYTES if is_reused and self.is_shared else _STRIP_BYTES
-        self.grow(self.lanes, max(CACHE_LINE, lane_bytes // shrink) // self.itemsize)
-        streams = not is_reused and self.is_shared and self._runs_along_lanes(A)
-        self.grow(
-            self.depth, depth if self.in_place else (_FEW_STREAMS if streams else _DEEP) // shrink
-        )
-        self.grow(
-            self.columns,
-            columns if self.in_place else _WIDE // shrink // (1 if self.is_shared else 12),
-        )
+        lanes, deep, wide = _STRIP_BYTES, _DEEP, _WIDE
+        if not self.is_shared:
+            deep, wide = _FEW_STREAMS, _FEW_STREAMS
+        elif is_reused:
+            lanes, wide = _WIDE_LANE_BYTES, _WIDE // (1 + (self.loop_dtype in COMPLEX))
+        self.grow(self.lanes, max(CACHE_LINE, lanes // shrink) // self.itemsize)
+        if self.is_shared and not is_reused and depth > _REUSED and self._runs_along_lanes(A):
+            deep = _FEW_STREAMS
+        self.grow(self.depth, depth if self.in_place or self.is_tiny else deep // shrink)
+        self.grow(self.columns, columns if self.in_place else wide // shrink)
         for operand, order in enumerate(self.orders):
-            self.grow(order, _RUN_BYTES // shrink // self.joint.views[operand].itemsize)
+            if self.sizes[operand] * _SMALL_RATIO > self.sizes[self.largest]:
+                self.grow(order, _RUN_BYTES // shrink // self.joint.views[operand].itemsize)
         goal = _TILE_BYTES // shrink
         for n in self.orders[self.largest]:  # then fill it, along the largest operand's memory
             fixed = sum([self.size(order) for order in self.orders if n not in order])
@@ -118,17 +125,30 @@ class _Tiling:
             self.grow([n], (goal // self.itemsize - fixed) // each)
             if self.tile[n] < self.axes[n].extent:
                 break
+        self._share_out()
         ragged = [n for n, axis in enumerate(self.axes) if axis.extent % self.tile[n]]
         for n in ragged[MOST_RAGGED:]:
             self.tile[n] = 1
 
-    def _runs_along_lanes(self, operand: int) -> bool:
-        axes = [self.axes[n] for n in self.lanes]
-        return run_length(axes, operand, self.joint.views[operand].itemsize) >= self.size(
-            self.lanes
-        )
+    def _share_out(self) -> None:
+        """Halves the longest side of the result's tile, until threads have enough tiles."""
+        sides = self.orders[C] if not self.in_place else set(self.orders[C]) - set(self.columns)
+        while sides:
+            units = math.prod([-(-self.axes[n].extent // self.tile[n]) for n in self.orders[C]])
+            longest = max(sides, key=self.tile.__getitem__)
+            length = self.tile[longest]
+            if units >= _FEW_UNITS or self.cost < 2 * units * _UNIT_COST:
+                return
+            self.tile[longest] = 1
+            self.grow([longest], -(-length // 2))
+            if self.tile[longest] >= length:
+                return
 
-    def step(self, cost: float) -> Step | None:
+    def _runs_along_lanes(self, operand: int) -> bool:
+        axes, itemsize = [self.axes[n] for n in self.lanes], self.joint.views[operand].itemsize
+        return run_length(axes, operand, itemsize) >= self.size(self.lanes)
+
+    def step(self) -> Step | None:
         """None if the tile is too large."""
         whole = [self.tile[n] == self.axes[n].extent for n in self.lanes]
         lanes = self.lanes[: whole.index(False) + 1] if False in whole else self.lanes
@@ -136,12 +156,15 @@ class _Tiling:
         outer = [n for n in range(len(self.axes)) if n not in taken]
         if max(map(self.size, (self.depth, self.columns, outer))) > _MAX_PLACES:
             return None
+        kind = "shared" if self.is_shared else "paired"
+        if self.is_shared and is_narrow(ROWS, self.size(lanes) * self.itemsize):
+            kind = "narrow"
         operands, used = [], 0
         for number, view in enumerate(self.joint.views):
             kinds = name_of(view.dtype), self.loop_dtype
             loops = _converting(*(kinds[::-1] if number == C else kinds))
             pitches, length = None, 0
-            if loops or self._needs_packing(number, lanes):
+            if loops or self._needs_packing(number, lanes, kind):
                 pitches, length = self._pitches(number, lanes, outer)
             block = length * max(self.itemsize, view.itemsize)
             block += -block % CACHE_LINE + CACHE_LINE * bool(block)
@@ -152,9 +175,10 @@ class _Tiling:
         if used > PACK_LIMIT:
             return None
         return ProductStep(
-            f"{'shared' if self.is_shared else 'paired'} product {self.loop_dtype}", self.itemsize,
+            f"{kind} product {self.loop_dtype}", self.itemsize,
             tuple([axis.extent for axis in reversed(self.axes)]), operands, self.tile,
-            (lanes, self.depth, self.columns, outer), _signs(self.loop_dtype, self.joint.conj), cost,
+            (lanes, self.depth, self.columns, outer), _signs(self.loop_dtype, self.joint.conj),
+            self.cost,
         )  # fmt: skip
 
     def _span(self, operand: int) -> int:
@@ -162,13 +186,13 @@ class _Tiling:
             [(n - 1) * abs(x.strides[operand]) for n, x in zip(self.tile, self.axes, strict=True)]
         )
 
-    def _needs_packing(self, operand: int, lanes: list[int]) -> bool:
+    def _needs_packing(self, operand: int, lanes: list[int], kind: str) -> bool:
         is_far = self._span(operand) > _NEAR_BYTES
         if operand == B and self.is_shared:
             along_depth = self.depth and self.axes[self.depth[0]].strides[B] == self.itemsize
             return is_far and not along_depth and self.size(lanes) * self.itemsize > _STRIP_BYTES
         last = (self.axes[lanes[-1]].extent - 1) % self.tile[lanes[-1]] + 1 if lanes else 1
-        if self.size(lanes[:-1]) * last * self.itemsize < CACHE_LINE:
+        if self.size(lanes[:-1]) * last * self.itemsize < LEAST_LANE_BYTES and kind != "narrow":
             return True
         if run_length([self.axes[n] for n in lanes], operand, self.itemsize) < self.size(lanes):
             return True
@@ -206,6 +230,6 @@ def product_step(lanes: Lanes, loop_dtype: str, in_place: bool = False) -> Step 
     tiling = _Tiling(lanes, loop_dtype, in_place)
     for shrink in (1, 2, 4, 8, 32, 256, _TILE_BYTES):
         tiling.choose(shrink)
-        if step := tiling.step(lanes.cost):
+        if step := tiling.step():
             return step
     return None

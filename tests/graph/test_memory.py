@@ -122,3 +122,8 @@ def test_stencils_store_no_array(shape):
     assert scratch(lambda u: smooth(np.pad(u, 1)), shape) < 1000
     for function in (update, periodic):
         assert scratch(function, shape, inplace=True) < np.prod(shape) * 8 / 10
+
+
+def test_an_empty_formula_feeds_nothing():
+    x = np.ones((500_000, 0))
+    assert_same(er.trace(lambda x: (x + 1).sum(1), x).compile(x)(x), np.zeros(500_000))

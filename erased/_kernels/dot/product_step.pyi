@@ -3,6 +3,8 @@ from erased._kernels.runtime.view import View
 
 PACK_LIMIT: int
 MOST_RAGGED: int
+HAS_NARROW_LOOPS: bool
+LEAST_LANE_BYTES: int
 
 class Operand:
     def __init__(

@@ -9,12 +9,17 @@ from libc.string cimport memset
 
 from erased._kernels.move.ports cimport Port, open_port
 from erased._kernels.runtime.fetch cimport Fetch, fetch_from
-from erased._kernels.runtime.loop_types cimport CACHE_LINE, Place, Product, ProductLoop
+from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport find_loop, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, ceil_div, new_nest
 from erased._kernels.runtime.pool cimport KERNEL_BYTES
+from erased._kernels.runtime.product_types cimport (
+    AHEAD_STREAMS, PACE_BYTES, Ahead, Place, Product, ProductLoop
+)
 from erased._kernels.runtime.step cimport OK, Call, Step
 from erased._kernels.runtime.view cimport View, locate
+
+from erased._kernels.runtime.machine import SIMD_LEVEL
 
 cdef enum:
     A, B, C
@@ -26,6 +31,8 @@ cdef struct Held:
     const char* block
 
 PACK_LIMIT, MOST_RAGGED = KERNEL_BYTES, MAX_RAGGED
+HAS_NARROW_LOOPS = SIMD_LEVEL == "x86-64-v4"
+LEAST_LANE_BYTES = CACHE_LINE if HAS_NARROW_LOOPS else CACHE_LINE // 2  # that any other loop takes
 
 
 @cython.final
@@ -70,9 +77,8 @@ cdef class ProductStep(Step):
     cdef str kernel
     cdef Py_ssize_t depth_tiles, zeroed_bytes
     cdef unsigned long long ragged
-    cdef Operand fetched
-    cdef Fetch footprint
-    cdef int pace
+    cdef Ahead footprints
+    cdef int fetched[AHEAD_STREAMS]
 
     def __init__(
         self, str loop, Py_ssize_t itemsize, tuple shape, list operands, list tile, tuple groups,
@@ -107,7 +113,7 @@ cdef class ProductStep(Step):
             operand.pack = used
             used += operand.block_bytes * (1 + len(operand.conversions))
         self.list_places(groups, strides, itemsize, signs, used)
-        self.plan_fetches()
+        self.plan_fetches(operands)
 
     cdef int list_places(self, tuple groups, list strides, itemsize, bytes signs, used) except -1:
         cdef Product* product
@@ -120,8 +126,9 @@ cdef class ProductStep(Step):
             product.lane_bytes = itemsize
             for axis in groups[0]:
                 product.lane_bytes *= <Py_ssize_t>lengths[axis]
-            if product.lane_bytes < CACHE_LINE:  # what lay in the other lanes could be slow
-                product.lane_bytes, self.zeroed_bytes = CACHE_LINE, used
+            if product.lane_bytes < LEAST_LANE_BYTES and not self.kernel.startswith("narrow"):
+                # What lay in the other lanes of the packs could be subnormal, and so slow.
+                product.lane_bytes, self.zeroed_bytes = LEAST_LANE_BYTES, used
         return 0
 
     cdef const Place* places(self, axes, list lengths, list strides, Py_ssize_t* count) except NULL:
@@ -141,19 +148,35 @@ cdef class ProductStep(Step):
             done *= <Py_ssize_t>lengths[axis]
         return places
 
-    cdef int plan_fetches(self) except -1:
-        """The larger factor's next tile comes from memory while this one is multiplied."""
+    cdef int plan_fetches(self, list operands) except -1:
+        """The next tile of each large operand comes from memory while this one is multiplied."""
         cdef Product* product = &self.products[0]
-        self.fetched = self.a if self.a.view.span() >= self.b.view.span() else self.b
-        if self.fetched.view.span() > tuning.cache_bytes:
-            self.owners.append(
-                self.nest.footprint(&self.footprint, self.fetched.number, self.fetched.view.itemsize)
-            )
-            self.pace = ceil_div(
-                self.footprint.runs * (self.footprint.run_bytes + CACHE_LINE - 1),
-                product.outer_count * product.column_count * product.lane_bytes,
-            )
+        cdef Py_ssize_t work = product.outer_count * product.column_count
+        cdef Operand operand
+        cdef Fetch* fetch
+        work *= max(product.lane_bytes, <int>CACHE_LINE)
+        for operand in operands[:C + (self.depth_tiles == 1)]:
+            if operand.view.span() > tuning.cache_bytes:
+                fetch = &self.footprints.fetches[self.footprints.count]
+                self.owners.append(self.nest.footprint(fetch, operand.number, operand.view.itemsize))
+                self.footprints.paces[self.footprints.count] = (
+                    fetch.runs * (fetch.run_bytes + CACHE_LINE) * PACE_BYTES // work
+                )
+                self.fetched[self.footprints.count] = operand.number
+                self.footprints.count += 1
         return 0
+
+    cdef void fetch_tiles(self, Ahead* ahead, Call* call, Cursor* cursor) noexcept nogil:
+        cdef const char* tile
+        cdef int stream
+        for stream in range(ahead.count):
+            tile = (
+                self.a.tile(self.nest, call, cursor) if self.fetched[stream] == A
+                else self.b.tile(self.nest, call, cursor) if self.fetched[stream] == B
+                else self.c.tile(self.nest, call, cursor)
+            )
+            if <size_t>tile != ahead.fetches[stream].start:
+                ahead.fetches[stream] = fetch_from(self.footprints.fetches[stream], tile)
 
     cdef const char* load(
         self, Operand operand, Call* call, Cursor* cursor, int variant, char* workspace, Held* held
@@ -172,30 +195,29 @@ cdef class ProductStep(Step):
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
     ) noexcept nogil:
-        cdef Cursor cursor, ahead
+        cdef Cursor cursor, following
         cdef Held held_a = Held(NULL, 0, NULL), held_b = held_a
-        cdef Fetch fetch
-        cdef Py_ssize_t tile, depth = 0
+        cdef Ahead ahead = self.footprints
+        cdef Py_ssize_t _tile, depth = 0
         cdef int variant
         cdef char* dest
         cdef char* sums
         memset(workspace, 0, self.zeroed_bytes)
-        memset(&fetch, 0, sizeof(fetch))
         self.nest.seek(&cursor, first * self.depth_tiles)
-        if self.pace:
-            self.nest.seek(&ahead, first * self.depth_tiles + 1)
-        for tile in range((stop - first) * self.depth_tiles):
+        if ahead.count:
+            self.nest.seek(&following, first * self.depth_tiles + 1)
+        for _tile in range((stop - first) * self.depth_tiles):
             variant = self.nest.variant(&cursor, self.ragged)
             sums = dest = self.c.tile(self.nest, call, &cursor)
             if self.c.port is not None:
                 sums = workspace + self.c.pack
-            if self.pace:
-                fetch = fetch_from(self.footprint, self.fetched.tile(self.nest, call, &ahead))
-                self.nest.advance(&ahead)
+            if ahead.count:
+                self.fetch_tiles(&ahead, call, &following)
+                self.nest.advance(&following)
             self.loop(
                 sums, self.load(self.a, call, &cursor, variant, workspace, &held_a),
                 self.load(self.b, call, &cursor, variant, workspace, &held_b),
-                &self.products[variant], depth > 0, &fetch, self.pace,
+                &self.products[variant], depth > 0, &ahead,
             )
             depth += 1
             if depth == self.depth_tiles:

@@ -34,7 +34,8 @@ cdef class Port:
 
 
 # A port for one operand of a tiled nest. The block has `axes`, innermost first; `conversions` name
-# element-wise loops. It is dense, unless it has `pitches`, in elements.
+# element-wise loops. It is dense, unless it has `pitches`, in elements; then it is never the
+# operand itself, so a loop may read a little past it.
 cdef Port open_port(
     Nest nest, int operand, Py_ssize_t itemsize, list axes, bint stores, conversions=*,
     list pitches=*,

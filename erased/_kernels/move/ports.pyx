@@ -30,7 +30,7 @@ cdef Port open_port(
             is_dense = is_dense and (length == 1 or strides[place] == dense[place] == step)
             step *= <Py_ssize_t>length
         port.is_block &= is_dense
-        if is_dense and (conversions or not stores):
+        if is_dense and (conversions or not (stores or pitches is not None)):
             port.variants[<int>variant] = NULL
             continue
         move = plan_move(

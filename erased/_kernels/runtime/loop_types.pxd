@@ -148,27 +148,3 @@ ctypedef void (*OffsetsLoop)(
     Target offsets, const int64_t* indices, Py_ssize_t count, const Component* component,
     const Py_ssize_t* coordinates, int64_t shift,
 ) noexcept nogil
-
-# The offsets of one index of a product's tile, in its two factors and its result.
-cdef struct Place:
-    Py_ssize_t a
-    Py_ssize_t b
-    Py_ssize_t c
-
-# c[outer, column, :] = the sum over the depth of a[outer, depth, :] * b[outer, depth, column]. The
-# last axis is `lane_bytes` long, and at least a cache line. Some loops take b to have it too.
-cdef struct Product:
-    const Place* outers
-    const Place* depths
-    const Place* columns
-    Py_ssize_t outer_count
-    Py_ssize_t depth_count
-    Py_ssize_t column_count
-    Py_ssize_t lane_bytes
-    const char* signs  # two lines of complex numbers, which say what to conjugate
-
-# It adds to `c` if it `accumulates`. For each line of `c`, it prefetches `pace` lines of `fetch`.
-ctypedef void (*ProductLoop)(
-    Target c, const char* a, const char* b, const Product* product, bint accumulates, Fetch* fetch,
-    int pace,
-) noexcept nogil

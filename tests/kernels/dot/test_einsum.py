@@ -43,7 +43,7 @@ def equal_values(got, expected):
 def drawn_extents(rng, labels, limit):
     extents = {}
     for label in rng.permutation(list(labels)).tolist():
-        room = limit // max(1, math.prod(extents.values()))
+        room = limit // math.prod(filter(None, extents.values()))
         extents[label] = pick(rng, [n for n in EXTENTS if n <= room]) * (rng.random() > 0.005)
     return extents
 

@@ -143,6 +143,9 @@ def products():
     for dtype in INTEGER + NATIVE_FLOAT + COMPLEX:
         for x in (small((3, 3), dtype), small((40, 40), dtype)):
             assert_same(run(lambda a, b: er.DotPlan(a, b, (1, 0)), x, x), x @ x)
+        x = small((2, 2, 99), dtype)
+        got = run(lambda a, b: er.DotPlan(a, b, (1, 0), (2, 2)), x, x)
+        assert_same(got, np.einsum("ijn,jkn->nik", x, x))
 
 
 def test_every_loop_runs_and_is_right(monkeypatch):
