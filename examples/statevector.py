@@ -10,22 +10,15 @@ import erased as er
 HADAMARD = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
 
 
-def on_axes(gate, rank, *axes):
-    """A small tensor, shaped to broadcast along `axes` of a state."""
-    return gate.reshape([2 if axis in axes else 1 for axis in range(rank)])
-
-
 def fourier(state):
-    """The state has an axis for each qubit. Fused, the phases ride along with the Hadamard gate."""
-    rank = state.ndim
-    for target in range(rank):
-        zero, one = np.split(state, 2, target)
-        state = zero * on_axes(HADAMARD[:, 0], rank, target) + one * on_axes(
-            HADAMARD[:, 1], rank, target
-        )
-        for control in range(target + 1, rank):
+    """The state has an axis for each qubit. Fused, the phases of one target are one pass."""
+    qubits = list(range(state.ndim))
+    for target in qubits:
+        after = [len(qubits) if qubit == target else qubit for qubit in qubits]
+        state = np.einsum(HADAMARD, [len(qubits), target], state, qubits, after)
+        for control in qubits[target + 1 :]:
             phase = np.array([[1, 1], [1, np.exp(1j * np.pi / 2 ** (control - target))]])
-            state = state * on_axes(phase, rank, target, control)
+            state = np.einsum(state, qubits, phase, [target, control], qubits)
     return state.transpose().reshape(-1)
 
 

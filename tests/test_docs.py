@@ -48,6 +48,7 @@ def test_generated_files_are_current():
     [
         ("gpt2.py", "--random", "logits match"),
         ("statevector.py", "14", "erased"),
+        ("spin_chain.py", "6", "exactly"),
         ("waves.py", "96", "###"),
     ],
 )

@@ -23,7 +23,7 @@ from erased.tracing.functions.ufunc_methods import as_results, store_result
 from erased.tracing.stand_ins import CREATORS, FUNCTIONS, METHODS, UFUNCS, VIEWS
 from erased.tracing.trace import results_in
 
-_FOR_BLAS = ("matmul", "dot", "tensordot")  # NumPy's own call is the same one
+_FOR_BLAS = ("matmul", "dot", "tensordot")  # their shapes too often change to repay planning
 _FREE = ("zeros", "empty")  # their memory costs nothing until it is used
 _GROWING = ("outer", "kron", "meshgrid")
 # Their rules give C order, which is NumPy's only for operands that have it.

@@ -21,9 +21,9 @@ from erased.lowering.joint import (
 
 _LONG_RUN_BYTES = 128  # repays a turn of the loop, so it need not be packed with others
 _LEAST_DEPTH = 64  # that repays adding up the lanes afterwards
-# In nanoseconds, for a vector: to multiply and add it, with a shared and with a paired factor, and
-# to store it. And to start on a strip of them.
-_SHARED_COST, _PAIRED_COST, _STORE_COST, _STRIP_COST = 0.18, 0.35, 0.4, 3.0
+# In nanoseconds, for a vector: to multiply and add it in each kind of loop, and to store it. And to
+# start on a strip of them.
+_SHARED_COST, _PAIRED_COST, _NARROW_COST, _STORE_COST, _STRIP_COST = 0.18, 0.35, 0.5, 0.4, 3.0
 # To pack a byte of a run, to start a run, and to transpose a byte and an element.
 _COPY_COST, _RUN_COST, _TRANSPOSE_COST, _ELEMENT_COST = 0.015, 0.6, 0.03, 0.04
 _LANE_SUM_COST = 8.0  # for each result
@@ -57,8 +57,9 @@ def _cost(joint: Joint, kind: str, axes: list[Axis], itemsize: int) -> float:
     lanes, results = size_of(axes), joint.size(C)
     vectors = -(-lanes * itemsize // LEAST_LANE_BYTES) / lanes  # for each element
     parts = 1 + (joint.views[C].dtype.kind == "c")
-    is_quick = kind == ROWS and not is_narrow(kind, lanes * itemsize)
-    cost = size_of(joint.axes) * vectors * parts * (_SHARED_COST if is_quick else _PAIRED_COST)
+    each = _SHARED_COST if kind == ROWS else _PAIRED_COST
+    each = _NARROW_COST if is_narrow(kind, lanes * itemsize) else each
+    cost = size_of(joint.axes) * vectors * parts * each
     if kind == DEPTH:
         cost += results * _LANE_SUM_COST
     else:

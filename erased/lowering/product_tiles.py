@@ -10,7 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from erased._kernels.dot.product_step import (
-    LEAST_LANE_BYTES, MOST_RAGGED, PACK_LIMIT, Operand, ProductStep,
+    LEAST_LANE_BYTES,
+    MOST_RAGGED,
+    PACK_LIMIT,
+    Operand,
+    ProductStep,
 )  # fmt: skip
 from erased._kernels.runtime.step import Step
 from erased.dtypes import dtype_named, name_of
@@ -23,8 +27,9 @@ from erased.op_table import COMPLEX, INTEGER, signless_dtype
 _STRIP_BYTES = 256  # of lanes, that the loop has in registers
 _RUN_BYTES = 256  # of each large operand's memory, so that whole cache lines are used
 _SMALL_RATIO = 64  # an operand so much smaller than the largest stays in cache
-_TILE_BYTES = 24576  # of all three operands, so that the packs stay in L1
+_TILE_BYTES = 32768  # of all three operands, so that the packs stay in L1
 _FEW_STREAMS = 8  # rows that can be read in turn where they lie
+_PAIRED_COLUMNS = 4  # that a paired loop has in registers
 _REUSED = 16  # so many columns, and so much depth, make multiplying the limit and not memory
 # Then a strip of `a` stays in L1, and the three blocks in L2.
 _WIDE_LANE_BYTES, _DEEP, _WIDE = 1280, 128, 192
@@ -107,7 +112,9 @@ class _Tiling:
         is_reused = min(depth, columns) >= _REUSED
         lanes, deep, wide = _STRIP_BYTES, _DEEP, _WIDE
         if not self.is_shared:
-            deep, wide = _FEW_STREAMS, _FEW_STREAMS
+            # One long row converts as it lies, with no copy first.
+            converts = self.joint.views[B].itemsize != self.itemsize and depth >= _DEEP
+            deep, wide = (2 * _DEEP, 1) if converts else (_FEW_STREAMS, _PAIRED_COLUMNS)
         elif is_reused:
             lanes, wide = _WIDE_LANE_BYTES, _WIDE // (1 + (self.loop_dtype in COMPLEX))
         self.grow(self.lanes, max(CACHE_LINE, lanes // shrink) // self.itemsize)
@@ -199,11 +206,7 @@ class _Tiling:
         if operand == C:
             is_summed_in_turns = self.size(self.depth) < self.total(self.depth)
             return is_summed_in_turns or self.in_place
-        return (
-            is_far
-            and self.size(self.depth) > _FEW_STREAMS
-            and self.size(self.columns) > _FEW_STREAMS
-        )
+        return is_far and min(self.size(self.depth), self.size(self.columns)) >= _REUSED
 
     def _pitches(self, operand: int, lanes: list[int], outer: list[int]) -> tuple[list[int], int]:
         """Of its block, and that block's length. Each run of lanes starts on a cache line."""

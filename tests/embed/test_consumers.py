@@ -7,11 +7,13 @@ import sysconfig
 from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 
+import cotengra
 import dask.array as da
 import jax
 import jax.numpy as jnp
 import numba
 import numpy as np
+import opt_einsum
 import pytest
 import scipy.special
 import torch
@@ -20,6 +22,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.testing._internal.two_tensor import TwoTensor
 
 import erased as er
+from erased._kernels.python.cache import PLANS
 
 ROOT = Path(__file__).parents[2]
 HEADERS = [f"-I{er.get_include()}", f"-I{sysconfig.get_path('include')}"]
@@ -227,3 +230,17 @@ def test_shared_memory():
     finally:
         memory.close()
         memory.unlink()
+
+
+@pytest.mark.parametrize("contract", [opt_einsum.contract, cotengra.einsum])
+@pytest.mark.parametrize("hyperedges", [0, 3])
+def test_path_finders_contract_on_erased(contract, hyperedges):
+    inputs, output, shapes, _ = cotengra.utils.rand_equation(
+        40, 3, n_out=2, n_hyper_in=hyperedges, d_max=3, seed=0
+    )
+    subscripts = f"{','.join(map(''.join, inputs))}->{''.join(output)}"
+    xs = [np.random.default_rng(n).random(shape) for n, shape in enumerate(shapes)]
+    planned = len(PLANS)
+    got = contract(subscripts, *xs, backend="erased.ops", optimize="greedy")
+    assert len(PLANS) != planned
+    np.testing.assert_allclose(got, contract(subscripts, *xs, optimize="greedy"), 1e-12)

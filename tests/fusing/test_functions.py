@@ -42,6 +42,8 @@ np.degrees(v); np.logaddexp2(v, w); np.frexp(v); np.modf(v / 3); np.ldexp(v, i[0
 np.nextafter(v, w); np.spacing(v); np.tan(v); np.hypot(v, w); np.cbrt(v); np.trunc(v); np.fmin(v, w)
 np.copysign(v, w); np.signbit(v); np.isinf(v); np.log2(abs(v) + 1); np.exp2(v); np.arctan(v)
 x.__array_namespace__().sum(x, axis=0); x.__array_namespace__().zeros(5) + v
+np.einsum("ijk,kl,l->ji", x, m, v) + 1; np.einsum("ii", m); np.einsum("...k,k", x, v, optimize=True)
+np.einsum(m, [0, 1], v, [1], [0]); np.einsum(x, [..., 30], v, [2]); np.einsum("i,->i", v, 2)
 """
 # n is m, with NaN and infinity in it.
 FOR_FLOATS = """

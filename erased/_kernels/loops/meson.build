@@ -26,6 +26,8 @@ tuning_args = {
   'chains': unroll_more,
   'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
+  # A product's sums stay in registers only if every loop over them is unrolled.
+  'dot': cc.get_supported_arguments('--param=max-completely-peeled-insns=4000'),
   'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
   'maths': cc.get_supported_arguments(

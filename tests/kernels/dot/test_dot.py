@@ -105,3 +105,11 @@ def test_a_budget_of_one_wakes_no_other_thread():
 def test_refusals(error, b, contract, options):
     with pytest.raises(error):
         er.DotPlan(np.ones((2, 3)), b, contract, **options)
+
+
+@pytest.mark.parametrize(("dtype", "wide"), [("i1", "i4"), ("f2", "f4"), ("?", "u1")])
+def test_a_dtype_widens_the_sums(dtype, wide):
+    x = np.full((40, 200), 127).astype(dtype)
+    expected = x.astype(wide) @ x.T.astype(wide)
+    equal_values(er.DotPlan(x, x, (1, 1), dtype=wide)(x, x), expected)
+    equal_values(er.ops.dot_general(x, x, (1, 1), dtype=wide), expected)
