@@ -1,4 +1,4 @@
-"""The ground state of an Ising chain in a transverse field, as a matrix product state. Usage: [SITES].
+"""A transverse-field Ising chain's ground state, as a matrix product state. Usage: [SITES].
 
 Two-site DMRG finds it, with every contraction in er.ops.einsum. Exact diagonalisation checks it.
 """

@@ -48,9 +48,9 @@ def _summed(tensor: _Tensor, kept: Collection[int], dtype: DType, name: str) -> 
 
 
 def _order(a: _Tensor, b: _Tensor, kept: Collection[int], summed_next: Collection[int]) -> Shape:
-    """The larger factor's free axes go innermost and keep their order, so that vectors run along them
-    in it and in the result. If they cannot, it has to be transposed anyway; then they are turned so
-    that vectors can run along them in the next product."""
+    """The larger factor's free axes go innermost and keep their order, so that vectors run along
+    them in it and in the result. If they cannot, it has to be transposed anyway; then they are
+    turned so that vectors can run along them in the next product."""
     small, large = (a, b) if a.value.size < b.value.size else (b, a)
     free = [x for x in large.labels if x in kept and x not in small.labels]
     others = [x for x in small.labels if x in kept]

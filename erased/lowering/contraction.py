@@ -49,16 +49,18 @@ def _in_parts(joint: Joint, depth: Axis, lanes: int, parts: int, allocate: Alloc
     shape = (parts + (done < depth.extent), *dest.shape, lanes)
     order = [0, *[n + 1 for n in memory_order([dest], dest.shape)], len(shape) - 1]
     sums = allocate(dense_layout(dtype_named(working_dtype(name_of(dest.dtype))), shape, order))
-    axes = others + [
-        Axis(x.extent, (*x.strides[:C], n)) for x, n in zip(kept, sums.strides[1:], strict=False)
-    ]
+    axes = others + [x.into(n) for x, n in zip(kept, sums.strides[1:], strict=False)]
 
     def along(extent: int, step: int, in_sums: int) -> Axis:
         return Axis(extent, (depth.strides[A] * step, depth.strides[B] * step, in_sums))
 
     lane = along(lanes, 1, sums.itemsize)
     split = [along(turns, lanes, 0), along(parts, turns * lanes, sums.strides[0])]
-    first = Joint((*joint.views[:C], sums), axes + [x for x in split if x.extent > 1], joint.conj)
+    first = Joint(
+        (joint.views[A], joint.views[B], sums),
+        axes + [x for x in split if x.extent > 1],
+        joint.conj,
+    )
     if lanes > 1:
         first = first._replace(axes=[*first.axes, lane])
         first = first if first.size(B) >= first.size(A) else first.swapped()
@@ -100,7 +102,7 @@ def _meets(dest: View, source: View) -> bool:
 
 
 def _in_place(joint: Joint) -> Steps | None:
-    """For a result that takes the place of `a`, with its columns where the depth was, as a gate's."""
+    """For a result that replaces `a`, with its columns where the depth was, as a gate's does."""
     a, _, dest = joint.views
     depth, columns = (
         [(x.extent, x.strides) for x in merged(Axis(x.extent, (x.strides[n], 0, 0)) for x in axes)]
@@ -129,6 +131,6 @@ def lower_joint(joint: Joint, allocate: Allocate) -> Steps:
     kept = [x for x in joint.axes if x.kind != DEPTH]
     dest = joint.view(C, kept)
     room = allocate(dense_layout(dest.dtype, dest.shape, memory_order([dest], dest.shape)))
-    axes = [Axis(x.extent, (*x.strides[:C], n)) for x, n in zip(kept, room.strides, strict=True)]
-    aside = Joint((*joint.views[:C], room), axes + joint.of_kind(DEPTH), joint.conj)
+    axes = [x.into(n) for x, n in zip(kept, room.strides, strict=True)]
+    aside = Joint((joint.views[A], joint.views[B], room), axes + joint.of_kind(DEPTH), joint.conj)
     return lower_joint(aside, allocate) + move(dest, room)

@@ -20,8 +20,8 @@ from erased.lowering.primitive import Allocate, Primitive, Steps
 class Dot(Primitive):
     """Takes two arrays, of any dtypes that convert to its own.
 
-    `labels` has a number for each axis of each, and then of the result. One that the result lacks is
-    summed over. `conj` says which of the two to conjugate.
+    `labels` has a number for each axis of each, and then of the result. One that the result lacks
+    is summed over. `conj` says which of the two to conjugate.
     """
 
     labels: tuple[Shape, Shape, Shape]

@@ -12,7 +12,7 @@ _TINY_PRODUCTS = 64
 
 
 class Axis:
-    """Its `kind` follows its strides: one that a factor only repeats along is none of that factor's."""
+    """Its `kind` follows its strides, so a factor lacks an axis that it only repeats along."""
 
     __slots__ = ("extent", "kind", "strides")
 
@@ -20,6 +20,10 @@ class Axis:
         self.extent, self.strides = extent, strides
         a, b, c = strides
         self.kind = DEPTH if not c else ROWS if not b else COLUMNS if not a else BATCH
+
+    def into(self, stride: int) -> "Axis":
+        """With another stride in the result."""
+        return Axis(self.extent, (self.strides[A], self.strides[B], stride))
 
 
 class Joint(NamedTuple):

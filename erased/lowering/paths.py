@@ -38,7 +38,7 @@ class Network:
         return len(self.labels) - 1
 
     def contract_greedily(self, tensors: Iterable[int]) -> int:
-        """Each time the pair that frees most memory; and last the outer products, smallest first."""
+        """Each time the pair that frees most memory; and last, outer products, smallest first."""
         left, holders = set[int](), defaultdict[int, dict[int, None]](dict)
         options: list[tuple[int, int, int]] = []
 
@@ -72,7 +72,7 @@ class Network:
         return apart[0][1]
 
     def follow(self, path: Any, name: str) -> None:
-        """Each entry has places in the list of the tensors that are left, where its result goes last."""
+        """Each entry has places in the list of the tensors that are left. Its result goes last."""
         left = list(range(len(self.labels)))
         for number, places in enumerate(as_path(path, name)):
             if not places or len(set(places)) < len(places) or max(places) >= len(left):

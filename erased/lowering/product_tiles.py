@@ -228,8 +228,8 @@ class _Tiling:
 
 
 def product_step(lanes: Lanes, loop_dtype: str, in_place: bool = False) -> Step | None:
-    """One that is `in_place` reads all the depth of a tile before it writes any of its columns. It is
-    None if that does not fit."""
+    """One that is `in_place` reads all the depth of a tile before it writes any of its columns. It
+    is None if that does not fit."""
     tiling = _Tiling(lanes, loop_dtype, in_place)
     for shrink in (1, 2, 4, 8, 32, 256, _TILE_BYTES):
         tiling.choose(shrink)

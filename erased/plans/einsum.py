@@ -20,8 +20,8 @@ _NAME = "EinsumPlan"
 class EinsumPlan(Plan):
     """`np.einsum(subscripts, *xs)`, for arrays of one dtype. Replay takes `xs`.
 
-    `path` is a list of pairs, as `np.einsum_path` gives; the default is a greedy order. `dtype` widens
-    the sums and the result. `inplace={0: n}` writes the result over input `n`.
+    `path` is a list of pairs, as `np.einsum_path` gives; the default is a greedy order. `dtype`
+    widens the sums and the result. `inplace={0: n}` writes the result over input `n`.
     """
 
     __slots__ = ()

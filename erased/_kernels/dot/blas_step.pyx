@@ -1,4 +1,4 @@
-"""Large matrix products, on the BLAS behind np.matmul, where the thread budget allows its threads."""
+"""Large matrix products, on the BLAS behind np.matmul, where the budget allows its threads."""
 
 cimport cython
 cimport numpy as cnp

@@ -87,7 +87,8 @@ cdef class ProductStep(Step):
         cdef Operand operand
         cdef Nest nest = new_nest(shape, [(<Operand>x).view.strides for x in operands])
         self.a, self.b, self.c = operands
-        self.nest, self.kernel, self.loop, self.cost = nest, loop, <ProductLoop>find_loop(loop), cost
+        self.nest, self.kernel, self.cost = nest, loop, cost
+        self.loop = <ProductLoop>find_loop(loop)
         for axis, length in enumerate(tile):
             nest.set_tile(axis, length)
         self.ragged, self.depth_tiles, self.owners = nest.ragged_axes(), 1, [signs]
@@ -151,14 +152,15 @@ cdef class ProductStep(Step):
     cdef int plan_fetches(self, list operands) except -1:
         """The next tile of each large operand comes from memory while this one is multiplied."""
         cdef Product* product = &self.products[0]
-        cdef Py_ssize_t work = product.outer_count * product.column_count
+        cdef Py_ssize_t work = product.outer_count * product.column_count * product.depth_count
         cdef Operand operand
         cdef Fetch* fetch
         work *= max(product.lane_bytes, <int>CACHE_LINE)
         for operand in operands[:C + (self.depth_tiles == 1)]:
             if operand.view.span() > tuning.cache_bytes:
                 fetch = &self.footprints.fetches[self.footprints.count]
-                self.owners.append(self.nest.footprint(fetch, operand.number, operand.view.itemsize))
+                itemsize = operand.view.itemsize
+                self.owners.append(self.nest.footprint(fetch, operand.number, itemsize))
                 self.footprints.paces[self.footprints.count] = (
                     fetch.runs * (fetch.run_bytes + CACHE_LINE) * PACE_BYTES // work
                 )

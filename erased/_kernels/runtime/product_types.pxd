@@ -23,17 +23,17 @@ cdef struct Product:
 
 cdef enum:
     AHEAD_STREAMS = 3
-    PACE_BYTES = 1 << 12
-    TURN_BYTES = 1024  # of work; shorter turns at prefetching would cost more than they save
+    PACE_BYTES = 1 << 20
+    TURN_BYTES = 4096  # of work; shorter turns at prefetching would cost more than they save
 
-# Tiles to prefetch as a loop goes: a `pace` of bytes of each, for every PACE_BYTES of the loop's work.
+# Tiles to prefetch as a loop goes: a `pace` of bytes of each, for every PACE_BYTES of its work.
 cdef struct Ahead:
     Fetch fetches[AHEAD_STREAMS]
     Py_ssize_t paces[AHEAD_STREAMS]
     Py_ssize_t done
     int count
 
-# It adds to `c` if it `accumulates`. Its work is the bytes of the vectors that it stores.
+# It adds to `c` if it `accumulates`. Its work is the bytes of the vectors that it multiplies.
 ctypedef void (*ProductLoop)(
     Target c, const char* a, const char* b, const Product* product, bint accumulates, Ahead* ahead
 ) noexcept nogil

@@ -83,7 +83,8 @@ def test_networks(rng):
 
 def check_pair(rng, limit=3_000_000):
     groups = [letters[: pick(rng, counts)] for letters, counts in [
-        ("ab", [0, 0, 0, 1, 2]), ("klm", [1, 1, 1, 2, 3]), ("cde", [0, 1, 1, 2, 3]), ("xy", [0, 1, 1, 2]),
+        ("ab", [0, 0, 0, 1, 2]), ("klm", [1, 1, 1, 2, 3]), ("cde", [0, 1, 1, 2, 3]),
+        ("xy", [0, 1, 1, 2]),
     ]]  # fmt: skip
     (batch, depth, rows, columns), extents = groups, drawn_extents(rng, "".join(groups), limit)
     terms = [batch + rows + depth, batch + depth + columns, batch + rows + columns]
@@ -189,7 +190,8 @@ def test_numpys_paths_and_pickles():
      ("ij,kj->ii", {}, er.InvalidValueError, "label 'i' twice"),
      ("i1,kj", {}, er.InvalidValueError, "'1'"), ("i..,kj", {}, er.InvalidValueError, "'.'"),
      ("ij,kj->i->k", {}, er.InvalidValueError, "'-'"), ("ij", {}, er.ArityError, "1 array"),
-     ("i...,k...->ik", {}, er.ShapeError, "ellipsis"), (b"ij,kj", {}, er.InvalidValueError, "string"),
+     ("i...,k...->ik", {}, er.ShapeError, "ellipsis"),
+     (b"ij,kj", {}, er.InvalidValueError, "string"),
      ("ij,kj", {"path": [(0, 2)]}, er.InvalidValueError, "step 0"),
      ("ij,kj", {"path": [(0, 1), (0, 0)]}, er.InvalidValueError, "step 1"),
      ("ij,kj", {"path": [(0, -1)]}, er.InvalidValueError, "step 0"),

@@ -106,12 +106,12 @@ def test_without_memory_there_are_fewer_threads_or_an_error():
     code = """
 from support import cap_memory
 big = np.broadcast_to(np.float16(1), (2**15, 2**15))
-dot = er.DotPlan(big, big[0], (1, 0))
+needy = er.trace(lambda big: big.cumsum(0).sum(), big).compile(big)
 plan(x, ctx=er.ExecContext.serial())
 cap_memory(2**22)
 print(plan(x, ctx=ctx))
 try:
-    dot(big, big[0])
+    needy(big)
 except MemoryError:
     print("refused")
 """
