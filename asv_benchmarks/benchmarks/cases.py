@@ -171,6 +171,11 @@ CASES = {
         lambda a, b: er.DotPlan(a, b, ((0, 2), (0, 1))),
         lambda m, a, b: m.tensordot(a, b, ((0, 2), (0, 1))),
     ),
+    "200k products of 3x3 f8": Case(
+        random("f8", *[(200_000, 3, 3)] * 2),
+        lambda a, b: er.EinsumPlan("nij,njk->nik", a, b),
+        lambda m, a, b: a @ b,
+    ),
     "gelu 1M f4": traced(gelu, "f4", M),
     "softmax 2048x1024 f4": traced(softmax, "f4", (2048, 1024)),
     "distances 1000x1000x3 f8": traced(

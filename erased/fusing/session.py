@@ -23,7 +23,8 @@ from erased.tracing.functions.ufunc_methods import as_results, store_result
 from erased.tracing.stand_ins import CREATORS, FUNCTIONS, METHODS, UFUNCS, VIEWS
 from erased.tracing.trace import results_in
 
-_FOR_BLAS = ("matmul", "dot", "tensordot")  # their shapes too often change to repay planning
+_FOR_BLAS = ("matmul", "dot", "tensordot")  # where NumPy is as quick, planning would only cost
+_SKINNY = 16  # a matrix with no more rows and columns is one that BLAS is slow on
 _FREE = ("zeros", "empty")  # their memory costs nothing until it is used
 _GROWING = ("outer", "kron", "meshgrid")
 # Their rules give C order, which is NumPy's only for operands that have it.
@@ -52,11 +53,20 @@ def _in_c_order(rule: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
+def _slow_matmul(a: Any, b: Any) -> Any:
+    """Only the products that NumPy does badly."""
+    is_skinny = min(a.ndim, b.ndim) > 1 and max(b.shape[-2:]) <= _SKINNY
+    if not is_skinny and np.result_type(a.dtype, b.dtype).char in "fdFD":
+        raise LayoutError("BLAS does this as well")
+    return as_results(UFUNCS["matmul"](a, b))
+
+
 def _fill_tables() -> None:
     for name, rule in UFUNCS.items():
         if isinstance(ufunc := getattr(umath, name, None), np.ufunc) and name not in _FOR_BLAS:
             is_op = isinstance(rule, OpFunction)
             lazy.UFUNC_RULES[ufunc] = DEFINITIONS[rule.__name__] if is_op else _as_ufunc_rule(rule)
+    lazy.UFUNC_RULES[umath.matmul] = _in_c_order(_slow_matmul)
     rules = {id(FUNCTIONS[name]): _in_c_order(FUNCTIONS[name]) for name in _C_ORDERED}
     for name, rule in FUNCTIONS.items():
         function = operator.attrgetter(name)(np)

@@ -477,3 +477,18 @@ def test_a_scalar_is_reduced_without_storing_its_operand(is_kept):
     fused, plain = er.fuse(function), x.copy()
     np.testing.assert_equal((fused(x, y), x), (function(plain, y), plain))
     assert "-> float64[]>" in fused.explain(x, y)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "dtype", "is_ours"),
+    [([(9000, 3), (3, 3)], "f4", True), ([(900, 4, 4), (900, 4, 4)], "f8", True),
+     ([(90, 90), (90,)], "i4", True), ([(90, 90), (90, 90)], "f8", False)],
+)  # fmt: skip
+def test_products_that_numpy_does_badly_join_a_segment(shapes, dtype, is_ours):
+    def function(a, b):
+        return (a @ b) + 1 if a is not b else None
+
+    xs = [np.random.default_rng(0).integers(9, size=shape).astype(dtype) for shape in shapes]
+    fused = er.fuse(function)
+    np.testing.assert_array_equal(fused(*xs), function(*xs), strict=True)
+    assert ("dot [" in fused.explain(*xs)) == is_ours
