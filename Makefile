@@ -83,9 +83,10 @@ sanitize-threads:
 	    OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) \
 	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "(eager and not every and not channels) or test_threads"
 
-# A CPU without AVX.
+# A CPU without AVX, on which BLAS too must choose its own kernels.
 test-old-cpu: install $(VENV)/group-test
-	qemu-x86_64 -cpu Nehalem $(BIN)/python -m pytest -q -m "not slow" tests/test_pitfalls.py
+	env -u OPENBLAS_CORETYPE qemu-x86_64 -cpu Nehalem \
+	    $(BIN)/python -m pytest -q -m "not slow" tests/test_pitfalls.py
 
 test-oldest:
 	$(APART) BUILD_TOOLS=oldest test
