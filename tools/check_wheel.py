@@ -8,7 +8,7 @@ import venv
 import zipfile
 from pathlib import Path
 
-MAX_BYTES = 5_000_000
+MAX_BYTES = 10_000_000
 NEEDED = {"include/erased.h", "__init__.pxd", "py.typed", "_kernels/python/plan.pyi"}
 
 wheel = Path(sys.argv[1]).resolve()

@@ -193,9 +193,11 @@ def test_other_libraries_ufuncs():
         return a - b
 
     with pytest.raises(er.ProgramError, match="divide"):
-        er.fuse(lambda x: divide(x, x))(np.ones(2))
+        er.fuse(lambda x: divide(x, x), strict=True)(np.ones(2))
+    assert not er.fuse(lambda x: divide(x, x))(np.ones(2)).any()
     with pytest.raises(er.UnsupportedOpError, match="complex128"):
-        er.fuse(scipy.special.erf)(np.array([1 + 1j]))
+        er.fuse(scipy.special.erf, strict=True)(np.array([1 + 1j]))
+    assert er.fuse(scipy.special.erf)(np.array([1 + 1j])) == scipy.special.erf(1 + 1j)
     for name in ("erf", "expit", "expm1", "log1p", "round"):
         for dtype in ("?", "i1", "i8", "f2", "f4", "f8"):
             function, x = getattr(scipy.special, name), np.array([0, 1.5, 3]).astype(dtype)
