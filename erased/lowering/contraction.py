@@ -16,7 +16,8 @@ from erased.lowering.reduction import Reduce
 from erased.op_table import signless_dtype, working_dtype
 
 _SHARED_RESULTS = 1 << 15  # threads cannot share fewer, so they share a long depth instead
-_PARTS, _PART_PRODUCTS = 32, 1 << 17  # into at most so many, of at least so many multiplications
+_PARTS, _PART_PRODUCTS = 32, 1 << 15  # into at most so many, of at least so many multiplications
+_LONG_DEPTH = 1024
 _PARTIAL_RATIO = 16  # of the factors' elements to the partial results'
 
 
@@ -83,6 +84,8 @@ def _own_steps(joint: Joint, allocate: Allocate) -> Steps:
     lanes = (
         CACHE_LINE // dtype_named(_loop_dtype(joint.views[C])).itemsize if best.kind == DEPTH else 1
     )
+    if depth and lanes > 1 and joint.size(C) == 1 and depth.extent >= _LONG_DEPTH:
+        lanes *= 2  # two sums hide each other's latency, as several results would
     results = lanes * joint.size(C)
     room = min(_SHARED_RESULTS, (joint.size(A) + joint.size(B)) // _PARTIAL_RATIO) // results
     most = math.isqrt(depth.extent // lanes) if depth else 1

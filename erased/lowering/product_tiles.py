@@ -206,7 +206,8 @@ class _Tiling:
         if operand == C:
             is_summed_in_turns = self.size(self.depth) < self.total(self.depth)
             return is_summed_in_turns or self.in_place
-        return is_far and min(self.size(self.depth), self.size(self.columns)) >= _REUSED
+        is_reused = min(self.size(self.depth), self.size(self.columns)) >= _REUSED
+        return is_far and is_reused and self.is_shared
 
     def _pitches(self, operand: int, lanes: list[int], outer: list[int]) -> tuple[list[int], int]:
         """Of its block, and that block's length. Each run of lanes starts on a cache line."""
