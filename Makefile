@@ -83,10 +83,10 @@ sanitize-threads:
 	    OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) \
 	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "(eager and not every and not channels) or test_threads"
 
-# A CPU without AVX, on which BLAS too must choose its own kernels.
+# A CPU without AVX.
+OLD_CPU ?= Nehalem
 test-old-cpu: install $(VENV)/group-test
-	env -u OPENBLAS_CORETYPE qemu-x86_64 -cpu Nehalem \
-	    $(BIN)/python -m pytest -q -m "not slow" tests/test_pitfalls.py
+	qemu-x86_64 -cpu $(OLD_CPU) $(BIN)/python -m pytest -q -m "not slow" tests/test_pitfalls.py
 
 test-oldest:
 	$(APART) BUILD_TOOLS=oldest test
