@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from erased._kernels.runtime.machine import TUNING, is_far
+from erased._kernels.runtime.slab import MAX_SLAB_ARENA
 from erased.graph import boxes
 from erased.graph.boxes import Box
 from erased.graph.regions import Member, Region
@@ -15,6 +16,7 @@ from erased.graph.tile import Tile
 from erased.layout import Shape, View, memory_order
 
 TILES_IN_CACHE = 8  # a few members' results, and the operands around them
+_ROOMY_TILE = MAX_SLAB_ARENA // 4  # may spill to L3, which costs less than storing a far array
 _LEAST_TILES = 8  # for threads to share
 _WIDEST_HALO = 64  # shifts that lie further apart are for different pieces, or boxes
 _RUN_BYTES = 512  # take as long to read as it takes to start on another run
@@ -50,7 +52,11 @@ class Tiling:
         axes = range(len(dest.shape))
         self.halos = [max([_halo(member.shifts[axis]) for member in computing]) for axis in axes]
         self._breaks = [sorted(region.breaks(axis)) for axis in axes]
-        self.lengths = self._best_lengths()
+        self._is_far = is_far(3 * math.prod(self.shape) * self.itemsize)
+        most = TUNING.cache_bytes // TILES_IN_CACHE
+        self.lengths = self._best_lengths(most)
+        if self._is_far and self.wasteful():
+            self.lengths = self._best_lengths(max(most, min(_ROOMY_TILE, TUNING.cache_bytes // 2)))
 
     def intervals(self, box: Box, axis: int) -> list[tuple[int, int]]:
         """Within each, every read stays in one piece."""
@@ -70,7 +76,7 @@ class Tiling:
 
     def wasteful(self) -> Member | None:
         """The last member that would compute its elements so often that storing them is quicker."""
-        limit = _FAR_REPEATS if is_far(3 * math.prod(self.shape) * self.itemsize) else _REPEATS
+        limit = _FAR_REPEATS if self._is_far else _REPEATS
         stretches = [self._stretches(boxes.whole(self.shape), x) for x in range(len(self.shape))]
         usual = [max(each, key=lambda x: x.length * x.tiles) for each in stretches]
         box = tuple([(x.start, x.start + x.length) for x in usual])
@@ -109,10 +115,9 @@ class Tiling:
             stretches += [Stretch(start, length, tiles)] + [Stretch(stop - rest, rest)] * bool(rest)
         return stretches
 
-    def _best_lengths(self) -> Shape:
+    def _best_lengths(self, most: int) -> Shape:
         """Halves the axis that costs least, until a tile is small enough."""
         size = math.prod(self.shape) * self.itemsize
-        most = TUNING.cache_bytes // TILES_IN_CACHE
         limit = max(self.itemsize, min(most, max(most // 4, size // _LEAST_TILES)))
         lengths = self.shape
         while math.prod(lengths) * self.itemsize > limit:

@@ -6,6 +6,7 @@ from hypothesis import given
 from support import assert_same, pick, rngs
 
 import erased as er
+from erased._kernels.runtime.machine import TUNING
 from erased.graph.prune import prune
 from erased.graph.views import Alias, base_of
 
@@ -107,7 +108,11 @@ def test_reductions_of_formulas_store_no_array(shape):
 
 
 @pytest.mark.parametrize("shape", [(4000, 4000), (300, 300, 300)])
-def test_stencils_store_no_array(shape):
+@pytest.mark.parametrize("l2_kib", [256, 512, 1024, 2048])
+def test_stencils_store_no_array(shape, l2_kib, monkeypatch):
+    monkeypatch.setattr(TUNING, "cache_bytes", l2_kib << 10)
+    monkeypatch.setattr(TUNING, "stream_bytes", 32 << 20)
+
     def smooth(u):
         return u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
 
