@@ -53,7 +53,7 @@ class Tiling:
         self.halos = [max([_halo(member.shifts[axis]) for member in computing]) for axis in axes]
         self._breaks = [sorted(region.breaks(axis)) for axis in axes]
         self._is_far = is_far(3 * math.prod(self.shape) * self.itemsize)
-        most = TUNING.cache_bytes // TILES_IN_CACHE
+        most = min(TUNING.cache_bytes, MAX_SLAB_ARENA) // TILES_IN_CACHE
         self.lengths = self._best_lengths(most)
         if self._is_far and self.wasteful():
             self.lengths = self._best_lengths(max(most, min(_ROOMY_TILE, TUNING.cache_bytes // 2)))

@@ -23,6 +23,13 @@ TERMS = {
 }
 
 
+@pytest.fixture(params=[256, 512, 1024, 2048])
+def common_caches(request, monkeypatch):
+    """Plans for each common size of L2 in KiB, whatever the machine has."""
+    monkeypatch.setattr(TUNING, "cache_bytes", request.param << 10)
+    monkeypatch.setattr(TUNING, "stream_bytes", 32 << 20)
+
+
 def layouts(*shapes):
     return [er.Layout("f8", shape) for shape in shapes]
 
@@ -41,6 +48,7 @@ def peak_op_by_op(program):
 
 
 @pytest.mark.parametrize("name", TERMS)
+@pytest.mark.usefixtures("common_caches")
 def test_a_long_sum_keeps_few_terms_alive(name):
     def function(u):
         return sum(TERMS[name](u, i) for i in range(1, 61))
@@ -108,11 +116,8 @@ def test_reductions_of_formulas_store_no_array(shape):
 
 
 @pytest.mark.parametrize("shape", [(4000, 4000), (300, 300, 300)])
-@pytest.mark.parametrize("l2_kib", [256, 512, 1024, 2048])
-def test_stencils_store_no_array(shape, l2_kib, monkeypatch):
-    monkeypatch.setattr(TUNING, "cache_bytes", l2_kib << 10)
-    monkeypatch.setattr(TUNING, "stream_bytes", 32 << 20)
-
+@pytest.mark.usefixtures("common_caches")
+def test_stencils_store_no_array(shape):
     def smooth(u):
         return u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
 
