@@ -10,7 +10,7 @@ INSTRUMENTED := -m "not slow and not native"
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
 .PHONY: install demo test test-embed lint bench bench-check compare sweep fuzz fuzz-fuse wheel-check \
-    sanitize sanitize-threads test-old-cpu test-oldest test-aarch64
+    sdist-check sanitize sanitize-threads test-old-cpu test-oldest test-aarch64
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -94,12 +94,18 @@ test-oldest:
 test-aarch64: $(VENV)/group-build
 	EXAMPLES=$${EXAMPLES:-20} tools/test_aarch64.sh -q -n auto $(INSTRUMENTED)
 
-# Two wheels, so that no SIMD level is compiled again: a whole one from this build, and a
-# quickly built one from the sdist. Each is installed and run outside the checkout.
+# The wheel is installed and run outside the checkout. The sdist must have every file of a clone,
+# which shows that it builds without compiling everything again.
 wheel-check: install $(VENV)/group-package
 	rm -rf dist
 	$(BIN)/pip wheel -q --no-build-isolation --no-deps -Cbuild-dir=$(BUILD) -w dist .
+	$(BIN)/python tools/check_wheel.py dist/*.whl
+	$(BIN)/python -m build --sdist
+	tar tzf dist/*.tar.gz | cut -d/ -f2- > dist/files
+	! git ls-tree -r --name-only HEAD | grep -vxFf dist/files
+
+sdist-check: $(VENV)/group-package
+	rm -rf dist/baseline
 	$(BIN)/python -m build -Csetup-args=-Dlevels=baseline -Csetup-args=-Doptimization=1 \
 	    --outdir dist/baseline
-	$(BIN)/python tools/check_wheel.py dist/*.whl
 	$(BIN)/python tools/check_wheel.py dist/baseline/*.whl
