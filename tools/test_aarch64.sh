@@ -2,6 +2,8 @@
 # Cross-compile for aarch64, and run the tests under qemu. Arguments go to pytest.
 # Needs Debian's mmdebstrap, qemu-user and gcc-aarch64-linux-gnu, and `make`'s build tools on PATH.
 set -euo pipefail
+# NEON only: on qemu's default CPU, NumPy's own products are very slow, and some are wrong.
+export QEMU_CPU=neoverse-n1
 work=$PWD/build-aarch64
 root=$work/root
 packages=$root/usr/lib/python3/dist-packages
