@@ -91,6 +91,7 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
         if (bytes < VECTOR_BYTES) store_first(at, vector, bytes); \
         else memcpy(at, &vector, VECTOR_BYTES); \
     } \
+    SIMD_INLINE Vector zero_##Vector(void) { return (Vector){0}; } \
     SIMD_INLINE Vector spread_##Vector(const char *at) { \
         return (Vector)(*(const Bits *)at | (Bits __attribute__((vector_size(VECTOR_BYTES)))){0}); \
     }
