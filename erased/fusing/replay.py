@@ -172,7 +172,10 @@ class Attempt:
         self._check_nest(nest, world)
         self.takes_out = bool(request.dests) and not written
         inplace: dict[int, int] = {}
-        if request.inplace or self.takes_out or request.is_for_user:
+        given = {id(x) for x, _ in self._arguments.values()}
+        is_idle = not written and given.issuperset(map(id, results_in(nest)))
+        needs_copies = request.is_strict and is_idle  # a plan must have an output
+        if request.inplace or self.takes_out or request.is_for_user or needs_copies:
             outputs = [as_output(self.recorder, leaf) for leaf in results_in(nest)]
             inplace = as_inplace(
                 request.inplace, len(outputs), len(request.outline.inputs), request.name

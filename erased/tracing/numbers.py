@@ -7,6 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from erased import ops
 from erased.tracing.traced import Traced, value_of
 
@@ -29,6 +31,12 @@ class TracedNumber(Traced):
     def __getattr__(self, name: str) -> Any:
         self._recorded.recorder.needed_a_value |= not name.startswith("_")
         return super().__getattr__(name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        is_of_mask = ufunc is np.power and getattr(inputs[0], "dtype", None) == np.bool_
+        if is_of_mask and self.dtype.kind == "i" and self._recorded.recorder.is_exact:
+            raise self._refusal("a mask's power, whose dtype varies,", "make the exponent static")
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other

@@ -19,6 +19,7 @@ from erased.tracing.stand_ins import FUNCTIONS, METHODS, Selection, StandIn, as_
 
 _NO_DATA = "use np.where for a choice, or name a Python number in fuse(static=...)"
 _USE_FUSE = "er.fuse without strict= runs it"
+_SQUARED_MASK = (np.ones(1, bool) ** 2).dtype  # int8, unlike other powers, but not in every NumPy
 
 
 class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
@@ -164,7 +165,7 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
 
     def __pow__(self, exponent: Any) -> Any:
         if self.dtype == bool and type(exponent) is int and exponent == 2 and not self._is_scalar:
-            return np.square(self)  # as an ndarray's operator does, which gives int8
+            return np.power(self, 2, dtype=_SQUARED_MASK)
         return super().__pow__(exponent)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:

@@ -24,7 +24,7 @@ np.select([m > 1, m < -1], [m, v], 7); np.nan_to_num(x); np.count_nonzero(x); np
 np.polyval(v[:3], m); np.polyval([1, 0, 2], v)
 np.lib.stride_tricks.sliding_window_view(v, 3).sum(1)
 np.lib.stride_tricks.sliding_window_view(x, (2, 2), (0, 2)).max((-1, -2)); np.ptp(x, 1)
-np.round(x, 1); np.pad(m, 2, "edge"); np.pad(m, (1, 2), "wrap"); np.pad(x, 2, "reflect")
+np.round(x, 1) + 0; np.pad(m, 2, "edge"); np.pad(m, (1, 2), "wrap"); np.pad(x, 2, "reflect")
 np.pad(v, 3, "symmetric"); np.pad(m, 1, constant_values=2); np.flipud(m) + np.fliplr(m)
 np.atleast_2d(v) + 0; np.cumulative_sum(v); np.add.reduce(x, 1); np.multiply.reduce(m)
 np.maximum.reduce(x, None); np.logical_or.reduce(x, -1); np.add.accumulate(m)

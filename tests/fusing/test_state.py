@@ -134,6 +134,15 @@ def test_python_numbers_keep_pythons_arithmetic(size):
 
 
 @SIZES
+def test_a_masks_power_has_the_dtype_that_its_exponent_gives(size):
+    mask = np.arange(size) % 2 == 0
+    for function in (lambda m, n: m**n, lambda m, n: m ** (n - 1)):
+        fused = er.fuse(function)
+        for n in (2, 3, 4, 2, 3):
+            assert_same(fused(mask, n), function(mask, n))
+
+
+@SIZES
 def test_python_sees_real_values(size, capsys):
     def function(x, width):
         try:
@@ -173,6 +182,7 @@ def test_results_are_the_arguments_or_views_that_numpy_gives(size):
     same, view, twice, again = er.fuse(lambda x: (x, x[1:], (y := x + 1), y))(x)
     assert same is x and view.base is x and twice is again
     assert er.fuse(lambda x: x)(x) is x
+    assert_same(er.fuse(lambda x: x, strict=True)(x + 1), x + 1)
 
 
 def transposed_sum(x):
