@@ -48,6 +48,21 @@ cdef extern from "erased.h" nogil:
         uint64_t scratch_bytes, char* message,
     ) noexcept
 
+    ctypedef void (*ErasedTask)(void* argument, int32_t k) noexcept
+
+    ctypedef struct ErasedPool:
+        void* self
+        int32_t threads
+        void (*run)(void* self, ErasedTask task, void* argument, int32_t count) noexcept nogil
+
+    ctypedef int32_t (*ErasedExecuteOn)(
+        const ErasedPlan* plan, uint32_t version, const ErasedTensor* outputs, int32_t output_count,
+        const ErasedTensor* inputs, int32_t input_count, const ErasedPool* pool, void* scratch,
+        uint64_t scratch_bytes, char* message,
+    ) noexcept
+
+    ctypedef uint64_t (*ErasedScratchFor)(const ErasedPlan* plan, int32_t threads) noexcept
+
     ctypedef struct ErasedPlan:
         uint32_t version
         int32_t output_count
@@ -57,3 +72,5 @@ cdef extern from "erased.h" nogil:
         const ErasedTensor* inputs
         ErasedExecute execute
         void* internal
+        ErasedExecuteOn execute_on
+        ErasedScratchFor scratch_for

@@ -17,7 +17,7 @@ extern "C" {
 
 /* The major number changes with a struct's layout; the minor with new values or trailing fields. */
 #define ERASED_API_MAJOR 1
-#define ERASED_API_MINOR 0
+#define ERASED_API_MINOR 1
 #define ERASED_API_VERSION (ERASED_API_MAJOR << 16 | ERASED_API_MINOR)
 
 #define ERASED_DEVICE_CPU 1 /* DLPack's pinned host memory, devices 3 and 11, is taken too */
@@ -84,13 +84,40 @@ typedef struct ErasedPlan ErasedPlan;
  *
  * version   ERASED_API_VERSION
  * threads   at least 1, the caller's included
- * scratch   at least `plan->scratch_bytes`, apart from every operand; or NULL, to allocate
+ * scratch   NULL, or at least `plan->scratch_bytes`, apart from every operand and of any alignment.
+ *           With less than `plan->scratch_for(plan, threads)`, the call may allocate
  * message   NULL, or ERASED_MESSAGE_BYTES chars that receive the reason for a refusal
  */
 typedef int32_t (*ErasedExecute)(const ErasedPlan *plan, uint32_t version,
                                  const ErasedTensor *outputs, int32_t output_count,
                                  const ErasedTensor *inputs, int32_t input_count, int32_t threads,
                                  void *scratch, uint64_t scratch_bytes, char *message);
+
+typedef void (*ErasedTask)(void *argument, int32_t k);
+
+/* A host's own threads. Since 1.1. */
+typedef struct ErasedPool {
+    void *self;
+    int32_t threads; /* at most this many tasks are asked for */
+    /* Calls task(argument, k) once for each k in [0, count), on any threads, in any order, possibly
+     * one after another, and returns when all have returned. */
+    void (*run)(void *self, ErasedTask task, void *argument, int32_t count);
+} ErasedPool;
+
+/* As ErasedExecute, on a host's pool: it starts and wakes no thread of erased's or of BLAS's.
+ * `pool->run` is called from the calling thread only, and no task waits for another, so the caller
+ * may itself be a task of that pool. Its `threads` is what to pass to `scratch_for`.
+ */
+typedef int32_t (*ErasedExecuteOn)(const ErasedPlan *plan, uint32_t version,
+                                   const ErasedTensor *outputs, int32_t output_count,
+                                   const ErasedTensor *inputs, int32_t input_count,
+                                   const ErasedPool *pool, void *scratch, uint64_t scratch_bytes,
+                                   char *message);
+
+/* The bytes of scratch with which a call on so many threads, or fewer, allocates nothing at all,
+ * and so uses no BLAS. Only `execute` on several threads may still have to start erased's own.
+ */
+typedef uint64_t (*ErasedScratchFor)(const ErasedPlan *plan, int32_t threads);
 
 struct ErasedPlan {
     uint32_t version; /* of the library; read the rest only if its major number is yours */
@@ -101,6 +128,9 @@ struct ErasedPlan {
     const ErasedTensor *inputs;
     ErasedExecute execute;
     void *internal;
+    /* Since 1.1: read these only if `version` is at least that. */
+    ErasedExecuteOn execute_on;
+    ErasedScratchFor scratch_for;
 };
 
 #ifdef __cplusplus

@@ -3,7 +3,7 @@
 import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
-VERSION = 1 << 16
+VERSION = 1 << 16 | 1
 MESSAGE_BYTES = 256
 
 
@@ -17,19 +17,19 @@ class Tensor(ctypes.Structure):
     )  # fmt: skip
 
 
-Execute = ctypes.CFUNCTYPE(
-    c_int32,
-    c_void_p,
-    c_uint32,
-    c_void_p,
-    c_int32,
-    c_void_p,
-    c_int32,
-    c_int32,
-    c_void_p,
-    c_uint64,
-    c_void_p,
-)
+Task = ctypes.CFUNCTYPE(None, c_void_p, c_int32)
+Run = ctypes.CFUNCTYPE(None, c_void_p, Task, c_void_p, c_int32)
+
+
+class Pool(ctypes.Structure):
+    """ErasedPool."""
+
+    _fields_ = (("self", c_void_p), ("threads", c_int32), ("run", Run))
+
+
+OPERANDS = c_void_p, c_uint32, c_void_p, c_int32, c_void_p, c_int32  # with the plan and version
+Execute = ctypes.CFUNCTYPE(c_int32, *OPERANDS, c_int32, c_void_p, c_uint64, c_void_p)
+ExecuteOn = ctypes.CFUNCTYPE(c_int32, *OPERANDS, POINTER(Pool), c_void_p, c_uint64, c_void_p)
 
 
 class Plan(ctypes.Structure):
@@ -38,7 +38,8 @@ class Plan(ctypes.Structure):
     _fields_ = (
         ("version", c_uint32), ("output_count", c_int32), ("input_count", c_int32),
         ("scratch_bytes", c_uint64), ("outputs", POINTER(Tensor)), ("inputs", POINTER(Tensor)),
-        ("execute", Execute), ("internal", c_void_p),
+        ("execute", Execute), ("internal", c_void_p), ("execute_on", ExecuteOn),
+        ("scratch_for", ctypes.CFUNCTYPE(c_uint64, c_void_p, c_int32)),
     )  # fmt: skip
 
 

@@ -49,29 +49,32 @@ def test_the_header_is_plain_c99():
     )
 
 
-def test_a_c_program(tmp_path):
+def embedding(source, folder, *flags):
+    """The output of a C program that embeds Python."""
     config = sysconfig.get_config_var
     folders = [f"-L{config('LIBDIR')}", f"-L{config('LIBPL')}", f"-Wl,-rpath,{config('LIBDIR')}"]
     libraries = "-lpython" + " ".join(
         map(config, ["LDVERSION", "LIBS", "SYSLIBS", "LINKFORSHARED"])
     )
-    output(
-        "cc",
-        "-O2",
-        "-Wall",
-        "-Werror",
-        ROOT / "examples/embed/host.c",
-        *HEADERS,
-        *folders,
-        *libraries.split(),
-        "-pthread",
-        "-o",
-        tmp_path / "host",
-    )
-    path = (
-        f"{Path(sys.executable).parent}:{os.environ['PATH']}"  # Python finds its environment there
-    )
-    assert "every thread got its own answer" in output(tmp_path / "host", PATH=path)
+    linking = [*folders, *libraries.split(), "-pthread", "-o", folder / "host"]
+    output("cc", "-O2", "-Wall", "-Werror", *flags, ROOT / source, *HEADERS, *linking)
+    # Python finds its environment on the path.
+    return output(folder / "host", PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+
+def test_a_c_program(tmp_path):
+    assert "every thread got its own answer" in embedding("examples/embed/host.c", tmp_path)
+
+
+def test_a_c_program_on_the_first_releases_header(tmp_path):
+    old = f"-I{ROOT}/tests/embed/headers/1.0"
+    macros = output("cc", "-E", "-dM", old, *HEADERS, ROOT / "examples/embed/host.c")
+    assert "ERASED_API_MINOR 0" in macros
+    assert "every thread got its own answer" in embedding("examples/embed/host.c", tmp_path, old)
+
+
+def test_a_host_that_lends_openmp(tmp_path):
+    assert "all rows sum to 1" in embedding("examples/embed/openmp.c", tmp_path, "-fopenmp")
 
 
 def test_a_cython_module(tmp_path):

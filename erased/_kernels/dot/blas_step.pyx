@@ -114,7 +114,10 @@ cdef class BlasStep(Step):
 
 @cython.final
 cdef class WithinBudget(Step):
-    """Runs `on_blas` if that keeps to the call's thread budget, and else `on_pool`."""
+    """Runs `on_blas` if that keeps to the call's thread budget, and else `on_pool`.
+
+    BLAS allocates and has threads of its own, so a call on a host's memory never uses it.
+    """
 
     cdef tuple on_blas, on_pool
 
@@ -124,7 +127,7 @@ cdef class WithinBudget(Step):
         self.units, self.cost = 1, sum([step.cost for step in self.on_blas])
 
     cdef int run(self, Call* call) noexcept nogil:
-        if blas_threads() <= call.threads:
+        if call.host == NULL and blas_threads() <= call.threads:
             return run_steps(self.on_blas, call)
         return run_steps(self.on_pool, call)
 

@@ -64,6 +64,16 @@ cdef class ElementwiseStep(Step):
             advance(self, &cursor, unit + 1)
         return OK
 
+    cdef Py_ssize_t workspace_bytes(self) noexcept:
+        """What `lay_out` hands out."""
+        cdef Bytecode program = self.program
+        return (
+            self.pack_bytes + program.spill_count * ACCUMULATOR_BYTES
+            + round_up(self.block * program.register_bytes, CACHE_LINE)
+            + (self.operand_count + len(program.places) + program.spill_count)
+            * (sizeof(Track) + sizeof(char*) + CELL_BYTES)
+        )
+
     def describe(self):
         names = self.program.names
         listing = ", ".join(names[:LISTED_LOOPS])

@@ -6,11 +6,10 @@ that the producer's inputs keep apart, so a tile is asked for as runs of the who
 
 cimport cython
 
-from erased._kernels.elementwise.bytecode cimport CELL_BYTES
 from erased._kernels.elementwise.elementwise_step cimport (
     Frame, Track, lay_out, packed_input, run_sheet, start_of
 )
-from erased._kernels.runtime.loop_types cimport ACCUMULATOR_BYTES, CACHE_LINE
+from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.nest cimport round_up
 
 
@@ -30,12 +29,7 @@ cdef Feed new_feed(ElementwiseStep producer, Nest nest, int operand):
             # Runs that lie apart in the whole must here too, or the reader would join them.
             feed.run_rank, stride = place + 1, round_up(stride, CACHE_LINE) + CACHE_LINE
     feed.tile_bytes = stride
-    feed.workspace_bytes = (
-        stride + producer.pack_bytes + producer.program.spill_count * ACCUMULATOR_BYTES
-        + round_up(producer.block * producer.program.register_bytes, CACHE_LINE)
-        + (producer.operand_count + len(producer.program.places) + producer.program.spill_count)
-        * (sizeof(Track) + sizeof(char*) + CELL_BYTES)
-    )
+    feed.workspace_bytes = stride + producer.workspace_bytes()
     return feed
 
 

@@ -30,5 +30,8 @@ cdef class MoveStep(Step):
         )
         return OK
 
+    cdef Py_ssize_t workspace_bytes(self) noexcept:
+        return 0 if self.move.flush == NULL else Step.workspace_bytes(self)
+
     def describe(self):
         return f"move: {self.move.describe()}"

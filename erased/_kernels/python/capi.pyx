@@ -15,10 +15,15 @@ from erased cimport (
     ERASED_FLOAT, ERASED_INT, ERASED_INTEGER_DIVISION_ERROR, ERASED_INVALID_VALUE_ERROR,
     ERASED_LAYOUT_ERROR, ERASED_MEMORY_ERROR, ERASED_NULL_POINTER_ERROR, ERASED_OK, ERASED_OPAQUE,
     ERASED_OUT_OF_BOUNDS_ERROR, ERASED_OVERLAP_ERROR, ERASED_SHAPE_ERROR, ERASED_UINT,
-    ERASED_VERSION_ERROR, ErasedDType, ErasedPlan, ErasedTensor
+    ERASED_VERSION_ERROR, ErasedDType, ErasedPlan, ErasedPool, ErasedTensor
 )
 from erased._kernels.python.dlpack cimport is_host
 from erased._kernels.python.layout cimport MAX_RANK, Layout
+from erased._kernels.runtime.host cimport Host
+from erased._kernels.runtime.loop_types cimport CACHE_LINE
+from erased._kernels.runtime.machine cimport tuning
+from erased._kernels.runtime.nest cimport round_up
+from erased._kernels.runtime.shares cimport Share
 from erased._kernels.runtime.view cimport FIRST_OPERAND
 from erased._kernels.runtime.operands cimport (
     MISALIGNED, NOBODY, WRONG_SHAPE, WRONG_STRIDES, Expected, Span, check_geometry, covers,
@@ -28,7 +33,7 @@ from erased._kernels.runtime.step_list cimport STACK_BUFFERS, StepList
 from erased._kernels.runtime.pool cimport (
     KERNEL_BYTES, MAX_THREADS, SLAB_BYTES, SPARE_BYTES, own_workspace
 )
-from erased._kernels.runtime.step cimport BAD_INDEX, ZERO_DIVISOR, Call, complaint
+from erased._kernels.runtime.step cimport BAD_INDEX, ZERO_DIVISOR, Call, Step, complaint
 
 from erased.dtypes import name_of
 from erased.errors import DTypeError, UnsupportedOpError
@@ -45,6 +50,21 @@ cdef extern from *:
 cdef enum:
     LISTING_BYTES = 96  # two of them fit in a message
     ENTRY_BYTES = 28  # for any number, and what ends a listing
+    TABLES = 3  # words for each buffer: its address, and a span
+    FIRST_WITH_HOSTS = 1 << 16 | 1  # the version
+
+# A caller's arguments.
+cdef struct Request:
+    uint32_t version
+    const ErasedTensor* outputs
+    int output_count
+    const ErasedTensor* inputs
+    int input_count
+    int threads
+    const ErasedPool* pool
+    char* scratch
+    uint64_t scratch_bytes
+    char* message
 
 cdef dict TYPE_CODES = {
     "i": ERASED_INT, "u": ERASED_UINT, "f": ERASED_FLOAT, "c": ERASED_COMPLEX,
@@ -88,6 +108,9 @@ cdef class Handle:
     cdef ErasedTensor* tensors
     cdef Py_ssize_t[::1] captured  # addresses
     cdef list owners
+    cdef Py_ssize_t table_bytes  # for a call's addresses, if the stack has no room for them
+    cdef Py_ssize_t workspace_bytes
+    cdef int most_threads
 
     def __init__(self, StepList plan):
         cdef Layout layout
@@ -106,14 +129,34 @@ cdef class Handle:
             tensor.shape, tensor.strides = <int64_t*>expected.shape, &strides[0]
             set_tag(&tensor.dtype, layout.dtype)
         self.captured = np.array([array.ctypes.data for array in plan.captured], np.intp)
+        buffers = FIRST_OPERAND + plan.operand_count
+        self.table_bytes = TABLES * buffers * sizeof(char*) if buffers > STACK_BUFFERS else 0
+        needs = [(<Step>step).workspace_bytes() for step in plan.steps]
+        self.workspace_bytes = round_up(max(needs, default=0), CACHE_LINE)
+        self.most_threads = <int>max(1, min(plan.cost / tuning.thread_cost, <double>MAX_THREADS))
         self.exported = ErasedPlan(
             ERASED_API_VERSION, plan.dest_count, len(plan.inputs), plan.scratch_bytes,
-            self.tensors, self.tensors + plan.dest_count, execute, <void*>self,
+            self.tensors, self.tensors + plan.dest_count, execute, <void*>self, execute_on,
+            scratch_for,
         )
 
-    cdef inline int check(
-        self, int position, const ErasedTensor* tensor, char** addresses, char* message
+    cdef inline const ErasedTensor* tensor(
+        self, const Request* request, int position
     ) noexcept nogil:
+        if position < request.output_count:
+            return request.outputs + position
+        return request.inputs + (position - request.output_count)
+
+    cdef inline char* address(self, const Request* request, int position) noexcept nogil:
+        cdef int given = request.output_count + request.input_count
+        if position >= given:
+            return <char*>self.captured[position - given]
+        cdef const ErasedTensor* tensor = self.tensor(request, position)
+        return <char*>(<size_t>tensor.data + tensor.byte_offset)
+
+    cdef inline int check(self, const Request* request, int position) noexcept nogil:
+        cdef const ErasedTensor* tensor = self.tensor(request, position)
+        cdef char* message = request.message
         cdef const ErasedTensor* planned = &self.tensors[position]
         cdef const Expected* expected = &self.plan.operands[position]
         cdef bint is_output = position < self.plan.dest_count
@@ -139,9 +182,9 @@ cdef class Handle:
             return refuse(
                 ERASED_NULL_POINTER_ERROR, message, "%s %d has NULL data or shape", side, number
             )
-        addresses[position] = <char*>(<size_t>tensor.data + tensor.byte_offset)
+        cdef char* address = self.address(request, position)
         cdef int verdict = check_geometry(
-            expected, addresses[position], tensor.ndim, <const Py_ssize_t*>tensor.shape,
+            expected, address, tensor.ndim, <const Py_ssize_t*>tensor.shape,
             <const Py_ssize_t*>tensor.strides, <const Py_ssize_t*>planned.strides,
         )
         cdef char needed[LISTING_BYTES]
@@ -158,16 +201,14 @@ cdef class Handle:
                 side, number, listed(needed, planned.strides, planned.ndim),
                 listed(got, tensor.strides, tensor.ndim),
             )
-        if verdict == MISALIGNED or tensor.byte_offset > <size_t>addresses[position]:
+        if verdict == MISALIGNED or tensor.byte_offset > <size_t>address:
             return refuse(
                 ERASED_LAYOUT_ERROR, message, "%s %d needs an address aligned to %zd bytes, "
-                "with no overflow; got %p", side, number, expected.alignment, addresses[position],
+                "with no overflow; got %p", side, number, expected.alignment, address,
             )
         return ERASED_OK
 
-    cdef inline int check_overlap(
-        self, char** addresses, char* scratch, char* message
-    ) noexcept nogil:
+    cdef inline int check_overlap(self, char** addresses, char* message) noexcept nogil:
         cdef const Expected* operands = self.plan.operands
         cdef int dest, other, dests = self.plan.dest_count, count = self.plan.operand_count
         for dest in range(dests):
@@ -184,44 +225,91 @@ cdef class Handle:
             )
         if other != NOBODY:
             return refuse(ERASED_OVERLAP_ERROR, message, "outputs %d and %d overlap", dest, other)
-        for other in range(count if scratch != NULL else 0):
-            if covers(&operands[other], addresses[other], <size_t>scratch, self.plan.scratch_bytes):
-                return refuse(ERASED_OVERLAP_ERROR, message, "scratch overlaps an operand")
         return ERASED_OK
 
-    cdef int replay(
-        self, const ErasedTensor* outputs, const ErasedTensor* inputs, char** buffers,
-        int threads, char* scratch, char* message,
-    ) noexcept nogil:
-        cdef int status, dests = self.plan.dest_count, given = dests + self.exported.input_count
-        cdef char** addresses = buffers + FIRST_OPERAND
-        for position in range(given):
-            status = self.check(
-                position, outputs + position if position < dests else inputs + (position - dests),
-                addresses, message,
-            )
+    cdef inline bint meets_scratch(self, const Request* request, size_t count) noexcept nogil:
+        cdef size_t start = <size_t>request.scratch
+        for position in range(self.plan.operand_count if start else 0):
+            if covers(&self.plan.operands[position], self.address(request, position), start, count):
+                return True
+        return False
+
+    cdef inline Py_ssize_t scratch_for(self, int threads) noexcept nogil:
+        """The workspaces, the shares, the tables and the plan's own scratch, in that order."""
+        threads = max(1, min(threads, self.most_threads))
+        return (
+            CACHE_LINE + threads * (self.workspace_bytes + sizeof(Share)) + self.table_bytes
+            + self.plan.scratch_bytes
+        )
+
+    cdef inline int replay(self, const Request* request) noexcept nogil:
+        cdef int status
+        for position in range(request.output_count + request.input_count):
+            status = self.check(request, position)
             if status:
                 return status
-        for position in range(given, self.plan.operand_count):
-            addresses[position] = <char*>self.captured[position - given]
-        status = self.check_overlap(addresses, scratch, message)
-        if status:
-            return status
+        cdef size_t whole = self.scratch_for(request.threads)
+        cdef bint knows_hosts = request.version >= FIRST_WITH_HOSTS or request.pool != NULL
+        if (
+            request.scratch != NULL and request.scratch_bytes >= whole and knows_hosts
+            and not self.meets_scratch(request, whole)
+        ):
+            return self.replay_within(request, request.scratch)
+        if self.meets_scratch(request, self.plan.scratch_bytes):
+            return refuse(ERASED_OVERLAP_ERROR, request.message, "scratch overlaps an operand")
+        if request.pool == NULL:
+            return self.replay_allocating(request)
+        cdef char* memory = <char*>malloc(whole)
+        status = no_memory(request) if memory == NULL else self.replay_within(request, memory)
+        free(memory)
+        return status
 
+    cdef inline int replay_within(self, const Request* request, char* memory) noexcept nogil:
+        """Uses no memory but the stack's and `scratch_for` bytes of this."""
         cdef Call call
-        cdef char* owned = NULL
-        call.buffers, call.workspace, call.threads = buffers, own_workspace(), threads
-        call.next_watch = 0
-        if scratch == NULL and self.plan.scratch_bytes > SPARE_BYTES:
-            scratch = owned = <char*>malloc(self.plan.scratch_bytes)
-        elif scratch == NULL and call.workspace != NULL:
+        call.threads = min(request.threads, self.most_threads)
+        call.workspace = memory + (-<Py_ssize_t>memory & (CACHE_LINE - 1))
+        cdef Share* shares = <Share*>(call.workspace + call.threads * self.workspace_bytes)
+        cdef Host host = Host(request.pool, shares, call.workspace, self.workspace_bytes)
+        cdef char* tables = <char*>(shares + call.threads)
+        call.host = &host
+        return self.launch(request, &call, tables, tables + self.table_bytes)
+
+    cdef inline int replay_allocating(self, const Request* request) noexcept nogil:
+        """Uses the thread's own workspace, and allocates what neither that nor the request has."""
+        cdef Call call
+        cdef char* scratch = request.scratch
+        cdef bint lacks_scratch = scratch == NULL and self.plan.scratch_bytes > SPARE_BYTES
+        cdef size_t lacking = self.table_bytes + lacks_scratch * self.plan.scratch_bytes
+        cdef char* owned = <char*>malloc(lacking) if lacking else NULL
+        call.workspace, call.host = own_workspace(), NULL
+        call.threads = min(request.threads, <int>MAX_THREADS)
+        if call.workspace == NULL or (lacking and owned == NULL):
+            free(owned)
+            return no_memory(request)
+        if lacks_scratch:
+            scratch = owned + self.table_bytes
+        elif scratch == NULL:
             scratch = call.workspace + KERNEL_BYTES + SLAB_BYTES
-        if scratch == NULL or call.workspace == NULL:
-            status = refuse(ERASED_MEMORY_ERROR, message, "no memory for scratch")
-        else:
-            status = report(self.plan.run(&call, scratch), &call, message)
+        cdef int status = self.launch(request, &call, owned, scratch)
         free(owned)
         return status
+
+    cdef int launch(
+        self, const Request* request, Call* call, char* tables, char* scratch
+    ) noexcept nogil:
+        cdef char* stack_tables[TABLES * STACK_BUFFERS]
+        call.buffers, call.next_watch = <char**>tables if self.table_bytes else stack_tables, 0
+        cdef char** addresses = call.buffers + FIRST_OPERAND
+        for position in range(self.plan.operand_count):
+            addresses[position] = self.address(request, position)
+        return self.check_overlap(addresses, request.message) or report(
+            self.plan.run(call, scratch), call, request.message
+        )
+
+
+cdef int no_memory(const Request* request) noexcept nogil:
+    return refuse(ERASED_MEMORY_ERROR, request.message, "no memory for scratch")
 
 
 cdef int report(int status, const Call* call, char* message) noexcept nogil:
@@ -238,45 +326,61 @@ cdef int report(int status, const Call* call, char* message) noexcept nogil:
     return ERASED_OK
 
 
-cdef int32_t execute(
-    const ErasedPlan* plan, uint32_t version, const ErasedTensor* outputs,
-    int32_t output_count, const ErasedTensor* inputs, int32_t input_count, int32_t threads,
-    void* scratch, uint64_t scratch_bytes, char* message,
-) noexcept nogil:
+cdef inline int serve(const ErasedPlan* plan, const Request* request) noexcept nogil:
+    cdef char* message = request.message
+    cdef uint32_t version = request.version
     if version >> 16 != ERASED_API_MAJOR or version > ERASED_API_VERSION:
         return refuse(
             ERASED_VERSION_ERROR, message, "this library has C API %d.%d; got a call for %u.%u",
             ERASED_API_MAJOR, ERASED_API_MINOR, version >> 16, <uint32_t>(version & 0xFFFF),
         )
-    if plan == NULL or outputs == NULL or (inputs == NULL and input_count):
+    if plan == NULL or request.outputs == NULL or (request.inputs == NULL and request.input_count):
         return refuse(ERASED_NULL_POINTER_ERROR, message, "plan, outputs or inputs is NULL")
-    if output_count != plan.output_count or input_count != plan.input_count:
+    if request.output_count != plan.output_count or request.input_count != plan.input_count:
         return refuse(
             ERASED_ARITY_ERROR, message, "the plan needs %d outputs and %d inputs; got %d and %d",
-            plan.output_count, plan.input_count, output_count, input_count,
+            plan.output_count, plan.input_count, request.output_count, request.input_count,
         )
-    if threads < 1:
+    if request.threads < 1:
         return refuse(
-            ERASED_INVALID_VALUE_ERROR, message, "threads needs 1 or more; got %d", threads
+            ERASED_INVALID_VALUE_ERROR, message, "threads needs 1 or more; got %d", request.threads
         )
-    if scratch != NULL and scratch_bytes < plan.scratch_bytes:
+    if request.scratch != NULL and request.scratch_bytes < plan.scratch_bytes:
         return refuse(
             ERASED_INVALID_VALUE_ERROR, message, "scratch needs %llu bytes; got %llu",
-            <unsigned long long>plan.scratch_bytes, <unsigned long long>scratch_bytes,
+            <unsigned long long>plan.scratch_bytes, <unsigned long long>request.scratch_bytes,
         )
-    cdef char* stack_buffers[3 * STACK_BUFFERS]  # then the spans
-    cdef char** buffers = stack_buffers
-    cdef int count = FIRST_OPERAND + (<Handle>plan.internal).plan.operand_count
-    if count > STACK_BUFFERS:
-        buffers = <char**>malloc(3 * count * sizeof(char*))
-        if buffers == NULL:
-            return refuse(ERASED_MEMORY_ERROR, message, "no memory for the operands' addresses")
-    cdef int status = (<Handle>plan.internal).replay(
-        outputs, inputs, buffers, min(threads, <int>MAX_THREADS), <char*>scratch, message
+    return (<Handle>plan.internal).replay(request)
+
+
+cdef int32_t execute(
+    const ErasedPlan* plan, uint32_t version, const ErasedTensor* outputs,
+    int32_t output_count, const ErasedTensor* inputs, int32_t input_count, int32_t threads,
+    void* scratch, uint64_t scratch_bytes, char* message,
+) noexcept nogil:
+    cdef Request request = Request(
+        version, outputs, output_count, inputs, input_count, threads, NULL, <char*>scratch,
+        scratch_bytes, message,
     )
-    if buffers != stack_buffers:
-        free(buffers)
-    return status
+    return serve(plan, &request)
+
+
+cdef int32_t execute_on(
+    const ErasedPlan* plan, uint32_t version, const ErasedTensor* outputs,
+    int32_t output_count, const ErasedTensor* inputs, int32_t input_count, const ErasedPool* pool,
+    void* scratch, uint64_t scratch_bytes, char* message,
+) noexcept nogil:
+    if pool == NULL or pool.run == NULL:
+        return refuse(ERASED_NULL_POINTER_ERROR, message, "pool or its run is NULL")
+    cdef Request request = Request(
+        version, outputs, output_count, inputs, input_count, pool.threads, pool, <char*>scratch,
+        scratch_bytes, message,
+    )
+    return serve(plan, &request)
+
+
+cdef uint64_t scratch_for(const ErasedPlan* plan, int32_t threads) noexcept nogil:
+    return 0 if plan == NULL else (<Handle>plan.internal).scratch_for(threads)
 
 
 cdef void release(object capsule) noexcept:

@@ -334,7 +334,7 @@ cdef class Plan(StepList):
         cdef Call call
         cdef int status
         cdef cnp.npy_intp scratch_bytes = self.scratch_bytes
-        call.buffers, call.workspace = buffers, own_workspace()
+        call.buffers, call.workspace, call.host = buffers, own_workspace(), NULL
         if call.workspace == NULL:
             raise MemoryError(f"{self._name}: no memory for this thread's workspace")
         call.threads = 1 if self.cost < 2 * tuning.thread_cost else limit or ambient_threads()

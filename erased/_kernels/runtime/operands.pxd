@@ -1,7 +1,5 @@
 # The checks of one call's operands. They need no GIL and no Python object.
 
-from libc.stdlib cimport qsort
-
 cdef enum:  # why an operand is refused
     ACCEPTED = 0
     WRONG_SHAPE
@@ -92,12 +90,28 @@ cdef inline bint ranges_meet(
     )
 
 
-cdef inline int compare_spans(const void* a, const void* b) noexcept nogil:
-    cdef const Span* first = <const Span*>a
-    cdef const Span* second = <const Span*>b
-    if first.low == second.low:
-        return first.position - second.position
-    return -1 if first.low < second.low else 1
+cdef inline bint comes_before(Span a, Span b) noexcept nogil:
+    return a.low < b.low or (a.low == b.low and a.position < b.position)
+
+
+cdef inline void sift_down(Span* heap, int parent, int count) noexcept nogil:
+    cdef int child = 2 * parent + 1
+    while child < count:
+        child += child + 1 < count and comes_before(heap[child], heap[child + 1])
+        if not comes_before(heap[parent], heap[child]):
+            return
+        heap[parent], heap[child] = heap[child], heap[parent]
+        parent, child = child, 2 * child + 1
+
+
+cdef inline void sort_spans(Span* spans, int count) noexcept nogil:
+    """A heapsort, because `qsort` may allocate."""
+    cdef int index
+    for index in reversed(range(count // 2)):
+        sift_down(spans, index, count)
+    for index in reversed(range(1, count)):
+        spans[0], spans[index] = spans[index], spans[0]
+        sift_down(spans, 0, index)
 
 
 cdef inline Meeting first_meeting(
@@ -113,7 +127,7 @@ cdef inline Meeting first_meeting(
         return Meeting(NOBODY, NOBODY)
     for index in range(count):
         spans[index] = Span(<size_t>addresses[index] + operands[index].low, index)
-    qsort(spans, count, sizeof(Span), compare_spans)
+    sort_spans(spans, count)
     # In that order, it is enough to try the last destination, and the input that reaches furthest.
     cdef size_t reach = 0
     dest = other = NOBODY

@@ -1,3 +1,5 @@
+from erased._kernels.runtime.shares cimport Work
+
 cdef enum:
     MAX_THREADS = 256
     # Each thread owns one workspace. Only the pages that it touches take memory.
@@ -5,17 +7,11 @@ cdef enum:
     SLAB_BYTES = 1 << 20  # then: the temporaries of one slab
     SPARE_BYTES = 1 << 16  # last: the scratch of a call that needs little
 
-# Does units [first, stop) of a job. A non-zero result asks that no more be started.
-ctypedef int (*Task)(void* job, Py_ssize_t first, Py_ssize_t stop, char* workspace) noexcept nogil
-
 # The calling thread's workspace, or NULL if there is no memory for it.
 cdef char* own_workspace() noexcept nogil
 
-# Runs every unit once, `grain` at a time, on at most `threads` threads, the caller's included.
-# Returns a non-zero result of a task if there was one.
-cdef int run_parallel(
-    Task task, void* job, Py_ssize_t units, Py_ssize_t grain, int threads, char* workspace
-) noexcept nogil
+# Runs on erased's own threads and the caller's. Returns a task's non-zero result, if there was one.
+cdef int run_parallel(Work work, char* workspace) noexcept nogil
 
 # Of a steady clock.
 cdef long long nanoseconds() noexcept nogil

@@ -1,8 +1,7 @@
-"""The thread pool: the one gateway to threads.
+"""erased's own thread pool.
 
-Each thread of a job starts on a share of its own, so that a replay finds the same data in the same
-core's cache, and then takes what is left of the other shares. The caller works too, and waits only
-for workers that joined: one that is asleep or descheduled costs nothing.
+The caller works too, and waits only for workers that joined: one that is asleep or descheduled
+costs nothing.
 """
 
 from libc.stdlib cimport free
@@ -15,6 +14,7 @@ from erased._kernels.runtime.platform cimport (
     atomic_add, atomic_get, atomic_replace, atomic_set, cpu_relax, enter_float_mode,
     use_process_cpus,
 )
+from erased._kernels.runtime.shares cimport PADDING, Share, Team, share_out, take_part
 
 
 cdef extern from "<pthread.h>" nogil:
@@ -43,16 +43,12 @@ cdef extern from "<pthread.h>" nogil:
 
 cdef enum:
     PAGE_BYTES = 4096
-    PADDING = 128  # keeps counters that different threads write on different cache lines
     OPEN = 1 << 20  # in `gate`, above the count of workers inside
     SPIN_NANOSECONDS = 200000  # several times what a wake-up costs
     SPINS_PER_CHECK = 64
     AFFINITY_NANOSECONDS = 10000000  # between two looks at which CPUs the process may use
 
 cdef struct Member:
-    Py_ssize_t next_unit
-    Py_ssize_t stop_unit
-    char after_share[PADDING]
     Py_ssize_t invitations
     Py_ssize_t asleep
     pthread_mutex_t mutex
@@ -66,12 +62,9 @@ cdef struct Pool:
     int size  # members with a thread; member 0 is whoever calls
     char after_owner[PADDING]
     Py_ssize_t gate
-    Task task
-    void* job
-    Py_ssize_t grain
-    int threads
-    Py_ssize_t status
+    Team team
     char after_job[PADDING]
+    Share shares[MAX_THREADS]
     Member members[MAX_THREADS]
 
 cdef Pool pool
@@ -105,7 +98,7 @@ cdef void invite_children(int parent) noexcept nogil:
     """Invitations spread down a binary tree, so that nobody pays for more than two wake-ups."""
     cdef Member* member
     cdef int child
-    for child in range(2 * parent + 1, min(2 * parent + 3, pool.threads)):
+    for child in range(2 * parent + 1, min(2 * parent + 3, pool.team.work.threads)):
         member = &pool.members[child]
         atomic_add(&member.invitations, 1)
         if atomic_get(&member.asleep):
@@ -135,22 +128,6 @@ cdef Py_ssize_t await_invitation(Member* member, Py_ssize_t seen) noexcept nogil
     return atomic_get(&member.invitations)
 
 
-cdef void take_part(int me, char* workspace) noexcept nogil:
-    cdef Member* owner
-    cdef Py_ssize_t first
-    cdef int turn, status
-    invite_children(me)
-    for turn in range(pool.threads):
-        owner = &pool.members[(me + turn) % pool.threads]
-        while atomic_get(&owner.next_unit) < owner.stop_unit and not atomic_get(&pool.status):
-            first = atomic_add(&owner.next_unit, pool.grain)
-            if first >= owner.stop_unit:
-                break
-            status = pool.task(pool.job, first, min(first + pool.grain, owner.stop_unit), workspace)
-            if status:
-                atomic_set(&pool.status, status)
-
-
 cdef bint enter_job() noexcept nogil:
     cdef Py_ssize_t gate = atomic_get(&pool.gate)
     while gate & OPEN:
@@ -168,8 +145,9 @@ cdef void* serve(void* argument) noexcept nogil:
     while True:
         seen = await_invitation(member, seen)
         if enter_job():
-            if me < pool.threads:  # a late worker may have walked into a smaller job
-                take_part(me, member.workspace)
+            if me < pool.team.work.threads:  # a late worker may have walked into a smaller job
+                invite_children(me)
+                take_part(&pool.team, me, member.workspace)
             atomic_add(&pool.gate, -1)
 
 
@@ -195,24 +173,19 @@ cdef bint start_worker(Member* member) noexcept nogil:
     return started
 
 
-cdef int run_parallel(
-    Task task, void* job, Py_ssize_t units, Py_ssize_t grain, int threads, char* workspace
-) noexcept nogil:
-    cdef int index, spins = 0
+cdef int run_parallel(Work work, char* workspace) noexcept nogil:
+    cdef int spins = 0
     if not atomic_replace(&pool.busy, 0, 1):
-        return task(job, 0, units, workspace)
-    threads = min(threads, <int>MAX_THREADS)
-    while pool.size < threads and start_worker(&pool.members[pool.size]):
+        return work.task(work.job, 0, work.units, workspace)
+    work.threads = min(work.threads, <int>MAX_THREADS)
+    while pool.size < work.threads and start_worker(&pool.members[pool.size]):
         pool.size += 1
-    threads = min(threads, pool.size)
+    work.threads = min(work.threads, pool.size)
 
-    pool.task, pool.job, pool.grain, pool.threads, pool.status = task, job, grain, threads, 0
-    cdef Py_ssize_t share = (units + threads - 1) // threads
-    for index in range(threads):
-        pool.members[index].next_unit = min(units, index * share)
-        pool.members[index].stop_unit = min(units, (index + 1) * share)
+    share_out(&pool.team, work, pool.shares)
     atomic_set(&pool.gate, OPEN)
-    take_part(0, workspace)
+    invite_children(0)
+    take_part(&pool.team, 0, workspace)
     atomic_add(&pool.gate, -OPEN)
     while atomic_get(&pool.gate):
         spins += 1
@@ -220,7 +193,7 @@ cdef int run_parallel(
             cpu_relax()
         else:
             sched_yield()  # the worker may be waiting for this very core
-    cdef int status = pool.status
+    cdef int status = pool.team.status
     atomic_set(&pool.busy, 0)
     return status
 

@@ -104,7 +104,7 @@ cdef class SlabStep(Step):
         cdef int operand
         buffers[<int>CONSTANTS], buffers[<int>ARENA] = NULL, workspace + KERNEL_BYTES
         inner.buffers, inner.workspace, inner.threads = buffers, workspace, 1
-        inner.next_watch = 0
+        inner.host, inner.next_watch = call.host, 0
         inner.scratch = buffers[<int>ARENA] + self.arena_bytes
         inner.lookahead = &lookahead if self.fetched_bytes else NULL
         self.nest.seek(&cursor, first)
@@ -120,6 +120,9 @@ cdef class SlabStep(Step):
                 run_steps(self.setup, &inner)
             run_steps(self.steps, &inner)
         return OK
+
+    cdef Py_ssize_t workspace_bytes(self) noexcept:
+        return KERNEL_BYTES + SLAB_BYTES
 
     def describe(self):
         return f"{self.units} slabs"

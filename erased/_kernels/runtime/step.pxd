@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 
 from erased._kernels.runtime.fetch cimport Lookahead
+from erased._kernels.runtime.host cimport Host
 from erased._kernels.runtime.platform cimport FloatMode
 
 cdef enum:  # how a step ends
@@ -27,6 +28,7 @@ cdef struct Call:
     char* scratch  # for the running step alone
     char* workspace  # the calling thread's
     int threads
+    const Host* host  # NULL, unless the call must make do with what a host lends
     Lookahead* lookahead  # the next slab, or NULL
     long long next_watch  # when to look for signals, or zero for never
     FloatMode caller_mode
@@ -48,6 +50,7 @@ cdef class Step:
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t grain, int threads
     ) noexcept nogil
     cdef int threads(self, int budget) noexcept nogil
+    cdef Py_ssize_t workspace_bytes(self) noexcept
     cdef object error(self, int status, Fault* fault)
 
 

@@ -2,9 +2,11 @@
 
 from cpython.ref cimport PyObject
 
+from erased._kernels.runtime.host cimport run_on_host
 from erased._kernels.runtime.machine cimport tuning
 from erased._kernels.runtime.platform cimport enter_float_mode, finish_streaming, leave_float_mode
-from erased._kernels.runtime.pool cimport nanoseconds, run_parallel
+from erased._kernels.runtime.pool cimport KERNEL_BYTES, nanoseconds, run_parallel
+from erased._kernels.runtime.shares cimport Work
 
 from erased.errors import IntegerDivisionError, InvalidValueError
 
@@ -81,7 +83,10 @@ cdef class Step:
         if threads == 1:
             return self.work(call, first, stop, call.workspace)
         finish_streaming()
-        return run_parallel(work_on, &job, stop - first, grain, threads, call.workspace)
+        cdef Work work = Work(work_on, &job, stop - first, grain, threads)
+        if call.host != NULL and call.host.pool != NULL:
+            return run_on_host(call.host, work)
+        return run_parallel(work, call.workspace)
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
@@ -92,6 +97,10 @@ cdef class Step:
         if budget == 1 or self.cost < 2 * tuning.thread_cost:
             return 1
         return <int>max(1, min(<double>budget, <double>self.units, self.cost / tuning.thread_cost))
+
+    cdef Py_ssize_t workspace_bytes(self) noexcept:
+        """At least what it uses of each thread's workspace."""
+        return KERNEL_BYTES
 
     cdef object error(self, int status, Fault* fault):
         kind = IntegerDivisionError if status == ZERO_DIVISOR else InvalidValueError

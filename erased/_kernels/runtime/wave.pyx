@@ -69,6 +69,9 @@ cdef class WaveStep(Step):
             status = status or self.run_wave(self.storing, call, wave - 1)
         return status or self.run_wave(self.storing, call, self.waves - 1)
 
+    cdef Py_ssize_t workspace_bytes(self) noexcept:
+        return max([(<Step>step).workspace_bytes() for step in self.computing + self.storing])
+
     def describe(self):
         return f"{self.waves} waves, in place"
 

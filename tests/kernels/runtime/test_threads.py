@@ -206,7 +206,7 @@ def digest():
 
 @pytest.mark.parametrize("level", [x for x in machine.usable_levels() if x != er.simd_level()])
 def test_the_same_bits_at_each_simd_level(level):
-    code = "from kernels.runtime import test_threads; print(er.simd_level(), test_threads.digest())"
+    code = f"import runpy; print(er.simd_level(), runpy.run_path({__file__!r})['digest']())"
     assert run_python(code, ERASED_SIMD=level, ERASED_NUM_THREADS="5") == f"{level} {digest()}"
 
 

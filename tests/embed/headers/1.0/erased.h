@@ -1,0 +1,110 @@
+/* Replaying erased's plans from C. C99; needs no Python header and no linking.
+ *
+ * Python makes the plan. `plan.capsule()` gives a capsule named ERASED_CAPSULE_NAME, whose pointer
+ * is a `const ErasedPlan *` that stays valid while the capsule lives.
+ */
+#ifndef ERASED_H
+#define ERASED_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ERASED_CAPSULE_NAME "erased.plan"
+
+/* The major number changes with a struct's layout; the minor with new values or trailing fields. */
+#define ERASED_API_MAJOR 1
+#define ERASED_API_MINOR 0
+#define ERASED_API_VERSION (ERASED_API_MAJOR << 16 | ERASED_API_MINOR)
+
+#define ERASED_DEVICE_CPU 1
+#define ERASED_MESSAGE_BYTES 256
+
+/* DLPack's type codes. A dtype with no arithmetic is ERASED_OPAQUE, with 8 bits and a lane for
+ * each byte of an item. All others have one lane. */
+enum {
+    ERASED_INT = 0,
+    ERASED_UINT = 1,
+    ERASED_FLOAT = 2,
+    ERASED_OPAQUE = 3,
+    ERASED_BFLOAT = 4,
+    ERASED_COMPLEX = 5,
+    ERASED_BOOL = 6
+};
+
+/* One for each of erased's Python errors, and three of C's own. */
+enum {
+    ERASED_OK = 0,
+    ERASED_DTYPE_ERROR = 1, /* also a device other than the CPU */
+    ERASED_UNSUPPORTED_OP_ERROR = 2,
+    ERASED_ARITY_ERROR = 3,
+    ERASED_SHAPE_ERROR = 4,
+    ERASED_LAYOUT_ERROR = 5,
+    ERASED_OVERLAP_ERROR = 6,
+    ERASED_INVALID_VALUE_ERROR = 7,
+    ERASED_INTEGER_DIVISION_ERROR = 8,
+    ERASED_OUT_OF_BOUNDS_ERROR = 9,
+    ERASED_PROGRAM_ERROR = 10,
+    ERASED_CAPABILITY_ERROR = 11,
+    ERASED_VERSION_ERROR = 12,
+    ERASED_NULL_POINTER_ERROR = 13,
+    ERASED_MEMORY_ERROR = 14
+};
+
+typedef struct ErasedDevice {
+    int32_t device_type;
+    int32_t device_id;
+} ErasedDevice;
+
+typedef struct ErasedDType {
+    uint8_t code;
+    uint8_t bits;
+    uint16_t lanes;
+} ErasedDType;
+
+/* The memory layout of DLPack's DLTensor, so an array of those can be cast. */
+typedef struct ErasedTensor {
+    void *data; /* may be NULL if there are no elements */
+    ErasedDevice device;
+    int32_t ndim;
+    ErasedDType dtype;
+    const int64_t *shape;
+    const int64_t *strides; /* in elements, not bytes; NULL means C order */
+    uint64_t byte_offset;   /* from `data` to index (0, ..., 0) */
+} ErasedTensor;
+
+typedef struct ErasedPlan ErasedPlan;
+
+/* Checks every operand, then runs the plan. It needs no GIL, and any number of threads may call it
+ * at once. Returns ERASED_OK, or a status with nothing written; but a compiled program that
+ * meets a fault in data that it computed leaves its outputs unspecified.
+ *
+ * version   ERASED_API_VERSION
+ * threads   at least 1, the caller's included
+ * scratch   at least `plan->scratch_bytes`, apart from every operand; or NULL, to allocate
+ * message   NULL, or ERASED_MESSAGE_BYTES chars that receive the reason for a refusal
+ */
+typedef int32_t (*ErasedExecute)(const ErasedPlan *plan, uint32_t version,
+                                 const ErasedTensor *outputs, int32_t output_count,
+                                 const ErasedTensor *inputs, int32_t input_count, int32_t threads,
+                                 void *scratch, uint64_t scratch_bytes, char *message);
+
+struct ErasedPlan {
+    uint32_t version; /* of the library; read the rest only if its major number is yours */
+    int32_t output_count;
+    int32_t input_count;
+    uint64_t scratch_bytes;
+    const ErasedTensor *outputs; /* as planned, with no data: copy one and set `data` */
+    const ErasedTensor *inputs;
+    ErasedExecute execute;
+    void *internal;
+};
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
