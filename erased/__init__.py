@@ -50,7 +50,9 @@ if _typing.TYPE_CHECKING:
     from erased.plans.reduction import ReducePlan, ScanPlan
     from erased.program.dims import dim
     from erased.program.instructions import Instruction
+    from erased.program.literals import Literal
     from erased.program.program import Program
+    from erased.tracing.builder import ProgramBuilder
     from erased.tracing.trace import trace
 
 with _contextlib.suppress(ImportError):
@@ -75,7 +77,9 @@ _LAZY = {
         "program.dims": "dim",
         "fusing.fuse": "fuse",
         "program.instructions": "Instruction",
+        "program.literals": "Literal",
         "program.program": "Program",
+        "tracing.builder": "ProgramBuilder",
         "tracing.trace": "trace",
     }.items()
     for name in names.split()
@@ -86,9 +90,9 @@ __all__ = [
     "ArityError", "CapabilityError", "ConcatenatePlan", "CopyPlan", "CpuExecutor", "DTypeError",
     "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan", "EinsumPlan", "ErasedError",
     "ExecContext", "Executor", "ExecutorCard", "Flushed", "FusedPlan", "GatherPlan", "GatherSpec",
-    "Instruction",
-    "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "OutOfBoundsError",
-    "OverlapError", "PadPlan", "Plan", "Program", "ProgramError", "ReducePlan", "Request",
+    "Instruction", "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "Literal",
+    "OutOfBoundsError", "OverlapError", "PadPlan", "Plan", "Program", "ProgramBuilder",
+    "ProgramError", "ReducePlan", "Request",
     "ReversePlan", "ScanPlan", "ScatterPlan", "ScatterSpec", "ShapeError", "SlicePlan", "Uninit",
     "Unsupported", "UnsupportedOpError", "dim", "execute", "fuse", "fused_into", "get_include",
     "get_num_threads", "map_into", "ops", "register_op", "set_num_threads", "show_config",

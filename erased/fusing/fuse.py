@@ -34,10 +34,10 @@ from erased.lowering.checks import InPlace, as_inplace
 from erased.naming import public
 from erased.ops.definition import Context, deliver
 from erased.ops.intake import as_plannable
+from erased.program.nests import map_leaves, results_in
 from erased.program.program import MAX_INSTRUCTIONS
 from erased.tracing.recorder import untraceable
 from erased.tracing.stand_ins import StandIn
-from erased.tracing.trace import map_leaves, results_in
 from erased.tracing.traced import Traced
 
 # An instruction takes as long to trace and compile as some tens of small NumPy calls. So a long

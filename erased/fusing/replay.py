@@ -24,10 +24,11 @@ from erased.graph.faults import may_fail
 from erased.graph.ordering import peak_bytes
 from erased.graph.prune import ancestors
 from erased.lowering.checks import InPlace, as_inplace
+from erased.program.nests import map_leaves, results_in
 from erased.tracing.numbers import TracedNumber
 from erased.tracing.recorder import Recorded, Recorder, refusals_raised
 from erased.tracing.stand_ins import CREATORS, Selection, StandIn, as_result
-from erased.tracing.trace import as_output, map_leaves, results_in, stand_in
+from erased.tracing.trace import as_output, stand_in
 from erased.tracing.traced import Traced, invoke, value_of
 
 _SMALL_ELEMENTS = 4096  # an array that is made with fewer can be a constant of the plan

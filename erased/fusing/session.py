@@ -19,9 +19,9 @@ from erased.fusing.libraries import Owner, owner_of, package_of
 from erased.fusing.namespace import Intercepted, Namespace, creator_name, elements_made
 from erased.fusing.segments import COPY, axis_order, compile_segment, make_recipe
 from erased.ops.definition import DEFINITIONS, Context, Definition
+from erased.program.nests import results_in
 from erased.tracing.functions.ufunc_methods import as_results, store_result
 from erased.tracing.stand_ins import CREATORS, FUNCTIONS, METHODS, UFUNCS, VIEWS
-from erased.tracing.trace import results_in
 
 _FOR_BLAS = ("matmul", "dot", "tensordot")  # where NumPy is as quick, planning would only cost
 _SKINNY = 16  # a matrix with no more rows and columns is one that BLAS is slow on

@@ -86,6 +86,10 @@ class Definition(Dispatcher):
             )
         return tuple(bound.values())
 
+    def wanted_dtypes(self, operands: Sequence[Value]) -> Sequence[DType]:
+        """What the operands are converted to."""
+        return self.operand_dtypes(operands) if self.operand_dtypes else [x.dtype for x in operands]
+
     def named(self, attributes: tuple[Any, ...]) -> dict[str, Any]:
         """The reverse of `bind`."""
         return dict(zip(self._defaults, attributes, strict=True))

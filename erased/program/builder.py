@@ -43,6 +43,12 @@ class Builder:
         self._serials.append(serial)
         return results
 
+    def copy(self) -> "Builder":
+        """One that later instructions do not change."""
+        twin = Builder()
+        vars(twin).update({name: list(entries) for name, entries in vars(self).items()})
+        return twin
+
     def serves(self, inputs: Sequence[Shaped]) -> bool:
         """Whether the graph is the one that these inputs would give."""
         pairs = zip([*inputs, *self.captured], self.inputs, strict=True)

@@ -14,21 +14,27 @@ from erased.graph.values import Value
 from erased.naming import public
 from erased.ops.definition import Definition, find_definition
 from erased.program.dims import resolve
+from erased.program.literals import Literal, with_constants
 
 _LISTED_CHARACTERS = 60  # of one attribute
 _MAX_NUMBERS = 1_000_000  # in one list
 _MAX_VALUE = 2**62
 
 
-def value_numbers(numbers: Any, where: str) -> tuple[int, ...]:
-    """A list of value numbers, as a tuple."""
+def value_numbers(numbers: Any, where: str, literals: bool = False) -> tuple[Any, ...]:
+    """A list of value numbers, among which there may be `literals`, as a tuple."""
     try:
-        result = tuple(map(operator.index, itertools.islice(numbers, _MAX_NUMBERS + 1)))
+        result = tuple([
+            x if literals and type(x) is Literal else operator.index(x)
+            for x in itertools.islice(numbers, _MAX_NUMBERS + 1)
+        ])  # fmt: skip
     except TypeError:
-        raise ProgramError(f"{where} needs a list of value numbers; got {numbers!r}") from None
+        wanted = "value numbers" + " and Literals" * literals
+        raise ProgramError(f"{where} needs a list of {wanted}; got {numbers!r}") from None
     if len(result) > _MAX_NUMBERS:
         raise ProgramError(f"{where} may have at most {_MAX_NUMBERS} value numbers")
-    if not all(0 <= n < _MAX_VALUE for n in result) or bool in map(type, numbers):
+    is_valid = all([isinstance(n, Literal) or 0 <= n < _MAX_VALUE for n in result])
+    if not is_valid or bool in map(type, numbers):
         raise ProgramError(f"{where} needs value numbers, from 0; got {numbers!r}")
     return result
 
@@ -50,13 +56,14 @@ def _frozen_attrs(op: str, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
 @public
 @dataclass(frozen=True)
 class Instruction:
-    """One use of an op of `erased.ops`: its arrays as value numbers, and its attributes by name.
+    """One use of an op of `erased.ops`: its operands as value numbers or `Literal`s, and its
+    attributes by name.
 
     `source` says where it came from, for listings and messages.
     """
 
     op: str
-    inputs: Sequence[int]
+    inputs: Sequence[int | Literal]
     attrs: Mapping[str, Any] = field(default_factory=dict, hash=False)
     source: str = field(default="", compare=False, repr=False)
 
@@ -67,7 +74,7 @@ class Instruction:
                 f"{self.attrs!r}"
             )
         object.__setattr__(
-            self, "inputs", value_numbers(self.inputs, f"Instruction {self.op}: inputs")
+            self, "inputs", value_numbers(self.inputs, f"Instruction {self.op}: inputs", True)
         )
         object.__setattr__(self, "attrs", _frozen_attrs(self.op, self.attrs))
 
@@ -84,7 +91,7 @@ class Instruction:
         return Instruction, (self.op, self.inputs, dict(self.attrs), self.source)
 
     def __str__(self) -> str:
-        arguments = [f"%{number}" for number in self.inputs]
+        arguments = [repr(x.value) if isinstance(x, Literal) else f"%{x}" for x in self.inputs]
         arguments += [f"{name}={_listed(value)}" for name, value in self.attrs.items()]
         return f"{self.op}({', '.join(arguments)})"
 
@@ -120,16 +127,17 @@ def walk(instructions: Sequence[Instruction], values: list[Value], visit: Visit)
                 k: resolve(x, values) for k, x in instruction.attrs.items()
             }
             operands = pick(values, instruction.inputs, "inputs")
-            results = visit(index, definition, operands, definition.bind(len(operands), attrs))
+            attributes = definition.bind(len(operands), attrs)
+            results = visit(index, definition, with_constants(definition, operands), attributes)
         except ErasedError as error:
             raise relabelled(error, label(index, instruction)) from error.__cause__
         values += results
 
 
-def pick(values: Sequence[Any], numbers: Sequence[int], where: str) -> list[Any]:
-    """The numbered values, which must exist by now."""
+def pick(values: Sequence[Any], numbers: Sequence[int | Literal], where: str) -> list[Any]:
+    """The numbered values, which must exist by now. A literal stays as it is."""
     try:
-        return [values[number] for number in numbers]
+        return [x if isinstance(x, Literal) else values[x] for x in numbers]
     except IndexError:
         raise ProgramError(
             f"{where} needs value numbers below {len(values)}; got {numbers}"

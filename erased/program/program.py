@@ -13,7 +13,7 @@ from erased.executors.active import chosen, submit
 from erased.executors.contract import Executor, Request
 from erased.graph.compiler import compile_graph
 from erased.graph.listing import Listing, Show
-from erased.graph.values import Input, Value, constant
+from erased.graph.values import Constant, Input, Value, constant
 from erased.layout import layout_of
 from erased.lowering.checks import InPlace, Operand, as_inplace
 from erased.naming import public
@@ -24,6 +24,7 @@ from erased.program.accepts import Wanted, as_wanted, check_inputs
 from erased.program.builder import Builder
 from erased.program.compiled import NAME, ProgramPlan
 from erased.program.instructions import Instruction, label, pick, relabelled, value_numbers, walk
+from erased.program.nests import as_structure, map_results
 
 MAX_INSTRUCTIONS = 100_000
 
@@ -34,12 +35,14 @@ class Program:
     """A graph of ops. Values `0..input_count - 1` are the inputs, and each result appends one.
 
     `accepts` has the (shape, dtype) that each input needs, if any; an extent of None is free.
+    `structure` is how `restore` nests the results: tuples, lists and dicts of their positions.
     """
 
     input_count: int
     instructions: Sequence[Instruction]
     outputs: Sequence[int]
     accepts: Sequence[Wanted] | None = field(default=None, compare=False, kw_only=True)
+    structure: Any = field(default=None, compare=False, kw_only=True)
     _traced: ClassVar[Builder | None] = (
         None  # a trace leaves the graph that it built on its program
     )
@@ -61,6 +64,7 @@ class Program:
         object.__setattr__(self, "accepts", as_wanted(self.accepts, count))
         if not self.outputs:
             raise ProgramError("Program: outputs needs at least one value; got none")
+        object.__setattr__(self, "structure", as_structure(self.structure, len(self.outputs)))
         counted = True  # until a registered op, whose results only its shapes can number
         for index, instruction in enumerate(self.instructions):
             if not isinstance(instruction, Instruction):
@@ -80,7 +84,7 @@ class Program:
             pick(range(count + len(self.instructions)), self.outputs, "Program: outputs")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        make = functools.partial(Program, accepts=self.accepts) if self.accepts else Program
+        make = functools.partial(Program, accepts=self.accepts, structure=self.structure)
         return make, (self.input_count, self.instructions, self.outputs)
 
     def __repr__(self) -> str:
@@ -98,6 +102,16 @@ class Program:
                 f"  {name} = {instruction}{instruction.source and '  # '}{instruction.source}"
             )
         return "\n".join([*lines, f"  return {', '.join(f'%{n}' for n in self.outputs)}"])
+
+    def restore(self, results: Any) -> Any:
+        """What `run` or a compiled plan gave, nested as `structure` says.
+
+        A traced program so gives what its function returned. With no structure, it is a tuple.
+        """
+        flat = results if type(results) is tuple else (results,)
+        if len(flat) != len(self.outputs):
+            raise ArityError(f"restore needs {len(self.outputs)} result(s); got {len(flat)}")
+        return flat if self.structure is None else map_results(flat.__getitem__, self.structure)
 
     def _check_arity(self, count: int) -> None:
         if count != self.input_count:
@@ -146,16 +160,20 @@ class Program:
             index: int, op: Definition, operands: list[Value], attributes: tuple[Any, ...]
         ) -> list[Value]:
             numbers, first = self.instructions[index].inputs, len(held)
+            values = [
+                executor.upload(x.array) if isinstance(x, Constant) else value
+                for x, value in zip(operands, pick(held, numbers, "inputs"), strict=True)
+            ]
             if op.name == "dynamic_truncate":  # the one op whose shape depends on data
-                operands[1] = constant(as_plannable(executor.download(held[numbers[1]]), "size"))
+                operands[1] = constant(as_plannable(executor.download(values[1]), "size"))
             outputs = [(x.shape, x.dtype) for x in op.results(operands, attributes)]
             if op.name == "constant":
                 held.append(executor.upload(op.call((), attributes, None, None)))
             else:
-                values, attrs = [held[n] for n in numbers], op.named(attributes)
-                held.extend(submit(executor, Request(op.name, values, attrs, outputs)))
+                request = Request(op.name, values, op.named(attributes), outputs)
+                held.extend(submit(executor, request))
             for number in (*numbers, *range(first, len(held))):
-                if last_use.get(number, index) == index:
+                if isinstance(number, int) and last_use.get(number, index) == index:
                     held[number] = None
             return [Input(dtype, shape, ()) for shape, dtype in outputs]
 

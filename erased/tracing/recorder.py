@@ -14,16 +14,17 @@ import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.dispatch import is_plannable, weak_scalar
-from erased.dtypes import Array, DType, rounded
+from erased.dtypes import Array, DType
 from erased.errors import DTypeError, ErasedError, ProgramError
 from erased.foreign import has_own_meaning
 from erased.graph.values import Number, Value
 from erased.layout import Layout
 from erased.ops.definition import DEFINITIONS, Definition, input_like
 from erased.ops.intake import is_weak
-from erased.ops.promotion import cast, fits
+from erased.ops.promotion import fits
 from erased.program.builder import Builder
 from erased.program.instructions import Instruction, relabelled
+from erased.program.literals import number_as
 from erased.program.program import MAX_INSTRUCTIONS, Program
 
 _SHORT_LIST = 64
@@ -200,12 +201,10 @@ class Recorder:
             else x.value
             for x in operands
         ]
-        dtypes = op.operand_dtypes(likes) if op.operand_dtypes else [x.dtype for x in likes]
+        dtypes = op.wanted_dtypes(likes)
         for index, (x, like, dtype) in enumerate(zip(operands, likes, dtypes, strict=True)):
             if is_weak(x):
-                if not fits(like, dtype):
-                    cast(like, dtype, op.name)  # which refuses it
-                operands[index] = self._constant(rounded(weak_scalar(x)[0], dtype))
+                operands[index] = self._constant(number_as(x, dtype, op.name))
             elif x.weak and op.operand_dtypes:
                 (operands[index],) = self._emit(
                     DEFINITIONS["convert"], [x], (dtype, not fits(like, dtype))
@@ -231,15 +230,18 @@ class Recorder:
             located = str(error).startswith(source_line())
             raise error if located else relabelled(error, source_line()) from None
 
-    def finish(self, outputs: Sequence[Recorded]) -> Program:
+    def finish(self, outputs: Sequence[Recorded], structure: Any = None) -> Program:
         """The program so far."""
         for key in self._captured:
             self._check_unchanged(key)
         accepts = [
             (x.shape if self.read_a_shape else [None] * x.ndim, x.dtype) for x in self._inputs
         ]
-        program = Program(len(accepts), self._instructions, self._numbers(outputs), accepts=accepts)
-        object.__setattr__(program, "_traced", self._builder)
+        numbers = self._numbers(outputs)
+        program = Program(
+            len(accepts), self._instructions, numbers, accepts=accepts, structure=structure
+        )
+        object.__setattr__(program, "_traced", self._builder.copy())
         return program
 
     def close(self) -> None:

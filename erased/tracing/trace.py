@@ -12,6 +12,7 @@ from erased.errors import ProgramError
 from erased.layout import Layout
 from erased.naming import public
 from erased.ops.intake import is_weak
+from erased.program.nests import map_results
 from erased.program.program import Program
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.numbers import TracedNumber
@@ -33,23 +34,6 @@ def stand_in(recorder: Recorder, example: Any) -> Traced:
     return as_result(traced) if isinstance(example, np.generic) else traced
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    """The same nest of tuples, lists and dicts, with `function` of each leaf, in order."""
-    if isinstance(tree, dict):
-        return {key: map_leaves(function, entry) for key, entry in tree.items()}
-    if not isinstance(tree, tuple | list):
-        return function(tree)
-    entries = [map_leaves(function, entry) for entry in tree]
-    return type(tree)(*entries) if hasattr(tree, "_fields") else type(tree)(entries)
-
-
-def results_in(nest: Any) -> list[Any]:
-    """The leaves of what a function returned, but for None and text."""
-    leaves: list[Any] = []
-    map_leaves(leaves.append, nest)
-    return [leaf for leaf in leaves if leaf is not None and not isinstance(leaf, str)]
-
-
 def as_output(recorder: Recorder, leaf: Any) -> Recorded:
     """The value of one thing that a function returned."""
     if isinstance(leaf, Selection):
@@ -60,6 +44,21 @@ def as_output(recorder: Recorder, leaf: Any) -> Recorded:
             f"of them; got {type(leaf).__name__}"
         )
     return value_of(leaf) if isinstance(leaf, Traced) else recorder.capture(leaf)
+
+
+def program_of(recorder: Recorder, returned: Any) -> Program:
+    """The program whose outputs are the arrays and numbers in a nest."""
+    outputs: list[Recorded] = []
+
+    def position(leaf: Any) -> int:
+        outputs.append(as_output(recorder, leaf))
+        return len(outputs) - 1
+
+    with DefaultFloatMode():
+        structure = map_results(position, returned)
+    if not outputs:
+        raise ProgramError("a traced function needs to return an array; got nothing")
+    return recorder.finish(outputs, structure)
 
 
 @public
@@ -75,9 +74,7 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
     try:
         # What the function works out now stays in the program.
         with DefaultFloatMode(), refusals_raised():
-            outputs = [as_output(recorder, leaf) for leaf in results_in(function(*arguments))]
-        if not outputs:
-            raise ProgramError("a traced function needs to return an array; got nothing")
-        return recorder.finish(outputs)
+            returned = function(*arguments)
+        return program_of(recorder, returned)
     finally:
         recorder.close()

@@ -14,7 +14,7 @@ from erased.graph.prune import are_same
 from erased.layout import Shape
 from erased.ops.definition import Definition
 from erased.tracing.memory import Memory, Step, seen_through, step, written
-from erased.tracing.recorder import Recorded, check_plain, untraceable
+from erased.tracing.recorder import Recorded, Recorder, check_plain, untraceable
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, Selection, StandIn, as_result
 
 _NO_DATA = "use np.where for a choice, or name a Python number in fuse(static=...)"
@@ -128,13 +128,12 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     def __erased_op__(
         self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...], out: Any
     ) -> Any:
-        values = [value_of(x) if issubclass(type(x), Traced) else x for x in operands]
-        results = [Traced(x) for x in self._recorded.recorder.record(op, values, attributes)]
+        result = recorded(self._recorded.recorder, op, operands, attributes)
         if out is None:
-            return results[0] if len(results) == 1 else tuple(results)
-        if len(results) > 1 or (results[0].shape, results[0].dtype) != (out.shape, out.dtype):
+            return result
+        if type(result) is tuple or (result.shape, result.dtype) != (out.shape, out.dtype):
             raise untraceable("an `out` of another shape or dtype", "use the op's return value")
-        self._lift(out)._overwrite(results[0])
+        self._lift(out)._overwrite(result)
         return out
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -228,6 +227,15 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         self._recorded.recorder.was_shown = True
         return f"<traced {self.dtype}{list(self._recorded.value.shape)}>"
+
+
+def recorded(
+    recorder: Recorder, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...]
+) -> Any:
+    """The result of one use of an op, or a tuple of several."""
+    values = [value_of(x) if issubclass(type(x), Traced) else x for x in operands]
+    results = [Traced(x) for x in recorder.record(op, values, attributes)]
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def invoke(name: str, rule: Callable[..., Any], args: Sequence[Any], options: Any) -> Any:

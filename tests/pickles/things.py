@@ -20,6 +20,8 @@ def things():
     reshape = er.Instruction("reshape", [0], {"shape": [size, -1]}, "model.py:3")
     written = er.Program(1, [reshape], [1])
     traced = er.trace(lambda x: ((x * WEIGHTS).mean(0)[::-1], x.astype("f2") + 1), X)
+    scale = er.Instruction("clamp", [0, er.Literal(2), er.Literal(np.float32(9))])
+    nested = er.Program(1, [scale], [1], structure={"x": (0, None)})
     halve = [("constant", np.float64(2)), ("divide", 0, 1), ("convert", 2, "int32")]
     column_major = er.Layout("f8", (3, 4), order="F")
     calls = {
@@ -39,6 +41,7 @@ def things():
         "compiled": (traced.compile(X), X),
         "a plan's method": (er.CopyPlan(X).execute, X * 0, X),
         "a program's method": (traced.run, X),
+        "with literals": (nested.run, X),
         "with dims": (written.run, X),
         "fused function": (er.fuse(np.cumsum, static="axis"), X, 1),
         "fused in place": (er.fuse(np.negative, inplace=True), X),
@@ -52,6 +55,7 @@ def things():
         ],
         "specs": [gather, scatter],
         "programs": [written, reshape, size],
+        "nested program": nested,
         "card": er.ExecutorCard("gpu", "us", "remote", {"add"}, "network"),
         "answers": [er.Unsupported("no"), er.Flushed("gpu", 3)],
         "methods": [er.Layout.of, er.ExecContext.max_threads, er.Program.run],

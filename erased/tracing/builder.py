@@ -1,0 +1,34 @@
+"""Building a program op by op, for a runtime that walks a graph of its own."""
+
+from typing import Any
+
+from erased.naming import public
+from erased.ops.definition import find_definition
+from erased.program.program import Program
+from erased.tracing.recorder import Recorder
+from erased.tracing.trace import program_of, stand_in
+from erased.tracing.traced import recorded
+
+
+@public
+class ProgramBuilder:
+    """Records ops on stand-ins, each of which has its `shape` and `dtype` at once.
+
+    Each example is an array, a `Layout` or a Python number, and `inputs` has a stand-in for each.
+    Stand-ins take `erased.ops`, operators and NumPy's functions, as in `trace`. An op that is
+    refused raises, and the builder stays usable.
+    """
+
+    def __init__(self, *examples: Any) -> None:
+        self._recorder = Recorder()
+        self._recorder.is_all_dense = False  # the program will take any strides
+        self.inputs: tuple[Any, ...] = tuple([stand_in(self._recorder, x) for x in examples])
+
+    def call(self, name: str, /, *operands: Any, **attrs: Any) -> Any:
+        """As `erased.ops.call`, but recorded even if no operand is a stand-in, as for `iota`."""
+        op = find_definition(name)
+        return recorded(self._recorder, op, operands, op.bind(len(operands), attrs))
+
+    def program(self, outputs: Any) -> Program:
+        """The program so far. `outputs` is a stand-in, or tuples, lists and dicts of them."""
+        return program_of(self._recorder, outputs)
