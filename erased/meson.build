@@ -7,8 +7,15 @@ foreach package : [
   'tracing',
 ]
   install_subdir(package, install_dir: python.get_install_dir() / 'erased',
-    install_tag: 'python-runtime', exclude_directories: ['__pycache__', 'functions/__pycache__'])
+    install_tag: 'python-runtime', exclude_directories: [
+      '__pycache__', 'functions/__pycache__', 'pytorch/__pycache__', 'pytorch/rules/__pycache__'])
 endforeach
 
 op_table = files('op_table.py')
 subdir('_kernels')
+
+python.extension_module('replay',
+  custom_target(input: 'integrations/pytorch/replay.pyx', output: 'replay.c', depfile: 'replay.c.dep',
+    command: translate),
+  dependencies: engine, override_options: 'optimization=2',
+  install: true, subdir: 'erased/integrations/pytorch')

@@ -1,0 +1,105 @@
+"""Cuts a graph into runs for erased, and the nodes between them.
+
+A run never gives a view. It gives the view's base, with eager's strides, and torch makes the view again.
+Strides, offsets and aliases are so eager's by construction.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+
+from torch import fx
+
+from erased.integrations.pytorch.nodes import aten, is_item, is_light, is_write
+
+
+def _work_behind(node: fx.Node, light: Collection[fx.Node]) -> fx.Node:
+    """The base of a view."""
+    while node in light and node.all_input_nodes:
+        node = node.all_input_nodes[0]
+    return node
+
+
+class Partition:
+    """Builds `graph`, in which a call of `make_run(subgraph)` stands for each run.
+
+    The nodes that are `left` stay as they are. One that needs nothing of the run so far goes before
+    it, and so does not end it.
+    """
+
+    def __init__(
+        self, source: fx.Graph, left: Collection[fx.Node],
+        make_run: Callable[[fx.Graph], Callable[..., object]],
+    ) -> None:  # fmt: skip
+        self.graph, self._make_run = fx.Graph(), make_run
+        self._places = {node: place for place, node in enumerate(source.nodes)}
+        self._light = {
+            x for x in source.nodes if is_light(x) and (x.args[0] if is_item(x) else x) not in left
+        }
+        self._copies: dict[fx.Node, fx.Node] = {}
+        self._run: dict[fx.Node, None] = {}  # in order, and without light nodes
+        self._written: set[fx.Node] = set()  # by that run
+        for node in source.nodes:
+            if node in self._light:
+                continue
+            if is_item(node) and node.args[0] in self._run:
+                self._run[node] = None
+            elif node.op == "call_function" and not is_item(node) and node not in left:
+                self._join(node)
+            else:
+                if self._written or is_write(node) or node.op == "output":
+                    self._close()
+                self._copy(node)
+
+    def _join(self, node: fx.Node) -> None:
+        """After a write, a run takes only writes that neither read nor repeat one."""
+        bases = {_work_behind(x, self._light) for x in node.all_input_nodes}
+        if self._written and (node.target is not aten.copy_.default or bases & self._written):
+            self._close()
+        if node.target is aten.copy_.default:
+            self._written.add(_work_behind(node.args[0], self._light))
+        self._run[node] = None
+
+    def _copy(self, node: fx.Node) -> fx.Node:
+        """The node in the new graph. A light one comes when it is first needed."""
+        for needed in sorted(self._with_light_sources([node]), key=self._places.__getitem__):
+            if needed in self._run:
+                self._close()
+            elif needed not in self._copies:
+                self._copies[needed] = self.graph.node_copy(needed, self._copies.__getitem__)
+        return self._copies[node]
+
+    def _with_light_sources(self, nodes: Collection[fx.Node]) -> set[fx.Node]:
+        """The nodes, their inputs, and the inputs of light ones among those, and so on."""
+        found, pending = set(nodes), [x for x in nodes if x not in self._copies]
+        while pending:
+            new = set(pending.pop().all_input_nodes) - found
+            found |= new
+            pending += new & self._light
+        return found
+
+    def _consumers(self, node: fx.Node) -> Iterator[fx.Node]:
+        """The nodes that use it, or a view of it."""
+        pending, seen = [node], set()
+        while pending:
+            users = set(pending.pop().users) - seen
+            seen |= users
+            pending += users & self._light
+            yield from users - self._light
+
+    def _close(self) -> None:
+        run, self._run, self._written = self._run, {}, set()
+        if not run:
+            return
+        nodes = sorted(self._with_light_sources(run), key=self._places.__getitem__)
+        inputs = [x for x in nodes if x not in run and x not in self._light]
+        outputs = [x for x in run if is_write(x) or any(y not in run for y in self._consumers(x))]
+        subgraph = fx.Graph()
+        copies = {node: subgraph.placeholder(node.name) for node in inputs}
+        for node in nodes:
+            if node in copies:
+                copies[node].meta = dict(node.meta)
+            else:
+                copies[node] = subgraph.node_copy(node, copies.__getitem__)
+        subgraph.output(tuple([copies[x] for x in outputs]))
+        arguments = tuple([self._copies[x] for x in inputs])
+        call = fx.Proxy(self.graph.call_function(self._make_run(subgraph), arguments))
+        self._copies.update({node: call[n].node for n, node in enumerate(outputs)})

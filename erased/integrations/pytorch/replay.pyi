@@ -1,0 +1,8 @@
+from collections.abc import Callable
+from typing import Any
+
+class Replay:
+    def __init__(
+        self, capsule: object, places: list[int], outputs: list[Any], in_torch: Callable[..., Any]
+    ) -> None: ...
+    def __call__(self, *arguments: Any) -> Any: ...

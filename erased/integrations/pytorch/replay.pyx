@@ -1,0 +1,117 @@
+"""Calls a plan through the C API, on tensors' own memory and on torch's own threads.
+
+Two pools would fight, since each one's workers spin for a while after every hand-over.
+"""
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
+
+import ctypes
+import threading
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from erased cimport (
+    ERASED_API_VERSION, ERASED_CAPSULE_NAME, ERASED_INTEGER_DIVISION_ERROR, ERASED_MESSAGE_BYTES,
+    ERASED_OUT_OF_BOUNDS_ERROR, ErasedPlan, ErasedPool, ErasedTask, ErasedTensor
+)
+
+ctypedef void (*Chunk)(int64_t first, int64_t stop, void* job) noexcept nogil
+ctypedef int32_t (*ParallelFor)(
+    int64_t first, int64_t stop, int64_t grain, Chunk chunk, void* job
+) noexcept nogil
+
+cdef struct Job:
+    ErasedTask task
+    void* argument
+
+cdef uint64_t KEPT_BYTES = 256 << 20  # of scratch, by each calling thread between its calls
+cdef dict FAULTS = {
+    ERASED_OUT_OF_BOUNDS_ERROR: IndexError, ERASED_INTEGER_DIVISION_ERROR: RuntimeError
+}
+
+# A function of torch's stable C interface.
+cdef object library = ctypes.CDLL(str(min(Path(torch.__file__).parent.glob("lib/*torch_cpu.*"))))
+cdef ParallelFor parallel_for = <ParallelFor><size_t>ctypes.cast(
+    library.torch_parallel_for, ctypes.c_void_p
+).value
+cdef object empty_strided = torch.empty_strided, get_num_threads = torch.get_num_threads
+cdef object cpu = torch.device("cpu"), kept = threading.local()
+
+
+cdef void run_chunk(int64_t first, int64_t stop, void* job) noexcept nogil:
+    for k in range(first, stop):
+        (<Job*>job).task((<Job*>job).argument, <int32_t>k)
+
+
+cdef void run_on_torch(void* _, ErasedTask task, void* argument, int32_t count) noexcept nogil:
+    cdef Job job = Job(task, argument)
+    parallel_for(0, count, 1, run_chunk, &job)
+
+
+cdef tuple scratch_of(uint64_t size):
+    """Its size, address and owner. New memory on each call would cost a fault for each page."""
+    cdef tuple scratch = getattr(kept, "scratch", None)
+    if scratch is None or scratch[0] < size:
+        owner = np.empty(size, np.uint8)
+        scratch = size, owner.ctypes.data, owner
+        if size <= KEPT_BYTES:
+            kept.scratch = scratch
+    return scratch
+
+
+@cython.final
+cdef class Replay:
+    """To be called only with the planned layouts. `in_torch` takes over a call that is refused.
+
+    `places` are those of the plan's inputs among the arguments. Each of `outputs` is the shape,
+    strides and dtype of a new tensor, the place of an argument that is overwritten, or None.
+    """
+
+    cdef const ErasedPlan* plan
+    cdef object capsule, in_torch
+    cdef list places, outputs
+    cdef bint writes_arguments
+
+    def __init__(self, capsule, list places, list outputs, in_torch):
+        self.plan = <const ErasedPlan*>PyCapsule_GetPointer(capsule, ERASED_CAPSULE_NAME)
+        self.capsule, self.places, self.outputs, self.in_torch = capsule, places, outputs, in_torch
+        self.writes_arguments = int in map(type, outputs)
+
+    def __call__(self, *arguments):
+        cdef const ErasedPlan* plan = self.plan
+        cdef list results = [
+            None if x is None else arguments[x] if type(x) is int
+            else empty_strided(x[0], x[1], dtype=x[2], device=cpu)
+            for x in self.outputs
+        ]
+        cdef list operands = [x for x in results if x is not None]
+        operands += [arguments[place] for place in self.places]
+        cdef bytearray room = bytearray(len(operands) * sizeof(ErasedTensor))
+        cdef ErasedTensor* outputs = <ErasedTensor*><char*>room
+        cdef ErasedTensor* inputs = outputs + plan.output_count
+        memcpy(outputs, plan.outputs, plan.output_count * sizeof(ErasedTensor))
+        memcpy(inputs, plan.inputs, plan.input_count * sizeof(ErasedTensor))
+        cdef Py_ssize_t position
+        for position, tensor in enumerate(operands):
+            outputs[position].data = <void*><size_t>tensor.data_ptr()
+
+        cdef ErasedPool pool = ErasedPool(NULL, get_num_threads(), run_on_torch)
+        cdef uint64_t size = plan.scratch_for(plan, pool.threads)
+        cdef tuple scratch = scratch_of(size)
+        cdef void* memory = <void*><size_t>scratch[1]
+        cdef char message[ERASED_MESSAGE_BYTES]
+        with nogil:
+            status = plan.execute_on(
+                plan, ERASED_API_VERSION, outputs, plan.output_count, inputs, plan.input_count,
+                &pool, memory, size, message,
+            )
+        if not status:
+            return results
+        if status in FAULTS and self.writes_arguments:  # which may have changed by now
+            raise FAULTS[status](message.decode())
+        return self.in_torch(*arguments)  # and so raises its own error for a fault

@@ -1,0 +1,19 @@
+"""Ops that torch itself can say in terms of those that have rules."""
+
+from torch._decomp import get_decompositions
+
+from erased.integrations.pytorch.rules.use import overloads
+
+DECOMPOSITIONS = get_decompositions(
+    overloads(
+        """
+        addcdiv addcmul nan_to_num xlogy.Tensor logit frac repeat roll logsumexp threshold
+        elu elu_backward leaky_relu leaky_relu_backward hardtanh_backward hardsigmoid
+        hardsigmoid_backward hardswish hardswish_backward mish mish_backward softplus
+        softplus_backward glu glu_backward gelu_backward silu_backward sigmoid_backward tanh_backward
+        native_dropout_backward native_layer_norm_backward
+        mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward huber_loss
+        huber_loss_backward binary_cross_entropy_with_logits nll_loss_forward nll_loss_backward
+        """
+    )
+)

@@ -1,0 +1,107 @@
+"""Activations and normalisations, and their gradients."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from erased import ops
+from erased.integrations.pytorch.rules.reductions import count_of, mean_of
+from erased.integrations.pytorch.rules.use import Shape, Use, axes_of, rule
+
+_CUBIC = 0.044715  # in GELU's approximation by tanh
+
+
+@rule("gelu")
+def _gelu(use: Use, x: Any, approximate: str = "none") -> Any:
+    x = use.operand(x)
+    if approximate == "tanh":
+        return 0.5 * x * (1 + ops.tanh(math.sqrt(2 / math.pi) * (x + _CUBIC * (x * x * x))))
+    return 0.5 * x * (1 + ops.erf(x * math.sqrt(0.5)))
+
+
+rule("silu")(lambda use, x: use.operand(x) * ops.logistic(use.operand(x)))
+
+
+@rule("threshold_backward")
+def _threshold_backward(use: Use, grad: Any, x: Any, threshold: Any) -> Any:
+    return ops.select(use.operand(x) <= use.factor(threshold), 0, use.operand(grad))
+
+
+def _shifted(use: Use, x: Any, dim: int) -> tuple[Any, Shape]:
+    x, axes = use.operand(x), axes_of(x, dim)
+    return (x - ops.reduce_max(x, axes, True) if x.size else x), axes
+
+
+@rule("_softmax")
+def _softmax(use: Use, x: Any, dim: int, _half_to_float: Any = None) -> Any:
+    x, axes = _shifted(use, x, dim)
+    weights = ops.exp(x)
+    return weights * (1 / ops.reduce_sum(weights, axes, True))
+
+
+@rule("_safe_softmax")
+def _safe_softmax(use: Use, x: Any, dim: int, _dtype: Any = None) -> Any:
+    """Zeros for a row that is all masked."""
+    is_masked = ops.reduce_max(use.operand(x), axes_of(x, dim), True) == -math.inf
+    return ops.select(is_masked, 0, _softmax(use, x, dim))
+
+
+@rule("_log_softmax")
+def _log_softmax(use: Use, x: Any, dim: int, _half_to_float: bool) -> Any:
+    x, axes = _shifted(use, x, dim)
+    return x - ops.log(ops.reduce_sum(ops.exp(x), axes, True))
+
+
+@rule("_softmax_backward_data")
+def _softmax_backward(use: Use, grad: Any, output: Any, dim: int, _dtype: Any) -> Any:
+    grad, output = use.factor(grad), use.factor(output)
+    return output * (grad - ops.reduce_sum(grad * output, axes_of(grad, dim), True))
+
+
+@rule("_log_softmax_backward_data")
+def _log_softmax_backward(use: Use, grad: Any, output: Any, dim: int, _dtype: Any) -> Any:
+    grad = use.factor(grad)
+    return grad - ops.exp(use.factor(output)) * ops.reduce_sum(grad, axes_of(grad, dim), True)
+
+
+def _standardised(x: Any, axes: Shape, epsilon: float) -> tuple[Any, Any, Any]:
+    """With the mean, and the reciprocal of the deviation."""
+    mean = mean_of(x, axes)
+    centred = x - mean
+    scale = ops.rsqrt(ops.reduce_sum_squares(centred, axes, True) / count_of(x, axes) + epsilon)
+    return centred * scale, mean, scale
+
+
+def _affine(use: Use, x: Any, weight: Any, bias: Any, shape: Sequence[int]) -> Any:
+    x = x if weight is None else x * ops.reshape(use.factor(weight), shape)
+    return x if bias is None else x + ops.reshape(use.factor(bias), shape)
+
+
+@rule("native_layer_norm")
+def _layer_norm(use: Use, x: Any, shape: Any, weight: Any, bias: Any, epsilon: float) -> Any:
+    axes = tuple(range(x.ndim - len(shape), x.ndim))
+    result, mean, scale = _standardised(use.operand(x), axes, epsilon)
+    return _affine(use, result, weight, bias, shape), mean, scale
+
+
+@rule("native_group_norm")
+def _group_norm(
+    use: Use, x: Any, weight: Any, bias: Any, batch: int, channels: int, _pixels: int, groups: int,
+    epsilon: float,
+) -> Any:  # fmt: skip
+    shape = groups, channels // groups, *x.shape[2:]
+    grouped = ops.reshape(use.operand(x), (batch, *shape))
+    result, *statistics = _standardised(grouped, tuple(range(2, grouped.ndim)), epsilon)
+    result = _affine(use, result, weight, bias, shape[:2] + (1,) * (x.ndim - 2))
+    return ops.reshape(result, x.shape), *[ops.reshape(y, (batch, groups)) for y in statistics]
+
+
+@rule("_native_batch_norm_legit_no_training")
+def _batch_norm(
+    use: Use, x: Any, weight: Any, bias: Any, mean: Any, variance: Any, _momentum: float,
+    epsilon: float,
+) -> Any:  # fmt: skip
+    """One scale and one shift for each channel. The other results are empty."""
+    scale = _affine(use, ops.rsqrt(use.factor(variance) + epsilon), weight, None, mean.shape)
+    shift = _affine(use, -use.factor(mean) * scale, None, bias, mean.shape)
+    return _affine(use, use.operand(x), scale, shift, mean.shape + (1,) * (x.ndim - 2)), 0, 0

@@ -1,0 +1,137 @@
+"""Views, new tensors, and tensors that are put together."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from erased import ops
+from erased.integrations.pytorch.rules.use import (
+    INT64,
+    Declined,
+    Use,
+    along,
+    axes_of,
+    cast,
+    is_float,
+    rule,
+)
+
+
+@rule("view _unsafe_view _reshape_alias squeeze squeeze.dim squeeze.dims unsqueeze alias detach")
+def _reshape(use: Use, x: Any, *_: Any) -> Any:
+    return x if x.shape == use.shape else ops.reshape(x, use.shape)
+
+
+rule("expand")(lambda _, x, *_size, **_options: x)
+rule("permute")(lambda _, x, dims: ops.transpose(x, dims))
+rule("t")(lambda _, x: ops.transpose(x, None))
+rule("flip")(lambda _, x, dims: ops.reverse(x, axes_of(x, dims)) if dims else x)
+rule("tril")(lambda _, x, diagonal=0: ops.tril(x, diagonal))
+rule("triu")(lambda _, x, diagonal=0: ops.triu(x, diagonal))
+rule("stack")(lambda use, xs, dim=0: ops.stack([cast(x, use.dtype) for x in xs], dim))
+
+
+@rule("transpose.int")
+def _transpose(_: Use, x: Any, first: int, second: int) -> Any:
+    order = list(range(x.ndim))
+    if order:
+        order[first], order[second] = order[second], order[first]
+    return ops.transpose(x, order)
+
+
+def _bounds(extent: int, start: int | None, end: int | None, step: int) -> tuple[int, int, int]:
+    start, end, _ = slice(start, end).indices(extent)
+    return start, max(start, end), min(step, max(1, extent))
+
+
+@rule("slice.Tensor")
+def _slice(_: Use, x: Any, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Any:
+    return along(x, dim, *_bounds(x.shape[dim], start, end, step))
+
+
+@rule("select.int")
+def _select(use: Use, x: Any, dim: int, index: int) -> Any:
+    index %= x.shape[dim]
+    return ops.reshape(along(x, dim, index, index + 1), use.shape)
+
+
+@rule("split.Tensor split_with_sizes")
+def _split(use: Use, x: Any, _sizes: Any, dim: int = 0) -> Any:
+    ends = itertools.accumulate([part.shape[dim] for part in use.results], initial=0)
+    return [along(x, dim, *pair) for pair in itertools.pairwise(ends)]
+
+
+@rule("unbind.int")
+def _unbind(use: Use, x: Any, dim: int = 0) -> Any:
+    return [_select(use, x, dim, index) for index in range(x.shape[dim])]
+
+
+@rule("cat")
+def _concatenate(use: Use, xs: Sequence[Any], dim: int = 0) -> Any:
+    """An empty vector goes with any shape."""
+    xs = [cast(x, use.dtype) for x in xs if x.size]
+    return 0 if not xs else xs[0] if len(xs) == 1 else ops.concatenate(xs, dim)
+
+
+@rule("constant_pad_nd")
+def _pad(use: Use, x: Any, pairs: Sequence[int], value: Any = 0) -> Any:
+    """The first pair is the last axis's."""
+    pairs = [*pairs, *[0] * (2 * x.ndim - len(pairs))]
+    return ops.pad(x, cast(value, use.dtype), pairs[::2][::-1], pairs[1::2][::-1])
+
+
+def _with_axis(x: Any, dim: int) -> Any:
+    dim %= x.ndim + 1
+    return ops.reshape(x, (*x.shape[:dim], 1, *x.shape[dim:]))
+
+
+@rule("slice_scatter")
+def _slice_scatter(
+    use: Use, x: Any, part: Any, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
+) -> Any:
+    if step != 1:
+        raise Declined("its slice has a step")
+    starts = [0] * x.ndim
+    starts[dim] = _bounds(x.shape[dim], start, end, step)[0]
+    return ops.dynamic_update_slice(x, cast(part, use.dtype), starts)
+
+
+@rule("select_scatter")
+def _select_scatter(use: Use, x: Any, part: Any, dim: int, index: int) -> Any:
+    return _slice_scatter(use, x, _with_axis(part, dim), dim, index)
+
+
+@rule("slice_backward")
+def _slice_backward(
+    use: Use, grad: Any, shape: Any, dim: int, start: int, end: int, step: int
+) -> Any:
+    if not grad.size:
+        return 0
+    low, high, between = ([0] * grad.ndim for _ in range(3))
+    low[dim], _, step = _bounds(shape[dim], start, end, step)
+    high[dim], between[dim] = shape[dim] - low[dim] - (grad.shape[dim] - 1) * step - 1, step - 1
+    return ops.pad(grad, cast(0, use.dtype), low, high, between)
+
+
+@rule("select_backward")
+def _select_backward(use: Use, grad: Any, shape: Any, dim: int, index: int) -> Any:
+    return _slice_backward(use, _with_axis(grad, dim), shape, dim, index, shape[dim], 1)
+
+
+rule("zeros zeros_like new_zeros")(lambda *_, **_options: 0)
+rule("ones ones_like new_ones")(lambda *_, **_options: 1)
+rule("scalar_tensor full full_like new_full fill.Scalar fill.Tensor")(
+    lambda *args, **_options: args[-1]
+)
+
+
+@rule("arange arange.start arange.start_step")
+def _arange(use: Use, *bounds: Any, **_options: Any) -> Any:
+    start, step = bounds[0] if bounds[1:] else 0, bounds[2] if bounds[2:] else 1
+    if not is_float(use.dtype) and not isinstance(start + step, int):
+        raise Declined("it counts integers by a float")
+    dtype = np.dtype("float64") if is_float(use.dtype) else INT64
+    counts = use.builder.call("arange", n=use.shape[0], dtype=dtype)
+    return counts if (start, step) == (0, 1) else counts * step + start

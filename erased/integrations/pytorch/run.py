@@ -1,0 +1,84 @@
+"""A run of nodes, with a plan for each set of layouts that it meets."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx
+
+from erased.integrations.pytorch.lowering import LeftToTorch, lower
+from erased.integrations.pytorch.nodes import aten, does_work, is_write, objection
+from erased.integrations.pytorch.partition import Partition
+from erased.integrations.pytorch.report import Report
+
+MAX_LAYOUTS = 128  # that a run remembers
+PROMPT_PLANS = 8  # after so many, new layouts must come back before they are planned
+PATIENCE = 16  # so many times
+_PLAIN = torch.Tensor, torch.nn.Parameter
+
+
+def with_runs(
+    module: fx.GraphModule, report: Report, refused: Mapping[fx.Node, str]
+) -> Callable[..., Any]:
+    """The module's function, with a `Run` for all that is neither `refused` nor objected to."""
+    nodes = [node for node in module.graph.nodes if does_work(node)]
+    if any(is_write(node) and node.target is not aten.copy_.default for node in nodes):
+        refused = dict.fromkeys(nodes, "the graph changes an input other than by its values")
+    left = {node: reason for node in nodes if (reason := objection(node))} | dict(refused)
+    for node, reason in left.items():
+        report.note(node, reason)
+    partition = Partition(module.graph, left, lambda graph: Run(graph, report).call)
+    return fx.GraphModule(module, partition.graph).forward  # type: ignore[no-any-return]
+
+
+def _layout(x: Any) -> Any:
+    """All that a plan depends on. None for a tensor whose values may not be in its memory."""
+    if type(x) in _PLAIN:
+        return None if x.is_neg() else (x.shape, x.stride(), x.dtype)
+    return None if isinstance(x, torch.Tensor) else repr(x)
+
+
+@dataclass
+class _Entry:
+    calls: int = 0
+    function: Callable[..., Any] | None = None
+
+
+class Run:
+    """Numbers among its inputs, such as extents, are constants of its plans."""
+
+    def __init__(self, graph: fx.Graph, report: Report) -> None:
+        self._module, self._report, self._plans = fx.GraphModule({}, graph), report, 0
+        self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _Entry())
+
+    def call(self, *arguments: Any) -> Any:
+        """Its results, as a sequence."""
+        layouts = list(map(_layout, arguments))
+        entry = self._entry(*layouts)
+        return (entry.function or self._plan(entry, layouts, arguments))(*arguments)
+
+    def _plan(self, entry: _Entry, layouts: list[Any], arguments: Any) -> Callable[..., Any]:
+        entry.calls += 1
+        if None in layouts:
+            entry.function = self._in_torch("a tensor subclass or a lazy view")
+            return entry.function
+        if self._plans >= PROMPT_PLANS and entry.calls < PATIENCE:
+            return self._in_torch("shapes keep changing")
+        self._plans += 1
+        try:
+            entry.function = lower(self._module, arguments)
+            self._note("")
+        except LeftToTorch as left:
+            entry.function = with_runs(self._module, self._report, left.reasons)
+        return entry.function
+
+    def _in_torch(self, reason: str) -> Callable[..., Any]:
+        self._note(reason)
+        return self._module.forward  # type: ignore[no-any-return]
+
+    def _note(self, reason: str) -> None:
+        for node in self._module.graph.nodes:
+            if node.op == "call_function":
+                self._report.note(node, reason)
