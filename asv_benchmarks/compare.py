@@ -4,10 +4,8 @@ docs/performance.md and the chart beside it."""
 import functools
 import importlib
 import importlib.util
-import re
 import time
 import timeit
-from pathlib import Path
 
 import numpy as np
 from matplotlib import pyplot
@@ -15,11 +13,10 @@ from matplotlib import pyplot
 import erased as er
 
 from .benchmarks.cases import CASES
+from .timing import PAGE, SETTLE_SECONDS, replace_table
 
-DOCS = Path(__file__).parents[1] / "docs"
 ROUNDS = 3
 ROUND_SECONDS = 0.04
-SETTLE_SECONDS = 0.15  # for the last library's workers to stop spinning
 
 
 def on_numpy(formula, arrays):
@@ -89,7 +86,7 @@ def draw(results):
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
     figure.legend(loc="outside upper right", ncols=len(PEERS), frameon=False)
-    figure.savefig(DOCS / "performance.png", dpi=90)
+    figure.savefig(PAGE.with_suffix(".png"), dpi=90)
 
 
 def main():
@@ -102,10 +99,7 @@ def main():
         microseconds = float(f"{times['erased'] * 1e6:.3g}")
         rows.append(f"| {name} | {microseconds:g} | {ratios} |")
         print(f"[{number}/{len(CASES)}] {rows[-1]}", flush=True)
-    page = DOCS / "performance.md"
-    page.write_text(
-        re.sub(r"\| Case \| erased.*\n(\|.*\n)*", "\n".join(rows) + "\n", page.read_text())
-    )
+    replace_table(rows)
     draw(results)
 
 

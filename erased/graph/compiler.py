@@ -13,6 +13,7 @@ from erased.graph.fusion import fuse
 from erased.graph.listing import Show
 from erased.graph.ordering import hoist
 from erased.graph.prune import prune
+from erased.graph.realigning import realign
 from erased.graph.slabs import make_slabs
 from erased.graph.stencils import tile_stencils
 from erased.graph.tasks import Placement
@@ -36,13 +37,13 @@ class Compiled(NamedTuple):
 def compile_graph(
     graph: Graph, inputs: Sequence[Layout], out: object, inplace: dict[int, int], name: str,
     show: Show = lambda *_: None, aside: Collection[int] = (),
-    anchors: Mapping[int, tuple[int, int]] = MappingProxyType({}),
+    anchors: Mapping[int, tuple[int, int]] = MappingProxyType({}), unaligned: Collection[int] = (),
 ) -> Compiled:  # fmt: skip
     """The steps that compute a graph from inputs of these layouts. `show` sees each pass's work.
 
     The results that are `aside` are written last, so their destinations may overlap any input.
     Such a result may be written sooner if all the inputs that it meets are among the `anchors`,
-    each with that result and its own offset from it.
+    each with that result and its own offset from it. The `unaligned` inputs are not among those.
     """
     fixed: list[Layout | None] = [None] * len(graph.outputs)
     if out is not None or inplace:
@@ -65,6 +66,10 @@ def compile_graph(
     placement.place(schedule)
     tasks = placement.tasks + placement.final_copies()
     show("tasks", tasks)
+    if unaligned:
+        buffers = {FIRST_OPERAND_BUFFER + len(results) + n for n in unaligned}
+        tasks = realign(tasks, buffers, placement.temporary)
+        show("realigning", tasks)
     anchored = {result for result, _ in anchors.values()}
     unknown = {FIRST_OPERAND_BUFFER + result for result in aside if result not in anchored}
     tasks = forward(tasks, placement.temporaries, unknown)

@@ -11,7 +11,8 @@ from erased.lowering.blas import blas_steps
 from erased.lowering.joint import BATCH, COLUMNS, DEPTH, ROWS, A, Axis, B, C, Joint, merged, size_of
 from erased.lowering.lanes import Lanes, best_lanes
 from erased.lowering.primitive import Allocate, Steps
-from erased.lowering.product_tiles import product_step
+from erased.lowering.product_panels import Panels, suits_panels
+from erased.lowering.product_tiles import Tiling
 from erased.lowering.reduction import Reduce
 from erased.op_table import signless_dtype, working_dtype
 
@@ -32,7 +33,8 @@ def _lanes(joint: Joint, kinds: tuple[str, ...]) -> Lanes:
 
 
 def _whole(lanes: Lanes) -> Steps:
-    step = product_step(lanes, _loop_dtype(lanes.joint.views[C]))
+    dtype = _loop_dtype(lanes.joint.views[C])
+    step = (Panels if suits_panels(lanes, dtype) else Tiling)(lanes, dtype).fitted()
     assert step, "the smallest tile is one vector"
     return [step]
 
@@ -117,17 +119,17 @@ def _in_place(joint: Joint) -> Steps | None:
     ):
         return None
     lanes = best_lanes(joint, dtype_named(_loop_dtype(dest)).itemsize, (ROWS, BATCH), swaps=False)
-    step = product_step(lanes, _loop_dtype(dest), in_place=True)
+    step = Tiling(lanes, _loop_dtype(dest), in_place=True).fitted()
     return [step] if step else None
 
 
-def lower_joint(joint: Joint, allocate: Allocate) -> Steps:
+def lower_joint(joint: Joint, allocate: Allocate, suits_blas: bool) -> Steps:
     """Nothing is empty. The result may lie over either factor."""
     joint = joint._replace(axes=merged(joint.axes))
     a, b, dest = (joint.view(n, joint.axes) for n in (A, B, C))
     if not (met := [_meets(dest, a), _meets(dest, b)]).count(True):
         own = _own_steps(joint, allocate)
-        blas = blas_steps(joint, allocate)
+        blas = suits_blas and blas_steps(joint, allocate)
         return [WithinBudget(blas, own)] if blas else own
     if met.count(True) == 1 and (steps := _in_place(joint if met[A] else joint.swapped())):
         return steps
@@ -136,4 +138,4 @@ def lower_joint(joint: Joint, allocate: Allocate) -> Steps:
     room = allocate(dense_layout(dest.dtype, dest.shape, memory_order([dest], dest.shape)))
     axes = [x.into(n) for x, n in zip(kept, room.strides, strict=True)]
     aside = Joint((joint.views[A], joint.views[B], room), axes + joint.of_kind(DEPTH), joint.conj)
-    return lower_joint(aside, allocate) + move(dest, room)
+    return lower_joint(aside, allocate, suits_blas) + move(dest, room)

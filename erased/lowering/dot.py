@@ -1,7 +1,7 @@
 """The rule for contractions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,6 +26,7 @@ class Dot(Primitive):
 
     labels: tuple[Shape, Shape, Shape]
     conj: tuple[bool, bool] = (False, False)
+    suits_blas: bool = field(default=True, repr=False)
     reads_first = True
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
@@ -41,7 +42,7 @@ class Dot(Primitive):
         axes = [Axis(n, (a.get(x, 0), b.get(x, 0), c.get(x, 0))) for x, n in extents.items()]
         is_complex = self.dtype.kind == "c"
         conj = self.conj[0] and is_complex, self.conj[1] and is_complex
-        return lower_joint(Joint(views, axes, conj), allocate)
+        return lower_joint(Joint(views, axes, conj), allocate, self.suits_blas)
 
 
 def product_dtype(source: DType, dtype: DTypeLike | None, name: str) -> DType:

@@ -34,9 +34,9 @@ _REUSED = 16  # so many columns, and so much depth, make multiplying the limit a
 # Then a strip of `a` stays in L1, and the three blocks in L2.
 _WIDE_LANE_BYTES, _DEEP, _WIDE = 1280, 128, 192
 _NEAR_BYTES = 32768  # a tile of `b` that spans no more is in L1 as it lies
-_COLLIDING_BYTES = 1024
+_COLLIDING_BYTES = 128  # rows an odd number of lines apart use every set of a cache
 _MAX_PLACES = 4096  # in a table
-_FEW_UNITS, _UNIT_COST = 8, 8000  # a job of fewer tiles is cut further, down to these nanoseconds
+FEW_UNITS, _UNIT_COST = 8, 8000  # a job of fewer tiles is cut further, down to these nanoseconds
 
 
 @functools.cache
@@ -60,10 +60,15 @@ def _signs(loop_dtype: str, conj: tuple[bool, bool]) -> bytes:
     )
 
 
-class _Tiling:
-    """Axes are told apart by their places in `axes`, which has the depth first."""
+class Tiling:
+    """Axes are told apart by their places in `axes`, which has the depth first.
 
-    def __init__(self, lanes: Lanes, loop_dtype: str, in_place: bool) -> None:
+    One that is `in_place` reads all the depth of a tile before it writes any of its columns.
+    """
+
+    group = _MAX_PLACES  # of columns; see `Product`
+
+    def __init__(self, lanes: Lanes, loop_dtype: str, in_place: bool = False) -> None:
         self.joint, self.loop_dtype, self.in_place = lanes.joint, loop_dtype, in_place
         self.itemsize, self.is_shared = dtype_named(loop_dtype).itemsize, lanes.kind == ROWS
         self.sizes = [self.joint.size(n) for n in (A, B, C)]
@@ -107,7 +112,6 @@ class _Tiling:
 
     def choose(self, shrink: int) -> None:
         """`shrink` divides every goal."""
-        self.tile = [1] * len(self.axes)
         depth, columns = self.total(self.depth), self.total(self.columns)
         is_reused = min(depth, columns) >= _REUSED
         lanes, deep, wide = _STRIP_BYTES, _DEEP, _WIDE
@@ -133,18 +137,30 @@ class _Tiling:
             if self.tile[n] < self.axes[n].extent:
                 break
         self._share_out()
-        ragged = [n for n, axis in enumerate(self.axes) if axis.extent % self.tile[n]]
-        for n in ragged[MOST_RAGGED:]:
-            self.tile[n] = 1
+
+    def fitted(self) -> Step | None:
+        """The step of the largest tile that fits."""
+        for shrink in (1, 2, 4, 8, 32, 256, _TILE_BYTES):
+            self.tile = [1] * len(self.axes)
+            self.choose(shrink)
+            ragged = [n for n, axis in enumerate(self.axes) if axis.extent % self.tile[n]]
+            for n in ragged[MOST_RAGGED:]:
+                self.tile[n] = 1
+            if step := self.step():
+                return step
+        return None
+
+    def units(self) -> int:
+        """How many tiles the result has."""
+        return math.prod([-(-self.axes[n].extent // self.tile[n]) for n in self.orders[C]])
 
     def _share_out(self) -> None:
         """Halves the longest side of the result's tile, until threads have enough tiles."""
         sides = self.orders[C] if not self.in_place else set(self.orders[C]) - set(self.columns)
         while sides:
-            units = math.prod([-(-self.axes[n].extent // self.tile[n]) for n in self.orders[C]])
-            longest = max(sides, key=self.tile.__getitem__)
+            units, longest = self.units(), max(sides, key=self.tile.__getitem__)
             length = self.tile[longest]
-            if units >= _FEW_UNITS or self.cost < 2 * units * _UNIT_COST:
+            if units >= FEW_UNITS or self.cost < 2 * units * _UNIT_COST:
                 return
             self.tile[longest] = 1
             self.grow([longest], -(-length // 2))
@@ -171,7 +187,7 @@ class _Tiling:
             kinds = name_of(view.dtype), self.loop_dtype
             loops = _converting(*(kinds[::-1] if number == C else kinds))
             pitches, length = None, 0
-            if loops or self._needs_packing(number, lanes, kind):
+            if loops or self.needs_packing(number, lanes, kind):
                 pitches, length = self._pitches(number, lanes, outer)
             block = length * max(self.itemsize, view.itemsize)
             block += -block % CACHE_LINE + CACHE_LINE * bool(block)
@@ -185,7 +201,7 @@ class _Tiling:
             f"{kind} product {self.loop_dtype}", self.itemsize,
             tuple([axis.extent for axis in reversed(self.axes)]), operands, self.tile,
             (lanes, self.depth, self.columns, outer), _signs(self.loop_dtype, self.joint.conj),
-            self.cost,
+            self.cost, self.group,
         )  # fmt: skip
 
     def _span(self, operand: int) -> int:
@@ -193,7 +209,7 @@ class _Tiling:
             [(n - 1) * abs(x.strides[operand]) for n, x in zip(self.tile, self.axes, strict=True)]
         )
 
-    def _needs_packing(self, operand: int, lanes: list[int], kind: str) -> bool:
+    def needs_packing(self, operand: int, lanes: list[int], kind: str) -> bool:
         is_far = self._span(operand) > _NEAR_BYTES
         if operand == B and self.is_shared:
             along_depth = self.depth and self.axes[self.depth[0]].strides[B] == self.itemsize
@@ -209,11 +225,14 @@ class _Tiling:
         is_reused = min(self.size(self.depth), self.size(self.columns)) >= _REUSED
         return is_far and is_reused and self.is_shared
 
+    def order_of_shared_pack(self) -> list[int]:
+        return self.orders[B]
+
     def _pitches(self, operand: int, lanes: list[int], outer: list[int]) -> tuple[list[int], int]:
         """Of its block, and that block's length. Each run of lanes starts on a cache line."""
         pitches, length = [0] * len(self.axes), 1
         if operand == B and self.is_shared:
-            lanes, rest = [], self.orders[B]
+            lanes, rest = [], self.order_of_shared_pack()
         else:
             rest = [n for n in self.depth + self.columns + outer if self.axes[n].strides[operand]]
         for n in lanes:
@@ -226,14 +245,3 @@ class _Tiling:
             )
             pitches[n], length = length, length * self.tile[n]
         return pitches, length
-
-
-def product_step(lanes: Lanes, loop_dtype: str, in_place: bool = False) -> Step | None:
-    """One that is `in_place` reads all the depth of a tile before it writes any of its columns. It
-    is None if that does not fit."""
-    tiling = _Tiling(lanes, loop_dtype, in_place)
-    for shrink in (1, 2, 4, 8, 32, 256, _TILE_BYTES):
-        tiling.choose(shrink)
-        if step := tiling.step():
-            return step
-    return None

@@ -18,12 +18,16 @@ class ProgramPlan(Plan):
 
     __slots__ = ()
 
-    def __init__(self, source: object, compiled: Compiled, captured: Sequence[Array]) -> None:
+    def __init__(
+        self, source: object, compiled: Compiled, captured: Sequence[Array],
+        unaligned: tuple[int, ...] = (),
+    ) -> None:  # fmt: skip
         options = {"out": tuple(compiled.outputs), "inplace": compiled.inplace}
-        views = tuple(
-            [array.view() for array in captured]
-        )  # of our own, whose shapes cannot change
-        self._prepare(NAME, (source,), options, *compiled, views, interruptible=True)
+        views = tuple([array.view() for array in captured])  # whose shapes nobody can change
+        self._prepare(
+            NAME, (source,), options | ({"unaligned": unaligned} if unaligned else {}), *compiled,
+            views, interruptible=True, unaligned=unaligned,
+        )  # fmt: skip
 
     def __reduce__(self) -> tuple[Any, ...]:
         source, options = self._arguments

@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.plan import Plan
 from erased.dtypes import Array, as_dtype
-from erased.errors import ArityError, ErasedError, ProgramError
+from erased.errors import ArityError, ErasedError, InvalidValueError, ProgramError
 from erased.executors.active import chosen, submit
 from erased.executors.contract import Executor, Request
 from erased.graph.compiler import compile_graph
 from erased.graph.listing import Listing, Show
 from erased.graph.values import Constant, Input, Value, constant
 from erased.layout import layout_of
-from erased.lowering.checks import InPlace, Operand, as_inplace
+from erased.lowering.checks import InPlace, Operand, as_inplace, as_integers
 from erased.naming import public
 from erased.ops.definition import Definition, find_definition
 from erased.ops.intake import as_plannable
@@ -117,17 +117,30 @@ class Program:
         if count != self.input_count:
             raise ArityError(f"the program needs {self.input_count} input(s); got {count}")
 
-    def compile(self, *inputs: Operand, out: Any = None, inplace: InPlace = None) -> Plan:
-        """One plan for the whole program, given an array or a `Layout` for each input."""
-        return self._compile(inputs, out, inplace)
+    def compile(
+        self, *inputs: Operand, out: Any = None, inplace: InPlace = None,
+        unaligned: Sequence[int] = (),
+    ) -> Plan:  # fmt: skip
+        """One plan for the whole program, given an array or a `Layout` for each input.
+
+        The inputs whose numbers are in `unaligned` may be at any address.
+        """
+        return self._compile(inputs, out, inplace, unaligned)
 
     def _compile(
-        self, inputs: Sequence[Operand], out: Any, inplace: InPlace, show: Show = lambda *_: None
-    ) -> Plan:
+        self, inputs: Sequence[Operand], out: Any, inplace: InPlace, unaligned: Sequence[int],
+        show: Show = lambda *_: None,
+    ) -> Plan:  # fmt: skip
         self._check_arity(len(inputs))
         layouts = [layout_of(x, f"{NAME}: input {index}") for index, x in enumerate(inputs)]
         check_inputs(self.accepts, layouts)
         inplace = as_inplace(inplace, len(self.outputs), len(layouts), NAME)
+        unaligned = as_integers(unaligned, f"{NAME}: unaligned")
+        if not set(unaligned) <= set(range(len(layouts))) - set(inplace.values()):
+            raise InvalidValueError(
+                f"{NAME}: unaligned needs the numbers of inputs (below {len(layouts)}) that are "
+                f"not overwritten; got {unaligned}"
+            )
         builder = self._traced
         if not (builder and builder.serves(layouts)):
             builder = Builder()
@@ -135,14 +148,13 @@ class Program:
             walk(self.instructions, builder.values, lambda _, *use: builder.add(*use))
         layouts += [layout_of(array, "constant") for array in builder.captured]
         graph = builder.graph(self.instructions, self.outputs)
-        return ProgramPlan(
-            self, compile_graph(graph, layouts, out, inplace, NAME, show), builder.captured
-        )
+        compiled = compile_graph(graph, layouts, out, inplace, NAME, show, unaligned=unaligned)
+        return ProgramPlan(self, compiled, builder.captured, unaligned)
 
     def _passes(self, *inputs: Operand, inplace: InPlace = None) -> Listing:
         """For those who work on the compiler: print this to see the graph after each pass."""
         listing = Listing()
-        self._compile(inputs, None, inplace, listing.show)
+        self._compile(inputs, None, inplace, (), listing.show)
         return listing
 
     def run(self, *arrays: Any, executor: Executor | None = None) -> Any:

@@ -22,4 +22,5 @@ class ProductStep(Step):
         groups: tuple[list[int], ...],
         signs: bytes,
         cost: float,
+        group: int,
     ) -> None: ...

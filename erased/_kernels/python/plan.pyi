@@ -30,5 +30,6 @@ class Plan:
         arena_bytes: int = 0,
         captured: tuple[Array, ...] = (),
         interruptible: bool = False,
+        unaligned: tuple[int, ...] = (),
     ) -> None: ...
     def _as_input(self, position: int, value: Any, where: str) -> Array: ...

@@ -55,12 +55,12 @@ cdef class Plan(StepList):
     def _prepare(
         self, str name, tuple arguments, dict options, inputs, outputs, steps,
         dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0, tuple captured=(),
-        bint interruptible=False,
+        bint interruptible=False, tuple unaligned=(),
     ):
         """Called once by a subclass.
 
         `twins` lets several inputs be the view that is overwritten. An `interruptible` plan lets
-        Python's signal handlers run, and stop it.
+        Python's signal handlers run, and stop it. The `unaligned` inputs may be at any address.
         """
         if self.steps is not None:
             raise AttributeError(f"a {name} is immutable")
@@ -70,6 +70,8 @@ cdef class Plan(StepList):
         self.dest_count = len(self.outputs)
         self.operand_count = len(self.layouts)
         self.expect(inplace or {}, twins)
+        for position in unaligned:
+            self.operands[self.dest_count + <int>position].alignment = 1
         self.load(steps, arena_bytes, name)
         self.watches = interruptible and self.cost > WATCHED_COST
 

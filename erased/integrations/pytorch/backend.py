@@ -15,10 +15,11 @@ def backend(module: fx.GraphModule, examples: list[Any], **_options: Any) -> Any
 
     Nothing is decomposed here, so what stays with torch keeps its own kernel.
     """
-    return aot_autograd(fw_compiler=_compile, keep_inference_input_mutations=True)(module, examples)
+    return aot_autograd(fw_compiler=compile_graph, keep_inference_input_mutations=True)(module, examples)
 
 
-def _compile(module: fx.GraphModule, _examples: list[Any]) -> Callable[[list[Any]], Any]:
+def compile_graph(module: fx.GraphModule, _examples: list[Any]) -> Callable[[list[Any]], Any]:
+    """A function of a list of arguments, which it empties so that torch can free them."""
     report = Report(module.graph)
     forward = with_runs(module, report, {})
 

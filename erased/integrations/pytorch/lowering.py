@@ -3,7 +3,7 @@
 Each shape, dtype and stride is so eager's own, and so is any error in the model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -118,11 +118,14 @@ class _Walk(fx.Interpreter):  # type: ignore[misc]
 
 
 def _is_whole(tensor: Any) -> bool:
-    """Whether its storage holds just its elements."""
-    return bool(not tensor.storage_offset() and tensor.untyped_storage().nbytes() == tensor.nbytes)
+    """Whether its storage holds just its elements. Some losses keep a scalar in a larger one."""
+    fills = not tensor.ndim or tensor.untyped_storage().nbytes() == tensor.nbytes
+    return bool(fills and not tensor.storage_offset())
 
 
-def lower(module: fx.GraphModule, arguments: Sequence[Any]) -> Replay:
+def lower(
+    module: fx.GraphModule, arguments: Sequence[Any], in_torch: Callable[[str], Any]
+) -> Replay:
     """What does the module's work on arguments of these layouts. Nothing is written now."""
     work = [node for node in module.graph.nodes if does_work(node)]
     placeholders, outputs = (
@@ -153,7 +156,10 @@ def lower(module: fx.GraphModule, arguments: Sequence[Any]) -> Replay:
     try:
         program = walk.follower.builder.program([walk.follower.values[x] for _, x in made])
         layouts = tuple([_layout(x) for _, x in made])
-        plan = program.compile(*map(_layout, inputs), out=layouts, inplace=inplace)
+        unaligned = [n for n, x in enumerate(inputs) if x.data_ptr() % x.itemsize]
+        plan = program.compile(
+            *map(_layout, inputs), out=layouts, inplace=inplace, unaligned=unaligned
+        )
     except Exception as error:
         raise LeftToTorch(dict.fromkeys(work, _reason(error))) from None
     targets = iter([
@@ -161,4 +167,4 @@ def lower(module: fx.GraphModule, arguments: Sequence[Any]) -> Replay:
         for n, (_, x) in enumerate(made)
     ])  # fmt: skip
     outputs = [None if x is None else next(targets) for x in results]
-    return Replay(plan.capsule(), places, outputs, module.forward)
+    return Replay(plan.capsule(), places, outputs, in_torch)

@@ -36,7 +36,7 @@ def with_runs(
 def _layout(x: Any) -> Any:
     """All that a plan depends on. None for a tensor whose values may not be in its memory."""
     if type(x) in _PLAIN:
-        return None if x.is_neg() else (x.shape, x.stride(), x.dtype)
+        return None if x.is_neg() else (x.shape, x.stride(), x.dtype, x.data_ptr() % x.itemsize)
     return None if isinstance(x, torch.Tensor) else repr(x)
 
 
@@ -68,7 +68,7 @@ class Run:
             return self._in_torch("shapes keep changing")
         self._plans += 1
         try:
-            entry.function = lower(self._module, arguments)
+            entry.function = lower(self._module, arguments, self._in_torch)
             self._note("")
         except LeftToTorch as left:
             entry.function = with_runs(self._module, self._report, left.reasons)

@@ -80,7 +80,7 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
 #endif
 
 /* A load or a store takes `bytes`, which is the whole vector but at the end of a short line. */
-#define DEFINE_LANES(Vector, Bits) \
+#define DEFINE_LANES(Vector, Item) \
     SIMD_INLINE Vector load_##Vector(const char *at, int bytes) { \
         Vector vector; \
         if (bytes < VECTOR_BYTES) return (Vector)load_first(at, bytes); \
@@ -93,7 +93,9 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
     } \
     SIMD_INLINE Vector zero_##Vector(void) { return (Vector){0}; } \
     SIMD_INLINE Vector spread_##Vector(const char *at) { \
-        return (Vector)(*(const Bits *)at | (Bits __attribute__((vector_size(VECTOR_BYTES)))){0}); \
+        Item item; \
+        memcpy(&item, at, sizeof item); \
+        return item - (Vector){0}; \
     }
 #define DEFINE_ROOT(Vector, square_root) \
     SIMD_INLINE Vector root_##Vector(Vector x) { \
@@ -101,8 +103,8 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
         return x; \
     }
 
-DEFINE_LANES(Floats, uint32_t)
-DEFINE_LANES(Doubles, uint64_t)
+DEFINE_LANES(Floats, float)
+DEFINE_LANES(Doubles, double)
 DEFINE_LANES(Shorts, uint16_t)
 DEFINE_LANES(Ints, uint32_t)
 DEFINE_LANES(Longs, uint64_t)

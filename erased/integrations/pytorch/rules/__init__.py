@@ -4,6 +4,7 @@ from erased.integrations.pytorch.rules import (  # noqa: F401  (they register th
     indexing,
     layers,
     pointwise,
+    pooling,
     products,
     reductions,
     shapes,

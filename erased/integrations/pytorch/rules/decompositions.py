@@ -7,7 +7,7 @@ from erased.integrations.pytorch.rules.use import overloads
 DECOMPOSITIONS = get_decompositions(
     overloads(
         """
-        addcdiv addcmul nan_to_num xlogy.Tensor logit frac repeat roll logsumexp threshold
+        addcdiv addcmul nan_to_num xlogy.Tensor logit frac repeat roll logsumexp
         elu elu_backward leaky_relu leaky_relu_backward hardtanh_backward hardsigmoid
         hardsigmoid_backward hardswish hardswish_backward mish mish_backward softplus
         softplus_backward glu glu_backward gelu_backward silu_backward sigmoid_backward tanh_backward

@@ -128,7 +128,8 @@ def _gather(_: Use, x: Any, dim: int, indices: Any, **_sparse_grad: Any) -> Any:
 
 
 @rule("scatter.src scatter.value")
-def _scatter(use: Use, x: Any, dim: int, indices: Any, source: Any, adds: bool = False) -> Any:
+def scattered(use: Use, x: Any, dim: int, indices: Any, source: Any, adds: bool = False) -> Any:
+    """With one index for each element of `source`."""
     part, fields = _elementwise(x, dim, indices)
     source = _corner(source, indices.shape) if np.ndim(source) else cast(source, use.dtype)
     axes = [dim % x.ndim]
@@ -140,4 +141,4 @@ def _scatter(use: Use, x: Any, dim: int, indices: Any, source: Any, adds: bool =
     return result if part == x.shape else ops.dynamic_update_slice(x, result, [0] * x.ndim)
 
 
-rule("scatter_add")(lambda *args: _scatter(*args, adds=True))
+rule("scatter_add")(lambda *args: scattered(*args, adds=True))

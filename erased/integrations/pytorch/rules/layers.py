@@ -6,7 +6,7 @@ from typing import Any
 
 from erased import ops
 from erased.integrations.pytorch.rules.reductions import count_of, mean_of
-from erased.integrations.pytorch.rules.use import Shape, Use, axes_of, rule
+from erased.integrations.pytorch.rules.use import Shape, Use, axes_of, cast, rule
 
 _CUBIC = 0.044715  # in GELU's approximation by tanh
 
@@ -20,6 +20,11 @@ def _gelu(use: Use, x: Any, approximate: str = "none") -> Any:
 
 
 rule("silu")(lambda use, x: use.operand(x) * ops.logistic(use.operand(x)))
+
+
+@rule("threshold")
+def _threshold(use: Use, x: Any, threshold: Any, value: Any) -> Any:
+    return ops.select(use.operand(x) <= use.factor(threshold), cast(value, use.dtype), x)
 
 
 @rule("threshold_backward")
@@ -42,7 +47,7 @@ def _softmax(use: Use, x: Any, dim: int, _half_to_float: Any = None) -> Any:
 @rule("_safe_softmax")
 def _safe_softmax(use: Use, x: Any, dim: int, _dtype: Any = None) -> Any:
     """Zeros for a row that is all masked."""
-    is_masked = ops.reduce_max(use.operand(x), axes_of(x, dim), True) == -math.inf
+    is_masked = ops.reduce_all(use.operand(x) == -math.inf, axes_of(x, dim), True)
     return ops.select(is_masked, 0, _softmax(use, x, dim))
 
 

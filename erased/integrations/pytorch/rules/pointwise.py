@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._inductor import inductor_prims  # compiled optimisers use its fma
 
 from erased import ops
 from erased.integrations.pytorch.rules.use import DTYPES, RULES, Declined, Use, cast, is_float, rule
@@ -58,7 +59,7 @@ rule("where.self")(lambda use, pred, a, b: ops.select(pred, cast(a, use.dtype), 
 rule("clone lift_fresh_copy _to_copy")(lambda _, x, **_options: x)
 rule("copy copy_")(lambda _, _x, source, _non_blocking=False: source)
 RULES[torch.ops.prims.convert_element_type.default] = lambda _, x, _dtype: x
-RULES[torch.ops.prims.fma.default] = lambda use, a, b, c: (
+RULES[inductor_prims.fma] = lambda use, a, b, c: (
     use.operand(a) * use.operand(b) + use.operand(c)
 )
 

@@ -1,0 +1,135 @@
+"""Time models under torch.compile(backend="erased"), beside eager torch and Inductor.
+
+Usage: [PATTERN]. With no pattern, the table in docs/performance.md is written again.
+"""
+
+import re
+import statistics
+import sys
+import time
+import timeit
+
+import torch
+import transformers
+from torch import nn
+
+from .timing import SETTLE_SECONDS, replace_table
+
+ROUNDS, ROUND_SECONDS = 7, 0.25
+BACKENDS = "erased", "inductor"
+
+
+def inference(model, *inputs):
+    return lambda compiled: torch.no_grad()(lambda run=compiled(model.eval()): run(*inputs))
+
+
+def pretrained(kind, name, output, batch, length):
+    model = getattr(transformers, kind).from_pretrained(name).eval()
+    tokens = torch.randint(1000, 20000, (batch, length))
+    options = {"attention_mask": torch.ones_like(tokens), "use_cache": False}
+    return lambda compiled: torch.no_grad()(
+        lambda run=compiled(model): run(tokens, **options)[output]
+    )
+
+
+def minilm(*shape):
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    return pretrained("AutoModel", name, "last_hidden_state", *shape)
+
+
+def distilgpt2(*shape):
+    return pretrained("AutoModelForCausalLM", "distilbert/distilgpt2", "logits", *shape)
+
+
+def mlp(width):
+    return nn.Sequential(
+        nn.Linear(784, width), nn.GELU(), nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(),
+        nn.Linear(width, 10),
+    )  # fmt: skip
+
+
+def training(model, x):
+    """The loss and its gradients. The optimiser is left out, so each call has the same result."""
+    labels = torch.randint(10, x.shape[:1])
+
+    def step(loss):
+        model.zero_grad()
+        loss(x, labels).backward()
+        return next(model.parameters()).grad
+
+    return lambda compiled: (
+        lambda loss=compiled(lambda x, y: nn.functional.cross_entropy(model(x), y)): step(loss)
+    )
+
+
+def cnn():
+    layers = [
+        layer
+        for before, after in [(3, 16), (16, 32), (32, 64)]
+        for layer in (nn.Conv2d(before, after, 3, 1, 1), nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2))
+    ]
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(1024, 10))
+
+
+class Pointwise(nn.Module):
+    def forward(self, x, y):
+        return torch.sigmoid(x) * torch.tanh(y) + 0.5 * (x - y).clamp(min=0) * x
+
+
+MODELS = {
+    "MiniLM-L6-v2, 1 x 32 tokens": lambda: minilm(1, 32),
+    "MiniLM-L6-v2, 1 x 128": lambda: minilm(1, 128),
+    "MiniLM-L6-v2, 8 x 128": lambda: minilm(8, 128),
+    "distilgpt2, 1 x 32 tokens": lambda: distilgpt2(1, 32),
+    "distilgpt2, 1 x 128": lambda: distilgpt2(1, 128),
+    "distilgpt2, 4 x 128": lambda: distilgpt2(4, 128),
+    "MLP training step, 64 rows, 256 wide": lambda: training(mlp(256), torch.randn(64, 784)),
+    "MLP training step, 512 rows, 1024 wide": lambda: training(mlp(1024), torch.randn(512, 784)),
+    "MLP, 1 row, 256 wide": lambda: inference(mlp(256), torch.randn(1, 784)),
+    "CNN, 32 images": lambda: inference(cnn(), torch.randn(32, 3, 32, 32)),
+    "CNN training step, 32 images": lambda: training(cnn(), torch.randn(32, 3, 32, 32)),
+    "Pointwise, 7 ops on 2048 x 2048": lambda: inference(Pointwise(), *torch.randn(2, 2048, 2048)),
+}
+
+
+def seconds(call):
+    time.sleep(SETTLE_SECONDS)
+    once = timeit.timeit(call, number=1)
+    return statistics.median(timeit.repeat(call, number=1, repeat=int(ROUND_SECONDS / once) + 1))
+
+
+def measure(build, backends=BACKENDS):
+    """The median time of a call, and the time of the first, for each backend."""
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    prepare = build()
+    calls, firsts = {"eager": prepare(lambda function: function)}, {}
+    expected = calls["eager"]()
+    for backend in backends:
+        calls[backend] = prepare(torch.compile(backend=backend))
+        started = time.perf_counter()
+        result = calls[backend]()
+        firsts[backend] = time.perf_counter() - started
+        torch.testing.assert_close(result, expected, rtol=1e-3, atol=1e-3)
+    rounds = [{name: seconds(call) for name, call in calls.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in calls}, firsts
+
+
+def main(pattern=""):
+    torch.compiler.config.force_disable_caches = True  # so that a first call is one
+    rows = [
+        "| Model | erased, ms | Eager | Inductor | First call, s | Inductor's, s |",
+        "|---|--:|--:|--:|--:|--:|",
+    ]
+    for name in filter(re.compile(pattern).search, MODELS):
+        times, firsts = measure(MODELS[name])
+        ratios = [f"{times[peer] / times['erased']:.2f}" for peer in ("eager", "inductor")]
+        cells = [name, f"{times['erased'] * 1e3:.3g}", *ratios, *map("{:.1f}".format, firsts.values())]
+        rows.append(f"| {' | '.join(cells)} |")
+        print(rows[-1], flush=True)
+    if not pattern:
+        replace_table(rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,26 @@
+import logging
+
+import pytest
+import torch
+
+from erased.integrations.pytorch import lowering
+
+
+@pytest.fixture
+def any_size(monkeypatch):
+    """No run is too small."""
+    monkeypatch.setattr(lowering, "LEAST_OPS", 0)
+
+
+@pytest.fixture
+def left(caplog):
+    """A function that gives what the last log line leaves to torch."""
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    caplog.set_level(logging.INFO, "erased.torch")
+
+    def last():
+        line = [x for x in caplog.records if x.name == "erased.torch"][-1].message
+        return line.partition("left to torch: ")[2].removesuffix("nothing")
+
+    return last
