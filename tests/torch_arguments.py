@@ -131,7 +131,7 @@ for names, recipe in {
     """abs ceil cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2 round rsqrt sin sinh sqrt
     tan tanh trunc bitwise_not neg sigmoid asin acos atan asinh acosh atanh logical_not isnan isinf
     reciprocal relu clone lift_fresh_copy sign sgn silu nan_to_num logit frac hardsigmoid hardswish
-    mish max min all any alias detach squeeze""": lambda d: [d.special().tensor()],
+    mish zero max min all any alias detach squeeze""": lambda d: [d.special().tensor()],
     """atan2 fmax fmin hypot logaddexp maximum minimum copysign.Tensor fmod.Tensor remainder.Tensor
     bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor bitwise_left_shift.Tensor
     __lshift__.Tensor bitwise_right_shift.Tensor __rshift__.Tensor logical_and logical_or logical_xor
@@ -176,7 +176,7 @@ for names, recipe in {
     "glu": lambda d: [d.floats().tensor([*d.shape, 6]), -1],
     "glu_backward": lambda d: [d.floats().tensor([4, *d.shape]), d.tensor([8, *d.shape]), 0],
     "mse_loss smooth_l1_loss huber_loss": lambda d: [*d.floats().tensors(2), d.pick(0, 1, 2)],
-    "mse_loss_backward": lambda d: [d.floats().tensor([]), *d.tensors(2), d.pick(1, 2)],
+    "mse_loss_backward": lambda d: [d.floats().filled().tensor([]), *d.tensors(2), d.pick(1, 2)],
     "smooth_l1_loss_backward huber_loss_backward": lambda d: [*d.floats().tensors(3), 0, 0.7],
     "binary_cross_entropy_with_logits": lambda d: [
         d.floats().tensor(), d.tensor().sigmoid(), d.maybe(d.tensor().sigmoid()), None, d.pick(0, 1, 2)
@@ -230,7 +230,7 @@ for names, recipe in {
     "arange.start": lambda d: [d.number(), 40, d.as_dtype()],
     "arange.start_step": lambda d: [d.number(), d.pick(40, -40), d.number(), d.as_dtype()],
     # Reductions
-    "sum mean": lambda d: [d.special().tensor(), d.as_dtype()],
+    "sum mean": lambda d: d.pick([d.tensor(), d.as_dtype()], [d.special().tensor()]),
     "prod": lambda d: [d.ranked(0, 1).tensor(), d.as_dtype()],
     "sum.dim_IntList mean.dim": lambda d: [d.tensor(), d.maybe(d.dims()), d.flag(), d.as_dtype()],
     "prod.dim_int": lambda d: [d.tensor(), d.dim(), d.flag(), d.as_dtype()],
@@ -257,6 +257,7 @@ ARGUMENTS[torch.ops.prims.fma.default] = lambda d: d.floats().tensors(3)
 
 def _factors(d, *shapes):
     extents = dict(zip("bmkn", d.any_shape(4, 4), strict=True))
+    d.dtype = torch.int64 if d.dtype is torch.bool else d.dtype
     return [d.tensor([extents[axis] for axis in shape]) for shape in shapes]
 
 
@@ -353,7 +354,8 @@ def _rows(d):
 @arguments("index.Tensor")
 def _subscript(d):
     x, shape = d.ranked(1).filled().tensor(), d.any_shape(0, 2)
-    return [x, [d.maybe(d.indices(d.smaller(shape), n, -n)) for n in d.shape[: d.pick(1, 2, 4)]]]
+    *key, last = [d.indices(d.smaller(shape), n, -n) for n in d.shape[: d.pick(1, 2, 4)]]
+    return [x, [*map(d.maybe, key), last]]
 
 
 @arguments("index_put")

@@ -124,7 +124,7 @@ def _is_whole(tensor: Any) -> bool:
 
 
 def lower(
-    module: fx.GraphModule, arguments: Sequence[Any], in_torch: Callable[[str], Any]
+    module: fx.GraphModule, arguments: Sequence[Any], in_torch: Callable[[str, Any], Any]
 ) -> Replay:
     """What does the module's work on arguments of these layouts. Nothing is written now."""
     work = [node for node in module.graph.nodes if does_work(node)]

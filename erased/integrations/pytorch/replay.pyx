@@ -66,7 +66,7 @@ cdef tuple scratch_of(uint64_t size):
 
 @cython.final
 cdef class Replay:
-    """To be called only with the planned layouts. `in_torch(reason)` takes over a refused call.
+    """To be called only with the planned layouts. `in_torch` takes over a call that is refused.
 
     `places` are those of the plan's inputs among the arguments. Each of `outputs` is the shape,
     strides and dtype of a new tensor, the place of an argument that is overwritten, or None.
@@ -114,4 +114,4 @@ cdef class Replay:
             return results
         if status in FAULTS and self.writes_arguments:  # which may have changed by now
             raise FAULTS[status](message.decode())
-        return self.in_torch(message.decode())(*arguments)  # which has its own error for a fault
+        return self.in_torch(message.decode(), arguments)  # which has its own error for a fault

@@ -32,10 +32,10 @@ class Report:
         for node, op in self._ops.items():
             if reason := self._reasons.get(node):
                 left[reason][op] += 1
-        planned = len(self._ops) - sum([ops.total() for ops in left.values()])
+        planned = len(self._ops) - sum([counts.total() for counts in left.values()])
         parts = [
-            f"{', '.join([f'{count} {op}' for op, count in ops.items()])} ({reason})"
-            for reason, ops in left.items()
+            f"{', '.join([f'{count} {op}' for op, count in counts.items()])} ({reason})"
+            for reason, counts in left.items()
         ]
         line = f"{planned} of {len(self._ops)} ops planned; left to torch: "
         line += "; ".join(parts) or "nothing"

@@ -68,7 +68,7 @@ class Run:
             return self._in_torch("shapes keep changing")
         self._plans += 1
         try:
-            entry.function = lower(self._module, arguments, self._in_torch)
+            entry.function = lower(self._module, arguments, self._take_over)
             self._note("")
         except LeftToTorch as left:
             entry.function = with_runs(self._module, self._report, left.reasons)
@@ -77,6 +77,11 @@ class Run:
     def _in_torch(self, reason: str) -> Callable[..., Any]:
         self._note(reason)
         return self._module.forward  # type: ignore[no-any-return]
+
+    def _take_over(self, reason: str, arguments: Any) -> Any:
+        results = self._module.forward(*arguments)
+        self._note(reason)
+        return results
 
     def _note(self, reason: str) -> None:
         for node in self._module.graph.nodes:

@@ -13,6 +13,7 @@ from erased.integrations.pytorch.rules.use import (
     Use,
     along,
     axes_of,
+    broadcast,
     cast,
     is_float,
     rule,
@@ -91,11 +92,15 @@ def _with_axis(x: Any, dim: int) -> Any:
 def _slice_scatter(
     use: Use, x: Any, part: Any, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
 ) -> Any:
+    part = cast(part, use.dtype)
     if step != 1:
-        raise Declined("its slice has a step")
+        key = x.shape, dim, start, end, step
+        ones = broadcast(use.builder, cast(1, use.dtype), part.shape)
+        is_inside, spread = (_slice_backward(use, y, *key) for y in (ones, part))
+        return ops.select(is_inside != 0, spread, x) if part.size else x
     starts = [0] * x.ndim
     starts[dim] = _bounds(x.shape[dim], start, end, step)[0]
-    return ops.dynamic_update_slice(x, cast(part, use.dtype), starts)
+    return ops.dynamic_update_slice(x, part, starts)
 
 
 @rule("select_scatter")
@@ -105,7 +110,7 @@ def _select_scatter(use: Use, x: Any, part: Any, dim: int, index: int) -> Any:
 
 @rule("slice_backward")
 def _slice_backward(
-    use: Use, grad: Any, shape: Any, dim: int, start: int, end: int, step: int
+    use: Use, grad: Any, shape: Any, dim: int, start: Any, end: Any, step: int
 ) -> Any:
     if not grad.size:
         return 0
@@ -120,7 +125,7 @@ def _select_backward(use: Use, grad: Any, shape: Any, dim: int, index: int) -> A
     return _slice_backward(use, _with_axis(grad, dim), shape, dim, index, shape[dim], 1)
 
 
-rule("zeros zeros_like new_zeros")(lambda *_, **_options: 0)
+rule("zero zeros zeros_like new_zeros")(lambda *_, **_options: 0)
 rule("ones ones_like new_ones")(lambda *_, **_options: 1)
 rule("scalar_tensor full full_like new_full fill.Scalar fill.Tensor")(
     lambda *args, **_options: args[-1]

@@ -1,0 +1,336 @@
+"""torch.compile(backend="erased") behaves as eager does, and says what it left to torch."""
+
+import ast
+import copy
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from support import ROOT
+from torch import nn
+from torch.utils._pytree import tree_leaves
+
+import erased as er
+from erased.integrations.pytorch import lowering, run
+
+compiled = torch.compile(backend="erased")
+
+
+def same(result, expected, tolerance=2e-5):
+    torch.testing.assert_close(result, expected, rtol=tolerance, atol=tolerance, check_stride=True)
+
+
+def mlp():
+    return nn.Sequential(
+        nn.Linear(40, 128), nn.GELU(), nn.LayerNorm(128), nn.Linear(128, 128), nn.SiLU(),
+        nn.Linear(128, 10),
+    )  # fmt: skip
+
+
+def cnn():
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(8, 8, 3),
+        nn.GroupNorm(2, 8), nn.Hardswish(), nn.Flatten(), nn.Linear(8 * 5 * 5, 10),
+    )  # fmt: skip
+
+
+def formula(x):
+    return (x.sin() * 2 + x).softmax(-1)
+
+
+@pytest.fixture
+def plans(monkeypatch):
+    """Each plan that is made."""
+    made, compile_ = [], er.Program.compile
+
+    def recording(*args, **options):
+        made.append(compile_(*args, **options))
+        return made[-1]
+
+    monkeypatch.setattr(er.Program, "compile", recording)
+    return made
+
+
+def trained(model, x, prepare):
+    """The model's state and gradients, after a few steps with the same data."""
+    model, labels = copy.deepcopy(model), torch.arange(len(x)) % 10
+    optimiser = torch.optim.AdamW(model.parameters(), eps=1e-3)
+    loss = prepare(lambda: nn.functional.cross_entropy(model(x), labels))
+    step = prepare(optimiser.step)
+    for _ in range(3):
+        optimiser.zero_grad()
+        loss().backward()
+        step()
+    return model.state_dict(), [x.grad for x in model.parameters()]
+
+
+def test_an_mlp_trains_with_nothing_left_to_torch(left, caplog):
+    model, x = mlp(), torch.randn(300, 40)
+    same(trained(model, x, compiled), trained(model, x, lambda function: function))
+    lines = [x.message for x in caplog.records if x.name == "erased.torch"]
+    assert len(lines) >= 3 and all(line.endswith("nothing") for line in lines)
+
+
+@pytest.mark.parametrize("memory", [torch.contiguous_format, torch.channels_last])
+def test_a_cnn_keeps_only_its_convolutions_in_torch(left, memory):
+    model, x = cnn().eval(), torch.randn(40, 3, 16, 16).to(memory_format=memory)
+    with torch.no_grad():
+        same(compiled(model)(x), model(x))
+    assert left() == "2 convolution (erased has no such op)"
+
+
+def test_a_cnn_trains(left):
+    model, x = cnn(), torch.randn(40, 3, 16, 16)
+    same(trained(model, x, compiled), trained(model, x, lambda function: function), 2e-4)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
+def test_a_transformer_layer(left, mode, dtype):
+    layer = nn.TransformerDecoderLayer(64, 4, 128, batch_first=True, dtype=dtype).eval()
+    with mode():
+        x, memory = torch.randn(2, 3, 20, 64, dtype=dtype)
+        same(compiled(layer)(x, memory), layer(x, memory), 80 * torch.finfo(dtype).eps ** 0.9)
+    assert not left() or "this CPU's own" in left()
+
+
+def test_random_numbers_and_sorting_stay_with_torch(left):
+    def function(x):
+        return formula(formula(x + torch.rand_like(x)).sort().values + torch.randn(x.shape))
+
+    x, results = torch.randn(50, 50), []
+    for way in (function, compiled(function)):
+        torch.manual_seed(1)
+        results.append(way(x))
+    same(*results)
+    assert left() == "1 rand_like, 1 sort, 1 randn (erased has no such op)"
+
+
+def test_a_small_run_stays_with_torch(left, plans):
+    same(compiled(lambda x: x + 1)(torch.ones(3)), torch.full([3], 2.0))
+    assert left() == "1 add.Tensor (too small to pay)" and not plans
+
+
+def test_other_dtypes_stay_with_torch(left):
+    def function(x):
+        return formula((x * x).abs())
+
+    x = torch.randn(5, 5, dtype=torch.complex64)
+    same(compiled(function)(x), function(x))
+    assert left() == "1 mul.Tensor, 1 abs (of torch.complex64)"
+
+
+def test_a_rule_that_breaks_costs_only_its_node(left, monkeypatch, any_size):
+    monkeypatch.setitem(lowering.RULES, torch.ops.aten.sin.default, lambda *_: 1 / 0)
+    x = torch.randn(5, 5)
+    same(compiled(formula)(x), formula(x))
+    assert left() == "1 sin (ZeroDivisionError: division by zero)"
+
+
+def test_a_line_is_logged_once(left, caplog):
+    function = compiled(formula)
+    for _ in range(3):
+        function(torch.randn(5, 5))
+    lines = [x.message for x in caplog.records if x.name == "erased.torch"]
+    assert lines == ["4 of 4 ops planned; left to torch: nothing"]
+
+
+def test_changing_shapes_plan_again_into_a_bounded_cache(left, plans, monkeypatch):
+    monkeypatch.setattr(run, "MAX_LAYOUTS", 4)
+    function = torch.compile(formula, backend="erased", dynamic=True)
+
+    def call(rows):
+        x = torch.randn(rows, 7)
+        same(function(x), formula(x))
+
+    for rows in [2, 3, 2, 3]:
+        call(rows)
+    assert len(plans) == 2
+    for rows in range(10, 40):
+        call(rows)
+    assert len(plans) == run.PROMPT_PLANS and "shapes keep changing" in left()
+    for _ in range(run.PATIENCE):
+        call(2)  # which was forgotten
+    assert len(plans) == run.PROMPT_PLANS + 1 and not left()
+
+
+def test_extents_and_numbers_that_change_are_not_stale(left):
+    def function(x, scale):
+        return (x[1:] * scale + torch.arange(x.shape[1])).reshape(-1).cumsum(0) / x.shape[0]
+
+    dynamic = torch.compile(function, backend="erased", dynamic=True)
+    for shape, scale in [((4, 5), 2), ((4, 5), 3), ((6, 3), 3), ((6, 3), 0.5), ((6, 3), 0.25)]:
+        x = torch.randn(shape)
+        same(dynamic(x, scale), function(x, scale))
+        assert not left()
+
+
+def test_a_shape_that_depends_on_data(left):
+    def function(x):
+        return formula(formula(x)[x > 0])
+
+    whole = torch.compile(function, backend="erased", fullgraph=True)
+    for x in torch.randn(3, 9, 9):
+        same(whole(x), function(x))
+
+
+def test_inputs_of_any_strides_and_address(left):
+    def function(x, y):
+        return formula(x @ y + y[0]) * x
+
+    room = torch.randn(210, 420)
+    odd = torch.frombuffer(bytearray(1) + room.numpy().tobytes(), dtype=room.dtype, offset=1)
+    odd = odd.view(room.shape)
+    for x in (room[:, ::2], room.T[5:215], room[:1, :210].expand(210, 210), odd[:, :210]):
+        same(compiled(function)(x, x.T / 9), function(x, x.T / 9), 1e-3)
+        assert not left()
+
+
+def add_in_place(x, y):
+    x.add_(y.exp()).mul_(2)
+    return x, x.sum()
+
+
+def write_through_views(x, y):
+    x[1:, ::2] += y[:-1, ::2].tanh()
+    x.T[0].zero_()
+    return x[2] * 3 + 1
+
+
+def swap(x, y):
+    kept = x.clone()
+    x.copy_(y)
+    y.copy_(kept.T)
+    return kept + 1
+
+
+def shift(x, y):
+    x[1:] = x[:-1] * 1
+    y.copy_(y.flip(0) + x)
+    return y.T
+
+
+def change_a_shape(x, y):
+    x.t_().mul_(y.cos() + 1)
+    return x + 1
+
+
+def give_views(x, y):
+    z = x.exp() + y * 2
+    return z, z.T, z[1], z[::2, 1:], x[3], y, z.view(-1), (z * 2).expand(2, -1, -1), z.detach()
+
+
+def give_equal_values(x, y):
+    return x + y, x + y, x.clone(), x * 1, torch.zeros(3), torch.zeros(3)
+
+
+def memory_of(tensors):
+    """Which tensors share memory, and where in it each starts."""
+    addresses = [x.untyped_storage().data_ptr() for x in tensors]
+    return [(addresses.index(at), x.storage_offset()) for at, x in zip(addresses, tensors, strict=True)]
+
+
+PAIRS = {
+    "apart": lambda room: (room[:6].clone(), room[6:].clone()),
+    "halves": lambda room: (room[:6], room[6:].T),
+    "interleaved": lambda room: (room[::2], room[1::2]),
+    "overlapping": lambda room: (room[:6], room[3:9]),
+    "same": lambda room: (room[:6].clone(),) * 2,
+}
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+@pytest.mark.parametrize(
+    "function",
+    [add_in_place, write_through_views, swap, shift, give_views, give_equal_values],
+)
+def test_mutation_and_aliases_are_as_in_eager(left, any_size, function, pair):
+    if (function, pair) == (swap, "overlapping"):
+        pytest.skip("eager refuses it")
+    for room in torch.randn(2, 12, 6):
+        outcomes = []
+        for way in (function, compiled(function)):
+            own = room.clone()
+            inputs = PAIRS[pair](own)
+            outcomes.append(tree_leaves([own, inputs, way(*inputs)]))
+        same(*outcomes)
+        assert memory_of(outcomes[0]) == memory_of(outcomes[1])
+    assert pair != "apart" or not left()
+
+
+def test_an_input_whose_shape_is_changed(left):
+    x, y = torch.randn(2, 6, 6)
+    twin = (x := x.clone()).clone()
+    same((compiled(change_a_shape)(x, y), x), (change_a_shape(twin, y), twin))
+
+
+def test_inputs_that_overlap_only_in_a_later_call(left, any_size):
+    """torch does not check again, and a plan refuses them."""
+    function = compiled(lambda x, y: x.add_(y.exp() * 2))
+    function(torch.zeros(6), torch.zeros(6))
+    room = torch.arange(8.0) / 8
+    expected = room[:6] + room[2:].exp() * 2
+    same(function(room[:6], room[2:]), expected)
+
+
+def test_autograd_sees_that_a_saved_tensor_was_overwritten(left, any_size):
+    x, weight = torch.ones(5), torch.ones(5, requires_grad=True)
+    loss = (x * weight).sum()
+    compiled(lambda x: x.mul_(2).add_(1))(x)
+    assert not left()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("first", [[0, 1], [0, 9]], ids=["planned", "unplanned"])
+def test_a_bad_index_raises_what_eager_does(left, first):
+    table = torch.randn(4, 3)
+    function = compiled(lambda rows: formula(nn.functional.embedding(rows, table)))
+    if max(first) < len(table):
+        function(torch.tensor(first))
+    with pytest.raises(IndexError, match="index out of range in self"):
+        function(torch.tensor([0, 9]))
+    same(function(torch.tensor([3, 1])), formula(table[[3, 1]]))
+    assert not left()
+
+
+def test_results_outlive_later_calls_from_many_threads(left):
+    model, inputs = mlp().requires_grad_(False), torch.randn(24, 300, 40)
+    function = compiled(model)
+    function(inputs[0])
+    with ThreadPoolExecutor(4) as pool:
+        same(list(pool.map(function, inputs)), list(map(model, inputs)))
+
+
+def test_torch_finds_the_backend_with_no_import_compiler_or_thread_of_ours():
+    script = """if True:
+        import os, sys
+        import erased
+        assert "torch" not in sys.modules
+        import torch
+        x = torch.ones(900, 900)
+        count = lambda: len(os.listdir("/proc/self/task"))
+        expected = (x @ x).exp().clamp(max=2)
+        function = torch.compile(lambda x: (x @ x).exp().clamp(max=2), backend="erased")
+        torch.compile(lambda x: x + 1, backend="eager")(x)
+        threads = count()
+        assert function(x).equal(expected) and count() == threads
+        assert "erased.integrations.pytorch.replay" in sys.modules
+    """
+    settings = os.environ | {"CXX": "/no/compiler"}
+    subprocess.run([sys.executable, "-c", script], check=True, env=settings)
+
+
+def test_the_backend_uses_only_public_names():
+    folder = ROOT / "erased/integrations/pytorch"
+    nodes = [x for path in folder.rglob("*.py") for x in ast.walk(ast.parse(path.read_text()))]
+    imports = {x.module for x in nodes if isinstance(x, ast.ImportFrom)}
+    assert {x for x in imports if x.startswith("erased.") and "pytorch" not in x} == set()
+    for name, module in [("er", er), ("ops", er.ops)]:
+        used = {
+            x.attr for x in nodes if isinstance(x, ast.Attribute) and ast.unparse(x.value) == name
+        }
+        assert used and used <= set(module.__all__)
