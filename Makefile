@@ -9,8 +9,8 @@ INSTRUMENTED := -m "not slow and not native"
 # Runs make again, with an environment and a build that are named after the target.
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
-.PHONY: install demo test test-embed lint bench bench-check compare sweep fuzz fuzz-fuse wheel-check \
-    sdist-check sanitize sanitize-threads test-old-cpu test-oldest test-aarch64
+.PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models sweep \
+    fuzz fuzz-fuse wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-oldest test-aarch64
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -41,6 +41,9 @@ test: install $(VENV)/group-test
 test-embed: install $(VENV)/group-test $(VENV)/group-heavy
 	$(BIN)/$(PYTEST) tests/embed
 
+test-models: install $(VENV)/group-test $(VENV)/group-models
+	$(BIN)/$(PYTEST) tests/models
+
 lint: $(VENV)/group-build $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -56,6 +59,9 @@ bench-check:
 
 compare: install $(VENV)/group-bench $(VENV)/group-compare
 	$(BIN)/python -m asv_benchmarks.compare
+
+compare-models: install $(VENV)/group-models
+	$(BIN)/python -m asv_benchmarks.models $(MODELS)
 
 sweep: install
 	$(BIN)/python -m asv_benchmarks.sweep $(SWEEP)

@@ -3,6 +3,7 @@
 Usage: [PATTERN]. With no pattern, the table in docs/performance.md is written again.
 """
 
+import functools
 import re
 import statistics
 import sys
@@ -19,17 +20,16 @@ ROUNDS, ROUND_SECONDS = 7, 0.25
 BACKENDS = "erased", "inductor"
 
 
+# A case is what to compile, and a function that calls that and gives a tensor.
 def inference(model, *inputs):
-    return lambda compiled: torch.no_grad()(lambda run=compiled(model.eval()): run(*inputs))
+    return model.eval(), torch.no_grad()(lambda run: run(*inputs))
 
 
 def pretrained(kind, name, output, batch, length):
     model = getattr(transformers, kind).from_pretrained(name).eval()
     tokens = torch.randint(1000, 20000, (batch, length))
     options = {"attention_mask": torch.ones_like(tokens), "use_cache": False}
-    return lambda compiled: torch.no_grad()(
-        lambda run=compiled(model): run(tokens, **options)[output]
-    )
+    return model, torch.no_grad()(lambda run: run(tokens, **options)[output])
 
 
 def minilm(*shape):
@@ -57,16 +57,19 @@ def training(model, x):
         loss(x, labels).backward()
         return next(model.parameters()).grad
 
-    return lambda compiled: (
-        lambda loss=compiled(lambda x, y: nn.functional.cross_entropy(model(x), y)): step(loss)
-    )
+    return lambda x, y: nn.functional.cross_entropy(model(x), y), step
 
 
 def cnn():
     layers = [
         layer
         for before, after in [(3, 16), (16, 32), (32, 64)]
-        for layer in (nn.Conv2d(before, after, 3, 1, 1), nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2))
+        for layer in (
+            nn.Conv2d(before, after, 3, 1, 1),
+            nn.BatchNorm2d(after),
+            nn.ReLU(),
+            nn.MaxPool2d(2),
+        )
     ]
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(1024, 10))
 
@@ -102,11 +105,11 @@ def measure(build, backends=BACKENDS):
     """The median time of a call, and the time of the first, for each backend."""
     torch.manual_seed(0)
     torch.compiler.reset()
-    prepare = build()
-    calls, firsts = {"eager": prepare(lambda function: function)}, {}
+    model, use = build()
+    calls, firsts = {"eager": functools.partial(use, model)}, {}
     expected = calls["eager"]()
     for backend in backends:
-        calls[backend] = prepare(torch.compile(backend=backend))
+        calls[backend] = functools.partial(use, torch.compile(model, backend=backend))
         started = time.perf_counter()
         result = calls[backend]()
         firsts[backend] = time.perf_counter() - started
@@ -124,7 +127,12 @@ def main(pattern=""):
     for name in filter(re.compile(pattern).search, MODELS):
         times, firsts = measure(MODELS[name])
         ratios = [f"{times[peer] / times['erased']:.2f}" for peer in ("eager", "inductor")]
-        cells = [name, f"{times['erased'] * 1e3:.3g}", *ratios, *map("{:.1f}".format, firsts.values())]
+        cells = [
+            name,
+            f"{times['erased'] * 1e3:.3g}",
+            *ratios,
+            *map("{:.1f}".format, firsts.values()),
+        ]
         rows.append(f"| {' | '.join(cells)} |")
         print(rows[-1], flush=True)
     if not pattern:

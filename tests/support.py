@@ -6,6 +6,7 @@ import math
 import mmap
 import os
 import pickle
+import re
 import resource
 import subprocess
 import sys
@@ -163,6 +164,13 @@ def check_plan(rng, make, inputs, expected, compare=assert_same):
     dest[...] = np.full(dest.itemsize, CANARY, np.uint8).view(dest.dtype)[0:1].reshape(())
     assert (memory == CANARY).all(), "a gap was written"
     assert before == [np.asarray(x).tobytes() for x in inputs]
+
+
+def run_examples(page):
+    """All the Python on a page of the manual, as one program."""
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    assert "assert" in code
+    exec(compile(code, page.name, "exec"), {"__name__": "manual"})
 
 
 def run_python(code, **environment):

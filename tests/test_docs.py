@@ -4,25 +4,22 @@ import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support import ROOT, run_examples
 
 import erased as er
 
-ROOT = Path(__file__).parents[1]
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in page.read_text()
+    if "```python" in page.read_text() and page.name != "pytorch.md"  # which is run in embed/
 ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_examples(page):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
-    assert "assert" in code
-    exec(compile(code, page.name, "exec"), {"__name__": "manual"})
+    run_examples(page)
 
 
 def test_the_manual_has_every_public_name():

@@ -28,7 +28,7 @@ fusing
 integrations
 """
 LEVELS = {name: n for n, line in enumerate(LAYERS.splitlines()) for name in line.split()}
-IMPORT = re.compile(r"^ *(?:from erased(\S*) c?import (\([^)]*|.*)|c?import erased(\S+))", re.M)
+IMPORT = re.compile(r"^ *(?:from erased(\S*) c?import (\([^)]*|.*)|c?import erased(\.\S+))", re.M)
 
 
 def module_of(path):

@@ -100,9 +100,9 @@ class Drawer:
         rank = max(1, len(self.shape) + extra)
         return self.random.randrange(-rank, rank)
 
-    def dims(self):
+    def dims(self, least=0):
         rank = len(self.shape)
-        chosen = self.random.sample(range(rank), self.random.randint(0, rank))
+        chosen = self.random.sample(range(rank), self.random.randint(least, rank))
         return [n - rank * self.flag() for n in chosen]
 
     def with_extent(self, dim, *extent):
@@ -110,7 +110,11 @@ class Drawer:
         return [*self.shape[:dim], *extent, *self.shape[dim + 1 :]]
 
     def bounds(self):
-        return self.pick(0, 1, -2, 3, 99, -99), self.pick(2, -1, 4, 2**63 - 1), self.pick(1, 1, 2, 3)
+        return (
+            self.pick(0, 1, -2, 3, 99, -99),
+            self.pick(2, -1, 4, 2**63 - 1),
+            self.pick(1, 1, 2, 3),
+        )
 
     def as_dtype(self):
         return self.pick({}, {"dtype": self.any_dtype()})
@@ -128,15 +132,15 @@ def arguments(names):
 
 
 for names, recipe in {
-    """abs ceil cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2 round rsqrt sin sinh sqrt
-    tan tanh trunc bitwise_not neg sigmoid asin acos atan asinh acosh atanh logical_not isnan isinf
-    reciprocal relu clone lift_fresh_copy sign sgn silu nan_to_num logit frac hardsigmoid hardswish
+    """abs ceil cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2 round rsqrt sin sinh
+    sqrt tan tanh trunc bitwise_not neg sigmoid asin acos atan asinh acosh atanh logical_not isnan
+    isinf reciprocal relu clone lift_fresh_copy sign sgn silu nan_to_num logit frac hardsigmoid hardswish
     mish zero max min all any alias detach squeeze""": lambda d: [d.special().tensor()],
     """atan2 fmax fmin hypot logaddexp maximum minimum copysign.Tensor fmod.Tensor remainder.Tensor
     bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor bitwise_left_shift.Tensor
-    __lshift__.Tensor bitwise_right_shift.Tensor __rshift__.Tensor logical_and logical_or logical_xor
-    clamp_min.Tensor clamp_max.Tensor eq.Tensor ne.Tensor lt.Tensor le.Tensor gt.Tensor ge.Tensor
-    floor_divide pow.Tensor_Tensor xlogy.Tensor""": lambda d: d.special().pair(),
+    __lshift__.Tensor bitwise_right_shift.Tensor __rshift__.Tensor logical_and logical_or
+    logical_xor clamp_min.Tensor clamp_max.Tensor eq.Tensor ne.Tensor lt.Tensor le.Tensor
+    gt.Tensor ge.Tensor floor_divide pow.Tensor_Tensor xlogy.Tensor""": lambda d: d.special().pair(),
     """copysign.Scalar fmod.Scalar remainder.Scalar bitwise_and.Scalar bitwise_or.Scalar
     bitwise_xor.Scalar __lshift__.Scalar __rshift__.Scalar clamp_min clamp_max eq.Scalar ne.Scalar
     lt.Scalar le.Scalar gt.Scalar ge.Scalar mul.Scalar div.Scalar pow.Tensor_Scalar fill.Scalar
@@ -150,7 +154,9 @@ for names, recipe in {
         d.tensor(), d.number(), d.number()
     ],
     "div.Tensor_mode": lambda d: [*d.pair(), {"rounding_mode": d.pick(None, "floor", "trunc")}],
-    "div.Scalar_mode": lambda d: [d.tensor(), d.number(), {"rounding_mode": d.pick("floor", "trunc")}],
+    "div.Scalar_mode": lambda d: [
+        d.tensor(), d.number(), {"rounding_mode": d.pick("floor", "trunc")}
+    ],
     "where.self": lambda d: [d.mask(), *d.special().pair()],
     "_to_copy": lambda d: [d.tensor(), {"dtype": d.any_dtype()}],
     "copy copy_": lambda d: [d.tensor().clone(), d.partner()],
@@ -165,7 +171,8 @@ for names, recipe in {
     "addcdiv addcmul": lambda d: [*d.pair(), d.floats().tensor(), {"value": d.number()}],
     "gelu": lambda d: [d.floats().tensor(), {"approximate": d.pick("none", "tanh")}],
     "gelu_backward": lambda d: [*d.floats().tensors(2), {"approximate": d.pick("none", "tanh")}],
-    """hardswish_backward mish_backward silu_backward sigmoid_backward tanh_backward""": lambda d: d.floats().tensors(2),
+    """hardswish_backward mish_backward silu_backward sigmoid_backward
+    tanh_backward""": lambda d: d.floats().tensors(2),
     # Eager's sixth is a float32 at any precision.
     "hardsigmoid_backward": lambda d: [d.tensor(None, torch.float32) for _ in range(2)],
     "threshold_backward": lambda d: [*d.special().tensors(2), d.number()],
@@ -179,7 +186,8 @@ for names, recipe in {
     "mse_loss_backward": lambda d: [d.floats().filled().tensor([]), *d.tensors(2), d.pick(1, 2)],
     "smooth_l1_loss_backward huber_loss_backward": lambda d: [*d.floats().tensors(3), 0, 0.7],
     "binary_cross_entropy_with_logits": lambda d: [
-        d.floats().tensor(), d.tensor().sigmoid(), d.maybe(d.tensor().sigmoid()), None, d.pick(0, 1, 2)
+        d.floats().tensor(), d.tensor().sigmoid(), d.maybe(d.tensor().sigmoid()), None,
+        d.pick(0, 1, 2),
     ],
     # Shapes
     "view _unsafe_view": lambda d: [d.tensor().contiguous(), d.pick([-1], [1, *d.shape[::-1]])],
@@ -188,13 +196,13 @@ for names, recipe in {
     "squeeze.dims flip": lambda d: [d.tensor(), d.dims()],
     "unsqueeze": lambda d: [d.tensor(), d.dim(1)],
     "expand": lambda d: [d.tensor(d.smaller()), d.shape],
-    "permute": lambda d: [d.tensor(), [n - len(d.shape) for n in d.random.sample(range(len(d.shape)), len(d.shape))]],
+    "permute": lambda d: [d.tensor(), d.dims(least=len(d.shape))],
     "t": lambda d: [d.ranked(0, 2).tensor()],
     "transpose.int": lambda d: [d.tensor(), d.dim(), d.dim()],
     "tril triu": lambda d: [d.ranked(2).tensor(), d.pick(0, 1, -2, 50)],
     "stack": lambda d: [[d.tensor(None, d.any_dtype()) for _ in range(d.pick(1, 3))], d.dim(1)],
     "cat": lambda d: [
-        [d.ranked(1).tensor(), d.tensor([0]), d.tensor(d.with_extent(n := d.dim(), 2), d.any_dtype())], n
+        [d.ranked(1).tensor(), d.tensor([0]), d.floats().tensor(d.with_extent(n := d.dim(), 2))], n
     ],
     "slice.Tensor": lambda d: [d.ranked(1).tensor(), d.dim(), *d.bounds()],
     "select.int": lambda d: [d.ranked(1).tensor(), d.dim(), d.pick(0, 1, -1)],
@@ -210,7 +218,7 @@ for names, recipe in {
         d.tensor(torch.ops.aten.slice(x, *(key := [d.dim(), *d.bounds()])).shape), *key,
     ],
     "slice_backward": lambda d: [
-        d.tensor(torch.ops.aten.slice(d.ranked(1).tensor(), *(key := [d.dim(), *d.bounds()])).shape),
+        torch.ops.aten.slice(d.ranked(1).tensor(), *(key := [d.dim(), *d.bounds()])),
         d.shape, *key,
     ],
     "select_scatter": lambda d: [
@@ -238,16 +246,20 @@ for names, recipe in {
     "argmax argmin": lambda d: [d.special().tensor(), d.maybe(d.dim()), d.flag()],
     "max.dim min.dim all.dim any.dim": lambda d: [d.special().tensor(), d.dim(), d.flag()],
     "var_mean.correction var.correction std.correction": lambda d: [
-        d.floats().tensor(), d.maybe(d.dims()), {"correction": d.pick(None, 0, 2), "keepdim": d.flag()}
+        d.floats().tensor(), d.maybe(d.dims()),
+        {"correction": d.pick(None, 0, 2), "keepdim": d.flag()},
     ],
     "linalg_vector_norm": lambda d: [
-        d.floats().tensor(), d.pick(2, 2, 1, 0, 3, -1, math.inf, -math.inf), d.maybe(d.dims()), d.flag()
+        d.floats().tensor(), d.pick(2, 2, 1, 0, 3, -1, math.inf, -math.inf), d.maybe(d.dims()),
+        d.flag(),
     ],
     "cumsum cumprod": lambda d: [d.tensor(), d.dim(), d.as_dtype()],
     "_softmax _log_softmax": lambda d: [d.floats().special().tensor(), d.dim(), False],
     "_safe_softmax": lambda d: [d.floats().tensor().masked_fill(d.mask(), -math.inf), d.dim()],
     "_softmax_backward_data": lambda d: [*d.floats().tensors(2), d.dim(), d.dtype],
-    "_log_softmax_backward_data": lambda d: [d.floats().tensor(), -d.tensor().abs(), d.dim(), d.dtype],
+    "_log_softmax_backward_data": lambda d: [
+        d.floats().tensor(), -d.tensor().abs(), d.dim(), d.dtype
+    ],
 }.items():  # fmt: skip
     arguments(names)(recipe)
 

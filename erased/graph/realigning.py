@@ -35,7 +35,9 @@ def _reads_any_address(task: Task, place: int) -> bool:
 
 def _copying(view: View, temporary: Callable[[Layout], View]) -> Task:
     """Of each element once, however it is broadcast."""
-    shape = tuple([n if step else min(n, 1) for n, step in zip(view.shape, view.strides, strict=True)])
+    shape = tuple(
+        [n if step else min(n, 1) for n, step in zip(view.shape, view.strides, strict=True)]
+    )
     source = view.restrided(shape, view.strides)
     dest = temporary(dense_layout(view.dtype, shape, memory_order([source], shape)))
     return Task(Realign(), [dest], [source])

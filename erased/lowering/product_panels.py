@@ -10,6 +10,7 @@ from erased.lowering.arena import CACHE_LINE
 from erased.lowering.joint import COLUMNS, DEPTH, ROWS, A, Axis, B, C, size_of
 from erased.lowering.lanes import Lanes
 from erased.lowering.product_tiles import FEW_UNITS, Tiling
+from erased.op_table import NATIVE_FLOAT
 
 _LEAST_PANELS, _LEAST_DEPTH, _LEAST_COLUMNS = 4, 96, 24
 # A tile's panels, depth and columns. Packing `b` too is repaid by more panels.
@@ -19,20 +20,22 @@ _GOALS, _GOALS_IF_PACKED = (8, 384, 512), (16, 256, 384)
 def suits_panels(lanes: Lanes, loop_dtype: str) -> bool:
     """Not at x86-64-v4, where a strip is four lines wide, and tiles are tuned to keep it in L1."""
     itemsize, joint = dtype_named(loop_dtype).itemsize, lanes.joint
+    depth = joint.of_kind(DEPTH)
     return (
         lanes.kind == ROWS
+        and loop_dtype in NATIVE_FLOAT
         and not HAS_NARROW_LOOPS
         and size_of(lanes.axes) * itemsize >= _LEAST_PANELS * CACHE_LINE
         and lanes.axes[0].extent * itemsize % CACHE_LINE == 0
-        and size_of(joint.of_kind(DEPTH)) >= _LEAST_DEPTH
+        and len(depth) == 1
+        and depth[0].extent >= _LEAST_DEPTH
+        and all(depth[0].strides[:C])
         and size_of(joint.of_kind(COLUMNS)) >= _LEAST_COLUMNS
     )
 
 
 class Panels(Tiling):
     """Its lanes are one cache line, and the rest of theirs are outer axes."""
-
-    group = 12
 
     def __init__(self, lanes: Lanes, loop_dtype: str) -> None:
         whole, *panels = lanes.axes
@@ -44,7 +47,7 @@ class Panels(Tiling):
         joint = lanes.joint._replace(axes=axes)
         super().__init__(lanes._replace(joint=joint, axes=[strip]), loop_dtype)
         self.panels = list(map(self.axes.index, panels))
-        self.packs_b = self.axes[self.depth[0]].strides[B] != self.itemsize
+        self.packs_b = {self.axes[0].strides[B], joint.views[B].itemsize} != {self.itemsize}
 
     def choose(self, shrink: int) -> None:
         panels, depth, columns = _GOALS_IF_PACKED if self.packs_b else _GOALS
@@ -56,6 +59,9 @@ class Panels(Tiling):
             for n in self.panels:
                 self.tile[n] = 1
             self.grow(self.panels, half)
+
+    def kind_of_loop(self, lanes: list[int]) -> str:
+        return "panel"
 
     def needs_packing(self, operand: int, lanes: list[int], kind: str) -> bool:
         is_scattered = self.axes[lanes[0]].strides[C] != self.itemsize

@@ -66,8 +66,6 @@ class Tiling:
     One that is `in_place` reads all the depth of a tile before it writes any of its columns.
     """
 
-    group = _MAX_PLACES  # of columns; see `Product`
-
     def __init__(self, lanes: Lanes, loop_dtype: str, in_place: bool = False) -> None:
         self.joint, self.loop_dtype, self.in_place = lanes.joint, loop_dtype, in_place
         self.itemsize, self.is_shared = dtype_named(loop_dtype).itemsize, lanes.kind == ROWS
@@ -179,10 +177,7 @@ class Tiling:
         outer = [n for n in range(len(self.axes)) if n not in taken]
         if max(map(self.size, (self.depth, self.columns, outer))) > _MAX_PLACES:
             return None
-        kind = "shared" if self.is_shared else "paired"
-        if self.is_shared and is_narrow(ROWS, self.size(lanes) * self.itemsize):
-            kind = "narrow"
-        operands, used = [], 0
+        kind, operands, used = self.kind_of_loop(lanes), [], 0
         for number, view in enumerate(self.joint.views):
             kinds = name_of(view.dtype), self.loop_dtype
             loops = _converting(*(kinds[::-1] if number == C else kinds))
@@ -201,8 +196,13 @@ class Tiling:
             f"{kind} product {self.loop_dtype}", self.itemsize,
             tuple([axis.extent for axis in reversed(self.axes)]), operands, self.tile,
             (lanes, self.depth, self.columns, outer), _signs(self.loop_dtype, self.joint.conj),
-            self.cost, self.group,
+            self.cost,
         )  # fmt: skip
+
+    def kind_of_loop(self, lanes: list[int]) -> str:
+        if not self.is_shared:
+            return "paired"
+        return "narrow" if is_narrow(ROWS, self.size(lanes) * self.itemsize) else "shared"
 
     def _span(self, operand: int) -> int:
         return sum(

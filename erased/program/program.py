@@ -14,8 +14,8 @@ from erased.executors.contract import Executor, Request
 from erased.graph.compiler import compile_graph
 from erased.graph.listing import Listing, Show
 from erased.graph.values import Constant, Input, Value, constant
-from erased.layout import layout_of
-from erased.lowering.checks import InPlace, Operand, as_inplace, as_integers
+from erased.layout import as_integers, layout_of
+from erased.lowering.checks import InPlace, Operand, as_inplace
 from erased.naming import public
 from erased.ops.definition import Definition, find_definition
 from erased.ops.intake import as_plannable

@@ -1,4 +1,4 @@
-"""Whole models under torch.compile. Their weights are downloaded, so `make test-models` runs these."""
+"""Whole models under torch.compile. `make test-models` runs these, and downloads the weights."""
 
 import logging
 
@@ -6,7 +6,11 @@ import pytest
 import torch
 import transformers
 
-TEXTS = ["A plan is checked once, and replayed many times.", "Strides matter.", "So does trust, too."]
+TEXTS = [
+    "A plan is checked once, and replayed many times.",
+    "Strides matter.",
+    "So does trust, too.",
+]
 MODELS = {
     "sentence-transformers/all-MiniLM-L6-v2": (transformers.AutoModel, "last_hidden_state"),
     "distilbert/distilgpt2": (transformers.AutoModelForCausalLM, "logits"),

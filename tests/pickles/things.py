@@ -39,6 +39,7 @@ def things():
         "update": (er.DynamicUpdateSlicePlan(X, X[:1], starts, inplace=True), X, X[:1], starts),
         "dot": (er.DotPlan(X, X, (1, 1), (0, 0), conj=(True, False)), X, X),
         "compiled": (traced.compile(X), X),
+        "at any address": (traced.compile(X, unaligned=[0]), X),
         "a plan's method": (er.CopyPlan(X).execute, X * 0, X),
         "a program's method": (traced.run, X),
         "with literals": (nested.run, X),

@@ -22,5 +22,4 @@ class ProductStep(Step):
         groups: tuple[list[int], ...],
         signs: bytes,
         cost: float,
-        group: int,
     ) -> None: ...

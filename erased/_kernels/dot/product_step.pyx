@@ -67,7 +67,7 @@ cdef class Operand:
 cdef class ProductStep(Step):
     """`tile` and the axis numbers in `groups` count from the innermost axis, and the depth's come
     first. `groups` are the lanes, the depth, the columns and the outer axes. `itemsize` is that of
-    the `loop`, and `signs` and `group` are those of `Product`."""
+    the `loop`, and `signs` are those of `Product`."""
 
     cdef Operand a, b, c
     cdef Nest nest
@@ -82,7 +82,7 @@ cdef class ProductStep(Step):
 
     def __init__(
         self, str loop, Py_ssize_t itemsize, tuple shape, list operands, list tile, tuple groups,
-        bytes signs, double cost, Py_ssize_t group,
+        bytes signs, double cost,
     ):
         cdef Operand operand
         cdef Nest nest = new_nest(shape, [(<Operand>x).view.strides for x in operands])
@@ -114,8 +114,6 @@ cdef class ProductStep(Step):
             operand.pack = used
             used += operand.block_bytes * (1 + len(operand.conversions))
         self.list_places(groups, strides, itemsize, signs, used)
-        for variant in range(1 << MAX_RAGGED):
-            self.products[variant].group = group
         self.plan_fetches(operands)
 
     cdef int list_places(self, tuple groups, list strides, itemsize, bytes signs, used) except -1:

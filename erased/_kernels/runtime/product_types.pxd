@@ -18,7 +18,6 @@ cdef struct Product:
     Py_ssize_t outer_count
     Py_ssize_t depth_count
     Py_ssize_t column_count
-    Py_ssize_t group  # so many columns go through all the outers before the next ones start
     Py_ssize_t lane_bytes
     const char* signs  # two lines of complex numbers, which say what to conjugate
 

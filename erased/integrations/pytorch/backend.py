@@ -15,7 +15,9 @@ def backend(module: fx.GraphModule, examples: list[Any], **_options: Any) -> Any
 
     Nothing is decomposed here, so what stays with torch keeps its own kernel.
     """
-    return aot_autograd(fw_compiler=compile_graph, keep_inference_input_mutations=True)(module, examples)
+    return aot_autograd(fw_compiler=compile_graph, keep_inference_input_mutations=True)(
+        module, examples
+    )
 
 
 def compile_graph(module: fx.GraphModule, _examples: list[Any]) -> Callable[[list[Any]], Any]:

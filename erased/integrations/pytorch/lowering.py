@@ -110,7 +110,8 @@ class _Walk(fx.Interpreter):  # type: ignore[misc]
         if isinstance(node.target, OpOverload) and (tensors := _tensors(result)):
             self.most_elements = max(self.most_elements, *[x.numel() for x in tensors])
             try:
-                self.follower.follow(node.target, *self.fetch_args_kwargs_from_env(node), result)
+                args, kwargs = self.fetch_args_kwargs_from_env(node)
+                self.follower.follow(node.target, args, kwargs, result)
             except Exception as error:  # whatever it is, torch can still run the node
                 self.reasons[node] = _reason(error)
                 self.follower.skip(result)

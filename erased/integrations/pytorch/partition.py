@@ -1,7 +1,7 @@
 """Cuts a graph into runs for erased, and the nodes between them.
 
-A run never gives a view. It gives the view's base, with eager's strides, and torch makes the view again.
-Strides, offsets and aliases are so eager's by construction.
+A run never gives a view. It gives the view's base, with eager's strides, and torch makes the view
+again. Strides, offsets and aliases are so eager's by construction.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -78,7 +78,7 @@ class Partition:
 
     def _consumers(self, node: fx.Node) -> Iterator[fx.Node]:
         """The nodes that use it, or a view of it."""
-        pending, seen = [node], set()
+        pending, seen = [node], set[fx.Node]()
         while pending:
             users = set(pending.pop().users) - seen
             seen |= users

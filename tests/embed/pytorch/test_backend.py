@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from support import ROOT
+from support import ROOT, run_examples
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
@@ -107,6 +107,11 @@ def test_random_numbers_and_sorting_stay_with_torch(left):
         results.append(way(x))
     same(*results)
     assert left() == "1 rand_like, 1 sort, 1 randn (erased has no such op)"
+
+
+def test_the_manuals_examples(left):
+    run_examples(page := ROOT / "docs/pytorch.md")
+    assert f"left to torch: {left()}\n" in page.read_text()
 
 
 def test_a_small_run_stays_with_torch(left, plans):
@@ -230,7 +235,9 @@ def give_equal_values(x, y):
 def memory_of(tensors):
     """Which tensors share memory, and where in it each starts."""
     addresses = [x.untyped_storage().data_ptr() for x in tensors]
-    return [(addresses.index(at), x.storage_offset()) for at, x in zip(addresses, tensors, strict=True)]
+    return [
+        (addresses.index(at), x.storage_offset()) for at, x in zip(addresses, tensors, strict=True)
+    ]
 
 
 PAIRS = {
@@ -307,15 +314,14 @@ def test_results_outlive_later_calls_from_many_threads(left):
 
 def test_torch_finds_the_backend_with_no_import_compiler_or_thread_of_ours():
     script = """if True:
-        import os, sys
+        import os, sys, threading
         import erased
         assert "torch" not in sys.modules
         import torch
         x = torch.ones(900, 900)
-        count = lambda: len(os.listdir("/proc/self/task"))
+        count = lambda: len(os.listdir("/proc/self/task")) - threading.active_count()
         expected = (x @ x).exp().clamp(max=2)
         function = torch.compile(lambda x: (x @ x).exp().clamp(max=2), backend="erased")
-        torch.compile(lambda x: x + 1, backend="eager")(x)
         threads = count()
         assert function(x).equal(expected) and count() == threads
         assert "erased.integrations.pytorch.replay" in sys.modules

@@ -23,7 +23,7 @@ def test_each_op_has_arguments():
 
 
 def drawn_call(op, random):
-    """A function of tensors, those tensors, and eager's results. A view is copied, so a plan reads it."""
+    """A graph, its inputs and eager's results. A view is copied, so that a plan reads it."""
     for _ in range(ATTEMPTS):
         args = ARGUMENTS[op](Drawer(random))
         leaves, nest = tree_flatten((args[:-1], args[-1]) if type(args[-1]) is dict else (args, {}))

@@ -7,6 +7,7 @@ from hypothesis import given
 from support import check_plan, pick, random_array, rngs, run_python
 
 import erased as er
+from erased.lowering import blas
 from erased.op_table import NUMBER
 
 pytestmark = pytest.mark.usefixtures("thresholds")
@@ -46,6 +47,22 @@ def test_contractions(rng):
     check_plan(
         rng, functools.partial(er.DotPlan, *xs, *axes, conj=conj), xs, expected, equal_values
     )
+
+
+@given(rngs)
+def test_products_in_panels(rng):
+    """Or in the wide tiles that stand for them at x86-64-v4."""
+    rows, depth, columns = (
+        pick(rng, extents) for extents in ([24, 29, 64, 530], [96, 100, 401], [64, 80, 272])
+    )
+    dtype, stack = pick(rng, ["f4", "f4", "f8", "f2"]), pick(rng, [(), (), (2,)])
+    a, b = (random_array(rng, x, dtype) for x in [(*stack, rows, depth), (depth, columns)])
+    expected = (a.astype("f8") @ b.astype("f8")).astype(dtype)
+    with pytest.MonkeyPatch.context() as patch, np.errstate(over="ignore"):
+        patch.setattr(blas, "_LEAST_EXTENT", 1000)
+        check_plan(
+            rng, functools.partial(er.DotPlan, a, b, (-1, 0)), [a, b], expected, equal_values
+        )
 
 
 def test_only_a_large_product_is_moved_for_blas():

@@ -141,7 +141,7 @@ def gathers_and_scatters():
 
 def products():
     for dtype in INTEGER + NATIVE_FLOAT + COMPLEX:
-        for x in (small((3, 3), dtype), small((40, 40), dtype)):
+        for x in (small((3, 3), dtype), small((40, 40), dtype), small((96, 96), dtype)):
             assert_same(run(lambda a, b: er.DotPlan(a, b, (1, 0)), x, x), x @ x)
         x = small((2, 2, 99), dtype)
         got = run(lambda a, b: er.DotPlan(a, b, (1, 0), (2, 2)), x, x)

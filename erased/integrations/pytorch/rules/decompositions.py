@@ -10,8 +10,8 @@ DECOMPOSITIONS = get_decompositions(
         addcdiv addcmul nan_to_num xlogy.Tensor logit frac repeat roll logsumexp
         elu elu_backward leaky_relu leaky_relu_backward hardtanh_backward hardsigmoid
         hardsigmoid_backward hardswish hardswish_backward mish mish_backward softplus
-        softplus_backward glu glu_backward gelu_backward silu_backward sigmoid_backward tanh_backward
-        native_dropout_backward native_layer_norm_backward
+        softplus_backward glu glu_backward gelu_backward silu_backward sigmoid_backward
+        tanh_backward native_dropout_backward native_layer_norm_backward
         mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward huber_loss
         huber_loss_backward binary_cross_entropy_with_logits nll_loss_forward nll_loss_backward
         """

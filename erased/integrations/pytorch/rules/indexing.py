@@ -108,7 +108,7 @@ def _corner(x: Any, shape: Sequence[int]) -> Any:
 
 
 def _elementwise(x: Any, dim: int, indices: Any) -> tuple[Shape, dict[str, Any]]:
-    """The part of `x` that one index for each element reaches, and what both kinds of spec share."""
+    """The part of `x` that one index for each element reaches, and the fields both specs have."""
     if not (x.ndim and indices.ndim and indices.size):
         raise Declined("its operands are 0-d or empty")
     others = [axis for axis in range(x.ndim) if axis != dim % x.ndim]

@@ -8,7 +8,16 @@ import torch
 from torch._inductor import inductor_prims  # compiled optimisers use its fma
 
 from erased import ops
-from erased.integrations.pytorch.rules.use import DTYPES, RULES, Declined, Use, cast, is_float, rule
+from erased.integrations.pytorch.rules.use import (
+    DTYPES,
+    RULES,
+    Declined,
+    Rule,
+    Use,
+    cast,
+    is_float,
+    rule,
+)
 
 _SAME_NAME = """
     abs ceil cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2 round rsqrt sin sinh sqrt
@@ -32,7 +41,7 @@ _COMPARISONS = {
     "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
     "ge": "greater_equal",
 }  # fmt: skip
-_POWERS = {
+_POWERS: dict[float, Rule] = {
     2: lambda x: x * x, 3: lambda x: x * x * x, 0.5: ops.sqrt, -0.5: ops.rsqrt, 1: lambda x: x,
     -1: lambda x: 1 / x, -2: lambda x: 1 / (x * x),
 }  # fmt: skip
@@ -59,9 +68,7 @@ rule("where.self")(lambda use, pred, a, b: ops.select(pred, cast(a, use.dtype), 
 rule("clone lift_fresh_copy _to_copy")(lambda _, x, **_options: x)
 rule("copy copy_")(lambda _, _x, source, _non_blocking=False: source)
 RULES[torch.ops.prims.convert_element_type.default] = lambda _, x, _dtype: x
-RULES[inductor_prims.fma] = lambda use, a, b, c: (
-    use.operand(a) * use.operand(b) + use.operand(c)
-)
+RULES[inductor_prims.fma] = lambda use, a, b, c: use.operand(a) * use.operand(b) + use.operand(c)
 
 
 def _scaled(use: Use, x: Any, alpha: Any) -> Any:

@@ -8,7 +8,15 @@ from typing import Any
 
 from erased import ops
 from erased.integrations.pytorch.rules.indexing import scattered
-from erased.integrations.pytorch.rules.use import INT64, Declined, Use, broadcast, cast, is_float, rule
+from erased.integrations.pytorch.rules.use import (
+    INT64,
+    Declined,
+    Use,
+    broadcast,
+    cast,
+    is_float,
+    rule,
+)
 
 _LARGEST_WINDOW = 9
 
