@@ -14,9 +14,9 @@ import torch
 import transformers
 from torch import nn
 
-from .timing import SETTLE_SECONDS, replace_table
+from .timing import replace_table
 
-ROUNDS, ROUND_SECONDS = 7, 0.25
+ROUNDS, ROUND_SECONDS = 31, 0.06
 BACKENDS = "erased", "inductor"
 
 
@@ -96,13 +96,12 @@ MODELS = {
 
 
 def seconds(call):
-    time.sleep(SETTLE_SECONDS)
     once = timeit.timeit(call, number=1)
     return statistics.median(timeit.repeat(call, number=1, repeat=int(ROUND_SECONDS / once) + 1))
 
 
 def measure(build, backends=BACKENDS):
-    """The median time of a call, and the time of the first, for each backend."""
+    """erased's median time, each backend's median ratio to it, and the times of first calls."""
     torch.manual_seed(0)
     torch.compiler.reset()
     model, use = build()
@@ -115,7 +114,8 @@ def measure(build, backends=BACKENDS):
         firsts[backend] = time.perf_counter() - started
         torch.testing.assert_close(result, expected, rtol=1e-3, atol=1e-3)
     rounds = [{name: seconds(call) for name, call in calls.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(times[name] for times in rounds) for name in calls}, firsts
+    ratios = {name: statistics.median(x[name] / x["erased"] for x in rounds) for name in calls}
+    return statistics.median(x["erased"] for x in rounds), ratios, firsts
 
 
 def main(pattern=""):
@@ -125,14 +125,9 @@ def main(pattern=""):
         "|---|--:|--:|--:|--:|--:|",
     ]
     for name in filter(re.compile(pattern).search, MODELS):
-        times, firsts = measure(MODELS[name])
-        ratios = [f"{times[peer] / times['erased']:.2f}" for peer in ("eager", "inductor")]
-        cells = [
-            name,
-            f"{times['erased'] * 1e3:.3g}",
-            *ratios,
-            *map("{:.1f}".format, firsts.values()),
-        ]
+        taken, ratios, firsts = measure(MODELS[name])
+        cells = [name, f"{taken * 1e3:.3g}", f"{ratios['eager']:.2f}", f"{ratios['inductor']:.2f}"]
+        cells += [f"{first:.1f}" for first in firsts.values()]
         rows.append(f"| {' | '.join(cells)} |")
         print(rows[-1], flush=True)
     if not pattern:

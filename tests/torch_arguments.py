@@ -134,13 +134,15 @@ def arguments(names):
 for names, recipe in {
     """abs ceil cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2 round rsqrt sin sinh
     sqrt tan tanh trunc bitwise_not neg sigmoid asin acos atan asinh acosh atanh logical_not isnan
-    isinf reciprocal relu clone lift_fresh_copy sign sgn silu nan_to_num logit frac hardsigmoid hardswish
-    mish zero max min all any alias detach squeeze""": lambda d: [d.special().tensor()],
+    isinf reciprocal relu clone lift_fresh_copy sign sgn silu nan_to_num logit frac
+    hardsigmoid hardswish mish zero max min all any alias detach
+    squeeze""": lambda d: [d.special().tensor()],
     """atan2 fmax fmin hypot logaddexp maximum minimum copysign.Tensor fmod.Tensor remainder.Tensor
     bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor bitwise_left_shift.Tensor
     __lshift__.Tensor bitwise_right_shift.Tensor __rshift__.Tensor logical_and logical_or
     logical_xor clamp_min.Tensor clamp_max.Tensor eq.Tensor ne.Tensor lt.Tensor le.Tensor
-    gt.Tensor ge.Tensor floor_divide pow.Tensor_Tensor xlogy.Tensor""": lambda d: d.special().pair(),
+    gt.Tensor ge.Tensor floor_divide pow.Tensor_Tensor
+    xlogy.Tensor""": lambda d: d.special().pair(),
     """copysign.Scalar fmod.Scalar remainder.Scalar bitwise_and.Scalar bitwise_or.Scalar
     bitwise_xor.Scalar __lshift__.Scalar __rshift__.Scalar clamp_min clamp_max eq.Scalar ne.Scalar
     lt.Scalar le.Scalar gt.Scalar ge.Scalar mul.Scalar div.Scalar pow.Tensor_Scalar fill.Scalar
@@ -402,3 +404,17 @@ def _max_pool(d):
 def _max_pool_backward(d):
     _, indices = torch.ops.aten.max_pool2d_with_indices(*(forward := _max_pool(d)))
     return [d.tensor(indices.shape), *forward, indices]
+
+
+@arguments("_native_batch_norm_legit_functional")
+def _learning_batch_norm(d):
+    x, *statistics, momentum, epsilon = _batch_norm(d)
+    return [d.tensor([5, *x.shape[1:]]), *statistics, True, momentum, epsilon]
+
+
+@arguments("native_batch_norm_backward")
+def _batch_norm_backward(d):
+    x, weight, _, *running = (forward := _learning_batch_norm(d))[:5]
+    _, mean, scale, *_ = torch.ops.aten._native_batch_norm_legit_functional(*forward)
+    wanted = [weight is None or d.flag(), weight is not None, weight is not None]
+    return [d.tensor(x.shape), x, weight, *running, mean, scale, True, 0.1, wanted]

@@ -1,8 +1,9 @@
 """What ATen's ops mean in terms of `erased.ops`, by topic. `use.py` says what a rule is."""
 
 from erased.integrations.pytorch.rules import (  # noqa: F401  (they register their rules)
+    activations,
     indexing,
-    layers,
+    norms,
     pointwise,
     pooling,
     products,

@@ -1,11 +1,9 @@
-"""Activations and normalisations, and their gradients."""
+"""Activations and softmax, and their gradients."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from erased import ops
-from erased.integrations.pytorch.rules.reductions import count_of, mean_of
 from erased.integrations.pytorch.rules.use import Shape, Use, axes_of, cast, rule
 
 _CUBIC = 0.044715  # in GELU's approximation by tanh
@@ -67,46 +65,3 @@ def _softmax_backward(use: Use, grad: Any, output: Any, dim: int, _dtype: Any) -
 def _log_softmax_backward(use: Use, grad: Any, output: Any, dim: int, _dtype: Any) -> Any:
     grad = use.factor(grad)
     return grad - ops.exp(use.factor(output)) * ops.reduce_sum(grad, axes_of(grad, dim), True)
-
-
-def _standardised(x: Any, axes: Shape, epsilon: float) -> tuple[Any, Any, Any]:
-    """With the mean, and the reciprocal of the deviation."""
-    mean = mean_of(x, axes)
-    centred = x - mean
-    scale = ops.rsqrt(ops.reduce_sum_squares(centred, axes, True) / count_of(x, axes) + epsilon)
-    return centred * scale, mean, scale
-
-
-def _affine(use: Use, x: Any, weight: Any, bias: Any, shape: Sequence[int]) -> Any:
-    x = x if weight is None else x * ops.reshape(use.factor(weight), shape)
-    return x if bias is None else x + ops.reshape(use.factor(bias), shape)
-
-
-@rule("native_layer_norm")
-def _layer_norm(use: Use, x: Any, shape: Any, weight: Any, bias: Any, epsilon: float) -> Any:
-    axes = tuple(range(x.ndim - len(shape), x.ndim))
-    result, mean, scale = _standardised(use.operand(x), axes, epsilon)
-    return _affine(use, result, weight, bias, shape), mean, scale
-
-
-@rule("native_group_norm")
-def _group_norm(
-    use: Use, x: Any, weight: Any, bias: Any, batch: int, channels: int, _pixels: int, groups: int,
-    epsilon: float,
-) -> Any:  # fmt: skip
-    shape = groups, channels // groups, *x.shape[2:]
-    grouped = ops.reshape(use.operand(x), (batch, *shape))
-    result, *statistics = _standardised(grouped, tuple(range(2, grouped.ndim)), epsilon)
-    result = _affine(use, result, weight, bias, shape[:2] + (1,) * (x.ndim - 2))
-    return ops.reshape(result, x.shape), *[ops.reshape(y, (batch, groups)) for y in statistics]
-
-
-@rule("_native_batch_norm_legit_no_training")
-def _batch_norm(
-    use: Use, x: Any, weight: Any, bias: Any, mean: Any, variance: Any, _momentum: float,
-    epsilon: float,
-) -> Any:  # fmt: skip
-    """One scale and one shift for each channel. The other results are empty."""
-    scale = _affine(use, ops.rsqrt(use.factor(variance) + epsilon), weight, None, mean.shape)
-    shift = _affine(use, -use.factor(mean) * scale, None, bias, mean.shape)
-    return _affine(use, use.operand(x), scale, shift, mean.shape + (1,) * (x.ndim - 2)), 0, 0
