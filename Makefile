@@ -10,7 +10,8 @@ INSTRUMENTED := -m "not slow and not native"
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
 .PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models sweep \
-    fuzz fuzz-fuse wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-oldest test-aarch64
+    fuzz fuzz-fuse wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-oldest \
+    test-aarch64 cross-compile test-windows docs
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -99,6 +100,22 @@ test-oldest:
 
 test-aarch64: $(VENV)/group-build
 	EXAMPLES=$${EXAMPLES:-20} tools/test_aarch64.sh -q -n auto $(INSTRUMENTED)
+
+# Another system's Python, from conda-forge, and packages for it.
+build-win-64: TAG = win_amd64
+build-osx-arm64: TAG = macosx_14_0_arm64
+build-win-64 build-osx-arm64: | $(BIN)/pip
+	micromamba create -qy -p $(abspath $@) --platform $(@:build-%=%) -c conda-forge python=3.12
+	$(BIN)/pip install -q --target $@/Lib/site-packages --python-version 3.12 --only-binary :all: \
+	    --platform $(TAG) --group build --group test --group cross colorama
+
+cross-compile: install $(VENV)/group-cross build-win-64 build-osx-arm64
+	ninja -C $(BUILD)
+	$(BIN)/python tools/cross_compile.py $(BUILD) aarch64-macos build-osx-arm64
+	$(BIN)/python tools/cross_compile.py $(BUILD) x86_64-windows-gnu build-win-64
+
+test-windows: build-win-64
+	tools/test_windows.sh $< -q -n auto $(TESTS)
 
 # The wheel is installed and run outside the checkout. The sdist must have every file of a clone,
 # which shows that it builds without compiling everything again.

@@ -1,8 +1,12 @@
-project('erased', 'c', version: '0.1.0', meson_version: '>=1.3',
+project('erased', 'c', version: '0.2.0', meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=gnu11'])
 
 python = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
+if cc.get_argument_syntax() != 'gcc'
+  error('erased needs GCC or Clang. On Windows, run `pip install ziglang`, and set CC to',
+    '"python-zig cc -target x86_64-windows-gnu" and AR to "python-zig ar".')
+endif
 
 # Never -ffast-math: results must have the same bits at every SIMD level.
 add_project_arguments(

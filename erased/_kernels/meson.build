@@ -1,7 +1,7 @@
 package = 'erased._kernels'
 directives = ','.join(
   'language_level=3', 'wraparound=False', 'cdivision=True', 'initializedcheck=False',
-  'infer_types=True', 'auto_pickle=False',
+  'infer_types=True', 'auto_pickle=False', 'freethreading_compatible=True',
   'boundscheck=@0@'.format(get_option('boundscheck') ? 'True' : 'False'))
 build_python = meson.is_cross_build() ? find_program('python3', native: true) : python
 cython = [build_python, '-m', 'cython', '-X', directives]
@@ -11,7 +11,10 @@ numpy_headers = run_command(python, '-c', 'import numpy; print(numpy.get_include
 engine = declare_dependency(
   compile_args: ['-isystem', numpy_headers.stdout().strip()],
   include_directories: include_directories('runtime', 'loops', '../include'),
-  dependencies: [dependency('threads'), cc.find_library('m')])
+  dependencies: cc.find_library('m'))
+
+system = static_library('system', 'runtime/system.c', gnu_symbol_visibility: 'hidden',
+  dependencies: dependency('threads'))
 
 # One copy of Cython's memoryview support serves every module.
 python.extension_module('_shared',
@@ -38,14 +41,15 @@ foreach folder, names : {
     'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
     'op_function', 'outline', 'plan',
   ],
-  'lazy': ['array', 'geometry', 'held', 'record', 'scope', 'tape'],
+  'lazy': ['array', 'geometry', 'held', 'record', 'routing', 'scope', 'tape'],
 }
   installed = 'erased/_kernels' / folder
   python.install_sources(folder / '__init__.py', subdir: installed)
   foreach name : names
     source = custom_target(input: folder / name + '.pyx', output: name + '.c',
       depfile: name + '.c.dep', command: [translate, '--shared', package + '._shared'])
-    python.extension_module(name, source, dependencies: engine, override_options: 'optimization=2',
+    python.extension_module(name, source, dependencies: engine, link_with: system,
+      override_options: 'optimization=2',
       # Only a type that is made from a spec can say that its module is `erased`.
       c_args: name in ['context', 'layout', 'plan'] ? ['-DCYTHON_USE_TYPE_SPECS=1'] : [],
       install: true, subdir: installed)

@@ -112,7 +112,7 @@ class Dressing:
     def release(self) -> None:
         """A function that was made in the call, and lives on, now sees the real things."""
         for scope in self._scopes:
-            scope.stand_ins = {}
+            scope.stand_ins.clear()
         for cell, value in self._cells:
             cell.cell_contents = value
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy._core import umath  # whose names no profiler rebinds
 
-from erased._kernels.lazy import array as lazy
+from erased._kernels.lazy import array, routing  # noqa: F401  (the stand-ins' type comes with it)
 from erased._kernels.lazy.held import call_plainly, hold_together
 from erased._kernels.lazy.tape import Tape
 from erased._kernels.python.op_function import OpFunction
@@ -65,20 +65,20 @@ def _fill_tables() -> None:
     for name, rule in UFUNCS.items():
         if isinstance(ufunc := getattr(umath, name, None), np.ufunc) and name not in _FOR_BLAS:
             is_op = isinstance(rule, OpFunction)
-            lazy.UFUNC_RULES[ufunc] = DEFINITIONS[rule.__name__] if is_op else _as_ufunc_rule(rule)
-    lazy.UFUNC_RULES[umath.matmul] = _in_c_order(_slow_matmul)
+            routing.UFUNC_RULES[ufunc] = DEFINITIONS[rule.__name__] if is_op else _as_ufunc_rule(rule)
+    routing.UFUNC_RULES[umath.matmul] = _in_c_order(_slow_matmul)
     rules = {id(FUNCTIONS[name]): _in_c_order(FUNCTIONS[name]) for name in _C_ORDERED}
     for name, rule in FUNCTIONS.items():
         function = operator.attrgetter(name)(np)
         if name in VIEWS:
-            lazy.VIEWS.update([function, name])
+            routing.VIEWS.update([function, name])
         elif name not in _FOR_BLAS:
-            lazy.FUNCTION_RULES[function] = rules.get(id(rule), rule)
-    lazy.METHOD_RULES.update({
+            routing.FUNCTION_RULES[function] = rules.get(id(rule), rule)
+    routing.METHOD_RULES.update({
         name: rule for name, rule in METHODS.items() if name not in (*VIEWS, *_FOR_BLAS)
     })  # fmt: skip
-    lazy.METHOD_RULES.update(__op__=_as_ufunc_rule, __out__=store_result)
-    lazy.GROWING.update([lazy.FUNCTION_RULES[getattr(np, name)] for name in _GROWING])
+    routing.METHOD_RULES.update(__op__=_as_ufunc_rule, __out__=store_result)
+    routing.GROWING.update([routing.FUNCTION_RULES[getattr(np, name)] for name in _GROWING])
 
 
 _fill_tables()
@@ -147,7 +147,7 @@ class Session(Tape):
     def _create(self, function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
         name = function.__name__
         elements = 0 if name in _FREE else elements_made(name, args, named)
-        return lazy.create(
+        return routing.create(
             self, function, functools.partial(self._made, name), elements, args, named
         )
 

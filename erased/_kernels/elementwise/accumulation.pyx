@@ -5,6 +5,7 @@ the complement (~) of a spill's number.
 """
 
 import collections
+import functools
 
 cimport cython
 
@@ -27,13 +28,11 @@ cdef frozenset CHEAP = frozenset([
 ])
 
 
-cdef dict known_codes = {}
+cdef object cached_module = functools.cache(loop_module)
 
 
 cdef dict order_codes():
-    if not known_codes:
-        known_codes.update(loop_module("accumulator").CODES)
-    return known_codes
+    return cached_module("accumulator").CODES
 
 
 @cython.final

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from erased._kernels.move.ports cimport open_port
 from erased._kernels.elementwise.bytecode cimport assemble
@@ -225,7 +225,7 @@ cdef class Planner:
         """Whether `operand`'s memory order differs from the nest's."""
         cdef Py_ssize_t stride, previous = 0
         for axis in range(self.nest.rank):
-            stride = labs(self.nest.stride(axis, operand))
+            stride = llabs(self.nest.stride(axis, operand))
             if 0 < stride < previous:
                 return True
             previous = stride or previous
@@ -262,7 +262,7 @@ cdef class Planner:
             return 0
         cdef list planes = [nest.stride(2, x) for x in range(step.outputs, step.operand_count)]
         cdef Py_ssize_t plane = max(planes, key=planes.count, default=0)
-        cdef Py_ssize_t bands = ceil_div(labs(plane), max(1, tuning.cache_bytes // BANDS_IN_CACHE))
+        cdef Py_ssize_t bands = ceil_div(llabs(plane), max(1, tuning.cache_bytes // BANDS_IN_CACHE))
         if planes.count(plane) >= STENCIL_INPUTS and bands > 1:
             step.plane_tiles = (
                 ceil_div(nest.extent(0), nest.tile(0)) * ceil_div(nest.extent(1), nest.tile(1))

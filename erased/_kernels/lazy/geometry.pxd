@@ -10,6 +10,8 @@ cdef bint is_nested(cnp.ndarray array) noexcept
 # A ghost is an ndarray with a layout and no memory. NumPy works out its views; nothing may read it.
 cpdef cnp.ndarray ghost(cnp.dtype dtype, tuple shape, tuple strides)
 cpdef Py_ssize_t ghost_offset(cnp.ndarray view) noexcept
+# Whether it is a ghost, or a view of one.
+cdef bint is_ghostly(cnp.ndarray view) noexcept
 # Memory of its own, laid out as a dense ghost is.
 cdef cnp.ndarray embodied(cnp.ndarray whole)
 # `like`'s walk from another address, kept alive by `owner`.

@@ -129,6 +129,12 @@ cpdef Py_ssize_t ghost_offset(cnp.ndarray view) noexcept:
     return <Py_ssize_t>view.data - GHOST_ADDRESS
 
 
+cdef bint is_ghostly(cnp.ndarray view) noexcept:
+    while cnp.PyArray_BASE(view) != NULL and cnp.PyArray_CheckExact(<object>cnp.PyArray_BASE(view)):
+        view = <cnp.ndarray>cnp.PyArray_BASE(view)
+    return view.data == <char*>GHOST_ADDRESS
+
+
 cdef cnp.ndarray embodied(cnp.ndarray whole):
     cdef cnp.dtype dtype = whole.descr
     Py_INCREF(dtype)

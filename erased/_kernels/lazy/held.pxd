@@ -14,6 +14,7 @@ cdef class Held(StandIn):
     cdef Memory memory
     cdef readonly Tape _tape
     cdef cnp.ndarray array  # a ghost, if its memory had no value when this was last looked at
+    cdef cnp.ndarray ghost  # that it was: another thread may be looking at it
     cdef bint is_ghost, is_whole
     cdef object __weakref__
 

@@ -3,12 +3,14 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyTypeObject
-from cpython.ref cimport Py_REFCNT, PyObject
+from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
 
-from erased._kernels.lazy.geometry cimport ghost_offset, walking
+from erased._kernels.lazy.geometry cimport ghost_offset, is_ghostly, walking
+from erased._kernels.lazy.references cimport is_sole_reference
 from erased._kernels.lazy.tape cimport Memory, Tape, new_memory
 from erased._kernels.python.dispatch cimport is_plannable
+from erased._kernels.runtime.system cimport atomic_add
 
 from erased.dtypes import name_of
 
@@ -39,13 +41,18 @@ cdef class Held(StandIn):
     """A view of a `Memory`."""
 
     cdef cnp.ndarray current(self):
-        cdef cnp.ndarray whole = self.memory.whole
-        if self.is_ghost and self.memory.node is None:
-            self.array = whole if self.is_whole else walking(
-                self.array, self.array.descr, whole.data + ghost_offset(self.array), whole
-            )
-            self.is_ghost = False
-        return self.array
+        cdef cnp.ndarray whole, real
+        with cython.critical_section(self.memory):
+            if not self.is_ghost or self.memory.node is not None:
+                return self.array
+            whole, ghost = self.memory.whole, self.array
+        real = whole if self.is_whole else walking(
+            ghost, ghost.descr, whole.data + ghost_offset(ghost), whole
+        )
+        with cython.critical_section(self.memory):
+            if self.is_ghost:
+                self.ghost, self.array, self.is_ghost = ghost, real, False
+            return self.array
 
     cdef bint is_ready(self) except -1:
         """Whether its values are in memory."""
@@ -54,7 +61,7 @@ cdef class Held(StandIn):
     cdef Held viewing(self, cnp.ndarray view):
         """For a view of `self.array`."""
         cdef Held other = hold(self.memory, view)
-        other.is_ghost, other.is_whole = self.is_ghost, False
+        other.is_ghost, other.is_whole = is_ghostly(view), False
         return other
 
     cpdef object _lend(self):
@@ -74,13 +81,13 @@ cdef class Held(StandIn):
             tape.changes += 1
             loan = Loan.__new__(Loan)
             loan.held = self
-            self.memory.loans += 1
+            atomic_add(&self.memory.loans, 1)
             return walking(array, array.descr, array.data, loan)
 
     def _expose(self):
         """The very ndarray, for a use whose end cannot be seen, such as that of an address."""
         plain = self._lend()
-        self.memory.loans += 1
+        atomic_add(&self.memory.loans, 1)
         return plain if self._is_scalar else self.array
 
 
@@ -92,7 +99,7 @@ cdef class Loan:
     cdef Held held
 
     def __dealloc__(self):
-        self.held.memory.loans -= 1
+        atomic_add(&self.held.memory.loans, -1)
 
 
 def hold_as(type kind):
@@ -137,7 +144,7 @@ cdef object adopted(Tape tape, PyObject* result):
 
     The caller has one reference to it. An array that has any other stays plain, which is safe.
     """
-    cdef bint is_sole = Py_REFCNT(<object>result) == 1
+    cdef bint is_sole = is_sole_reference(result)
     kind = type(<object>result)
     if (kind is tuple or kind is list) and is_sole:
         entries = PySequence_Fast_ITEMS(<object>result)
@@ -147,7 +154,7 @@ cdef object adopted(Tape tape, PyObject* result):
     cdef PyObject* owner = result
     cdef PyObject* base = cnp.PyArray_BASE(<cnp.ndarray>owner)
     while base != NULL and cnp.PyArray_CheckExact(<object>base):
-        is_sole &= Py_REFCNT(<object>base) == 1
+        is_sole &= is_sole_reference(base)
         owner, base = base, cnp.PyArray_BASE(<cnp.ndarray>base)
     cdef cnp.ndarray array = <cnp.ndarray>result
     if base == NULL:

@@ -141,7 +141,8 @@ cdef Node unwrapped(Node node):
 cdef bint is_same(Held a, Held b) except -1:
     """Whether both are pending, and are sure to come out the same."""
     cdef int budget = MAX_COMPARED
-    return (
-        a.is_whole and b.is_whole and a.memory.node is not None and b.memory.node is not None
-        and are_equal(a.memory.node, b.memory.node, &budget)
-    )
+    with a._tape.lock:
+        return (
+            a.is_whole and b.is_whole and a.memory.node is not None and b.memory.node is not None
+            and are_equal(a.memory.node, b.memory.node, &budget)
+        )

@@ -13,7 +13,7 @@ cdef class Scope(dict):
     to give for as long as the name still has that value."""
 
     cdef dict real, builtins
-    cdef public dict stand_ins
+    cdef readonly dict stand_ins
 
     def __init__(self, function):
         self.real, self.builtins, self.stand_ins = function.__globals__, function.__builtins__, {}

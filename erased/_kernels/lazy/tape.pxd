@@ -29,12 +29,13 @@ cdef class Memory:
     cdef Tape tape
     cdef Node node  # its value, until that is computed
     cdef cnp.ndarray whole  # a ghost until then
+    cdef cnp.ndarray ghost  # kept, since another thread may be looking at it
     cdef Py_ssize_t loans
     cdef Py_ssize_t segment  # the last that read or wrote it
 
 
 cdef class Tape:
-    cdef list nodes, loads, stores
+    cdef list nodes, loads, stores  # changed in place, and under the lock
     cdef dict sites
     cdef Py_ssize_t last_site, segment
     cdef Py_ssize_t inner_end  # the last site of a loop that has come round in this segment
@@ -54,8 +55,8 @@ cdef class Tape:
     cdef bint is_worth(self, double elements) noexcept
     cdef void count_plain(self, double elements) noexcept
     cdef int note(self, function) except -1
-    cdef bint can_read(self, cnp.ndarray array) noexcept
-    cdef bint can_write(self, cnp.ndarray array) noexcept
+    cdef bint can_read(self, cnp.ndarray array) except -1
+    cdef bint can_write(self, cnp.ndarray array) except -1
     cdef int visit(self) except -1
     cdef int make_room_for(self, cnp.ndarray array) except -1
     cdef Node load(self, cnp.ndarray array, str role)

@@ -9,13 +9,14 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.pythread cimport PyThread_get_thread_ident
-from cpython.ref cimport Py_REFCNT, Py_XDECREF, PyObject
+from cpython.ref cimport Py_XDECREF, PyObject
 from libc.stdint cimport int64_t
 
 import itertools
 import threading
 
 from erased._kernels.lazy.geometry cimport embodied, ghost_offset, may_meet, same_layout, same_view
+from erased._kernels.lazy.references cimport allow_revival, is_sole_reference, revived
 from erased._kernels.python.cache cimport PlanCache
 from erased._kernels.python.plan cimport Plan
 from erased._kernels.runtime.context cimport limit_of
@@ -90,7 +91,8 @@ cdef class Memory:
 
     def __dealloc__(self):
         if self.node is not None:
-            self.node.memory = NULL
+            with cython.critical_section(self.node):
+                self.node.memory = NULL
             self.tape.awaited_bytes -= cnp.PyArray_NBYTES(self.whole)
         elif self.whole is not None and self.segment == self.tape.segment:
             self.tape.held_bytes += cnp.PyArray_NBYTES(self.whole)
@@ -100,7 +102,14 @@ cdef Memory new_memory(Tape tape, cnp.ndarray whole):
     """`whole` is None for memory that the call did not make."""
     cdef Memory memory = Memory.__new__(Memory)
     memory.tape, memory.whole, memory.segment = tape, whole, -1
+    allow_revival(memory)
     return memory
+
+
+cdef Memory waiting_for(Node node):
+    """None if nothing can see its value."""
+    with cython.critical_section(node):
+        return None if node.memory == NULL else revived(node.memory)
 
 
 cdef void await_value(Memory memory, Node node) noexcept:
@@ -169,16 +178,21 @@ cdef class Tape:
             self._left(function)
         return 0
 
-    cdef bint can_read(self, cnp.ndarray array) noexcept:
-        for dest, _ in self.stores:
-            if may_meet(array, <cnp.ndarray>dest):
-                return False
+    cdef bint can_read(self, cnp.ndarray array) except -1:
+        if not self.stores:
+            return True
+        with self.lock:
+            for dest, _ in self.stores:
+                if may_meet(array, <cnp.ndarray>dest):
+                    return False
         return True
 
-    cdef bint can_write(self, cnp.ndarray array) noexcept:
-        for load in self.loads:
-            if may_meet(array, (<Node>load).array):
-                return False
+    cdef bint can_write(self, cnp.ndarray array) except -1:
+        if self.loads:
+            with self.lock:
+                for load in self.loads:
+                    if may_meet(array, (<Node>load).array):
+                        return False
         return self.can_read(array)
 
     cdef int visit(self) except -1:
@@ -240,6 +254,7 @@ cdef class Tape:
 
     cdef Memory apply(self, Recipe recipe, tuple args):
         cdef Memory memory = new_memory(self, recipe.result)
+        memory.ghost = recipe.result
         await_value(memory, self.add(recipe, args, recipe.result))
         self.awaited_bytes += cnp.PyArray_NBYTES(recipe.result)
         self.has_passes |= not recipe.fuses
@@ -247,7 +262,7 @@ cdef class Tape:
 
     cdef int store(self, Memory memory, cnp.ndarray array, Node value) except -1:
         memory.segment = self.segment
-        self.stores = [
+        self.stores[:] = [
             entry for entry in self.stores if not same_view(array, <cnp.ndarray>entry[0])
         ]
         self.stores.append((array, value))
@@ -260,12 +275,15 @@ cdef class Tape:
     cdef int compute_without(self, Memory scalar, Memory operand) except -1:
         """Give a scalar its value, but do not store the operand that it reduces, which is mostly a
         temporary. If not, it is computed again; so this is for short formulas, and only once."""
-        cdef Node node = operand.node
-        if self.stores or scalar.node is None or node is None or node.was_spared:
-            return 0
-        if node.recipe is None or not node.recipe.fuses:
+        cdef Node node
+        if self.stores or operand.node is None:
             return 0
         with self.lock:
+            node = operand.node
+            if scalar.node is None or node is None or node.was_spared:
+                return 0
+            if node.recipe is None or not node.recipe.fuses:
+                return 0
             cone = [x for x in needed(self.nodes, [node]) if (<Node>x).recipe is not None]
             if len(cone) > SPARED_NODES or not all([(<Node>x).recipe.fuses for x in cone]):
                 return 0
@@ -282,7 +300,8 @@ cdef class Tape:
         with self.lock:
             wanted = [node for node in self.nodes if (<Node>node).memory != NULL]
             self.run(wanted, self.stores, True, reason)
-            self.nodes, self.loads, self.stores, self.sites = [], [], [], {}
+            del self.nodes[:], self.loads[:], self.stores[:]
+            self.sites.clear()
             self.segment += 1
             self.held_bytes, self.has_passes, self.last_site = 0, False, -1
             self.inner_end = NO_SITE
@@ -293,7 +312,7 @@ cdef class Tape:
         cdef Node node
         cdef Memory memory
         cdef list nodes = needed(self.nodes, wanted + [value for _, value in stores])
-        cdef list memories = [<Memory>node.memory for node in nodes if node.memory != NULL]
+        cdef list memories = [x for x in [waiting_for(node) for node in nodes] if x is not None]
         cdef list loads = [node for node in nodes if node.recipe is None and not node.args]
         cdef dict spare = spare_loads(nodes, stores) if is_all else {}
         cdef list outputs = [placed(memory, loads, spare) for memory in memories]
@@ -313,7 +332,8 @@ cdef class Tape:
         self.gain += gain - SEGMENT_COST
         self.credit += REINVESTED * gain
         for memory, output in zip(memories, outputs):
-            node, memory.node, memory.whole = memory.node, None, output[1]
+            with cython.critical_section(memory):
+                node, memory.node, memory.whole = memory.node, None, output[1]
             node.recipe, node.args, node.array, node.memory = None, (), memory.whole, NULL
             self.loads.append(node)
             memory.segment = self.segment
@@ -351,8 +371,8 @@ cdef dict spare_loads(list nodes, list stores):
     cdef dict spare = {}
     for node in nodes:
         if node.recipe is None and not node.args and node.array.ndim:
-            array = <PyObject*>node.array  # with no reference of its own
-            if Py_REFCNT(<object>array) == 1 and cnp.PyArray_CHKFLAGS(node.array, OWN_AND_WRITABLE):
+            is_only_here = is_sole_reference(<PyObject*>node.array)
+            if is_only_here and cnp.PyArray_CHKFLAGS(node.array, OWN_AND_WRITABLE):
                 spare[node] = node.number
         for arg in node.args:
             if arg in spare:  # a view may be read much later

@@ -1,15 +1,15 @@
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
-  levels += {
-    'x86_64_v3': ['-march=x86-64-v3'],
-    'x86_64_v4': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
-  }
+  foreach level, args : {'x86_64_v3': [], 'x86_64_v4': ['-mprefer-vector-width=512']}
+    spellings = ['-march=' + level.replace('_', '-'), '-march=' + level]  # the second is zig's
+    levels += {level: cc.first_supported_argument(spellings) + args}
+  endforeach
 endif
 # With -Dlevels=native, only the best level that the building machine has.
 wanted = get_option('levels') == 'baseline' ? ['baseline'] : levels.keys()
 if get_option('levels') == 'native'
-  detect = '#include "platform.h"\nint main(void) { return simd_rank(); }'
-  rank = cc.run(detect, include_directories: include_directories('../runtime'), args: '-D_GNU_SOURCE')
+  detect = '#include "processor.h"\nint main(void) { return simd_rank(); }'
+  rank = cc.run(detect, include_directories: include_directories('../runtime'))
   wanted = [wanted[rank.returncode()]]
 endif
 

@@ -1,7 +1,7 @@
 """Chooses the loop and the tile of a strided copy."""
 
 cimport cython
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, SHUFFLE_BYTES, MoveLoop
 from erased._kernels.runtime.machine cimport find_loop, is_far, optional_loop
@@ -218,12 +218,12 @@ cdef class Planner:
             axis += 1
         cdef Py_ssize_t group = columns.size
         step = nest.stride(axis, SOURCE)
-        if not 0 < labs(step) <= MAX_STEP_BYTES:
+        if not 0 < llabs(step) <= MAX_STEP_BYTES:
             return False
         if self.plan_slid(axis):
             return True
         while steps * group * self.width % (2 * SHUFFLE_BYTES) or (
-            (steps - 1) * labs(step) + self.width < SHUFFLE_BYTES and steps < SHUFFLE_BYTES
+            (steps - 1) * llabs(step) + self.width < SHUFFLE_BYTES and steps < SHUFFLE_BYTES
         ):
             steps *= 2
         if nest.extent(axis) < steps or steps * group * self.width > MAX_PATTERN_BYTES:
@@ -236,7 +236,7 @@ cdef class Planner:
         self.move.shuffle_tables = plan_shuffle(&self.move.tile.shuffle, sources, self.width)
         if self.move.shuffle_tables is None:
             return False
-        steps *= max(1, SHUFFLE_LINE_BYTES // (steps * max(group * self.width, labs(step))))
+        steps *= max(1, SHUFFLE_LINE_BYTES // (steps * max(group * self.width, llabs(step))))
         self.take(columns, axis, steps * group, steps)
         self.add_rows()
         windows = self.move.tile.shuffle.windows
@@ -269,7 +269,7 @@ cdef class Planner:
             # A walk along the long axis for each short one needs no table, and stays in L1.
             nest.swap(0, 1)
             nest.order_by(SOURCE, self.by_source)
-            gap = max(labs(nest.stride(0, DEST)), min(labs(nest.stride(0, SOURCE)), CACHE_LINE))
+            gap = max(llabs(nest.stride(0, DEST)), min(llabs(nest.stride(0, SOURCE)), CACHE_LINE))
             self.take(columns, 0, max(4 * LONG_AXIS, SHUFFLE_LINE_BYTES // gap))
             self.take(&self.move.rows, 1, LONG_AXIS)
         elif is_short:

@@ -1,6 +1,6 @@
 """Decides how a move's tiles are written: as they come, streamed, or staged in the workspace."""
 
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from erased._kernels.move.tiled_copy cimport (
     DEST, LISTED, RUNS, SHUFFLED, SOURCE, STEPPED, TRANSPOSED, ZIPPED, Side, is_open, list_offsets
@@ -109,7 +109,7 @@ cdef void visit_in_source_order(Move move) noexcept:
     """Streamed writes do not care where they go."""
     cdef Nest nest = move.nest
     for axis in range(1, nest.rank):
-        while axis and 0 < labs(nest.stride(axis, SOURCE)) < labs(nest.stride(axis - 1, SOURCE)):
+        while axis and 0 < llabs(nest.stride(axis, SOURCE)) < llabs(nest.stride(axis - 1, SOURCE)):
             nest.swap(axis, axis - 1)
             follow_swap(&move.columns, axis)
             follow_swap(&move.rows, axis)

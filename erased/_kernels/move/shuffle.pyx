@@ -2,7 +2,7 @@
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport uint8_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from libc.string cimport memcpy, memset
 
 from erased._kernels.runtime.loop_types cimport SHUFFLE_BYTES
@@ -22,7 +22,7 @@ cdef bint place_window(
         source = sources[
             item if item < shuffle.group else shuffle.period - 2 * shuffle.group + item
         ]
-        if labs(source - start[0]) < PAGE_BYTES // 2:
+        if llabs(source - start[0]) < PAGE_BYTES // 2:
             low, high = min(low, source), max(high, source + width)
     start[0] = min(start[0], high - SHUFFLE_BYTES)
     return start[0] >= low
@@ -86,10 +86,10 @@ cdef object plan_slide(Shuffle* shuffle, const Py_ssize_t* sources, Py_ssize_t w
     cdef Py_ssize_t groups = SHUFFLE_BYTES // (group * width), low = 0, high = width, item
     for item in range(group):
         low, high = min(low, sources[item]), max(high, sources[item] + width)
-    cdef Py_ssize_t span = high - low + (groups - 1) * labs(step)
+    cdef Py_ssize_t span = high - low + (groups - 1) * llabs(step)
     if groups == 0 or SHUFFLE_BYTES % (group * width) == 0:
         return None
-    if not span <= SHUFFLE_BYTES <= span + labs(step):
+    if not span <= SHUFFLE_BYTES <= span + llabs(step):
         return None
     cdef Py_ssize_t start = low if step > 0 else high - SHUFFLE_BYTES
     cdef bytearray owner = bytearray(sizeof(Py_ssize_t) + SHUFFLE_BYTES)

@@ -164,13 +164,13 @@ cdef object built(build, operands, attributes, context):
 cdef class PlanCache:
     """Keeps at least the last `capacity` plans used, and at most twice as many.
 
-    Every change is one dict operation or assignment under the GIL, so threads need no lock; at
-    worst two of them build the same plan.
+    Threads may share it, and wait for no builder: at worst two of them build the same plan.
     """
 
     def __init__(self, Py_ssize_t capacity):
         self.capacity, self.recent, self.older = capacity, {}, {}
 
+    @cython.critical_section
     def __len__(self):
         return len(self.recent) + len(self.older)
 
@@ -203,9 +203,12 @@ cdef class PlanCache:
         if not key.cacheable:
             return None
         digest = digest_of(key)
-        cdef Entry entry = self.recent.get(digest)
+        cdef dict recent, older
+        with cython.critical_section(self):
+            recent, older = self.recent, self.older
+        cdef Entry entry = recent.get(digest)
         if entry is None:
-            entry = self.older.pop(digest, None)
+            entry = older.pop(digest, None)
             if entry is None:
                 return None
             self.add(digest, entry)
@@ -222,9 +225,12 @@ cdef class PlanCache:
         return plan
 
     cdef int add(self, digest, entry) except -1:
-        if len(self.recent) >= self.capacity:
-            self.recent, self.older = {}, self.recent
-        self.recent[digest] = entry
+        cdef dict recent, _dropped  # whose plans are freed outside the lock
+        with cython.critical_section(self):
+            if len(self.recent) >= self.capacity:
+                self.recent, self.older, _dropped = {}, self.recent, self.older
+            recent = self.recent
+        recent[digest] = entry
         return 0
 
 

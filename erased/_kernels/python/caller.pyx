@@ -7,7 +7,7 @@ from erased._kernels.python.dispatch cimport is_plannable
 from erased._kernels.python.outline cimport FIXED, HIDDEN, Outline, are_same, new_outline
 from erased._kernels.python.plan cimport Plan
 from erased._kernels.runtime.context cimport limit_of
-from erased._kernels.runtime.pool cimport nanoseconds
+from erased._kernels.runtime.system cimport nanoseconds
 
 from erased.errors import ErasedError
 
@@ -25,7 +25,7 @@ cdef class Variant:
 
     It has a `plan`, and the `results` to make of what that gives, unless those are the same. Or it
     has the `reason` that Python must run, and maybe the `error` that a trace met. With neither, it
-    has only had `sightings`.
+    has only had `sightings`. Another thread may set these at any time, to an equal effect.
     """
 
     cdef list key
@@ -121,7 +121,9 @@ cdef class Caller:
         if variant.plan is None and variant.reason is None and variant.pinned is None:
             self._learn(variant, outline, dests, False)
         if variant.pinned is not None:
-            variant = find(variant.pinned, outline.numbers)
+            with cython.critical_section(variant):
+                variants = variant.pinned
+            variant = find(variants, outline.numbers)
             if variant.plan is None and variant.reason is None:
                 self._learn(variant, outline, dests, True)
         return variant
@@ -155,7 +157,9 @@ cdef class Caller:
                 if not is_plannable(dest):
                     return self._aside(args, named, out, ctx)
         cdef Variant variant = self.variant(outline, inputs, dests)
-        cdef Plan plan = variant.plan
+        cdef Plan plan
+        with cython.critical_section(variant):
+            plan, arrange = variant.plan, variant.results
         if variant.error is not None:
             return self._after_error(variant, args, named, out, ctx)
         if plan is None:
@@ -170,9 +174,9 @@ cdef class Caller:
         else:
             if out is not None:
                 return out
-            if variant.results is None:
+            if arrange is None:
                 return results
-            return variant.results((results,) if plan.dest_count == 1 else results, inputs)
+            return arrange((results,) if plan.dest_count == 1 else results, inputs)
         return self._refused(refusal, variant, args, named, out, ctx)
 
     cpdef object _with_python(self, tuple args, dict named, out, ctx, bint has_no_plan):

@@ -6,7 +6,7 @@ cimport numpy as cnp
 from erased._kernels.runtime.context cimport limit_of
 from erased._kernels.runtime.loop_types cimport BlockLoop, More
 from erased._kernels.runtime.machine cimport find_loop
-from erased._kernels.runtime.platform cimport FloatMode, enter_float_mode, leave_float_mode
+from erased._kernels.runtime.processor cimport FloatMode, enter_float_mode, leave_float_mode
 
 cnp.import_array()
 

@@ -4,7 +4,7 @@ import operator
 
 cimport cython
 cimport numpy as cnp
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from cpython.pyport cimport PY_SSIZE_T_MAX
 
 import numpy as np
@@ -96,7 +96,7 @@ cdef class Layout:
             stride = self.strides[axis]
             if (
                 stride < -PY_SSIZE_T_MAX
-                or multiply_overflows(labs(stride), itemsize * (extent - 1), &reach)
+                or multiply_overflows(llabs(stride), itemsize * (extent - 1), &reach)
                 or add_overflows(span, reach, &span)
             ):
                 raise OverflowError
@@ -210,7 +210,7 @@ def memory_order(operands, tuple shape):
         skipped = len(shape) - len(extents)
         for axis in range(len(extents)):
             if <Py_ssize_t>extents[axis] > 1 and strides[axis] and 0 not in extents:
-                step, place = labs(strides[axis]), len(order)
+                step, place = llabs(strides[axis]), len(order)
                 while place and steps[place - 1] < step:
                     steps[place] = steps[place - 1]
                     place -= 1

@@ -15,7 +15,7 @@ cdef class Outline:
     cdef bint add_all(self, values, int mode, int depth) except -1
     cdef bint add_items(self, kind, mapping, int mode, int depth) except -1
     cdef bint add_function(self, function, int depth) except -1
-    cdef bint add_part(self, PyObject* part, otherwise, int depth) except -1
+    cdef bint add_part(self, PyObject* part, int depth) except -1
     cdef bint add_other(self, value, int mode, int depth) except -1
     cdef bint add_input(self, token, array, int mode) except -1
     cdef bint add_fixed(self, value) except -1

@@ -139,11 +139,12 @@ cdef class Outline:
             self.obstacle = value
             return False
         if kind is tuple or kind is list:
+            value = tuple(value)  # which no other thread can change
             self.tokens.append(kind)
             self.tokens.append(len(value))
             return self.add_all(value, mode, depth)
         if kind is dict:
-            return self.add_items(dict, value, mode, depth)
+            return self.add_items(dict, (<dict>value).copy(), mode, depth)
         if kind is function_type:
             return self.add_function(value, depth)
         if issubclass(kind, NUMPY_NUMBERS):
@@ -187,13 +188,15 @@ cdef class Outline:
         self.tokens.append("function")
         self.tokens.append(code)
         if not (
-            self.add_part(PyFunction_GetDefaults(function), None, depth)
-            and self.add_part(PyFunction_GetKwDefaults(function), None, depth)
+            self.add_part(PyFunction_GetDefaults(function), depth)
+            and self.add_part(PyFunction_GetKwDefaults(function), depth)
         ):
             return False
         cdef PyObject* cells = PyFunction_GetClosure(function)
         for cell in <tuple>cells if cells != NULL else ():
-            if not self.add_part(PyCell_GET(cell), unbound, depth):
+            with cython.critical_section(cell):
+                value = unbound if PyCell_GET(cell) == NULL else <object>PyCell_GET(cell)
+            if not self.add(value, FIXED | HIDDEN, depth + 1):
                 return False
         cdef dict scope = <dict>PyFunction_GetGlobals(function)
         for name in <tuple>facts[1]:
@@ -203,8 +206,8 @@ cdef class Outline:
                 return False
         return True
 
-    cdef bint add_part(self, PyObject* part, otherwise, int depth) except -1:
-        value = otherwise if part == NULL else <object>part
+    cdef bint add_part(self, PyObject* part, int depth) except -1:
+        value = None if part == NULL else <object>part
         return self.add(value, FIXED | HIDDEN, depth + 1)
 
     cdef bint add_other(self, value, int mode, int depth) except -1:

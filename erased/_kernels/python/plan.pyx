@@ -22,9 +22,8 @@ from erased._kernels.runtime.operands cimport (
     ACCEPTED, FEW_DESTS, NOBODY, WRONG_SHAPE, WRONG_STRIDES, check_geometry, first_meeting,
     is_overwritten, misses_its_input, ranges_meet,
 )
-from erased._kernels.runtime.pool cimport (
-    KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, nanoseconds, own_workspace
-)
+from erased._kernels.runtime.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, own_workspace
+from erased._kernels.runtime.system cimport nanoseconds
 from erased._kernels.runtime.step cimport INTERRUPTED, WATCH_NANOSECONDS, Call, Step
 from erased._kernels.runtime.step_list cimport STACK_BUFFERS
 

@@ -1,7 +1,7 @@
 """Scans. Each runs strictly in order, so vectors and threads go across independent ones."""
 
 cimport cython
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from erased._kernels.move.ports cimport Port, open_port
 from erased._kernels.runtime.view cimport View, locate
@@ -81,7 +81,7 @@ cdef class ScanStep(Step):
             row_bytes = min(row_bytes, <int>ROW_BYTES)
             row_bytes = nest.grow(1, row_bytes // self.itemsize, CACHE_LINE) * self.itemsize
         elif nest.size // nest.extent(0) <= FEW_SCANS or (
-            self.chained and labs(nest.stride(0, DEST)) < labs(nest.stride(1, DEST))
+            self.chained and llabs(nest.stride(0, DEST)) < llabs(nest.stride(1, DEST))
         ):
             if nest.rank > 1:
                 scans = ROW_BYTES // self.itemsize // nest.extent(0) // FEW_SCANS * FEW_SCANS

@@ -14,7 +14,7 @@ from erased.naming import public
 cdef extern from *:
     """
     /* threadpoolctl tells this module from others of its name by this symbol. */
-    __attribute__((visibility("default"))) int erased_thread_pool;
+    Py_EXPORTED_SYMBOL int erased_thread_pool;
     """
 
 cdef int chosen = 0  # by set_num_threads

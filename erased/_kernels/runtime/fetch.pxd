@@ -1,6 +1,6 @@
 # Prefetching the next tile while this one is written out, so that reads and writes overlap.
 
-from erased._kernels.runtime.platform cimport prefetch_far
+from erased._kernels.runtime.processor cimport prefetch_far
 
 # A walk over the cache lines of a tile: `runs` pieces of `run_bytes`, at `offsets` from its start.
 cdef struct Fetch:

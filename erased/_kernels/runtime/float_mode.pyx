@@ -2,7 +2,7 @@
 
 cimport cython
 
-from erased._kernels.runtime.platform cimport FloatMode, enter_float_mode, leave_float_mode
+from erased._kernels.runtime.processor cimport FloatMode, enter_float_mode, leave_float_mode
 
 
 @cython.final

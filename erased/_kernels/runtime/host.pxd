@@ -4,7 +4,7 @@
 from libc.stdint cimport int32_t
 
 from erased cimport ErasedPool
-from erased._kernels.runtime.platform cimport FloatMode, enter_float_mode, leave_float_mode
+from erased._kernels.runtime.processor cimport FloatMode, enter_float_mode, leave_float_mode
 from erased._kernels.runtime.shares cimport Share, Team, Work, share_out, take_part
 
 # There is a share and a workspace for each of a call's threads. The caller has the first workspace

@@ -6,7 +6,8 @@ import os
 cimport cython
 
 from erased._kernels.runtime.context cimport ambient_threads
-from erased._kernels.runtime.platform cimport simd_rank
+from erased._kernels.runtime.processor cimport simd_rank
+from erased._kernels.runtime.system cimport cache_bytes_at
 
 from erased.errors import InvalidValueError
 
@@ -46,15 +47,6 @@ cdef str choose_level():
     return wanted or levels.pop()
 
 
-cdef Py_ssize_t cache_size(int index, Py_ssize_t typical):
-    # sysconf would add up the slices of a socket's L3, of which a core reaches only one.
-    try:
-        with open(f"/sys/devices/system/cpu/cpu0/cache/index{index}/size", "rb") as file:
-            return int(file.read().rstrip(b"K\n")) << 10
-    except (OSError, ValueError):
-        return typical
-
-
 @cython.final
 cdef class Tuning:
     """Thresholds that follow the machine. Tests lower them, to reach every path on small arrays.
@@ -63,9 +55,9 @@ cdef class Tuning:
     """
 
     def __init__(self):
-        self.cache_bytes = cache_size(2, 512 << 10)
+        self.cache_bytes = cache_bytes_at(2) or 512 << 10
         # Streaming stores lose while a job's data could have stayed in the last-level cache.
-        self.stream_bytes = cache_size(3, 32 << 20)
+        self.stream_bytes = cache_bytes_at(3) or 32 << 20
         # Nanoseconds of work that repay handing them to a spinning thread.
         self.thread_cost = 2500
         # Cheap ops that repay keeping their values in registers, which wider vectors do sooner.
@@ -85,7 +77,7 @@ cdef object address_of(str name):
     for family in tuple(unloaded) if name not in loops else ():
         if is_built(family, SIMD_LEVEL):
             loops.update(loop_module(family).LOOPS | loops)
-        unloaded[:] = [other for other in unloaded if other != family]
+        unloaded[:] = [other for other in tuple(unloaded) if other != family]
         if name in loops:
             break
     return loops.get(name, 0)

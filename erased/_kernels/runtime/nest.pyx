@@ -4,7 +4,7 @@ It knows extents and strides, and nothing of dtypes.
 """
 
 cimport cython
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.tables cimport new_list, new_table
@@ -35,7 +35,7 @@ cdef Nest new_nest(shape, strides):
 
 cdef inline size_t distance(Py_ssize_t stride) noexcept:
     """Sorts strides by magnitude, with zero last: a repeated element says nothing of order."""
-    return <size_t>labs(stride) - 1
+    return <size_t>llabs(stride) - 1
 
 
 @cython.final
@@ -182,8 +182,8 @@ cdef class Nest:
         fetch.run_bytes = width
         for place in range(self.rank):
             axis, stride = axes[place], self.stride(axes[place], operand)
-            if place == joined and labs(stride) <= fetch.run_bytes + CACHE_LINE:
-                fetch.run_bytes += (self.tile(axis) - 1) * labs(stride)
+            if place == joined and llabs(stride) <= fetch.run_bytes + CACHE_LINE:
+                fetch.run_bytes += (self.tile(axis) - 1) * llabs(stride)
                 low += (self.tile(axis) - 1) * min(stride, 0)
                 joined += 1
             elif stride:

@@ -12,6 +12,3 @@ cdef char* own_workspace() noexcept nogil
 
 # Runs on erased's own threads and the caller's. Returns a task's non-zero result, if there was one.
 cdef int run_parallel(Work work, char* workspace) noexcept nogil
-
-# Of a steady clock.
-cdef long long nanoseconds() noexcept nogil

@@ -4,45 +4,23 @@ The caller works too, and waits only for workers that joined: one that is asleep
 costs nothing.
 """
 
-from libc.stdlib cimport free
-from libc.signal cimport SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP
-from posix.signal cimport SIG_SETMASK, sigdelset, sigfillset, sigset_t
-from posix.stdlib cimport posix_memalign
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from cpython.pythread cimport PyThread_type_lock
 
-from erased._kernels.runtime.platform cimport (
-    atomic_add, atomic_get, atomic_replace, atomic_set, cpu_relax, enter_float_mode,
-    use_process_cpus,
-)
+from erased._kernels.runtime.processor cimport cpu_relax, enter_float_mode
 from erased._kernels.runtime.shares cimport PADDING, Share, Team, share_out, take_part
+from erased._kernels.runtime.system cimport (
+    atomic_add, atomic_get, atomic_replace, atomic_set, nanoseconds, new_pages, own_pages,
+    prepare_threads, start_thread, use_process_cpus, yield_core,
+)
 
 
-cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_t:
-        pass
-    ctypedef struct pthread_key_t:
-        pass
-    ctypedef struct pthread_mutex_t:
-        pass
-    ctypedef struct pthread_cond_t:
-        pass
-    int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
-    int pthread_detach(pthread_t)
-    int pthread_atfork(void*, void*, void (*)() noexcept nogil)
-    int pthread_sigmask(int, sigset_t*, sigset_t*)
-    int pthread_key_create(pthread_key_t*, void (*)(void*) noexcept nogil)
-    void* pthread_getspecific(pthread_key_t)
-    int pthread_setspecific(pthread_key_t, void*)
-    int pthread_mutex_init(pthread_mutex_t*, void*)
-    int pthread_mutex_lock(pthread_mutex_t*)
-    int pthread_mutex_unlock(pthread_mutex_t*)
-    int pthread_cond_init(pthread_cond_t*, void*)
-    int pthread_cond_wait(pthread_cond_t*, pthread_mutex_t*)
-    int pthread_cond_signal(pthread_cond_t*)
-    int sched_yield()
+cdef extern from "pythread.h" nogil:  # which need no interpreter
+    PyThread_type_lock PyThread_allocate_lock()
+    int PyThread_acquire_lock(PyThread_type_lock lock, bint waits)
+    void PyThread_release_lock(PyThread_type_lock lock)
 
 cdef enum:
-    PAGE_BYTES = 4096
+    WORKSPACE_BYTES = KERNEL_BYTES + SLAB_BYTES + SPARE_BYTES
     OPEN = 1 << 20  # in `gate`, above the count of workers inside
     SPIN_NANOSECONDS = 200000  # several times what a wake-up costs
     SPINS_PER_CHECK = 64
@@ -50,9 +28,8 @@ cdef enum:
 
 cdef struct Member:
     Py_ssize_t invitations
-    Py_ssize_t asleep
-    pthread_mutex_t mutex
-    pthread_cond_t wake
+    Py_ssize_t asleep  # whoever else clears this must release the bell
+    PyThread_type_lock bell  # held, but for that moment
     char* workspace
     long long next_affinity
     char after_member[PADDING]
@@ -68,30 +45,10 @@ cdef struct Pool:
     Member members[MAX_THREADS]
 
 cdef Pool pool
-cdef pthread_key_t workspace_key
-
-
-cdef char* new_workspace() noexcept nogil:
-    cdef void* memory = NULL
-    if posix_memalign(&memory, PAGE_BYTES, KERNEL_BYTES + SLAB_BYTES + SPARE_BYTES):
-        return NULL
-    return <char*>memory
 
 
 cdef char* own_workspace() noexcept nogil:
-    cdef char* workspace = <char*>pthread_getspecific(workspace_key)
-    if workspace == NULL:
-        workspace = new_workspace()
-        if pthread_setspecific(workspace_key, workspace):
-            free(workspace)
-            return NULL
-    return workspace
-
-
-cdef long long nanoseconds() noexcept nogil:
-    cdef timespec now
-    clock_gettime(CLOCK_MONOTONIC, &now)
-    return now.tv_sec * 1000000000LL + now.tv_nsec
+    return own_pages(WORKSPACE_BYTES)
 
 
 cdef void invite_children(int parent) noexcept nogil:
@@ -101,10 +58,8 @@ cdef void invite_children(int parent) noexcept nogil:
     for child in range(2 * parent + 1, min(2 * parent + 3, pool.team.work.threads)):
         member = &pool.members[child]
         atomic_add(&member.invitations, 1)
-        if atomic_get(&member.asleep):
-            pthread_mutex_lock(&member.mutex)
-            pthread_mutex_unlock(&member.mutex)
-            pthread_cond_signal(&member.wake)
+        if atomic_get(&member.asleep) and atomic_replace(&member.asleep, 1, 0):
+            PyThread_release_lock(member.bell)
 
 
 cdef Py_ssize_t await_invitation(Member* member, Py_ssize_t seen) noexcept nogil:
@@ -118,13 +73,10 @@ cdef Py_ssize_t await_invitation(Member* member, Py_ssize_t seen) noexcept nogil
             if atomic_get(&member.invitations) != seen:
                 return atomic_get(&member.invitations)
             cpu_relax()
-        sched_yield()  # the caller, or another process, may be waiting for this core
-    pthread_mutex_lock(&member.mutex)
+        yield_core()  # the caller, or another process, may be waiting for this core
     atomic_set(&member.asleep, 1)
-    while atomic_get(&member.invitations) == seen:
-        pthread_cond_wait(&member.wake, &member.mutex)
-    atomic_set(&member.asleep, 0)
-    pthread_mutex_unlock(&member.mutex)
+    if atomic_get(&member.invitations) == seen or not atomic_replace(&member.asleep, 1, 0):
+        PyThread_acquire_lock(member.bell, True)
     return atomic_get(&member.invitations)
 
 
@@ -152,25 +104,15 @@ cdef void* serve(void* argument) noexcept nogil:
 
 
 cdef bint start_worker(Member* member) noexcept nogil:
-    cdef pthread_t thread
-    cdef sigset_t every_signal, previous
     if member.workspace == NULL:
-        member.workspace = new_workspace()
-    if member.workspace == NULL:
+        member.workspace = new_pages(WORKSPACE_BYTES)
+    if member.bell == NULL:
+        member.bell = PyThread_allocate_lock()
+    if member.workspace == NULL or member.bell == NULL:
         return False
+    PyThread_acquire_lock(member.bell, False)
     member.invitations = member.asleep = member.next_affinity = 0
-    pthread_mutex_init(&member.mutex, NULL)
-    pthread_cond_init(&member.wake, NULL)
-    sigfillset(&every_signal)  # the host's signals are for the host's threads
-    cdef int[7] faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP]
-    for fault in faults:
-        sigdelset(&every_signal, fault)  # if blocked, it would pass by the host's crash handler
-    pthread_sigmask(SIG_SETMASK, &every_signal, &previous)
-    cdef bint started = pthread_create(&thread, NULL, serve, member) == 0
-    pthread_sigmask(SIG_SETMASK, &previous, NULL)
-    if started:
-        pthread_detach(thread)
-    return started
+    return start_thread(serve, member)
 
 
 cdef int run_parallel(Work work, char* workspace) noexcept nogil:
@@ -192,13 +134,15 @@ cdef int run_parallel(Work work, char* workspace) noexcept nogil:
         if spins % SPINS_PER_CHECK:
             cpu_relax()
         else:
-            sched_yield()  # the worker may be waiting for this very core
+            yield_core()  # the worker may be waiting for this very core
     cdef int status = pool.team.status
     atomic_set(&pool.busy, 0)
     return status
 
 
 cdef void forget_workers() noexcept nogil:
+    for index in range(pool.size):
+        pool.members[index].bell = NULL  # which may be in any state
     pool.size = 1
     pool.busy = pool.gate = 0
 
@@ -209,5 +153,5 @@ def worker_count():
 
 
 forget_workers()
-if pthread_key_create(&workspace_key, free) or pthread_atfork(NULL, NULL, forget_workers):
+if not prepare_threads(forget_workers):
     raise MemoryError("erased could not set up its thread pool")

@@ -3,7 +3,7 @@
 # Each starts on a share of its own, so that a replay finds the same data in the same core's cache,
 # and then takes what is left of the other shares. None ever waits for another.
 
-from erased._kernels.runtime.platform cimport atomic_add, atomic_get, atomic_set
+from erased._kernels.runtime.system cimport atomic_add, atomic_get, atomic_set
 
 cdef enum:
     PADDING = 128  # keeps counters that different threads write on different cache lines

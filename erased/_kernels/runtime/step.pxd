@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t
 
 from erased._kernels.runtime.fetch cimport Lookahead
 from erased._kernels.runtime.host cimport Host
-from erased._kernels.runtime.platform cimport FloatMode
+from erased._kernels.runtime.processor cimport FloatMode
 
 cdef enum:  # how a step ends
     OK = 0

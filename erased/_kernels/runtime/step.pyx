@@ -4,8 +4,9 @@ from cpython.ref cimport PyObject
 
 from erased._kernels.runtime.host cimport run_on_host
 from erased._kernels.runtime.machine cimport tuning
-from erased._kernels.runtime.platform cimport enter_float_mode, finish_streaming, leave_float_mode
-from erased._kernels.runtime.pool cimport KERNEL_BYTES, nanoseconds, run_parallel
+from erased._kernels.runtime.processor cimport enter_float_mode, finish_streaming, leave_float_mode
+from erased._kernels.runtime.pool cimport KERNEL_BYTES, run_parallel
+from erased._kernels.runtime.system cimport nanoseconds
 from erased._kernels.runtime.shares cimport Work
 
 from erased.errors import IntegerDivisionError, InvalidValueError

@@ -3,7 +3,7 @@
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport tuning
 from erased._kernels.runtime.nest cimport round_up
-from erased._kernels.runtime.platform cimport enter_float_mode, finish_streaming, leave_float_mode
+from erased._kernels.runtime.processor cimport enter_float_mode, finish_streaming, leave_float_mode
 from erased._kernels.runtime.step cimport Step, run_steps
 from erased._kernels.runtime.view cimport ARENA, CONSTANTS
 

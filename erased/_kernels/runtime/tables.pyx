@@ -15,7 +15,7 @@ cdef class Table:
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         buffer.buf, buffer.obj, buffer.readonly = self.entries, self, False
         buffer.itemsize, buffer.len = sizeof(Py_ssize_t), self.shape[0] * self.strides[0]
-        buffer.format, buffer.ndim = b"l", self.ndim
+        buffer.format, buffer.ndim = b"q", self.ndim
         buffer.shape, buffer.strides, buffer.suboffsets = self.shape, self.strides, NULL
 
     def __dealloc__(self):

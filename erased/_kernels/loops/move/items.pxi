@@ -4,7 +4,7 @@ from libc.string cimport memcpy
 
 from erased._kernels.runtime.fetch cimport Fetch, fetch_line
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, More, Target
-from erased._kernels.runtime.platform cimport prefetch
+from erased._kernels.runtime.processor cimport prefetch
 
 include "simd/simd.pxi"
 

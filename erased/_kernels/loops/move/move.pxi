@@ -1,7 +1,7 @@
 # The move kernel's inner loops. Parameters after `rows` are compile-time constants.
 
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 
 from erased._kernels.runtime.loop_types cimport SHUFFLE_BYTES, Shuffle, Tile
 
@@ -24,7 +24,7 @@ cdef inline void move_strided(
     int unit, bint exact,
 ) noexcept nogil:
     cdef Py_ssize_t width = tile.width, dest_step = tile.dest_step, step = tile.source_step
-    cdef Py_ssize_t row, _column, near_step = step if labs(step) <= CACHE_LINE else 0
+    cdef Py_ssize_t row, _column, near_step = step if llabs(step) <= CACHE_LINE else 0
     cdef char* to
     cdef const char* at
     for row in range(rows):

@@ -4,7 +4,7 @@
 from libc.string cimport memcpy
 
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, FOLDED_BYTES, LANE_BYTES, LEAF_BYTES
-from erased._kernels.runtime.platform cimport prefetch
+from erased._kernels.runtime.processor cimport prefetch
 
 include "scalars/combine.pxi"
 include "simd/simd.pxi"

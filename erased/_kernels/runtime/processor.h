@@ -1,29 +1,8 @@
-/* What Cython cannot say about the processor: atomics, features and the floating-point state. */
-#ifndef ERASED_PLATFORM_H
-#define ERASED_PLATFORM_H
+/* What Cython cannot say about the processor: its features, hints and the floating-point state. */
+#ifndef ERASED_PROCESSOR_H
+#define ERASED_PROCESSOR_H
 
 #include <stdint.h>
-
-#define atomic_get(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
-#define atomic_set(at, value) __atomic_store_n(at, value, __ATOMIC_SEQ_CST)
-#define atomic_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
-#define atomic_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
-
-/* A new thread has the CPUs of the one that started it, which may be pinned. This gives it those of
-   the main thread, which are what `taskset` calls the process's. */
-#if defined(__linux__)
-#include <sched.h>
-#include <unistd.h>
-
-static inline void use_process_cpus(void) {
-    cpu_set_t ours[8], wanted[8]; /* as many CPUs as Linux can have */
-    if (sched_getaffinity(getpid(), sizeof wanted, wanted) == 0 &&
-        sched_getaffinity(0, sizeof ours, ours) == 0 && !CPU_EQUAL_S(sizeof ours, ours, wanted))
-        sched_setaffinity(0, sizeof wanted, wanted);
-}
-#else
-#define use_process_cpus() ((void)0)
-#endif
 
 /* Into L2, which has room for a whole tile. */
 #define prefetch_far(address) __builtin_prefetch(address, 0, 2)

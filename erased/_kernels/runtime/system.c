@@ -1,0 +1,133 @@
+#define _GNU_SOURCE
+#include "system.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PAGE_BYTES = 4096, NANOSECONDS_IN_A_SECOND = 1000000000 };
+
+#if defined(_WIN32)
+#include <malloc.h>
+#include <windows.h>
+
+static DWORD pages_key;
+
+int prepare_threads(void (*after_fork)(void)) {
+    pages_key = FlsAlloc(_aligned_free);
+    return pages_key != FLS_OUT_OF_INDEXES;
+}
+
+int start_thread(ThreadMain run, void *argument) {
+    HANDLE thread = CreateThread(NULL, 0, (LPTHREAD_START_ROUTINE)(void *)run, argument, 0, NULL);
+    return thread && CloseHandle(thread);
+}
+
+char *new_pages(size_t bytes) { return _aligned_malloc(bytes, PAGE_BYTES); }
+#define kept_pages() FlsGetValue(pages_key)
+#define keep_pages(pages) FlsSetValue(pages_key, pages)
+#define free_pages _aligned_free
+
+void yield_core(void) { SwitchToThread(); }
+
+long long nanoseconds(void) {
+    LARGE_INTEGER ticks, rate;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&rate);
+    return (double)ticks.QuadPart * NANOSECONDS_IN_A_SECOND / rate.QuadPart;
+}
+#else
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+
+static pthread_key_t pages_key;
+
+int prepare_threads(void (*after_fork)(void)) {
+    return !pthread_key_create(&pages_key, free) && !pthread_atfork(NULL, NULL, after_fork);
+}
+
+/* The host's signals are for the host's threads. A blocked fault would pass by its crash handler. */
+int start_thread(ThreadMain run, void *argument) {
+    const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    sigset_t blocked, previous;
+    pthread_t thread;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    int is_started = !pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (is_started) pthread_detach(thread);
+    return is_started;
+}
+
+char *new_pages(size_t bytes) {
+    void *pages;
+    return posix_memalign(&pages, PAGE_BYTES, bytes) ? NULL : pages;
+}
+#define kept_pages() pthread_getspecific(pages_key)
+#define keep_pages(pages) !pthread_setspecific(pages_key, pages)
+#define free_pages free
+
+void yield_core(void) { sched_yield(); }
+
+long long nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (long long)now.tv_sec * NANOSECONDS_IN_A_SECOND + now.tv_nsec;
+}
+#endif
+
+char *own_pages(size_t bytes) {
+    char *pages = kept_pages();
+    if (pages || keep_pages(pages = new_pages(bytes))) return pages;
+    free_pages(pages);
+    return NULL;
+}
+
+#if defined(__linux__)
+#include <unistd.h>
+
+void use_process_cpus(void) {
+    cpu_set_t ours[8], wanted[8]; /* as many CPUs as Linux can have */
+    if (sched_getaffinity(getpid(), sizeof wanted, wanted) == 0 &&
+        sched_getaffinity(0, sizeof ours, ours) == 0 && !CPU_EQUAL_S(sizeof ours, ours, wanted))
+        sched_setaffinity(0, sizeof wanted, wanted);
+}
+#else
+void use_process_cpus(void) {}
+#endif
+
+#if defined(_WIN32)
+size_t cache_bytes_at(int level) {
+    DWORD room = 0;
+    size_t bytes = 0;
+    GetLogicalProcessorInformation(NULL, &room);
+    SYSTEM_LOGICAL_PROCESSOR_INFORMATION *parts = malloc(room);
+    if (parts && GetLogicalProcessorInformation(parts, &room))
+        for (size_t i = 0; i < room / sizeof *parts && !bytes; i++)
+            if (parts[i].Relationship == RelationCache && parts[i].Cache.Level == level)
+                bytes = parts[i].Cache.Size;
+    free(parts);
+    return bytes;
+}
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
+
+size_t cache_bytes_at(int level) {
+    size_t bytes = 0, room = sizeof bytes;
+    sysctlbyname(level == 2 ? "hw.l2cachesize" : "hw.l3cachesize", &bytes, &room, NULL, 0);
+    return bytes;
+}
+#else
+/* sysconf would add up the slices of a socket's L3, of which a core reaches only one. */
+size_t cache_bytes_at(int level) {
+    size_t kibibytes = 0;
+    FILE *file = fopen(level == 2 ? "/sys/devices/system/cpu/cpu0/cache/index2/size"
+                                  : "/sys/devices/system/cpu/cpu0/cache/index3/size", "r");
+    if (!file) return 0;
+    if (fscanf(file, "%zuK", &kibibytes) != 1) kibibytes = 0;
+    fclose(file);
+    return kibibytes << 10;
+}
+#endif

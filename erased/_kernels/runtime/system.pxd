@@ -1,0 +1,17 @@
+ctypedef void* (*ThreadMain)(void* argument) noexcept nogil
+
+
+cdef extern from "system.h" nogil:
+    Py_ssize_t atomic_get(Py_ssize_t* at)
+    void atomic_set(Py_ssize_t* at, Py_ssize_t value)
+    Py_ssize_t atomic_add(Py_ssize_t* at, Py_ssize_t value)  # returns the old value
+    bint atomic_replace(Py_ssize_t* at, Py_ssize_t old, Py_ssize_t value)
+
+    bint prepare_threads(void (*after_fork)() noexcept nogil)
+    bint start_thread(ThreadMain run, void* argument)
+    char* new_pages(size_t bytes)
+    char* own_pages(size_t bytes)
+    void yield_core()
+    void use_process_cpus()
+    long long nanoseconds()
+    size_t cache_bytes_at(int level)
