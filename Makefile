@@ -11,7 +11,7 @@ APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
 .PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models sweep \
     fuzz fuzz-fuse wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-oldest \
-    test-aarch64 cross-compile test-windows docs
+    test-aarch64 cross-compile test-windows docs workflow-check
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -51,6 +51,14 @@ lint: $(VENV)/group-build $(VENV)/group-lint
 	$(BIN)/cython-lint $$(git ls-files '*.pyx' '*.pxd' '*.pxi')
 	$(BIN)/mypy
 
+docs: install $(VENV)/group-docs
+	$(BIN)/mkdocs build
+
+workflow-check: $(VENV)/group-workflow
+	actionlint
+	set -e; for system in linux macos windows; do \
+	    $(BIN)/cibuildwheel --print-build-identifiers --platform $$system; done
+
 bench: install $(VENV)/group-bench
 	$(BIN)/asv machine --yes
 	$(BIN)/asv run --python=same $(ASV)
@@ -58,8 +66,8 @@ bench: install $(VENV)/group-bench
 bench-check:
 	$(MAKE) bench ASV="--quick --show-stderr"
 
-compare: install $(VENV)/group-bench $(VENV)/group-compare
-	$(BIN)/python -m asv_benchmarks.compare
+compare: install $(VENV)/group-heavy $(VENV)/group-compare
+	$(BIN)/python -m asv_benchmarks.compare $(COMPARE)
 
 compare-models: install $(VENV)/group-models
 	$(BIN)/python -m asv_benchmarks.models $(MODELS)
@@ -107,21 +115,22 @@ build-osx-arm64: TAG = macosx_14_0_arm64
 build-win-64 build-osx-arm64: | $(BIN)/pip
 	micromamba create -qy -p $(abspath $@) --platform $(@:build-%=%) -c conda-forge python=3.12
 	$(BIN)/pip install -q --target $@/Lib/site-packages --python-version 3.12 --only-binary :all: \
-	    --platform $(TAG) --group build --group test --group cross colorama
+	    --platform $(TAG) --group test numpy colorama
 
 cross-compile: install $(VENV)/group-cross build-win-64 build-osx-arm64
 	ninja -C $(BUILD)
 	$(BIN)/python tools/cross_compile.py $(BUILD) aarch64-macos build-osx-arm64
 	$(BIN)/python tools/cross_compile.py $(BUILD) x86_64-windows-gnu build-win-64
 
-test-windows: build-win-64
+test-windows: $(VENV)/group-build $(VENV)/group-cross build-win-64
 	tools/test_windows.sh $< -q -n auto $(TESTS)
 
 # The wheel is installed and run outside the checkout. The sdist must have every file of a clone,
 # which shows that it builds without compiling everything again.
 wheel-check: install $(VENV)/group-package
 	rm -rf dist
-	$(BIN)/pip wheel -q --no-build-isolation --no-deps -Cbuild-dir=$(BUILD) -w dist .
+	$(BIN)/pip wheel -q --no-build-isolation --no-deps -Cbuild-dir=$(BUILD) -w dist/plain .
+	$(BIN)/auditwheel repair -w dist dist/plain/*.whl
 	$(BIN)/python tools/check_wheel.py dist/*.whl
 	$(BIN)/python -m build --sdist
 	tar tzf dist/*.tar.gz | cut -d/ -f2- > dist/files

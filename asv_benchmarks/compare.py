@@ -1,106 +1,212 @@
-"""Time the benchmark cases beside the installed peers, check the results, and write the table in
-docs/performance.md and the chart beside it."""
+"""Time erased beside its peers, check the results, and rewrite the tables and the chart of
+docs/performance.md."""
 
+import argparse
+import copy
 import functools
-import importlib
-import importlib.util
+import statistics
 import time
 import timeit
 
+import jax
+import numba
 import numpy as np
+import torch
 from matplotlib import pyplot
 
 import erased as er
 
-from .benchmarks.cases import CASES
-from .timing import PAGE, SETTLE_SECONDS, replace_table
+from .benchmarks.calls import SmallCalls
+from .drawn import KINDS
+from .timing import PAGE, replace_table
+from .whole import PROGRAMS
 
-ROUNDS = 3
-ROUND_SECONDS = 0.04
-
-
-def on_numpy(formula, arrays):
-    return lambda: np.ascontiguousarray(formula(np, *arrays))
+ROUNDS, ROUND_SECONDS = 3, 0.03
+SETTLE_SECONDS = 0.12  # for the last library's workers to stop spinning
 
 
-def on_torch(formula, arrays):
-    torch = importlib.import_module("torch")
-    tensors = [torch.from_numpy(array) for array in arrays]
-    return lambda: formula(torch, *tensors).contiguous()
+def function_of(case, module, formula, body=""):
+    scope = {"m": module, "np": np, "prange": numba.prange}
+    exec(
+        f"def function({', '.join('xyz'[: len(case.arrays)])}):{body or f' return {formula}'}",
+        scope,
+    )
+    return scope["function"]
 
 
-def on_jax(formula, arrays):
-    jax = importlib.import_module("jax")
-    jax.config.update("jax_enable_x64", True)
-    compiled = jax.jit(functools.partial(formula, jax.numpy))
-    inputs = list(map(jax.numpy.array, arrays))
-    return lambda: compiled(*inputs).block_until_ready()
+def on_erased(case):
+    program = er.trace(function_of(case, np, case.formula), *case.arrays)
+    (result,) = program.compile(*case.arrays).outputs
+    plan = program.compile(*case.arrays, out=er.Layout(result.dtype, result.shape))
+    return functools.partial(plan, *case.arrays)
+
+
+def on_numpy(case):
+    function = function_of(case, np, case.formula)
+    return lambda: np.ascontiguousarray(function(*case.arrays))
+
+
+def on_torch(case, compiles=False):
+    function = function_of(case, torch, f"({case.torch or case.formula}).contiguous()")
+    function = torch.compile(function) if compiles else function
+    return functools.partial(function, *map(torch.from_numpy, case.arrays))
+
+
+def on_jax(case):
+    function = jax.jit(function_of(case, jax.numpy, case.jax or case.formula))
+    inputs = list(map(jax.numpy.array, case.arrays))
+    return lambda: function(*inputs).block_until_ready()
+
+
+def on_numba(case):
+    if case.loops is None:
+        return None
+    function = function_of(case, np, f"np.ascontiguousarray({case.formula})", case.loops)
+    return functools.partial(numba.njit(function, parallel=True), *case.arrays)
 
 
 PEERS = {
-    name: setup
-    for name, module, setup in [
-        ("NumPy", "numpy", on_numpy),
-        ("PyTorch", "torch", on_torch),
-        ("JAX", "jax", on_jax),
-    ]
-    if importlib.util.find_spec(module)
+    "NumPy": on_numpy,
+    "PyTorch": on_torch,
+    "`torch.compile`": functools.partial(on_torch, compiles=True),
+    "JAX": on_jax,
+    "Numba": on_numba,
 }
 
 
 def seconds(call):
     time.sleep(SETTLE_SECONDS)
     once = min(timeit.repeat(call, number=1, repeat=2))
-    number = max(1, int(ROUND_SECONDS / 10 / once))
-    repeat = max(1, min(10, int(ROUND_SECONDS / once)))
-    return min(timeit.repeat(call, number=number, repeat=repeat)) / number
+    return min([once, *timeit.repeat(call, number=1, repeat=int(ROUND_SECONDS / once))])
 
 
-def measure(case):
-    """Each library's best time. All of them allocate their result."""
-    arrays = case.inputs()
-    views = case.views(*arrays)
-    calls = {"erased": functools.partial(case.plan(*views), *views)}
-    calls |= {name: setup(case.formula, arrays) for name, setup in PEERS.items()}
+def ratios_of(calls, tolerance):
+    """erased's best time, and each other one's over that."""
+    expected = np.asarray(calls["NumPy"]())
     for call in calls.values():
-        np.testing.assert_allclose(calls["erased"](), np.asarray(call()), rtol=2e-3, atol=1e-5)
+        scale = tolerance * np.abs(expected.astype("c16")).mean()
+        np.testing.assert_allclose(np.asarray(call()), expected, rtol=tolerance, atol=scale)
     rounds = [{name: seconds(call) for name, call in calls.items()} for _ in range(ROUNDS)]
-    return {name: min(times[name] for times in rounds) for name in calls}
+    best = {name: min(times[name] for times in rounds) for name in calls}
+    ours = best.pop("erased")
+    return ours, {name: taken / ours for name, taken in best.items()}
+
+
+def row(*cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def table(*headings):
+    return [row(*headings), "|---|" + "--:|" * (len(headings) - 1)]
+
+
+def mean(ratios):
+    return f"{statistics.geometric_mean(ratios):.2f}" if ratios else ""
 
 
 def draw(results):
-    figure, axes = pyplot.subplots(figsize=(8, 0.27 * len(results) + 1.2), layout="constrained")
-    for peer, marker in zip(PEERS, "os^", strict=False):
+    figure, axes = pyplot.subplots(figsize=(8, 0.4 * len(results) + 1.2), layout="constrained")
+    for place, (peer, marker) in enumerate(zip(PEERS, "os^Dv", strict=True)):
+        points = [
+            (ratios[peer], n + (place - 2) / 7)
+            for n, cases in enumerate(results.values())
+            for ratios in cases
+            if peer in ratios
+        ]
         axes.scatter(
-            [times[peer] / times["erased"] for times in results.values()],
-            list(results),
-            marker=marker,
-            label=peer,
-            zorder=3,
+            *zip(*points, strict=True), s=14, marker=marker, label=peer.strip("`"), zorder=3
         )
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log")
     axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50], [f"{tick}x" for tick in ticks])
+    axes.set_yticks(range(len(results)), list(results))
     axes.set_xlabel("Peer's time over erased's (right of the line, erased is faster)")
-    axes.margins(y=0.02)
     axes.invert_yaxis()
-    axes.grid(alpha=0.3)
+    axes.grid(alpha=0.3, axis="x")
     figure.legend(loc="outside upper right", ncols=len(PEERS), frameon=False)
     figure.savefig(PAGE.with_suffix(".png"), dpi=90)
 
 
-def main():
-    er.show_config()
-    rows = [f"| Case | erased, µs | {' | '.join(PEERS)} |", "|---|--:|" + "--:|" * len(PEERS)]
-    results = {}
-    for number, (name, case) in enumerate(CASES.items(), 1):
-        times = results[name] = measure(case)
-        ratios = " | ".join(f"{times[peer] / times['erased']:.2f}" for peer in PEERS)
-        microseconds = float(f"{times['erased'] * 1e6:.3g}")
-        rows.append(f"| {name} | {microseconds:g} | {ratios} |")
-        print(f"[{number}/{len(CASES)}] {rows[-1]}", flush=True)
-    replace_table(rows)
+def kernels(seed, count):
+    rows, results = table("Kind", *PEERS, "The fastest", "Worst case", "Cases lost"), {}
+    for number, (kind, make) in enumerate(KINDS.items()):
+        results[kind] = cases = []
+        for index in range(count):
+            case = make(np.random.default_rng([seed, number, index]))
+            calls = {name: setup(case) for name, setup in ({"erased": on_erased} | PEERS).items()}
+            cases.append(ratios_of({name: x for name, x in calls.items() if x}, 5e-3)[1])
+            winner = min(cases[-1], key=cases[-1].get)
+            shapes = [x.shape for x in case.arrays]
+            print(
+                f"{cases[-1][winner]:.2f} {winner}: {case.arrays[0].dtype} {shapes} {case.formula}"
+            )
+        least = [min(ratios.values()) for ratios in cases]
+        means = [mean([ratios[peer] for ratios in cases if peer in ratios]) for peer in PEERS]
+        lost = sum(ratio < 1 for ratio in least)
+        rows.append(row(kind, *means, mean(least), f"{min(least):.2f}", f"{lost} of {count}"))
     draw(results)
+    return rows
+
+
+def programs(seed, _count):
+    rows = table("Program", "erased, ms", "NumPy", "Numba", "First call, ms", "Numba's, ms")
+    for name, (function, make) in PROGRAMS.items():
+        arguments = make(np.random.default_rng(seed))
+        ways = {
+            "erased": er.fuse(function),
+            "NumPy": function,
+            "Numba": numba.njit(function, parallel=True),
+        }
+        calls = {
+            key: lambda x=x, given=arguments: x(*map(copy.copy, given)) for key, x in ways.items()
+        }
+        firsts = [f"{timeit.timeit(calls['erased'], number=1) * 1e3:.0f}"]
+        try:
+            firsts.append(f"{timeit.timeit(calls['Numba'], number=1) * 1e3:.0f}")
+        except numba.TypingError:
+            del calls["Numba"]
+        ours, ratios = ratios_of(calls, 1e-4)
+        theirs = [f"{ratios[x]:.2f}" if x in ratios else "refused" for x in ("NumPy", "Numba")]
+        rows.append(row(name, f"{ours * 1e3:.0f}", *theirs, *[*firsts, ""][:2]))
+    return rows
+
+
+def small_calls(_seed, _count):
+    (small := SmallCalls()).setup()
+    x, dest, square = small.x, small.dest, er.Layout("f4", (512, 512))
+    plan, cube = er.FusedPlan([("add", 0, 1)], x, x), er.Layout("f4", (4,) * 6, order="F")
+    jobs = {
+        "`np.add` with `out=`, for comparison": functools.partial(np.add, x, x, dest),
+        "A plan's `execute`": functools.partial(plan.execute, dest, x, x),
+        "`zip_into`": functools.partial(er.zip_into, "add", dest, x, x),
+        "`er.ops.add`": functools.partial(er.ops.add, x, x),
+        "`er.ops.take`": functools.partial(er.ops.take, x, small.indices),
+        "A later call of a fused function of 9 ops": functools.partial(small.fused, x),
+        "The first call of one of 27 ops": small.time_first_fused_call,
+        "Planning a transpose of rank 6": functools.partial(er.CopyPlan, cube),
+        "Planning a 512² product": functools.partial(er.DotPlan, square, square, (1, 0)),
+    }
+    rows = table("Call", "µs")
+    for name, job in jobs.items():
+        number = timeit.Timer(job).autorange()[0] // 20 + 1
+        best = min(timeit.repeat(job, number=number, repeat=50)) / number
+        rows.append(row(name, f"{float(f'{best * 1e6:.2g}'):g}"))
+    return rows
+
+
+def main():
+    parts = {part.__name__: part for part in (small_calls, programs, kernels)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--count", type=int, default=8, help="cases of each kind")
+    options = parser.parse_args()
+    jax.config.update("jax_enable_x64", True)
+    er.show_config()
+    for name in options.only or parts:
+        rows = parts[name](options.seed, options.count)
+        print(*rows, sep="\n", flush=True)
+        replace_table(rows)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
-SETTLE_SECONDS = 0.15  # for the last library's workers to stop spinning
 
 
 def replace_table(rows):

@@ -102,7 +102,12 @@ __all__ = [
 
 @_public
 def get_include() -> str:
-    """The directory that holds `erased.h`."""
+    """The directory that holds `erased.h`.
+
+    >>> import os
+    >>> "erased.h" in os.listdir(er.get_include())
+    True
+    """
     return _os.path.join(_os.path.dirname(__file__), "include")
 
 

@@ -11,13 +11,22 @@ __all__ = ["ExecContext", "get_num_threads", "set_num_threads", "show_config", "
 
 @public
 def simd_level() -> str:
-    """The inner loops in use: "x86-64-v4", "x86-64-v3" or "baseline". `ERASED_SIMD` can pick."""
+    """The inner loops in use: "x86-64-v4", "x86-64-v3" or "baseline". `ERASED_SIMD` can pick.
+
+    >>> er.simd_level() in ("x86-64-v4", "x86-64-v3", "baseline")
+    True
+    """
     return machine.SIMD_LEVEL
 
 
 @public
 def show_config() -> None:
-    """Print the versions, the SIMD level, the thread budget and the cache thresholds."""
+    """Print the versions, the SIMD level, the thread budget and the cache thresholds.
+
+    >>> er.show_config()
+    erased ... on NumPy ...
+    SIMD level: ...
+    """
     print(
         f"erased {machine.VERSION} on NumPy {np.__version__}",
         f"SIMD level: {simd_level()}",

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +11,11 @@ examples = int(os.environ.get("EXAMPLES", 0))
 settings.register_profile("quick", max_examples=examples or 120, derandomize=True, **common)
 settings.register_profile("long", max_examples=examples or 5000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("linux") and sys.platform != "linux":
+        pytest.skip("needs Linux")
 
 
 THRESHOLDS = {

@@ -7,7 +7,6 @@ import mmap
 import os
 import pickle
 import re
-import resource
 import subprocess
 import sys
 import textwrap
@@ -33,7 +32,15 @@ ROUND_EXTENTS = [2, 3, 4, 16, 48, 64, 128, 256, 384, 512, 1024, 2048]
 
 # Hypothesis picks and shrinks the seed; drawing each choice from it would favour tiny arrays.
 rngs = st.integers(0, 2**32).map(np.random.default_rng)
-_libc = ctypes.CDLL(None)
+
+
+def _make_unreadable(address, size):
+    address, size = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if sys.platform == "win32":
+        no_access, old = 1, ctypes.c_uint32()
+        assert ctypes.windll.kernel32.VirtualProtect(address, size, no_access, ctypes.byref(old))
+    else:
+        assert ctypes.pythonapi.mprotect(address, size, 0) == 0
 
 
 def pick(rng, options):
@@ -81,7 +88,7 @@ def fenced_bytes(count, at_end):
     usable = -(-max(count, 1) // page) * page
     memory = np.frombuffer(mmap.mmap(-1, usable + 2 * page), np.uint8)
     for start in (0, page + usable):
-        assert _libc.mprotect(ctypes.c_void_p(memory.ctypes.data + start), page, 0) == 0
+        _make_unreadable(memory.ctypes.data + start, page)
     start = page + (usable - count if at_end else 0)
     memory[start : start + count] = CANARY
     return memory[start : start + count]
@@ -189,6 +196,8 @@ def run_python(code, **environment):
 
 def cap_memory(spare_bytes):
     """Let this process map only so much more."""
+    import resource
+
     with open("/proc/self/statm") as statm:
         used = int(statm.read().split()[0]) * mmap.PAGESIZE
     resource.setrlimit(resource.RLIMIT_AS, (used + spare_bytes, resource.RLIM_INFINITY))

@@ -1,10 +1,12 @@
 """The examples in the manual and in examples/ run, and generated files are current."""
 
+import doctest
 import re
 import runpy
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from support import ROOT, run_examples
 
@@ -20,6 +22,22 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_examples(page):
     run_examples(page)
+
+
+REFERENCE = runpy.run_path(str(ROOT / "tools/reference.py"))
+
+
+def test_the_reference_has_every_name_with_its_arguments_and_an_example_that_runs():
+    text, runner = (
+        "".join(REFERENCE["pages"]().values()),
+        doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS),
+    )
+    names = [x for x in er.__all__ if x != "ops"] + [f"ops.{x}" for x in er.ops.__all__]
+    assert [name for name in names if f"\n## {name}\n" not in text] == []
+    parser, imports = doctest.DocTestParser(), {"np": np, "er": er, "ops": er.ops}
+    for name, _, doc in REFERENCE["docs"]():
+        failed, attempted = runner.run(parser.get_doctest(doc, imports, name, None, 0))[:2]
+        assert attempted and not failed, name
 
 
 def test_the_manual_has_every_public_name():

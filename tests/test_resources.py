@@ -57,6 +57,7 @@ resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
 @pytest.mark.native
+@pytest.mark.linux
 def test_whatever_is_too_large_is_refused_under_a_memory_cap():
     code = REFUSALS + "".join(
         f"try: {call}\nexcept (er.ErasedError, MemoryError) as error: print(type(error).__name__)\n"
@@ -67,6 +68,7 @@ def test_whatever_is_too_large_is_refused_under_a_memory_cap():
 
 
 @pytest.mark.native
+@pytest.mark.linux
 def test_planning_takes_no_memory_for_the_elements():
     code = """
 huge = er.Layout('f4', (2**20, 2**20), order='F')
@@ -87,11 +89,9 @@ class MallocInfo(ctypes.Structure):
                 ("after", ctypes.c_size_t * 2)]  # fmt: skip
 
 
-mallinfo = ctypes.CFUNCTYPE(MallocInfo)(("mallinfo2", ctypes.CDLL(None)))
-
-
 def assert_no_leak(calls, watched):
     """A leak grows in every window, and a cache that is filling does not."""
+    mallinfo = ctypes.CFUNCTYPE(MallocInfo)(("mallinfo2", ctypes.CDLL(None)))
     rounds = CALLS // len(calls) // WINDOWS + 1
 
     def churn():
@@ -111,6 +111,7 @@ def assert_no_leak(calls, watched):
 @pytest.mark.slow
 @pytest.mark.usefixtures("thresholds")
 @pytest.mark.parametrize(("plan", "inputs"), PLANS.values(), ids=PLANS)
+@pytest.mark.linux
 def test_replays_leak_nothing(plan, inputs):
     dest = plan(*inputs)
     calls = [
@@ -122,6 +123,7 @@ def test_replays_leak_nothing(plan, inputs):
 
 
 @pytest.mark.slow
+@pytest.mark.linux
 def test_other_calls_leak_nothing():
     fused, dest, outside = er.fuse(lambda x, n: x * n), X.copy(), INDICES + 1
     divide = er.FusedPlan([("mod", 0, 0)], INDICES)
@@ -137,6 +139,7 @@ def test_other_calls_leak_nothing():
 
 
 @pytest.mark.slow
+@pytest.mark.linux
 def test_planning_leaks_nothing():
     calls = [lambda plan=plan: copy.copy(plan) for plan, _ in PLANS.values()]
     calls += [PLANS["copy"][0].capsule, lambda: er.CopyPlan(X, out=INDICES)]

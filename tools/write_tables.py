@@ -43,7 +43,7 @@ def stub(name: str) -> str:
     head = textwrap.fill(
         unbroken, LINE_LENGTH, subsequent_indent=2 * INDENT, break_on_hyphens=False
     ).replace("~", " ")
-    doc = " ".join(f'"""{function.__doc__.strip()}"""'.split())
+    doc = " ".join(f'"""{function.__doc__.partition(">>>")[0].strip()}"""'.split())
     body = textwrap.fill(doc, LINE_LENGTH, initial_indent=INDENT, subsequent_indent=INDENT)
     return f"{head}\n{body}\n"
 

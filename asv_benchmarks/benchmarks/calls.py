@@ -10,7 +10,7 @@ from .cases import gelu
 class SmallCalls:
     def setup(self):
         self.x, self.dest, self.indices = np.ones(16), np.ones(16), np.arange(16)
-        self.fused = er.fuse(lambda x: gelu(np, x))
+        self.fused = er.fuse(gelu)
 
     def time_zip_into(self):
         er.zip_into("add", self.dest, self.x, self.x)
@@ -28,7 +28,7 @@ class SmallCalls:
         self.fused(self.x)
 
     def time_first_fused_call(self):
-        er.fuse(lambda x: gelu(np, gelu(np, gelu(np, x))))(self.x)
+        er.fuse(lambda x: gelu(gelu(gelu(x))))(self.x)
 
     def timeraw_import(self):
         return "import erased", "import numpy"

@@ -1,7 +1,4 @@
-"""The benchmark cases: inputs, how erased plans the job, and how each peer would write it.
-
-All are large enough that the wrappers around a peer do not count. calls.py has the small ones.
-"""
+"""A case for each kernel: its inputs, and how erased plans it. calls.py has the small ones."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,7 +13,6 @@ M = 1 << 20
 class Case(NamedTuple):
     inputs: Callable  # makes the arrays
     plan: Callable  # of the views, gives the plan
-    formula: Callable  # of a NumPy-like module and the arrays
     views: Callable = lambda *arrays: arrays  # what the plan replays on
 
 
@@ -35,65 +31,37 @@ def indexed(table, count, *others):
     return inputs
 
 
-def is_torch(m):
-    return m.__name__ == "torch"
-
-
 def permute(dtype, shape, perm):
-    def formula(m, x):
-        return x.permute(perm) if is_torch(m) else x.transpose(perm)
-
-    return Case(random(dtype, shape), er.CopyPlan, formula, lambda x: [x.transpose(perm)])
+    return Case(random(dtype, shape), er.CopyPlan, lambda x: [x.transpose(perm)])
 
 
 def elementwise(op, dtype, *shapes):
-    return Case(
-        random(dtype, *shapes),
-        lambda *xs: er.FusedPlan([(op, *range(len(xs)))], *xs),
-        lambda m, *xs: getattr(m, op)(*xs),
-    )
+    return Case(random(dtype, *shapes), lambda *xs: er.FusedPlan([(op, *range(len(xs)))], *xs))
 
 
 def reduce(op, shape, axes):
-    return Case(
-        random("f4", shape),
-        lambda x: er.ReducePlan(op, x, axes),
-        lambda m, x: getattr(m, {"max": "amax"}.get(op, op))(x, axes),
-    )
+    return Case(random("f4", shape), lambda x: er.ReducePlan(op, x, axes))
+
+
+def einsum(subscripts, dtype, *shapes, **options):
+    return Case(random(dtype, *shapes), lambda *xs: er.EinsumPlan(subscripts, *xs, **options))
 
 
 def traced(formula, dtype, *shapes):
-    return Case(
-        random(dtype, *shapes),
-        lambda *xs: er.trace(lambda *ys: formula(np, *ys), *xs).compile(*xs),
-        formula,
-    )
+    return Case(random(dtype, *shapes), lambda *xs: er.trace(formula, *xs).compile(*xs))
 
 
-def gelu(m, x):
-    return 0.5 * x * (1 + m.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+def gelu(x):
+    return 0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
 
 
-def softmax(m, x):
-    if is_torch(m):
-        return x.softmax(-1)
-    e = m.exp(x - x.max(-1, keepdims=True))
+def softmax(x):
+    e = np.exp(x - x.max(-1, keepdims=True))
     return e / e.sum(-1, keepdims=True)
 
 
-def segment_sum(m, x, indices, updates):
-    if m is np:
-        np.add.at(x := x.copy(), indices, updates)
-        return x
-    return x.index_add(0, indices, updates) if is_torch(m) else x.at[indices].add(updates)
-
-
-def update_rows(m, x, rows):
-    if m.__name__.startswith("jax"):
-        return x.at[7:71].set(rows)
-    x = x.clone() if is_torch(m) else x.copy()
-    x[7:71] = rows
-    return x
+def laplacian(x):
+    return sum(np.roll(x, n, axis) for n in (1, -1) for axis in (0, 1)) - 4 * x
 
 
 STARTS = np.array([7, 0])
@@ -104,25 +72,16 @@ CASES = {
         "c16", (2,) * 20, tuple(np.random.default_rng(0).permutation(20).tolist())
     ),
     "slice every other f4": Case(
-        random("f4", (1000, 2000)),
-        lambda x: er.SlicePlan(x, [0, 0], x.shape, [1, 2]),
-        lambda m, x: x[:, ::2],
+        random("f4", (1000, 2000)), lambda x: er.SlicePlan(x, [0, 0], x.shape, [1, 2])
     ),
-    "flip image f4": Case(
-        random("f4", (1000, 1000, 3)), lambda x: er.ReversePlan(x, 1), lambda m, x: m.flip(x, (1,))
-    ),
+    "flip image f4": Case(random("f4", (1000, 1000, 3)), lambda x: er.ReversePlan(x, 1)),
     "pad planes f4": Case(
         random("f4", (512, 56, 56)),
         lambda x, _: er.PadPlan(x, [0, 1, 1], [0, 1, 1]),
-        lambda m, x: (
-            m.constant_pad_nd(x, [1] * 4) if is_torch(m) else m.pad(x, [(0, 0), (1, 1), (1, 1)])
-        ),
         lambda x: [x, np.float32(0)],
     ),
     "concatenate 3 columns f4": Case(
-        random("f4", *[(M, 1)] * 3),
-        lambda *xs: er.ConcatenatePlan(xs, 1),
-        lambda m, *xs: m.concatenate(xs, 1),
+        random("f4", *[(M, 1)] * 3), lambda *xs: er.ConcatenatePlan(xs, 1)
     ),
     "add 16M f4": elementwise("add", "f4", 16 * M, 16 * M),
     "add 1M f2": elementwise("add", "f2", M, M),
@@ -132,53 +91,43 @@ CASES = {
     "log 1M f8": elementwise("log", "f8", M),
     "sin 1M f8": elementwise("sin", "f8", M),
     "pow 1M f4": elementwise("pow", "f4", M, M),
+    "erf 1M f4": elementwise("erf", "f4", M),
+    "hypot 1M f8": elementwise("hypot", "f8", M, M),
     "sum 16M f4": reduce("sum", 16 * M, 0),
     "sum rows of 3 f4": reduce("sum", (M, 3), 1),
     "max rows of 16 f4": reduce("max", (100_000, 16), 1),
     "argmax columns 2000x2000 f4": reduce("argmax", (2000, 2000), 0),
-    "cumsum 2000x2000 f4": Case(
-        random("f4", (2000, 2000)), lambda x: er.ScanPlan("sum", x, 1), lambda m, x: m.cumsum(x, 1)
-    ),
+    "cumsum 2000x2000 f4": Case(random("f4", (2000, 2000)), lambda x: er.ScanPlan("sum", x, 1)),
+    "cummax 2000x2000 f4": Case(random("f4", (2000, 2000)), lambda x: er.ScanPlan("max", x, 1)),
     "gather rows of 64 f4": Case(
         indexed((50_000, 64), 50_000),
         lambda x, i: er.GatherPlan(x, i, er.GatherSpec([1], [0], [0], 1, [1, 64])),
-        lambda m, x, i: x[i],
     ),
     "scatter-add 1M f4": Case(
-        indexed((100_000,), M, M),
-        lambda *xs: er.ScatterPlan(*xs, er.ScatterSpec([], [0], [0], 1)),
-        segment_sum,
+        indexed((100_000,), M, M), lambda *xs: er.ScatterPlan(*xs, er.ScatterSpec([], [0], [0], 1))
     ),
     "dynamic slice f4": Case(
         random("f4", (1000, 1000)),
         lambda x, s: er.DynamicSlicePlan(x, s, [900, 900]),
-        lambda m, x: x[7:907, :900],
         lambda x: [x, STARTS],
     ),
     "dynamic update f4": Case(
-        random("f4", (1000, 1000), (64, 1000)),
-        er.DynamicUpdateSlicePlan,
-        update_rows,
-        lambda *xs: [*xs, STARTS],
+        random("f4", (1000, 1000), (64, 1000)), er.DynamicUpdateSlicePlan, lambda *xs: [*xs, STARTS]
     ),
-    "matmul 512 f4": Case(
-        random("f4", *[(512, 512)] * 2),
-        lambda a, b: er.DotPlan(a, b, (1, 0)),
-        lambda m, a, b: a @ b,
-    ),
+    "matmul 512 f4": Case(random("f4", *[(512, 512)] * 2), lambda a, b: er.DotPlan(a, b, (1, 0))),
     "contract two apart f8": Case(
-        random("f8", (32,) * 4, (32, 32, 8)),
-        lambda a, b: er.DotPlan(a, b, ((0, 2), (0, 1))),
-        lambda m, a, b: m.tensordot(a, b, ((0, 2), (0, 1))),
+        random("f8", (32,) * 4, (32, 32, 8)), lambda a, b: er.DotPlan(a, b, ((0, 2), (0, 1)))
     ),
-    "200k products of 3x3 f8": Case(
-        random("f8", *[(200_000, 3, 3)] * 2),
-        lambda a, b: er.EinsumPlan("nij,njk->nik", a, b),
-        lambda m, a, b: a @ b,
-    ),
+    "200k products of 3x3 f8": einsum("nij,njk->nik", "f8", *[(200_000, 3, 3)] * 2),
+    "128 rows through a layer f4": einsum("ij,kj->ik", "f4", (128, 768), (3072, 768)),
+    "matrix times vector f2": einsum("ij,j->i", "f2", (4096, 4096), 4096),
+    "gate on 20 qubits c8": einsum("Bb,abc->aBc", "c8", (2, 2), (512, 2, 1024)),
     "gelu 1M f4": traced(gelu, "f4", M),
+    "polynomial of 30 terms f4": traced(lambda x: np.polyval(np.ones(30, "f4"), x), "f4", M),
     "softmax 2048x1024 f4": traced(softmax, "f4", (2048, 1024)),
     "distances 1000x1000x3 f8": traced(
-        lambda m, a, b: m.sqrt(((a[:, None] - b) ** 2).sum(-1)), "f8", *[(1000, 3)] * 2
+        lambda a, b: np.sqrt(((a[:, None] - b) ** 2).sum(-1)), "f8", *[(1000, 3)] * 2
     ),
+    "column sums of a formula f4": traced(lambda x: np.abs(x - 1).sum(0), "f4", (2048, 1024)),
+    "two periodic stencils f4": traced(lambda x: laplacian(laplacian(x)), "f4", (2048, 2048)),
 }

@@ -1,6 +1,5 @@
 """Threads must not turn against a replay when other processes want the cores."""
 
-import os
 import subprocess
 import sys
 import time
@@ -20,7 +19,7 @@ class BusyCores:
     def setup(self, others, elements):
         self.x = np.ones(elements, "f4")
         self.plan, self.dest = er.FusedPlan([("exp", 0)], self.x), self.x.copy()
-        cores = len(os.sched_getaffinity(0))
+        cores = er.get_num_threads()
         count, call = (
             (cores, "pass") if others == "spinning" else (cores - 1, "er.ops.exp(x, out=y)")
         )

@@ -33,7 +33,14 @@ def _admit(executor: Executor, granted: frozenset[str]) -> Executor:
 @contextlib.contextmanager
 def use_executor(executor: Executor, capabilities: Iterable[str] = ()) -> Iterator[Executor]:
     """Within the block, and for this thread or task alone, `execute` and `Program.run` use
-    `executor`. Its card's capability, if it has one, must be among `capabilities`."""
+    `executor`. Its card's capability, if it has one, must be among `capabilities`.
+
+    Raises `CapabilityError` if it is not.
+
+    >>> with er.use_executor(er.CpuExecutor(er.ExecContext.serial())):
+    ...     print(er.trace(np.sqrt, 4.0).run(4.0))
+    2.0
+    """
     granted = frozenset([capabilities] if isinstance(capabilities, str) else capabilities)
     token = _ACTIVE.set((_admit(executor, granted), granted))
     try:
@@ -60,7 +67,13 @@ def submit(executor: Executor, request: Request) -> tuple[Any, ...]:
 
 @public
 def execute(request: Request) -> tuple[Any, ...]:
-    """Run a request on the active executor, by default the CPU, and return its results."""
+    """Run a request on the active executor, by default the CPU, and return its results.
+
+    Raises `UnsupportedOpError` if the executor declines it.
+
+    >>> er.execute(er.Request("negate", [np.ones(2)], {}, [((2,), "f8")]))
+    (array([-1., -1.]),)
+    """
     if not isinstance(request, Request):
         raise InvalidValueError(f"execute needs a Request; got {type(request).__name__}")
     return submit(chosen(None), request)

@@ -13,7 +13,11 @@ from erased.ops.registry import Meta, as_metas
 @public
 @dataclass(frozen=True, eq=False)
 class Request:
-    """One op to run. `outputs` has the expected (shape, dtype) of each result."""
+    """One op to run. `outputs` has the expected (shape, dtype) of each result.
+
+    >>> er.Request("negate", [np.ones(2)], {}, [((2,), "f8")]).op
+    'negate'
+    """
 
     op: str
     inputs: Sequence[Any]
@@ -29,7 +33,11 @@ class Request:
 @public
 @dataclass(frozen=True)
 class ExecutorCard:
-    """Who an executor is, which ops it may accept, and the capability that using it needs."""
+    """Who an executor is, which ops it may accept, and the capability that using it needs.
+
+    >>> er.ExecutorCard("gpu", "us", "local", {"add"}).capability is None
+    True
+    """
 
     name: str
     provider: str
@@ -49,7 +57,11 @@ class ExecutorCard:
 @public
 @dataclass(frozen=True)
 class Unsupported:
-    """An executor's answer when it declines a request. The request has had no effect."""
+    """An executor's answer when it declines a request. The request has had no effect.
+
+    >>> er.Unsupported("no float64 here").reason
+    'no float64 here'
+    """
 
     reason: str
 
@@ -57,7 +69,11 @@ class Unsupported:
 @public
 @dataclass(frozen=True)
 class Flushed:
-    """A receipt: the named executor has finished the `accepted` requests since its last flush."""
+    """A receipt: the named executor has finished the `accepted` requests since its last flush.
+
+    >>> er.CpuExecutor().flush().accepted
+    0
+    """
 
     executor: str
     accepted: int
@@ -66,7 +82,17 @@ class Flushed:
 @public
 @runtime_checkable
 class Executor(Protocol):
-    """Runs requests on values of its own kind."""
+    """Runs requests on values of its own kind.
+
+    >>> class Counting(er.CpuExecutor):
+    ...     def execute(self, request):
+    ...         print(request.op)
+    ...         return super().execute(request)
+    >>> er.trace(np.sqrt, 4.0).run(4.0, executor=Counting())
+    convert
+    sqrt
+    array(2.)
+    """
 
     @property
     def card(self) -> ExecutorCard:

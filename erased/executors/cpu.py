@@ -14,7 +14,14 @@ from erased.ops.intake import as_plannable
 
 @public
 class CpuExecutor:
-    """Runs each request at once, on ndarrays, within `ctx`."""
+    """Runs each request at once, on ndarrays, within `ctx`.
+
+    Raises `UnsupportedOpError` for an op that it lacks, when used through `Program.run`.
+
+    >>> program = er.trace(np.negative, np.ones(2))
+    >>> program.run(np.ones(2), executor=er.CpuExecutor(er.ExecContext.serial()))
+    array([-1., -1.])
+    """
 
     def __init__(self, ctx: ExecContext | None = None) -> None:
         self._ctx, self._accepted, self._lock = ctx, 0, threading.Lock()

@@ -356,6 +356,14 @@ def fuse(
     `inplace={result: input}` writes results over arguments; it counts arrays and run-time numbers,
     in the order of the function's parameters. With `strict`, Python runs only while tracing,
     outside state is fixed then, and whatever cannot be one plan raises `ProgramError`.
+
+    Raises whatever the function does.
+
+    >>> @er.fuse
+    ... def norm(x):
+    ...     return np.sqrt((x * x).sum(-1))
+    >>> norm(np.array([[3.0, 4.0], [6.0, 8.0]]))
+    array([ 5., 10.])
     """
     names = (static,) if isinstance(static, str) else tuple(static)
     if function is None:

@@ -65,7 +65,9 @@ def _fill_tables() -> None:
     for name, rule in UFUNCS.items():
         if isinstance(ufunc := getattr(umath, name, None), np.ufunc) and name not in _FOR_BLAS:
             is_op = isinstance(rule, OpFunction)
-            routing.UFUNC_RULES[ufunc] = DEFINITIONS[rule.__name__] if is_op else _as_ufunc_rule(rule)
+            routing.UFUNC_RULES[ufunc] = (
+                DEFINITIONS[rule.__name__] if is_op else _as_ufunc_rule(rule)
+            )
     routing.UFUNC_RULES[umath.matmul] = _in_c_order(_slow_matmul)
     rules = {id(FUNCTIONS[name]): _in_c_order(FUNCTIONS[name]) for name in _C_ORDERED}
     for name, rule in FUNCTIONS.items():

@@ -20,7 +20,14 @@ def _freeze(spec: Any) -> None:
 @public
 @dataclass(frozen=True)
 class GatherSpec:
-    """Which window each index vector reads, and where it goes. docs/indexing.md has recipes."""
+    """Which window each index vector reads, and where it goes. docs/indexing.md has recipes.
+
+    Raises `ShapeError` unless its fields are integers.
+
+    >>> rows = er.GatherSpec([1], [0], [0], 1, slice_sizes=[1, 64])
+    >>> rows.slice_sizes
+    (1, 64)
+    """
 
     offset_dims: Sequence[int]
     collapsed_slice_dims: Sequence[int]
@@ -37,7 +44,14 @@ class GatherSpec:
 @public
 @dataclass(frozen=True)
 class ScatterSpec:
-    """Which window of the updates goes with each index vector, and where it lands."""
+    """Which window of the updates goes with each index vector, and where it lands.
+
+    Raises `ShapeError` unless its fields are integers.
+
+    >>> rows = er.ScatterSpec([1], [0], [0], 1)
+    >>> rows.update_window_dims
+    (1,)
+    """
 
     update_window_dims: Sequence[int]
     inserted_window_dims: Sequence[int]

@@ -116,6 +116,9 @@ def convert(x: Value, dtype: Any, checked: bool = False) -> Value:
     """`x` as `dtype`. Floats truncate and saturate to integers, and narrowed integers wrap.
 
     With `checked`, NaN or a value out of range raises `InvalidValueError`.
+
+    >>> ops.convert([1.9, -7.0, 300.0], "u1")
+    array([  1,   0, 255], dtype=uint8)
     """
     target = as_dtype(dtype)
     if not name_of(x.dtype) and x.dtype != target:

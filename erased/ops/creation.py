@@ -24,7 +24,13 @@ def counting(shape: Shape, dtype: DType, axis: int) -> Value:
 
 @op()
 def iota(shape: Axes, dtype: Any, axis: int) -> Value:
-    """An array in which each element is its own index along `axis`."""
+    """An array in which each element is its own index along `axis`.
+
+    Raises `ShapeError` if `shape` has no such axis.
+
+    >>> ops.iota((2, 3), "i4", 1).tolist()
+    [[0, 1, 2], [0, 1, 2]]
+    """
     layout = Layout(dtype, shape)
     counts = counting(layout.shape, layout.dtype, as_axis(axis, layout.ndim, "iota: axis"))
     return views.broadcast(counts, layout.shape, "iota")
@@ -32,14 +38,26 @@ def iota(shape: Axes, dtype: Any, axis: int) -> Value:
 
 @op()
 def arange(n: int, dtype: Any = "int64") -> Value:
-    """0, 1, ..., n - 1."""
+    """0, 1, ..., n - 1.
+
+    Raises `ShapeError` unless `n` is an integer.
+
+    >>> ops.arange(4, "f4")
+    array([0., 1., 2., 3.], dtype=float32)
+    """
     layout = Layout(dtype, (max(0, as_integer(n, "arange: n")),))
     return counting(layout.shape, layout.dtype, 0)
 
 
 @op()
 def constant(value: Any, dtype: Any) -> Value:
-    """An array of a scalar, of nested lists, or of the little-endian bytes of one item."""
+    """An array of a scalar, of nested lists, or of the little-endian bytes of one item.
+
+    Raises `InvalidValueError` if a value does not fit `dtype`.
+
+    >>> ops.constant([1, 2], "f4")
+    array([1., 2.], dtype=float32)
+    """
     dtype, where = as_dtype(dtype), "constant: value"
     if isinstance(value, np.ndarray | np.generic) and value.dtype == dtype:
         return values.constant(np.array(as_ndarray(value, where)))
@@ -54,7 +72,13 @@ def constant(value: Any, dtype: Any) -> Value:
 
 @op()
 def shape_of(x: Value, axis: int, dtype: Any = "int64") -> Value:
-    """The extent of `x` along `axis`, as a 0-d array."""
+    """The extent of `x` along `axis`, as a 0-d array.
+
+    Raises `ShapeError` if `x` has no such axis.
+
+    >>> ops.shape_of(np.empty((2, 5)), 1)
+    array(5)
+    """
     extent, dtype = x.shape[as_axis(axis, x.ndim, "shape_of: axis")], as_dtype(dtype)
     numeric_name(dtype, "shape_of")
     return values.constant(as_item(extent, dtype, "shape_of: the extent"))

@@ -188,7 +188,13 @@ def find_definition(name: Any) -> Definition:
 
 
 def call(name: str, /, *arrays: Any, out: Any = None, ctx: Context = None, **attrs: Any) -> Any:
-    """Run any op by name, registered ones too. Arrays are positional, and attributes are named."""
+    """Run any op by name, registered ones too. Arrays are positional, and attributes are named.
+
+    Raises `UnsupportedOpError` for an unknown name, and whatever the op raises.
+
+    >>> ops.call("cumsum", [1, 2, 3], axis=0)
+    array([1, 3, 6])
+    """
     if (
         name in ("concatenate", "stack")
         and len(arrays) == 1

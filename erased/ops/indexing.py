@@ -23,7 +23,14 @@ def gather(
     start_index_map: Axes, index_vector_dim: int, slice_sizes: Axes,
     operand_batching_dims: Axes = (), indices_batching_dims: Axes = (),
 ) -> Value:  # fmt: skip
-    """A window of `x` for each index vector. The keywords are `GatherSpec`'s fields."""
+    """A window of `x` for each index vector. The keywords are `GatherSpec`'s fields.
+
+    Raises `ShapeError` if they do not fit, and `OutOfBoundsError` as `mode` says.
+
+    >>> rows = er.GatherSpec([1], [0], [0], 1, [1, 2])
+    >>> ops.gather([[1, 2], [3, 4]], [1, 1], **vars(rows)).tolist()
+    [[3, 4], [3, 4]]
+    """
     own = offset_dims, collapsed_slice_dims, start_index_map, index_vector_dim, slice_sizes
     fields: Any = (*own, operand_batching_dims, indices_batching_dims)
     indices = _as_indices(indices)
@@ -39,6 +46,12 @@ def scatter(
     """`x`, with windows of `updates` combined in. The keywords are `ScatterSpec`'s fields.
 
     With `out=x`, it costs the update alone.
+
+    Raises `ShapeError` if they do not fit, and `OutOfBoundsError` as `mode` says.
+
+    >>> elements = er.ScatterSpec([], [0], [0], 1)
+    >>> ops.scatter([0, 0], [1, 1], [5, 3], combine="maximum", **vars(elements))
+    array([0, 5])
     """
     own = update_window_dims, inserted_window_dims, scatter_dims_to_operand_dims, index_vector_dim
     fields: Any = (*own, operand_batching_dims, indices_batching_dims)
@@ -60,7 +73,13 @@ def _wrapping(x: Value, indices: Value, spec: GatherSpec, name: str) -> indexing
 
 @op()
 def take(x: Value, indices: Value, axis: int | None = 0) -> Value:
-    """The slices of `x` at `indices` along `axis`. A negative index counts from the end."""
+    """The slices of `x` at `indices` along `axis`. A negative index counts from the end.
+
+    Raises `OutOfBoundsError` for an index out of range.
+
+    >>> ops.take([10, 11, 12], [-1, 0])
+    array([12, 10])
+    """
     if axis is None or is_axis_of_scalar(axis, x.ndim):
         x, axis = views.reshaped(x, (x.size,)), 0
     indices = _as_indices(indices)
@@ -69,7 +88,13 @@ def take(x: Value, indices: Value, axis: int | None = 0) -> Value:
 
 @op()
 def take_along_axis(x: Value, indices: Value, axis: int | None) -> Value:
-    """One element along `axis` for each index. The other axes of `x` and `indices` broadcast."""
+    """One element along `axis` for each index. The other axes of `x` and `indices` broadcast.
+
+    Raises `OutOfBoundsError` for an index out of range.
+
+    >>> ops.take_along_axis([[1, 2], [3, 4]], [[1], [0]], 1).tolist()
+    [[2], [3]]
+    """
     name = "take_along_axis"
     if axis is None:
         x, axis = views.reshaped(x, (x.size,)), 0
@@ -95,6 +120,11 @@ def index_add(x: Value, indices: Value, updates: Value, axis: int = 0) -> Value:
     """`x`, with `updates` added to the slices that `take` would read. Duplicates all count.
 
     With `out=x`, it costs the update alone.
+
+    Raises `OutOfBoundsError` for an index out of range.
+
+    >>> ops.index_add([0, 0, 0], [2, 0, 2], [1, 2, 4])
+    array([2, 0, 5])
     """
     indexing.check_combiner("add", x.dtype, "index_add")
     indices, where = _as_indices(indices), "index_add: updates"
@@ -107,13 +137,25 @@ def index_add(x: Value, indices: Value, updates: Value, axis: int = 0) -> Value:
 
 @op()
 def dynamic_slice(x: Value, starts: Value, sizes: Axes, mode: str = "clamp") -> Value:
-    """The window of `sizes` at `starts`, a 1-D integer array. `mode` is "clamp" or "raise"."""
+    """The window of `sizes` at `starts`, a 1-D integer array. `mode` is "clamp" or "raise".
+
+    Raises `OutOfBoundsError` if the window does not fit, and `mode` says so.
+
+    >>> ops.dynamic_slice([10, 11, 12, 13], [3], [2])
+    array([12, 13])
+    """
     args = x, _as_indices(starts)
     return kernel(indexing.dynamic_slice(*args, sizes, mode, "dynamic_slice"), *args)
 
 
 @op(lambda xs: [xs[0].dtype, xs[0].dtype, xs[2].dtype])
 def dynamic_update_slice(x: Value, update: Value, starts: Value, mode: str = "clamp") -> Value:
-    """`x`, with `update` written at `starts`. With `out=x`, it costs the update alone."""
+    """`x`, with `update` written at `starts`. With `out=x`, it costs the update alone.
+
+    Raises `OutOfBoundsError` if it does not fit, and `mode` is "raise".
+
+    >>> ops.dynamic_update_slice([0, 0, 0, 0], [7, 8], [1])
+    array([0, 7, 8, 0])
+    """
     args = x, stored_as(update, x.dtype, "dynamic_update_slice: update"), _as_indices(starts)
     return kernel(indexing.dynamic_update(*args, mode, "dynamic_update_slice"), *args)

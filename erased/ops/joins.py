@@ -41,7 +41,13 @@ class _Pad(Definition):
 @register
 @_Pad
 def pad(x: Value, fill: Value, low: Axes, high: Axes, interior: Axes | None = None) -> Value:
-    """`x` with `fill` before, after and between its elements. A negative `low` or `high` crops."""
+    """`x` with `fill` before, after and between its elements. A negative `low` or `high` crops.
+
+    Raises `InvalidValueError` if `fill` does not fit, and `ShapeError` for too large a crop.
+
+    >>> ops.pad([1, 2], 0, [1], [0], [2])
+    array([0, 1, 0, 0, 2])
+    """
     padded = movement.pad(x, low, high, interior, "pad")
     if fill.ndim:
         raise ShapeError(f"pad: fill needs to be 0-d; got shape {fill.shape}")
@@ -52,7 +58,13 @@ def pad(x: Value, fill: Value, low: Axes, high: Axes, interior: Axes | None = No
 
 @op()
 def pad_to_match(x: Value, reference: Value, axis: int) -> Value:
-    """`x` with zeros at the end of `axis`, up to `reference`'s extent there. It never shortens."""
+    """`x` with zeros at the end of `axis`, up to `reference`'s extent there. It never shortens.
+
+    Raises `ShapeError` if either has no such axis.
+
+    >>> ops.pad_to_match([1, 2], np.empty(4), 0)
+    array([1, 2, 0, 0])
+    """
     wanted = reference.shape[as_axis(axis, reference.ndim, "pad_to_match: reference")]
     axis, high = as_axis(axis, x.ndim, "pad_to_match: x"), [0] * x.ndim
     high[axis] = max(0, wanted - x.shape[axis])
@@ -67,13 +79,25 @@ def _joined(xs: Sequence[Value], axis: int, name: str) -> Value:
 
 @op()
 def concatenate(xs: Sequence[Value], axis: int) -> Value:
-    """The arrays `xs`, end to end along `axis`."""
+    """The arrays `xs`, end to end along `axis`.
+
+    Raises `ShapeError` if their other extents differ.
+
+    >>> ops.concatenate([[1, 2], [3.5]], 0)
+    array([1. , 2. , 3.5])
+    """
     return _joined(xs, axis, "concatenate")
 
 
 @op()
 def stack(xs: Sequence[Value], axis: int) -> Value:
-    """The arrays `xs`, all of one shape, side by side along a new `axis`."""
+    """The arrays `xs`, all of one shape, side by side along a new `axis`.
+
+    Raises `ShapeError` if their shapes differ.
+
+    >>> ops.stack([[1, 2], [3, 4]], 1).tolist()
+    [[1, 3], [2, 4]]
+    """
     if len({x.shape for x in xs}) > 1:
         raise ShapeError(f"stack needs arrays of one shape; got {[x.shape for x in xs]}")
     axis = as_axis(axis, xs[0].ndim + 1, "stack: axis") if xs else 0
@@ -96,19 +120,37 @@ def _triangle(x: Value, k: int, axes: Axes, comparison: str, name: str) -> Value
 
 @op()
 def tril(x: Value, k: int = 0, axes: Axes = (-2, -1)) -> Value:
-    """`x` with zeros above the `k`th diagonal of two axes."""
+    """`x` with zeros above the `k`th diagonal of two axes.
+
+    Raises `ShapeError` if `x` lacks those axes.
+
+    >>> ops.tril([[1, 2], [3, 4]]).tolist()
+    [[1, 0], [3, 4]]
+    """
     return _triangle(x, k, axes, "less_equal", "tril")
 
 
 @op()
 def triu(x: Value, k: int = 0, axes: Axes = (-2, -1)) -> Value:
-    """`x` with zeros below the `k`th diagonal of two axes."""
+    """`x` with zeros below the `k`th diagonal of two axes.
+
+    Raises `ShapeError` if `x` lacks those axes.
+
+    >>> ops.triu([[1, 2], [3, 4]], 1).tolist()
+    [[0, 2], [0, 0]]
+    """
     return _triangle(x, k, axes, "greater_equal", "triu")
 
 
 @op()
 def embed_diag(x: Value, axis_a: int, axis_b: int) -> Value:
-    """`x` on the diagonal of its `axis_a` and a new result axis `axis_b`, with zeros off it."""
+    """`x` on the diagonal of its `axis_a` and a new result axis `axis_b`, with zeros off it.
+
+    Raises `ShapeError` if either axis is out of range.
+
+    >>> ops.embed_diag([1, 2], 0, 1).tolist()
+    [[1, 0], [0, 2]]
+    """
     old = as_axis(axis_a, x.ndim, "embed_diag: axis_a")
     new = as_axis(axis_b, x.ndim + 1, "embed_diag: axis_b")
     shape = (*x.shape[:new], x.shape[old], *x.shape[new:])

@@ -29,6 +29,11 @@ def dot_general(
 
     The result's axes are the batch axes, a's free axes, then b's. `dtype` widens the sums and the
     result.
+
+    Raises `ShapeError` if paired axes differ in extent.
+
+    >>> ops.dot_general([[1, 2], [3, 4]], [[1, 1], [0, 2]], (1, 1), (0, 0))
+    array([3, 8])
     """
     a, b = _promoted(a, b, "dot_general")
     return kernel(dot(a, b, contract, batch, conj, dtype, "dot_general"), a, b)
@@ -36,7 +41,13 @@ def dot_general(
 
 @op()
 def matmul(a: Value, b: Value) -> Value:
-    """`a @ b`, by NumPy's rules for vectors and for stacks of matrices."""
+    """`a @ b`, by NumPy's rules for vectors and for stacks of matrices.
+
+    Raises `ShapeError` if the inner extents differ.
+
+    >>> ops.matmul([[1, 2], [3, 4]], [1, 10])
+    array([21, 43])
+    """
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
         raise ShapeError(
             f"matmul needs shapes (..., n, k) and (..., k, m); got {a.shape} and {b.shape}"
@@ -52,7 +63,13 @@ def matmul(a: Value, b: Value) -> Value:
 
 @op(lambda xs: [promote(xs, "tensordot")] * 2)
 def tensordot(a: Value, b: Value, axes: int | Sequence[Axes] = 2) -> Value:
-    """Contracts the last `axes` axes of `a` with the first of `b`, or (axes of a, axes of b)."""
+    """Contracts the last `axes` axes of `a` with the first of `b`, or (axes of a, axes of b).
+
+    Raises `ShapeError` if paired axes differ in extent.
+
+    >>> ops.tensordot([[1, 2], [3, 4]], [1, 10], 1)
+    array([21, 43])
+    """
     if isinstance(axes, Integral):
         if not 0 <= (count := int(axes)) <= min(a.ndim, b.ndim):
             raise ShapeError(f"tensordot: axes needs to be from 0 to the lower rank; got {axes}")
@@ -75,6 +92,11 @@ def einsum(
     """`np.einsum`, two tensors at a time. `path` is a list of pairs, and the default is greedy.
 
     `dtype` widens the sums and the result.
+
+    Raises `ShapeError` if the subscripts do not fit the operands.
+
+    >>> ops.einsum("ij,j->i", [[1, 2], [3, 4]], [1, 10])
+    array([21, 43])
     """
     if not xs:
         raise ArityError("einsum needs at least one array; got none")

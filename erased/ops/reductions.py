@@ -14,6 +14,7 @@ from erased.ops.definition import op, renamed
 from erased.ops.promotion import INT64, UINT64
 
 _WIDENING = "Bool and small integers widen, unless `dtype` is given."
+_EXTREMES = "max", "min", "argmax", "argmin"
 _SUMMARIES = {
     "sum": f"The sum over `axes`, by default all. {_WIDENING}",
     "prod": f"The product over `axes`. {_WIDENING}",
@@ -63,7 +64,8 @@ def _define(kind: str, summary: str) -> None:
 
     name = kind if kind.startswith("arg") else f"reduce_{kind}"
     rule = searching if name == kind else accumulating if kind in ACCUMULATING else plain
-    op()(renamed(rule, name, summary))
+    errors = "`ShapeError` for an axis out of range" + ", or over nothing" * (kind in _EXTREMES)
+    op()(renamed(rule, name, f"{summary}\n\nRaises {errors}."))
 
 
 for _kind, _summary in _SUMMARIES.items():
@@ -80,23 +82,47 @@ def _scan(kind: str, x: Value, axis: int | None, reverse: bool, dtype: Any) -> V
 
 @op()
 def cumsum(x: Value, axis: int | None, reverse: bool = False, dtype: Any = None) -> Value:
-    """Inclusive running sums along `axis`, from its end if `reverse`."""
+    """Inclusive running sums along `axis`, from its end if `reverse`.
+
+    Raises `ShapeError` if `x` has no such axis.
+
+    >>> ops.cumsum([1, 2, 3], 0, reverse=True)
+    array([6, 5, 3])
+    """
     return _scan("sum", x, axis, reverse, dtype)
 
 
 @op()
 def cumprod(x: Value, axis: int | None, reverse: bool = False, dtype: Any = None) -> Value:
-    """Inclusive running products along `axis`, from its end if `reverse`."""
+    """Inclusive running products along `axis`, from its end if `reverse`.
+
+    Raises `ShapeError` if `x` has no such axis.
+
+    >>> ops.cumprod([1, 2, 3], 0)
+    array([1, 2, 6])
+    """
     return _scan("prod", x, axis, reverse, dtype)
 
 
 @op()
 def cummax(x: Value, axis: int | None, reverse: bool = False) -> Value:
-    """The greatest element so far along `axis`, from its end if `reverse`. NaN wins."""
+    """The greatest element so far along `axis`, from its end if `reverse`. NaN wins.
+
+    Raises `UnsupportedOpError` for complex numbers.
+
+    >>> ops.cummax([1, 3, 2], 0)
+    array([1, 3, 3])
+    """
     return _scan("max", x, axis, reverse, None)
 
 
 @op()
 def cummin(x: Value, axis: int | None, reverse: bool = False) -> Value:
-    """The least element so far along `axis`, from its end if `reverse`. NaN wins."""
+    """The least element so far along `axis`, from its end if `reverse`. NaN wins.
+
+    Raises `UnsupportedOpError` for complex numbers.
+
+    >>> ops.cummin([2, 3, 1], 0)
+    array([2, 2, 1])
+    """
     return _scan("min", x, axis, reverse, None)

@@ -100,6 +100,12 @@ def register_op(name: str, *, infer: Infer, run: Run) -> None:
 
     `infer(metas, attrs)` gives the results' metas, where a meta is (shape, dtype), and
     `run(arrays, attrs)` gives the results. Both return a list, even of one.
+
+    Raises `InvalidValueError` if the name is malformed or taken.
+
+    >>> er.register_op("help.sort", infer=lambda metas, _: metas, run=lambda xs, _: [np.sort(*xs)])
+    >>> ops.call("help.sort", [2, 1])
+    array([1, 2])
     """
     if not isinstance(name, str) or "." not in name or not all(name.split(".")):
         raise InvalidValueError(f"register_op: name needs the form 'family.name'; got {name!r}")

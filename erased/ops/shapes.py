@@ -18,32 +18,62 @@ from erased.ops.definition import Context, Definition, Rule, op, register, renam
 
 @op()
 def copy(x: Value, order: str = "C") -> Value:
-    """A copy of `x`, dense in `order`: "C" or "F"."""
+    """A copy of `x`, dense in `order`: "C" or "F".
+
+    Raises `InvalidValueError` for another order.
+
+    >>> ops.copy(np.ones((2, 3)), "F").strides
+    (8, 16)
+    """
     return copied(x, range(x.ndim)[:: 1 if one_of(order, ("C", "F"), "copy: order") == "C" else -1])
 
 
 @op()
 def transpose(x: Value, perm: Axes | None) -> Value:
-    """`x` with its axes permuted: axis `n` of the result is axis `perm[n]`."""
+    """`x` with its axes permuted: axis `n` of the result is axis `perm[n]`.
+
+    Raises `ShapeError` unless `perm` has each axis once.
+
+    >>> ops.transpose([[1, 2], [3, 4]], (1, 0)).tolist()
+    [[1, 3], [2, 4]]
+    """
     perm = range(x.ndim)[::-1] if perm is None else per_axis(perm, x.ndim, "transpose: perm")
     return views.transposed(x, as_axes(perm, x.ndim, "transpose: perm"))
 
 
 @op()
 def reverse(x: Value, axes: Axes | None) -> Value:
-    """`x` with `axes` reversed."""
+    """`x` with `axes` reversed.
+
+    Raises `ShapeError` if `x` has no such axis.
+
+    >>> ops.reverse([1, 2, 3], 0)
+    array([3, 2, 1])
+    """
     return views.walked(x, flipped(x.shape, as_axes(axes, x.ndim, "reverse: axes")))
 
 
 @op()
 def slice(x: Value, starts: Axes, limits: Axes, steps: Axes | None = None) -> Value:
-    """`x[start:limit:step, ...]`, where `0 <= start <= limit <= extent` and steps are positive."""
+    """`x[start:limit:step, ...]`, where `0 <= start <= limit <= extent` and steps are positive.
+
+    Raises `ShapeError` otherwise.
+
+    >>> ops.slice([10, 11, 12, 13], [1], [4], [2])
+    array([11, 13])
+    """
     return views.walked(x, sliced(*slice_bounds(x.shape, starts, limits, steps, "slice")))
 
 
 @op()
 def reshape(x: Value, shape: Axes, order: str = "C") -> Value:
-    """`x` in another shape, one of whose extents may be -1. "F" reads and stores column-major."""
+    """`x` in another shape, one of whose extents may be -1. "F" reads and stores column-major.
+
+    Raises `ShapeError` if the sizes differ.
+
+    >>> ops.reshape([1, 2, 3, 4], (2, -1), "F").tolist()
+    [[1, 3], [2, 4]]
+    """
     asked = shape = as_integers(shape, "reshape: shape")
     known = -math.prod(shape)
     if shape.count(-1) == 1 and known > 0:
@@ -61,13 +91,25 @@ def reshape(x: Value, shape: Axes, order: str = "C") -> Value:
 
 @op()
 def broadcast_to(x: Value, shape: Axes) -> Value:
-    """`x`, repeated to `shape` by NumPy's rule."""
+    """`x`, repeated to `shape` by NumPy's rule.
+
+    Raises `ShapeError` if `x` does not broadcast to it.
+
+    >>> ops.broadcast_to([1, 2], (2, 2)).tolist()
+    [[1, 2], [1, 2]]
+    """
     return views.broadcast(x, as_integers(shape, "broadcast_to: shape"), "broadcast_to: x")
 
 
 @op()
 def broadcast_in_dim(x: Value, shape: Axes, dims: Axes) -> Value:
-    """`x`, repeated to `shape`, with its axis `n` as the result's axis `dims[n]`."""
+    """`x`, repeated to `shape`, with its axis `n` as the result's axis `dims[n]`.
+
+    Raises `ShapeError` if an axis of `x` neither has its place's extent, nor 1.
+
+    >>> ops.broadcast_in_dim([1, 2], (2, 3), [0]).tolist()
+    [[1, 1, 1], [2, 2, 2]]
+    """
     shape, where = as_integers(shape, "broadcast_in_dim: shape"), "broadcast_in_dim: dims"
     dims = as_axes(per_axis(dims, x.ndim, where), len(shape), where)
     aligned = tuple(
@@ -81,7 +123,13 @@ def broadcast_in_dim(x: Value, shape: Axes, dims: Axes) -> Value:
 
 @op()
 def extract_diag(x: Value, axis_a: int, axis_b: int) -> Value:
-    """The diagonal of two axes. It takes `axis_a`'s place, and `axis_b` goes."""
+    """The diagonal of two axes. It takes `axis_a`'s place, and `axis_b` goes.
+
+    Raises `ShapeError` if they are one axis.
+
+    >>> ops.extract_diag([[1, 2], [3, 4]], 0, 1)
+    array([1, 4])
+    """
     kept, dropped = as_axes((axis_a, axis_b), x.ndim, "extract_diag: axis_a and axis_b")
     return views.walked(x, diagonal(x.shape, kept, dropped))
 
@@ -127,6 +175,11 @@ def dynamic_truncate(x: Value, size: Value, axis: int) -> Value:
     """The first `size` elements along `axis`.
 
     `size` is 0-d and finite. It is rounded half away from zero, and clamped to the extent.
+
+    Raises `InvalidValueError` if it is not finite.
+
+    >>> ops.dynamic_truncate([10, 11, 12], 1.5, 0)
+    array([10, 11])
     """
     if any(isinstance(value, Input) for value in ancestors([size])):
         raise ProgramError(

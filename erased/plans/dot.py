@@ -17,6 +17,12 @@ class DotPlan(PrimitivePlan):
     `contract` and `batch` are each (axes of a, axes of b), and `conj` says which to conjugate.
     The result's axes are the batch axes, a's free axes, then b's. `dtype` widens the sums and
     the result.
+
+    Raises `DTypeError` if their dtypes differ, and `ShapeError` if paired extents do.
+
+    >>> x = np.array([100, 100], "i1")
+    >>> er.DotPlan(x, x, (0, 0), dtype="i4")(x, x)
+    array(20000, dtype=int32)
     """
 
     __slots__ = ()

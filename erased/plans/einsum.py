@@ -22,6 +22,12 @@ class EinsumPlan(Plan):
 
     `path` is a list of pairs, as `np.einsum_path` gives; the default is a greedy order. `dtype`
     widens the sums and the result. `inplace={0: n}` writes the result over input `n`.
+
+    Raises `ShapeError` if the subscripts do not fit the operands.
+
+    >>> x = np.array([[1, 2], [3, 4]])
+    >>> er.EinsumPlan("ij,jk,ki->", x, x, x)(x, x, x)
+    array(155)
     """
 
     __slots__ = ()

@@ -36,6 +36,12 @@ class FusedPlan(Plan):
     The inputs broadcast together and are values `0..n-1`. Each instruction appends a value:
     `("multiply", 0, 1)`, `("constant", np.float32(2))` or `("convert", 3, "float64")`. `outputs`
     lists the values to return, by default the last.
+
+    Raises `ProgramError` for a malformed instruction, and `UnsupportedOpError` for an unknown op.
+
+    >>> x = np.array([3.0, 4.0])
+    >>> er.FusedPlan([("multiply", 0, 0), ("add", 1, 0)], x)(x)
+    array([12., 20.])
     """
 
     __slots__ = ()

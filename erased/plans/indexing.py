@@ -12,6 +12,13 @@ class GatherPlan(PrimitivePlan):
     """Reads a window of `x` for each index vector. Replay takes `x` and `indices`.
 
     Out of range, `mode` says to "clamp" the start, to "raise", or to "fill" with zeros.
+
+    Raises `ShapeError` if `spec` does not fit the operands.
+
+    >>> x, indices = np.array([10, 11, 12]), np.array([2, 9])
+    >>> spec = er.GatherSpec([], [0], [0], 1, [1])
+    >>> er.GatherPlan(x, indices, spec, mode="fill")(x, indices)
+    array([12,  0])
     """
 
     __slots__ = ()
@@ -36,6 +43,12 @@ class ScatterPlan(PrimitivePlan):
 
     Replay takes `x`, `indices` and `updates`. `combine` is add, multiply, minimum, maximum or set.
     Out of range, `mode` says to "clamp" the start, to "raise", or to "drop" each element.
+
+    Raises `ShapeError` if `spec` does not fit the operands.
+
+    >>> operands = np.zeros(3), np.array([2, 2]), np.array([1.0, 4.0])
+    >>> er.ScatterPlan(*operands, er.ScatterSpec([], [0], [0], 1))(*operands)
+    array([0., 0., 5.])
     """
 
     __slots__ = ()
@@ -60,7 +73,14 @@ class ScatterPlan(PrimitivePlan):
 
 @public
 class DynamicSlicePlan(PrimitivePlan):
-    """Copies a window of `sizes` from `x`. Replay takes `x` and `starts`, one 1-D integer array."""
+    """Copies a window of `sizes` from `x`. Replay takes `x` and `starts`, one 1-D integer array.
+
+    Raises `ShapeError` if the window is larger than `x`.
+
+    >>> x, starts = np.arange(5), np.array([1])
+    >>> er.DynamicSlicePlan(x, starts, [2])(x, starts)
+    array([1, 2])
+    """
 
     __slots__ = ()
 
@@ -78,6 +98,12 @@ class DynamicUpdateSlicePlan(PrimitivePlan):
     """`x`, with `update` written at `starts`. Replay takes `x`, `update` and `starts`.
 
     With `inplace=True`, a replay costs the update alone.
+
+    Raises `ShapeError` if `update` is larger than `x`.
+
+    >>> cache, row, at = np.zeros(4), np.ones(1), np.array([2])
+    >>> er.DynamicUpdateSlicePlan(cache, row, at, inplace=True)(cache, row, at)
+    array([0., 0., 1., 0.])
     """
 
     __slots__ = ()

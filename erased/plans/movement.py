@@ -15,7 +15,14 @@ from erased.plans.primitive import PrimitivePlan
 
 @public
 class CopyPlan(PrimitivePlan):
-    """Copies `x` into another layout. To transpose, pass a transposed view. Replay takes `x`."""
+    """Copies `x` into another layout. To transpose, pass a transposed view. Replay takes `x`.
+
+    Raises `DTypeError` for a dtype that holds objects.
+
+    >>> x = np.arange(6).reshape(2, 3)
+    >>> er.CopyPlan(x.T)(x.T).tolist()
+    [[0, 3], [1, 4], [2, 5]]
+    """
 
     __slots__ = ()
 
@@ -26,7 +33,14 @@ class CopyPlan(PrimitivePlan):
 
 @public
 class SlicePlan(PrimitivePlan):
-    """Copies `x[start:limit:step, ...]`, with one entry for each axis. Replay takes `x`."""
+    """Copies `x[start:limit:step, ...]`, with one entry for each axis. Replay takes `x`.
+
+    Raises `ShapeError` unless `0 <= start <= limit <= extent`, and steps are positive.
+
+    >>> x = np.arange(5)
+    >>> er.SlicePlan(x, [1], [5], [2])(x)
+    array([1, 3])
+    """
 
     __slots__ = ()
 
@@ -49,7 +63,14 @@ class SlicePlan(PrimitivePlan):
 
 @public
 class ReversePlan(PrimitivePlan):
-    """Copies `x` with `axes` reversed. Replay takes `x`."""
+    """Copies `x` with `axes` reversed. Replay takes `x`.
+
+    Raises `ShapeError` for an axis out of range.
+
+    >>> x = np.arange(3)
+    >>> er.ReversePlan(x, 0)(x)
+    array([2, 1, 0])
+    """
 
     __slots__ = ()
 
@@ -65,6 +86,12 @@ class PadPlan(PrimitivePlan):
     """Pads `x` before, after and between its elements. A negative `low` or `high` crops.
 
     Replay takes `x` and a fill: a 0-d array, a scalar that fits the dtype, or one item's bytes.
+
+    Raises `ShapeError` if it crops more than there is.
+
+    >>> x = np.array([1, 2, 3])
+    >>> er.PadPlan(x, [2], [-1])(x, 9)
+    array([9, 9, 1, 2])
     """
 
     __slots__ = ()
@@ -92,7 +119,14 @@ class PadPlan(PrimitivePlan):
 
 @public
 class ConcatenatePlan(PrimitivePlan):
-    """Joins `xs`, which share a dtype, along `axis`. Replay takes `*xs`."""
+    """Joins `xs`, which share a dtype, along `axis`. Replay takes `*xs`.
+
+    Raises `DTypeError` if their dtypes differ, and `ShapeError` if their other extents do.
+
+    >>> a, b = np.ones(2), np.zeros(1)
+    >>> er.ConcatenatePlan([a, b], 0)(a, b)
+    array([1., 1., 0.])
+    """
 
     __slots__ = ()
 

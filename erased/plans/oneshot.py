@@ -36,7 +36,13 @@ _DIRECT = _DirectLoops()
 
 @public
 def map_into(op: str, dest: Dest, x: Any, *, ctx: ExecContext | None = None) -> Dest:
-    """Write the unary element-wise `op` of `x` to `dest`, and return `dest`."""
+    """Write the unary element-wise `op` of `x` to `dest`, and return `dest`.
+
+    Raises `ShapeError` or `DTypeError` unless `dest` suits the result.
+
+    >>> er.map_into("sqrt", np.empty(2), np.array([4.0, 9.0]))
+    array([2., 3.])
+    """
     if not run_direct(_DIRECT, op, dest, (x,), ctx):
         _run(_plan_op, "map_into", (dest,), (x,), op, ctx)
     return dest
@@ -47,6 +53,11 @@ def zip_into(op: str, dest: Dest, a: Any, b: Any, *, ctx: ExecContext | None = N
     """Write the binary `op` of `a` and `b`, equal in shape and dtype, to `dest`, and return it.
 
     The result keeps the operands' dtype, so integer "divide" truncates.
+
+    Raises `ShapeError` or `DTypeError` if they differ.
+
+    >>> er.zip_into("divide", np.empty(2, "i8"), np.array([7, -7]), np.array([2, 2]))
+    array([ 3, -3])
     """
     if not run_direct(_DIRECT, op, dest, (a, b), ctx):
         _run(_plan_op, "zip_into", (dest,), (a, b), op, ctx)
@@ -61,7 +72,13 @@ def fused_into(
     outputs: Sequence[int] | None = None,
     ctx: ExecContext | None = None,
 ) -> Dest:
-    """Write what a `FusedPlan` would to `dest`, a tuple for several outputs, and return it."""
+    """Write what a `FusedPlan` would to `dest`, a tuple for several outputs, and return it.
+
+    Raises what that plan and its call would.
+
+    >>> er.fused_into([("multiply", 0, 0), ("add", 1, 0)], np.empty(2), np.array([3.0, 4.0]))
+    array([12., 20.])
+    """
     dests = dest if isinstance(dest, tuple) else (dest,)
     _run(_plan_fused, "fused_into", dests, xs, (instructions, outputs), ctx)
     return dest

@@ -17,6 +17,12 @@ class ReducePlan(PrimitivePlan):
 
     `op` is sum, prod, sum_squares, max, min, all, any, argmax or argmin. Sums and products have
     the input's dtype unless `dtype` widens it.
+
+    Raises `ShapeError` for an axis out of range, or an extreme of nothing.
+
+    >>> x = np.array([[1, 4], [3, 2]])
+    >>> er.ReducePlan("argmax", x, 1)(x)
+    array([1, 0])
     """
 
     __slots__ = ()
@@ -62,6 +68,12 @@ class ScanPlan(PrimitivePlan):
     """Inclusive running results of `x` along `axis`, strictly in order. Replay takes `x`.
 
     `op` is sum, prod, max or min. Only sums and products take a wider `dtype`.
+
+    Raises `ShapeError` for an axis out of range.
+
+    >>> x = np.array([1, 3, 2])
+    >>> er.ScanPlan("max", x, 0)(x)
+    array([1, 3, 3])
     """
 
     __slots__ = ()

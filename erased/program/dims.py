@@ -57,6 +57,12 @@ def dim(value: int, axis: int) -> Dim:
     """In an attribute: the extent along `axis` of the earlier value numbered `value`.
 
     It supports `+`, `-`, `*`, `//`, `.min(other)` and `.max(other)`.
+
+    Raises `ProgramError` when it is used, if there is no such value.
+
+    >>> halves = er.Instruction("reshape", [0], {"shape": [2, er.dim(0, 0) // 2]})
+    >>> er.Program(1, [halves], [1]).run(np.arange(4)).tolist()
+    [[0, 1], [2, 3]]
     """
     return Dim("dim", as_integer(value, "dim: value"), as_integer(axis, "dim: axis"))
 

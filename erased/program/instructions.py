@@ -60,6 +60,12 @@ class Instruction:
     attributes by name.
 
     `source` says where it came from, for listings and messages.
+
+    Raises `ProgramError` if an operand is neither.
+
+    >>> step = er.Instruction("cumsum", [0], {"axis": 0})
+    >>> er.Program(1, [step], [1]).run(np.ones(3))
+    array([1., 2., 3.])
     """
 
     op: str

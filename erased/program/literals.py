@@ -20,7 +20,14 @@ from erased.ops.promotion import cast, fits
 @dataclass(frozen=True, eq=False)
 class Literal:
     """A number as an instruction's operand. It promotes as it does in `erased.ops`: a Python number
-    takes the other operands' dtype, and a NumPy scalar has its own."""
+    takes the other operands' dtype, and a NumPy scalar has its own.
+
+    Raises `ProgramError` unless `value` is a number.
+
+    >>> double = er.Instruction("multiply", [0, er.Literal(2)])
+    >>> er.Program(1, [double], [1]).run(np.ones(2, "f4"))
+    array([2., 2.], dtype=float32)
+    """
 
     value: Any
 

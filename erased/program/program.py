@@ -36,6 +36,12 @@ class Program:
 
     `accepts` has the (shape, dtype) that each input needs, if any; an extent of None is free.
     `structure` is how `restore` nests the results: tuples, lists and dicts of their positions.
+
+    Raises `ProgramError` if an instruction or an output names a value that is not there yet.
+
+    >>> square = er.Program(1, [er.Instruction("multiply", [0, 0])], [1])
+    >>> square.compile(er.Layout("f8", (3,)))(np.arange(3.0))
+    array([0., 1., 4.])
     """
 
     input_count: int

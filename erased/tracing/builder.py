@@ -17,6 +17,10 @@ class ProgramBuilder:
     Each example is an array, a `Layout` or a Python number, and `inputs` has a stand-in for each.
     Stand-ins take `erased.ops`, operators and NumPy's functions, as in `trace`. An op that is
     refused raises, and the builder stays usable.
+
+    >>> builder = er.ProgramBuilder(er.Layout("f8", (3,)))
+    >>> builder.program(builder.inputs[0] + 1).run(np.zeros(3))
+    array([1., 1., 1.])
     """
 
     def __init__(self, *examples: Any) -> None:

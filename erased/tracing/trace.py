@@ -67,6 +67,12 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
 
     Each example is an array, a `Layout` or a Python number, and is one of the program's inputs.
     The program refuses other dtypes and ranks, and other extents if the function read any.
+
+    Raises `ProgramError` if the function needs an array's values, as to branch on them.
+
+    >>> x = np.arange(3.0)
+    >>> er.trace(lambda x: x - x.mean(), x).compile(x)(x)
+    array([-1.,  0.,  1.])
     """
     recorder = Recorder()
     recorder.is_all_dense = False  # the program will take any strides

@@ -56,10 +56,19 @@ cdef tuple dense_strides(tuple shape, order):
 
 @cython.final
 cdef class Layout:
-    """The dtype, shape and strides of an array. Frozen and hashable; strides count elements.
+    """Layout(dtype, shape, strides=None, *, order='C')
+--
+
+    The dtype, shape and strides of an array. Frozen and hashable; strides count elements.
 
     Without `strides`, the layout is dense in `order`, "C" or "F". The strides of length-1 axes and
     of empty arrays take no part in comparisons.
+
+    Raises `ShapeError` for a negative extent, and `LayoutError` if its span overflows.
+
+    >>> layout = er.Layout("f4", (2, 3), order="F")
+    >>> layout.strides, layout.span
+    ((1, 2), 24)
     """
 
     def __cinit__(self, dtype=None, shape=(), strides=None, *, order="C"):

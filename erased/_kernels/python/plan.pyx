@@ -49,6 +49,15 @@ cdef class Plan(StepList):
     """A kernel that is checked and optimised once for its operands' layouts, then replayed.
 
     Plans are immutable, and safe to replay from many threads at once.
+
+    Raises `ArityError`, `DTypeError`, `ShapeError`, `LayoutError` or `OverlapError` from a call
+    whose operands are not as planned. Nothing is written then.
+
+    >>> plan = er.ReversePlan(er.Layout("f8", (3,)), 0)
+    >>> plan(np.arange(3.0))
+    array([2., 1., 0.])
+    >>> plan.execute(np.empty(3), np.ones(3))
+    array([1., 1., 1.])
     """
 
     def _prepare(

@@ -10,7 +10,14 @@ from erased.naming import public
 
 @public
 class Uninit:
-    """Writable raw bytes with a layout, which `plan.execute_uninit` fills and nobody can read."""
+    """Writable raw bytes with a layout, which `plan.execute_uninit` fills and nobody can read.
+
+    Raises `LayoutError` if the buffer is too small or read-only.
+
+    >>> x = np.arange(2.0)
+    >>> er.CopyPlan(x).execute_uninit(er.Uninit(bytearray(16), er.Layout.of(x)), x)
+    array([0., 1.])
+    """
 
     __slots__ = ("__array", "__layout")
 

@@ -32,7 +32,13 @@ def _as_budget(count, where):
 
 @cython.final
 cdef class ExecContext:
-    """How many threads a call may use. Make one with `serial`, `max_threads` or `ambient`."""
+    """How many threads a call may use. Make one with `serial`, `max_threads` or `ambient`.
+
+    Raises `InvalidValueError` for a count below 1.
+
+    >>> ops.add([1, 2], 1, ctx=er.ExecContext.max_threads(2))
+    array([2, 3])
+    """
 
     @staticmethod
     def serial():
@@ -95,7 +101,13 @@ cdef int ambient_threads() except -1:
 
 @public
 def get_num_threads():
-    """The ambient thread budget."""
+    """The ambient thread budget.
+
+    Raises `InvalidValueError` if `ERASED_NUM_THREADS` is no count.
+
+    >>> er.get_num_threads() >= 1
+    True
+    """
     global detected
     if not chosen:
         detected = min(default_threads(), MAX_THREADS)
@@ -104,6 +116,15 @@ def get_num_threads():
 
 @public
 def set_num_threads(n):
-    """Set the ambient thread budget for the whole process."""
+    """Set the ambient thread budget for the whole process.
+
+    Raises `InvalidValueError` for a count below 1.
+
+    >>> before = er.get_num_threads()
+    >>> er.set_num_threads(3)
+    >>> er.get_num_threads()
+    3
+    >>> er.set_num_threads(before)
+    """
     global chosen
     chosen = _as_budget(n, "set_num_threads")

@@ -1,5 +1,4 @@
 import functools
-import os
 
 import numpy as np
 import pytest
@@ -89,7 +88,8 @@ def test_a_large_product_on_blas_and_off_it(form, dtype):
 
 
 @pytest.mark.native
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="BLAS has no threads to start")
+@pytest.mark.skipif(er.get_num_threads() < 2, reason="BLAS has no threads to start")
+@pytest.mark.linux
 def test_a_budget_of_one_wakes_no_other_thread():
     run_python("""
         import os, time

@@ -157,6 +157,7 @@ def test_a_pool_may_run_another_call_while_one_waits():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the modes' numbers are x86's")
+@pytest.mark.linux
 def test_a_task_neither_follows_nor_changes_its_threads_rounding():
     libm, upward, modes = ctypes.CDLL(ctypes.util.find_library("m")), 0x800, []
 
@@ -245,6 +246,7 @@ def count_requests(library):
 
 
 @pytest.mark.native
+@pytest.mark.linux
 def test_no_allocation_and_no_thread(tmp_path):
     library, source = tmp_path / "host.so", Path(__file__).with_name("counting_host.c")
     flags = "-shared", "-fPIC", "-pthread", f"-I{er.get_include()}"

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import os
 import platform
 import signal
 
@@ -13,7 +12,7 @@ from support import SERIAL, THREADED, assert_same, run_python
 import erased as er
 from erased import ops
 
-libm = ctypes.CDLL("libm.so.6")
+pytestmark = pytest.mark.linux
 IS_X86 = platform.machine() == "x86_64"
 # Where fenv_t has the mode, and its bits for flushing subnormals and for rounding up.
 WORD, FLUSH, UPWARD = (7, 0x8040, 0x4000) if IS_X86 else (0, 1 << 24, 1 << 22)
@@ -21,6 +20,7 @@ WORD, FLUSH, UPWARD = (7, 0x8040, 0x4000) if IS_X86 else (0, 1 << 24, 1 << 22)
 
 @contextlib.contextmanager
 def float_mode(bits):
+    libm = ctypes.CDLL("libm.so.6")
     saved, changed, left = [(ctypes.c_uint32 * 8)() for _ in range(3)]
     libm.fegetenv(saved), libm.fegetenv(changed)
     changed[WORD] |= bits
@@ -99,7 +99,7 @@ def workers():
 
 
 @pytest.mark.native
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+@pytest.mark.skipif(er.get_num_threads() < 2, reason="needs two CPUs")
 def test_workers_use_the_cpus_of_the_process():
     code = """
 cpus, budget = os.sched_getaffinity(0), er.get_num_threads()

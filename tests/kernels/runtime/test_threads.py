@@ -31,13 +31,15 @@ def test_contexts():
     [("er.set_num_threads(7)", {"ERASED_NUM_THREADS": "5"}, "7"),
      ("", {"ERASED_NUM_THREADS": "5", "OMP_NUM_THREADS": "3"}, "5"),
      ("", {"OMP_NUM_THREADS": "3,2"}, "3"),
-     ("import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", {}, "1")],
+     pytest.param("import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", {}, "1",
+                  marks=pytest.mark.linux)],
 )  # fmt: skip
 def test_the_ambient_budget(before, environment, expected):
     assert run_python(f"{before}\nprint(er.get_num_threads())", **UNSET | environment) == expected
 
 
 @pytest.mark.parametrize("pod", ["system.slice/p.slice:cri-containerd:d24f", "a b", "\udcff"])
+@pytest.mark.linux
 def test_container_quotas(tmp_path, pod):
     for path, text in [("proc/self/cgroup", f"1:name=x:/\n0::/{pod}/box\n"),
                        ("sys/fs/cgroup/cpu.max", "max 100000"),
@@ -83,6 +85,7 @@ print(started.wait())
 
 
 @pytest.mark.native
+@pytest.mark.linux
 def test_fork_while_another_thread_replays():
     code = """
 import os, threading, warnings
@@ -102,6 +105,7 @@ print("done")
 
 
 @pytest.mark.native
+@pytest.mark.linux
 def test_without_memory_there_are_fewer_threads_or_an_error():
     code = """
 from support import cap_memory
@@ -153,6 +157,7 @@ def test_indices_that_change_during_a_replay_stay_inside():
         thread.join()
 
 
+@pytest.mark.linux
 def test_the_floating_point_environment_is_neither_used_nor_changed():
     libm = ctypes.CDLL("libm.so.6")
     x = np.linspace(-200, 200, 100_000, dtype="f4")

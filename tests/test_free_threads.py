@@ -1,0 +1,154 @@
+"""Many threads at once on whatever they share. With a GIL, they switch as often as it lets them."""
+
+import itertools
+import os
+import sys
+import sysconfig
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import THREADED, assert_same, run_python
+
+import erased as er
+from erased import ops
+from erased._kernels.python.cache import PlanCache
+
+THREADS, ROUNDS = 12, int(os.environ.get("ROUNDS", 60))
+
+
+def together(work, rounds=ROUNDS):
+    """`work(thread, turn)`, in threads that start at once."""
+    barrier, interval = threading.Barrier(THREADS), sys.getswitchinterval()
+
+    def run(thread):
+        barrier.wait()
+        for turn in range(rounds):
+            work(thread, turn)
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(run, range(THREADS)))
+    finally:
+        sys.setswitchinterval(interval)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="there is a GIL")
+def test_no_module_turns_the_gil_on():
+    code = """
+    import sys
+    from erased._kernels.runtime.machine import all_loops
+    all_loops(), [getattr(er, name) for name in er.__all__], er.CopyPlan(np.ones(1)).capsule()
+    print(sys._is_gil_enabled())
+    """
+    assert run_python(code) == "False"
+
+
+def test_first_calls_in_a_new_process():
+    code = """
+    from concurrent.futures import ThreadPoolExecutor
+    x = np.ones((90, 90))
+    calls = [
+        lambda: er.ops.exp(x * 0).sum(), lambda: er.ops.reduce_sum(x), lambda: er.ops.matmul(x, x)[0].sum(),
+        lambda: er.fuse(lambda x: np.sort(x * x).sum())(x), lambda: er.trace(np.sum, x).run(x),
+        lambda: er.ops.take(x, np.arange(90)).sum(),
+    ]
+    print(set(map(float, ThreadPoolExecutor(12).map(lambda call: call(), calls * 2))))
+    """
+    assert run_python(code) == "{8100.0}"
+
+
+def test_a_cache_that_keeps_overflowing():
+    cache = PlanCache(3)
+
+    def build(_, key):
+        return [key]
+
+    def work(thread, turn):
+        for key in range(thread, thread + 40):
+            assert cache.get(build, (), (key, b"extra")) == [(key, b"extra")]
+
+    together(work)
+    assert len(cache) <= 2 * (3 + THREADS)
+
+
+def test_ops_and_one_plan():
+    layout = er.Layout("f8", (300, 200))
+    plan = er.ReducePlan("sum", layout, 0)
+
+    def work(thread, turn):
+        x = np.arange(1.0 + thread * ROUNDS + turn) % 5
+        assert_same(ops.add(ops.reverse(x, 0), turn), x[::-1] + turn)
+        assert (plan(np.full(layout.shape, 1.0 + thread), ctx=THREADED) == 300 + 300 * thread).all()
+
+    together(work)
+
+
+def test_a_fused_function_whose_surroundings_change():
+    scale, history = 1.0, [0]
+
+    @er.fuse
+    def function(x, n):
+        return np.roll(x, n) * scale + history[0], x[:n].sum()
+
+    def work(thread, turn):
+        nonlocal scale
+        scale = float(1 + turn % 3)
+        history.append(0) if thread % 2 else history.__delitem__(slice(2, None))
+        x, n = np.arange(5.0 + turn % 70), thread % 3
+        rolled, total = function(x, n)
+        assert total == x[:n].sum()
+        assert any((rolled == np.roll(x, n) * k).all() for k in (1, 2, 3))
+
+    together(work)
+
+
+def test_segments_on_a_shared_object():
+    shared = types.SimpleNamespace(weights=np.arange(6000.0))
+
+    def relax(shared, x, steps):
+        for _ in range(steps):
+            x[1:] = (x[:-1] + shared.weights[1:]) % 7
+            if x.max() > 7 + steps:
+                x -= 1
+        return x[::2] * shared.weights[::2]
+
+    fused, private = er.fuse(relax), types.SimpleNamespace(weights=shared.weights.copy())
+
+    def work(thread, turn):
+        x = np.full(6000, float(thread))
+        assert_same(fused(shared, x.copy(), turn % 4), relax(private, x, turn % 4))
+
+    together(work)
+    assert type(shared.weights) is np.ndarray
+
+
+def test_other_threads_read_and_drop_what_a_call_has_put_off():
+    mailbox, turns, results = [], itertools.count(), []
+
+    def produce(x, mailbox):
+        for n in range(20):
+            y = x * n + 1
+            mailbox.append((n, y[::2]))
+            if x[n] > 1 or y[n] != n + 1:
+                return None
+        return (y - 1).sum()
+
+    fused = er.fuse(produce)
+
+    def work(thread, turn):
+        if not thread:
+            results.append(fused(np.ones(9000), mailbox))
+        for _ in range(20):
+            try:
+                n, view = mailbox.pop()
+            except IndexError:
+                continue
+            if next(turns) % 2:
+                assert view.shape == (4500,) and (view + 1 == n + 2).all()
+
+    together(work)
+    assert set(results) == {19 * 9000}
