@@ -9,7 +9,7 @@ FLOATS = "f4", "f4", "f8"
 class Case(NamedTuple):
     """`formula` and `loops` name the arrays x, y and z, and the library m.
 
-    `loops` is the body of a Numba function, if it cannot run the formula well; None if it has no way.
+    `loops` is the body of Numba's function, where the formula will not do; None if nothing will.
     """
 
     arrays: list

@@ -10,6 +10,6 @@ def replace_table(rows):
     """Puts the rows in the place of the page's table that has the same first heading."""
     heading = re.escape(rows[0].split(" | ")[0])
     table = "\n".join(rows) + "\n"
-    text, count = re.subn(rf"(?m)^{heading} \|.*\n(\|.*\n)*", table, PAGE.read_text())
+    text, count = re.subn(rf"(?m)^{heading} \|.*\n(\|.*\n)*", table, PAGE.read_text("utf-8"))
     assert count == 1, rows[0]
-    PAGE.write_text(text)
+    PAGE.write_text(text, "utf-8")

@@ -6,6 +6,7 @@ The names in `__all__` are the public interface. Submodules other than `erased.o
 import contextlib as _contextlib
 import importlib as _importlib
 import os as _os
+import threading as _threading
 import typing as _typing
 
 from erased._kernels.python.plan import Plan
@@ -84,6 +85,7 @@ _LAZY = {
     }.items()
     for name in names.split()
 }
+_LOADING = _threading.RLock()
 
 __version__ = _VERSION
 __all__ = [
@@ -118,9 +120,12 @@ def __dir__() -> list[str]:
 if not _typing.TYPE_CHECKING:  # a type checker would take any name for one of these
 
     def __getattr__(name):
-        if name == "ops":
-            return _importlib.import_module("erased.ops")
-        if name not in _LAZY:
+        if name != "ops" and name not in _LAZY:
             raise AttributeError(f"module 'erased' has no attribute {name!r}")
-        globals()[name] = getattr(_importlib.import_module(f"erased.{_LAZY[name]}"), name)
+        # Python deadlocks if one thread imports a package while another starts on a module of it.
+        with _LOADING:
+            if not _LAZY.get(name, "").startswith(("plans", "lowering")):
+                _importlib.import_module("erased.ops")
+            if name != "ops":
+                globals()[name] = getattr(_importlib.import_module(f"erased.{_LAZY[name]}"), name)
         return globals()[name]

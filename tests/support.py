@@ -175,7 +175,7 @@ def check_plan(rng, make, inputs, expected, compare=assert_same):
 
 def run_examples(page):
     """All the Python on a page of the manual, as one program."""
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     assert "assert" in code
     exec(compile(code, page.name, "exec"), {"__name__": "manual"})
 

@@ -15,7 +15,7 @@ import erased as er
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in page.read_text() and page.name != "pytorch.md"  # which is run in embed/
+    if "```python" in page.read_text("utf-8") and page.name != "pytorch.md"  # which is run in embed/
 ]
 
 
@@ -41,7 +41,7 @@ def test_the_reference_has_every_name_with_its_arguments_and_an_example_that_run
 
 
 def test_the_manual_has_every_public_name():
-    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
     assert [
         name for name in er.__all__ + er.ops.__all__ if not re.search(rf"\b{name}\b", manual)
     ] == []
@@ -49,13 +49,13 @@ def test_the_manual_has_every_public_name():
 
 @pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda page: page.name)
 def test_no_cell_of_a_table_splits(page):
-    for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
+    for table in re.findall(r"(?:^\|.*\n)+", page.read_text("utf-8"), re.MULTILINE):
         assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1, table
 
 
 def test_generated_files_are_current():
     for path, text in runpy.run_path(str(ROOT / "tools/write_tables.py"))["wanted"]().items():
-        assert path.read_text() == text, "run tools/write_tables.py"
+        assert path.read_text("utf-8") == text, "run tools/write_tables.py"
 
 
 @pytest.mark.parametrize(

@@ -52,9 +52,9 @@ def test_first_calls_in_a_new_process():
     from concurrent.futures import ThreadPoolExecutor
     x = np.ones((90, 90))
     calls = [
-        lambda: er.ops.exp(x * 0).sum(), lambda: er.ops.reduce_sum(x), lambda: er.ops.matmul(x, x)[0].sum(),
+        lambda: er.ops.exp(x * 0).sum(), lambda: er.ops.reduce_sum(x),
         lambda: er.fuse(lambda x: np.sort(x * x).sum())(x), lambda: er.trace(np.sum, x).run(x),
-        lambda: er.ops.take(x, np.arange(90)).sum(),
+        lambda: er.ops.take(x, np.arange(90)).sum(), lambda: er.ops.matmul(x, x)[0].sum(),
     ]
     print(set(map(float, ThreadPoolExecutor(12).map(lambda call: call(), calls * 2))))
     """

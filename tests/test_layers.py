@@ -41,7 +41,7 @@ def imports():
     names = {path: module_of(path).removesuffix(".__init__") for path in paths}
     graph = {name: set() for name in names.values() if name not in ("__init__", "_kernels")}
     for path, name in names.items():
-        for source, members, whole in IMPORT.findall(path.read_text()) if name in graph else ():
+        for source, members, whole in IMPORT.findall(path.read_text("utf-8")) if name in graph else ():
             source = (source or whole).lstrip(".")
             found = {f"{source}.{x}".lstrip(".") for x in re.findall(r"\w+", members)} & set(graph)
             graph[name] |= found or {source} - {"", name}
@@ -68,6 +68,6 @@ def test_no_import_comes_round_again():
 
 
 def test_each_package_says_what_it_is_and_the_map_has_it():
-    design = (ROOT / "docs/design.md").read_text()
+    design = (ROOT / "docs/design.md").read_text("utf-8")
     for path in PACKAGE.glob("*/**/__init__.py"):
-        assert path.read_text().startswith('"""') and f"{path.parent.name}/" in design, path
+        assert path.read_text("utf-8").startswith('"""') and f"{path.parent.name}/" in design, path

@@ -12,7 +12,7 @@ from erased import ops
 from erased.op_table import OPS
 
 ROOT = Path(__file__).parents[1]
-ARGUMENTS = tomllib.loads(Path(__file__).with_name("arguments.toml").read_text())
+ARGUMENTS = tomllib.loads(Path(__file__).with_name("arguments.toml").read_text("utf-8"))
 KINDS = {"bools": "?", "integers": "i8", "floats": "f8", "complex numbers": "c16"}
 SAMPLES = {"floats": ([0.5, 1.0], [2.0, 0.25]), "integers": ([6, 5], [1, 2])}
 HEAD = """
@@ -93,7 +93,7 @@ def arguments_of(name, thing):
 
 def head(name, thing):
     """Its signature."""
-    parameters = parameters_of(thing)
+    parameters = parameters_of(thing) if callable(thing) else None
     return name if parameters is None else f"{name}{inspect.Signature(parameters)}"
 
 
@@ -108,7 +108,7 @@ def entry(name, thing, doc):
         rows = [f"| `{argument}` | {meaning} |" for argument, meaning in arguments.items()]
         parts.append("\n".join(["| Argument | Meaning |", "|---|---|", *rows]))
     members = [
-        f"| `{head(key, member) if callable(member) else key}` | {' '.join(member.__doc__.split())} |"
+        f"| `{head(key, member)}` | {' '.join(member.__doc__.split())} |"
         for key in (vars(thing) if isinstance(thing, type) else ())
         if (key == "__call__" or key[0] != "_") and hasattr(vars(thing)[key], "__get__")
         if (member := getattr(thing, key)).__doc__ and not inspect.ismethodwrapper(member)
@@ -128,7 +128,7 @@ def pages():
         groups["ops" if name.startswith("ops.") else "erased"] += f"\n{entry(name, thing, doc)}\n"
     outside = {"index.md": "README.md", "changelog.md": "CHANGELOG.md"}
     return {f"reference/{group}.md": text for group, text in groups.items()} | {
-        page: re.sub(r"\]\(docs/", "](", (ROOT / path).read_text()).replace(
+        page: re.sub(r"\]\(docs/", "](", (ROOT / path).read_text("utf-8")).replace(
             "](CHANGELOG.md)", "](changelog.md)"
         )
         for page, path in outside.items()

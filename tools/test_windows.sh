@@ -30,6 +30,7 @@ cpu = 'x86_64'
 endian = 'little'
 END
   meson setup "$root/build" --cross-file "$root/cross.ini" -Dwerror=true -Db_ndebug=true \
+    -Dpython.bytecompile=-1 \
     -Dpython.platlibdir="$packages" -Dpython.purelibdir="$packages"
 fi
 meson install -C "$root/build" --quiet

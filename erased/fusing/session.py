@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy._core import umath  # whose names no profiler rebinds
 
-from erased._kernels.lazy import array, routing  # noqa: F401  (the stand-ins' type comes with it)
+from erased._kernels.lazy import array as _array  # noqa: F401  (it supplies the stand-ins' type)
+from erased._kernels.lazy import routing
 from erased._kernels.lazy.held import call_plainly, hold_together
 from erased._kernels.lazy.tape import Tape
 from erased._kernels.python.op_function import OpFunction

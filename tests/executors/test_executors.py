@@ -50,7 +50,8 @@ def test_the_cpu_is_the_default():
 
 
 def test_a_program_runs_on_the_active_executor_of_its_own_thread():
-    with er.use_executor(Boxed()) as boxed, ThreadPoolExecutor(1) as pool:
+    (pool := ThreadPoolExecutor(1)).submit(int)  # with no GIL, a new thread would inherit it
+    with er.use_executor(Boxed()) as boxed, pool:
         assert_same(PROGRAM.run(X), 2 - X)
         assert_same(pool.submit(PROGRAM.run, X).result(), 2 - X)
         er.ops.negate(X)

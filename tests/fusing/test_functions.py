@@ -50,7 +50,8 @@ FOR_FLOATS = """
 np.nansum(n); np.nanprod(n, 0); np.nanmax(n, 1); np.nanmin(n); np.nanmean(n[:4], 1)
 np.nanvar(n[:4], 0); np.nanstd(n[:4], 1, ddof=1); np.nanargmax(n[1:], 1); np.nanargmin(n)
 np.nancumsum(n, 1); np.nancumprod(n); np.nan_to_num(n); np.nan_to_num(n, nan=1, posinf=9)
-np.isclose(n, n, equal_nan=True); np.fmax(n, v); np.frexp(n); np.modf(n); np.nextafter(n, m)
+np.isclose(n, n, equal_nan=True); np.fmax(n, v); np.modf(n); np.nextafter(n, m)
+(np.frexp(n)[0], np.where(np.isfinite(n), np.frexp(n)[1], 0))
 np.heaviside(n, 0.5); np.logaddexp2(n, n.T); np.spacing(n)
 """
 

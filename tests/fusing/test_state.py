@@ -127,7 +127,7 @@ def test_python_numbers_keep_pythons_arithmetic(size):
     assert er.fuse(lambda x, a, b: x * ((a > 0) + (b > 0)))(x, 1, 2)[0] == 2
     assert er.fuse(lambda x, h: x * ((h > 0) * 0.5))(x, 1).dtype == "f4"
     assert er.fuse(lambda x, n: (x + 1, n + 1, n > 2))(x, 3)[1:] == (4, True)
-    with pytest.raises(ZeroDivisionError, match="float division"):
+    with pytest.raises(ZeroDivisionError, match=r"^(float )?division by zero"):
         er.fuse(lambda x, dt: x * (1 / dt))(x, 0.0)
     with pytest.raises(OverflowError):
         er.fuse(store_300)(np.zeros(size, "u1"), 300)

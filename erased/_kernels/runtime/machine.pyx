@@ -33,9 +33,14 @@ cdef bint is_built(str family, str level) except -1:
     return importlib.util.find_spec(module_name(family, level)) is not None
 
 
+def best_rank():
+    """This CPU's place among the `LEVELS`."""
+    return simd_rank()
+
+
 def usable_levels():
     """Those that this CPU has, and that were built."""
-    return [level for level in LEVELS[:simd_rank() + 1] if is_built("move", level)]
+    return [level for level in LEVELS[:best_rank() + 1] if is_built("move", level)]
 
 
 cdef str choose_level():

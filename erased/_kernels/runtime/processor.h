@@ -26,17 +26,20 @@ static inline void leave_float_mode(FloatMode saved) {
     if (_mm_getcsr() != saved) _mm_setcsr(saved);
 }
 
-/* The best SIMD level that this CPU has, as a place in machine.pyx's list. */
+/* The best SIMD level that this CPU has, as a place in machine.pyx's list. __builtin_cpu_supports
+   would need a constructor, which zig's runtime does not run on Windows. */
 static inline int simd_rank(void) {
-    const unsigned basic = bit_MOVBE | bit_F16C;
-    unsigned a, b, c, d;
-    int v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-             __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
-             __get_cpuid(1, &a, &b, &c, &d) && (c & basic) == basic &&
-             __get_cpuid(0x80000001, &a, &b, &c, &d) && (c & bit_LZCNT);
-    return v3 + (v3 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                 __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
-                 __builtin_cpu_supports("avx512vl"));
+    const unsigned basic = bit_MOVBE | bit_F16C | bit_FMA | bit_AVX | bit_OSXSAVE;
+    const unsigned v3 = bit_AVX2 | bit_BMI | bit_BMI2;
+    const unsigned v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
+    const unsigned v3_registers = 0x06, v4_registers = 0xe6; /* that the system must save */
+    unsigned a, b, c, d, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic) return 0;
+    if (!__get_cpuid(0x80000001, &a, &b, &c, &d) || !(c & bit_LZCNT)) return 0;
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || (b & v3) != v3) return 0;
+    __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if ((saved & v3_registers) != v3_registers) return 0;
+    return 1 + ((b & v4) == v4 && (saved & v4_registers) == v4_registers);
 }
 
 #define cpu_relax() _mm_pause()

@@ -111,7 +111,7 @@ def test_random_numbers_and_sorting_stay_with_torch(left):
 
 def test_the_manuals_examples(left):
     run_examples(page := ROOT / "docs/pytorch.md")
-    assert f"left to torch: {left()}\n" in page.read_text()
+    assert f"left to torch: {left()}\n" in page.read_text("utf-8")
 
 
 def test_a_small_run_stays_with_torch(left, plans):
@@ -332,7 +332,7 @@ def test_torch_finds_the_backend_with_no_import_compiler_or_thread_of_ours():
 
 def test_the_backend_uses_only_public_names():
     folder = ROOT / "erased/integrations/pytorch"
-    nodes = [x for path in folder.rglob("*.py") for x in ast.walk(ast.parse(path.read_text()))]
+    nodes = [x for path in folder.rglob("*.py") for x in ast.walk(ast.parse(path.read_text("utf-8")))]
     imports = {x.module for x in nodes if isinstance(x, ast.ImportFrom)}
     assert {x for x in imports if x.startswith("erased.") and "pytorch" not in x} == set()
     for name, module in [("er", er), ("ops", er.ops)]:

@@ -56,8 +56,8 @@ def test_products_in_panels(rng):
     )
     dtype, stack = pick(rng, ["f4", "f4", "f8", "f2"]), pick(rng, [(), (), (2,)])
     a, b = (random_array(rng, x, dtype) for x in [(*stack, rows, depth), (depth, columns)])
-    expected = (a.astype("f8") @ b.astype("f8")).astype(dtype)
     with pytest.MonkeyPatch.context() as patch, np.errstate(over="ignore"):
+        expected = (a.astype("f8") @ b.astype("f8")).astype(dtype)
         patch.setattr(blas, "_LEAST_EXTENT", 1000)
         check_plan(
             rng, functools.partial(er.DotPlan, a, b, (-1, 0)), [a, b], expected, equal_values

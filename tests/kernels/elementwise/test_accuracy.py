@@ -23,6 +23,8 @@ EXACT = {
     "logaddexp": lambda a, b: max(a, b) + mp.log1p(mp.exp(-abs(a - b))),
 }  # fmt: skip
 WIDE = {
+    # Microsoft's loses the least subnormal.
+    "atan2": lambda y, x: np.where((x > 0) & (abs(y / x) < 1e-300), y / x, np.atan2(y, x)),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "logistic": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
     "erf": np.vectorize(math.erf, otypes="d"),

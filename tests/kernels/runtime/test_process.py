@@ -13,6 +13,7 @@ import erased as er
 from erased import ops
 
 pytestmark = pytest.mark.linux
+libm = ctypes.pythonapi  # which reaches the libraries that Python uses
 IS_X86 = platform.machine() == "x86_64"
 # Where fenv_t has the mode, and its bits for flushing subnormals and for rounding up.
 WORD, FLUSH, UPWARD = (7, 0x8040, 0x4000) if IS_X86 else (0, 1 << 24, 1 << 22)
@@ -20,7 +21,6 @@ WORD, FLUSH, UPWARD = (7, 0x8040, 0x4000) if IS_X86 else (0, 1 << 24, 1 << 22)
 
 @contextlib.contextmanager
 def float_mode(bits):
-    libm = ctypes.CDLL("libm.so.6")
     saved, changed, left = [(ctypes.c_uint32 * 8)() for _ in range(3)]
     libm.fegetenv(saved), libm.fegetenv(changed)
     changed[WORD] |= bits

@@ -215,6 +215,12 @@ def test_the_same_bits_at_each_simd_level(level):
     assert run_python(code, ERASED_SIMD=level, ERASED_NUM_THREADS="5") == f"{level} {digest()}"
 
 
+def test_the_best_level_is_the_one_that_numpy_finds():
+    has = np._core._multiarray_umath.__cpu_features__
+    best = "x86-64-v4" if has.get("AVX512_SKX") else "x86-64-v3" if has.get("AVX2") else "baseline"
+    assert machine.LEVELS[machine.best_rank()] == best
+
+
 def test_an_unknown_level_is_refused_with_those_that_would_work():
     with pytest.raises(AssertionError, match=f"needs one of .*{er.simd_level()}.*; got 'sse9'"):
         run_python("", ERASED_SIMD="sse9")

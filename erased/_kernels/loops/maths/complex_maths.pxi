@@ -209,7 +209,8 @@ cdef inline complexes complex_sqrt_of(complexes z) noexcept nogil:
 
 
 cdef inline complexes complex_sqrt_rare(complexes z) noexcept nogil:
-    return like(z, libm_sqrt(z.re, z.im))
+    cdef Parts root = libm_sqrt(z.re, z.im)
+    return like(z, Parts(root.re, with_sign[double](root.im, z.im)))  # which C leaves open for NaN
 
 
 cdef inline complexes complex_rsqrt_of(complexes z) noexcept nogil:
