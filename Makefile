@@ -96,7 +96,7 @@ sanitize-threads:
 	    $(APART) SETUP="-Doptimization=1 -Dlevels=native" install .venv-$@/group-test
 	PATH=$(abspath .venv-$@)/bin:$$PATH TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 \
 	    OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) \
-	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "(eager and not every and not channels) or test_threads"
+	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "(eager and not every and not channels) or test_threads or test_free_threads"
 
 # A CPU without AVX.
 OLD_CPU ?= Nehalem

@@ -4,7 +4,7 @@ project('erased', 'c', version: '0.2.0', meson_version: '>=1.3',
 python = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 if cc.get_argument_syntax() != 'gcc'
-  error('erased needs GCC or Clang. On Windows, run `pip install ziglang`, and set CC to',
+  error('erased needs GCC or Clang. On Windows, set CC to',
     '"python-zig cc -target x86_64-windows-gnu" and AR to "python-zig ar".')
 endif
 

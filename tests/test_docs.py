@@ -15,7 +15,8 @@ import erased as er
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in page.read_text("utf-8") and page.name != "pytorch.md"  # which is run in embed/
+    if "```python" in page.read_text("utf-8")
+    and page.name != "pytorch.md"  # which is run in embed/
 ]
 
 

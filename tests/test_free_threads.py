@@ -152,3 +152,40 @@ def test_other_threads_read_and_drop_what_a_call_has_put_off():
 
     together(work)
     assert set(results) == {19 * 9000}
+
+
+def test_each_thread_updates_its_own_entry_of_one_list():
+    buffers = [np.zeros(6000) for _ in range(THREADS)]
+
+    @er.fuse
+    def bump(buffers, n):
+        for _ in range(3):
+            buffers[n] += buffers[n] * 0 + 1
+        return float(buffers[n][0])
+
+    def work(thread, turn):
+        assert bump(buffers, thread) == 3 * turn + 3
+
+    together(work)
+    assert all(type(x) is np.ndarray and (x == 3 * ROUNDS).all() for x in buffers)
+
+
+def test_a_call_undoes_no_write_to_its_arguments_or_cells():
+    state, lock, calls = {n: np.zeros(6000) for n in range(THREADS)}, threading.Lock(), 0
+
+    @er.fuse
+    def total(state):
+        nonlocal calls
+        with lock:
+            calls += 1
+        return float((state[0] * 2 + 1).sum())
+
+    def work(thread, turn):
+        if thread % 2:
+            assert state[thread][0] == turn
+            state[thread] = np.full(6000, turn + 1.0)
+        else:
+            assert total(state) == 6000
+
+    together(work)
+    assert calls == THREADS // 2 * ROUNDS

@@ -41,7 +41,9 @@ def imports():
     names = {path: module_of(path).removesuffix(".__init__") for path in paths}
     graph = {name: set() for name in names.values() if name not in ("__init__", "_kernels")}
     for path, name in names.items():
-        for source, members, whole in IMPORT.findall(path.read_text("utf-8")) if name in graph else ():
+        for source, members, whole in (
+            IMPORT.findall(path.read_text("utf-8")) if name in graph else ()
+        ):
             source = (source or whole).lstrip(".")
             found = {f"{source}.{x}".lstrip(".") for x in re.findall(r"\w+", members)} & set(graph)
             graph[name] |= found or {source} - {"", name}

@@ -61,7 +61,9 @@ def dtype_table() -> str:
 def wanted() -> dict[Path, str]:
     """What each file should hold."""
     page = ROOT / "docs/numerics.md"
-    text = re.sub(r"\| Op \| Result \|.*\n(\|.*\n)*", lambda _: dtype_table(), page.read_text("utf-8"))
+    text = re.sub(
+        r"\| Op \| Result \|.*\n(\|.*\n)*", lambda _: dtype_table(), page.read_text("utf-8")
+    )
     stubs = HEADER + "".join(stub(name) for name in ops.__all__ if name != "call")
     return {ROOT / "erased/ops/__init__.pyi": stubs, page: text}
 

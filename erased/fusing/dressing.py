@@ -1,5 +1,6 @@
 """Puts stand-ins where a survey allows them, for one call, and takes them out again."""
 
+import gc
 import types
 from collections.abc import Callable
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from erased._kernels.lazy.held import Held, borrowed_from
+from erased._kernels.lazy.holders import swap_entries
 from erased._kernels.lazy.scope import Scope
 from erased._kernels.lazy.tape import Tape
 from erased.fusing.code import facts_of
 from erased.fusing.libraries import Owner, module_of, owner_of
-from erased.fusing.survey import Survey, entries_of, has_no_arrays, is_rebuildable, put
+from erased.fusing.survey import Survey, entries_of, has_no_arrays, is_rebuildable
 from erased.tracing.stand_ins import Selection, StandIn
+
+_CLAIMS: dict[int, "Dressing"] = {}  # by the holder's address: two calls may not both dress one
 
 
 class _TypeOfType(type):
@@ -35,14 +39,19 @@ def _rebuilt(value: Any, replace: Callable[[Any], Any]) -> Any:
     return value if is_same else tuple.__new__(type(value), entries)
 
 
-def _replace_in(holder: Any, replace: Callable[[Any], Any]) -> None:
-    if isinstance(holder, list | dict) and has_no_arrays(
-        dict.values(holder) if isinstance(holder, dict) else holder
-    ):
-        return
-    for place, value in entries_of(holder):
-        if (other := replace(value)) is not value:
-            put(holder, place, other)
+class _Changes:
+    """What `replace` makes of a holder's entries, where that is something else."""
+
+    def __init__(self, holder: Any, replace: Callable[[Any], Any]) -> None:
+        values = dict.values(holder) if isinstance(holder, dict) else holder
+        is_plain = isinstance(holder, list | dict) and has_no_arrays(values)
+        self.holder, self._entries = holder, () if is_plain else entries_of(holder)
+        self.others = {id(x): y for _, x in self._entries if (y := replace(x)) is not x}
+
+    def apply(self) -> None:
+        if self.others:
+            places = [place for place, x in self._entries if id(x) in self.others]
+            swap_entries(self.holder, places, self.others)
 
 
 class Dressing:
@@ -56,6 +65,7 @@ class Dressing:
         self._stand_ins = stand_ins
         self._originals: dict[int, Any] = {}  # by the addresses of the stand-ins
         self._met: list[Any] = []
+        self._claimed: list[int] = []
         self._scopes: list[Scope] = []
         self._cells: list[tuple[types.CellType, Any]] = []
 
@@ -104,10 +114,21 @@ class Dressing:
         is_copied = is_own and facts_of(function.__code__).takes_scope
         return self.copied(function) if is_copied else self.dressed(function)
 
-    def put_on(self) -> None:
-        """Into the arguments' lists, dicts and objects."""
-        for holder in self._survey.holders.values():
-            _replace_in(holder, self.dressed)
+    def put_on(self) -> bool:
+        """Into the arguments' lists, dicts and objects; or not, if another call has one of them."""
+        changes = [_Changes(holder, self.dressed) for holder in self._survey.holders.values()]
+        wanted = [id(x.holder) for x in changes if x.others]
+        self._claimed = [key for key in wanted if _CLAIMS.setdefault(key, self) is self]
+        if self._claimed != wanted:
+            return False
+        for change in changes:
+            change.apply()
+        return True
+
+    def unclaim(self) -> None:
+        """Last of all."""
+        for key in self._claimed:
+            del _CLAIMS[key]
 
     def release(self) -> None:
         """A function that was made in the call, and lives on, now sees the real things."""
@@ -124,16 +145,18 @@ class Dressing:
         self._tape, self._pending = tape, list(holders.values())
         result = self._plain(result)
         for cell in self._survey.rebound.values():
-            if cell != types.CellType():
-                cell.cell_contents = self._plain(cell.cell_contents)
+            for value in gc.get_referents(cell):
+                if self._plain(value) is not value:
+                    cell.cell_contents = self._plain(value)
         for function in self._survey.functions.values():
             if owner_of(module_of(function), self._home) is Owner.USER:
                 facts, scope = facts_of(function.__code__), function.__globals__
                 self._pending += [vars(function)] if vars(function) else []
                 for name in () if facts.takes_scope else scope.keys() & facts.globals:
-                    scope[name] = self._plain(scope[name])
+                    value = scope.get(name)
+                    swap_entries(scope, [name], {id(value): self._plain(value)})
         while self._pending:
-            _replace_in(self._pending.pop(), self._plain)
+            _Changes(self._pending.pop(), self._plain).apply()
         return result
 
     def _plain(self, value: Any) -> Any:

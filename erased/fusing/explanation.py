@@ -37,8 +37,8 @@ class Account(Session):
         self._segments: collections.Counter[tuple[Plan, str, str]] = collections.Counter()
         self._plain: collections.Counter[str] = collections.Counter()
 
-    def _ran(self, plan: Plan, reason: object) -> None:
-        self._segments[plan, source_line() if self.is_calling else "the end", str(reason)] += 1
+    def _ran(self, plan: Plan, reason: str) -> None:
+        self._segments[plan, source_line() if self.is_calling else "the end", reason] += 1
 
     def _left(self, function: object) -> None:
         self._plain[f"{source_line()}: {_name(function)}"] += 1

@@ -272,6 +272,7 @@ class Fused(Caller):
             return self._delivered(self._plain(*args, **named), args, named, out, ctx)
         given, given_named = self._as_numpy(args, named)
         survey = survey_call(self._function, given, given_named, self._home)
+        is_usual = given is args and given_named is named and not survey.stand_ins
         if survey.obstacle:
             result, gain = self._plain(*given, **given_named), -1.0
         else:
@@ -280,7 +281,7 @@ class Fused(Caller):
                 result = run_lazily(session, survey, self._function, given, given_named)
             verdict.credit, gain = session.credit, session.gain
             verdict.calls += 1
-        is_usual = given is args and given_named is named and not survey.stand_ins
+            is_usual &= not survey.obstacle
         verdict.is_plain, verdict.time = gain < Session.least_gain and is_usual, 0
         return self._delivered(result, args, named, out, ctx)
 

@@ -58,12 +58,18 @@ def run_lazily(
     }
     dressing, result = Dressing(survey, session.home, stand_ins, session.stand_in_for), None
     try:
-        dressing.put_on()
-        named = {name: dressing.dressed(x) for name, x in named.items()}
-        result = dressing.callee(function)(*map(dressing.dressed, args), **named)
+        if dressing.put_on():
+            named = {name: dressing.dressed(x) for name, x in named.items()}
+            result = dressing.callee(function)(*map(dressing.dressed, args), **named)
+        else:
+            survey.obstacle = "another call has its arguments"
+            result = function(*args, **named)
     finally:
         try:
             session.close()
         finally:
-            result = dressing.take_off(session, result)
+            try:
+                result = dressing.take_off(session, result)
+            finally:
+                dressing.unclaim()
     return result

@@ -107,7 +107,7 @@ class Session(Tape):
 
     def stand_in_for(self, thing: Any) -> Any:
         """For a library's module or function: one that gets real arrays, and gives stand-ins."""
-        if id(thing) not in self._stand_ins:
+        if (stand_in := self._stand_ins.get(id(thing))) is None:
             kind = type(thing)
             is_module = issubclass(kind, ModuleType)
             if not self.is_open or not (is_module or callable(thing)):
@@ -119,10 +119,10 @@ class Session(Tape):
             if not is_numpys and owner_of(module, self.home) is not Owner.OTHER:
                 return thing
             run = self._create if creator_name(thing) else self._call_plainly
-            self._stand_ins[id(thing)] = (
+            stand_in = self._stand_ins[id(thing)] = (
                 Namespace(thing, self.stand_in_for) if is_module else Intercepted(run, thing)
             )
-        return self._stand_ins[id(thing)]
+        return stand_in
 
     def close(self) -> None:
         """Do what is pending. From now on its stand-ins pass everything on to their ndarrays."""
@@ -172,7 +172,7 @@ class Session(Tape):
     def _is_outside(self, module: object) -> bool:
         return owner_of(module, self.home) is Owner.OTHER
 
-    def _ran(self, plan: Plan, reason: object) -> None:
+    def _ran(self, plan: Plan, reason: str) -> None:
         """A segment has run. Only a tape that `explains` is told."""
 
     def _left(self, function: object) -> None:

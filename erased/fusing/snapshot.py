@@ -9,6 +9,10 @@ from erased.dtypes import Array
 from erased.fusing.survey import entries_of, put
 
 
+def _addresses(entries: Iterable[tuple[Any, Any]]) -> list[tuple[Any, int]]:
+    return [(place, id(value)) for place, value in entries]
+
+
 class Snapshot:
     """What some holders and arrays have in them now."""
 
@@ -23,6 +27,8 @@ class Snapshot:
     def restore(self) -> None:
         """Put it all back."""
         for holder, entries in self._holders:
+            if _addresses(entries_of(holder)) == _addresses(entries.items()):
+                continue  # another thread may be reading it
             if isinstance(holder, dict):
                 for key in holder.keys() - entries.keys():
                     del holder[key]

@@ -202,7 +202,7 @@ class Survey:
         self.functions[id(function)] = function
         owner = owner_of(module_of(function), self._home)
         if owner is not Owner.USER:
-            self._visit_library(function, module_of(function), path, via)
+            self._visit_library(module_of(function), path, via)
             path = Path.EXPOSED
         else:
             facts = facts_of(function.__code__)
@@ -233,9 +233,9 @@ class Survey:
         if owner_of(module.__name__, self._home) is Owner.USER:
             self._unnamed += [x for x in vars(module).items() if not x[0].startswith("__")]
         else:
-            self._visit_library(module, module.__name__, path, via)
+            self._visit_library(module.__name__, path, via)
 
-    def _visit_library(self, thing: Any, module: object, path: Path, via: str) -> None:
+    def _visit_library(self, module: object, path: Path, via: str) -> None:
         is_unguarded = path is Path.EXPOSED and owner_of(module, self._home) is Owner.OTHER
         if is_unguarded or package_of(module) in _OPAQUE_MODULES:
             self._doubts.append((f"it uses {package_of(module)}", via))
@@ -277,7 +277,7 @@ class Survey:
         self.others.append(value)
         if kind is types.BuiltinFunctionType or kind.__name__ == "cython_function_or_method":
             if value.__module__ != "builtins":
-                self._visit_library(value, value.__module__, path, via)
+                self._visit_library(value.__module__, path, via)
             if not isinstance(bound := getattr(value, "__self__", None), types.ModuleType):
                 self._add([bound], Path.EXPOSED, via)
         elif owner is Owner.OTHER or issubclass(kind, _OPAQUE_KINDS):
@@ -288,5 +288,5 @@ class Survey:
             self._doubts.append((f"it reaches a {kind.__name__}, which may share memory", via))
         else:
             if kind.__module__ != "builtins":
-                self._visit_library(value, kind.__module__, path, via)
+                self._visit_library(kind.__module__, path, via)
             self._add(gc.get_referents(value), Path.EXPOSED, via)

@@ -4,7 +4,6 @@ import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
 VERSION = 1 << 16 | 1
-MESSAGE_BYTES = 256
 
 
 class Tensor(ctypes.Structure):

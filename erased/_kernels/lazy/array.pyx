@@ -230,7 +230,7 @@ cdef class Lazy(Held):
             return
         if kind == ELEMENT and not (tape.nodes or type(value) is Lazy or is_ghostly(array)):
             tape.count_plain(0)
-            tape.changes += 1
+            tape.count_change()
             array[key] = value
             return
         take_census(&census, tape, (key, value) if kind == ADVANCED else (value,), MAX_DEPTH)
@@ -246,7 +246,7 @@ cdef class Lazy(Held):
                 census.is_pending or census.is_strange or dest.is_ghost
                 or not tape.can_write(dest.array) or tape.is_worth(cnp.PyArray_SIZE(dest.array))
             ):
-                tape.changes += 1
+                tape.count_change()
                 array[key] = bare(value)
                 return
             is_recorded = not census.is_strange and cnp.PyArray_SIZE(dest.array)

@@ -95,11 +95,6 @@ cdef bint may_meet(cnp.ndarray a, cnp.ndarray b) noexcept:
     ) and cnp.PyArray_SIZE(a) != 0 and cnp.PyArray_SIZE(b) != 0
 
 
-def views_meet(cnp.ndarray a not None, cnp.ndarray b not None):
-    """Whether they share a byte, or it is too costly to tell."""
-    return may_meet(a, b)
-
-
 cdef bint is_nested(cnp.ndarray array) noexcept:
     cdef Term terms[MAX_RANK]
     cdef Py_ssize_t reach = 0, elements = 1

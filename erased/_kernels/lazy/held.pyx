@@ -78,7 +78,7 @@ cdef class Held(StandIn):
                 return array[()]
             if not tape.is_open:
                 return array
-            tape.changes += 1
+            tape.count_change()
             loan = Loan.__new__(Loan)
             loan.held = self
             atomic_add(&self.memory.loans, 1)

@@ -101,7 +101,7 @@ cdef bint assign(Held dest, Held value) except -1:
     if dest._is_scalar or not (cnp.PyArray_ISWRITEABLE(array) and is_nested(array)):
         return False
     with tape.lock:
-        tape.changes += 1
+        tape.count_change()
         make_room_for(tape, value)
         if memory.node is not None and not same_view(dest.current(), memory.whole):
             tape.compute(memory)

@@ -194,7 +194,7 @@ cdef class Operator:
         if not census.is_pending and tape.can_write(dest.array) and not tape.is_worth(
             census.largest
         ):
-            tape.changes += 1
+            tape.count_change()
             self.in_place(dest.array, bare(other))
             return dest
         result = by_rule(tape, ufunc_rules.get(self.ufunc), (dest, other), None)

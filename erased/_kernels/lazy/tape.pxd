@@ -54,6 +54,7 @@ cdef class Tape:
     cdef bint is_mine(self) noexcept
     cdef bint is_worth(self, double elements) noexcept
     cdef void count_plain(self, double elements) noexcept
+    cdef void count_change(self) noexcept
     cdef int note(self, function) except -1
     cdef bint can_read(self, cnp.ndarray array) except -1
     cdef bint can_write(self, cnp.ndarray array) except -1

@@ -21,6 +21,7 @@ from erased._kernels.python.cache cimport PlanCache
 from erased._kernels.python.plan cimport Plan
 from erased._kernels.runtime.context cimport limit_of
 from erased._kernels.runtime.machine cimport tuning
+from erased._kernels.runtime.system cimport atomic_add
 from erased._kernels.runtime.view cimport FIRST_OPERAND
 
 cnp.import_array()
@@ -136,7 +137,8 @@ cdef size_t current_site() noexcept:
 cdef class Tape:
     """A subclass supplies `_recipe`; `_compile((), key, (tape, nodes, outputs, anchors))`, where
     an output is (node, array, the load that it is or a negative number); and `_ran(plan, reason)`
-    and `_left(function)`, for when it `explains`.
+    and `_left(function)`, for when it `explains`. Its stand-ins use `_copy`, `_run_alone`,
+    `_is_outside` and `namespace`.
 
     `gain` is the time saved so far. Compiling spends `credit`; without any, NumPy does the work.
     It also does ops of fewer than `least_elements`, if their operands are ready.
@@ -170,6 +172,9 @@ cdef class Tape:
     cdef void count_plain(self, double elements) noexcept:
         self.credit += PLAIN_CREDIT * elements
         self.gain -= PLAIN_COST
+
+    cdef void count_change(self) noexcept:
+        atomic_add(&self.changes, 1)
 
     cdef int note(self, function) except -1:
         """That NumPy does this, whatever its size."""
@@ -294,7 +299,7 @@ cdef class Tape:
                 node.memory = <PyObject*>operand
 
     cpdef int flush(self, reason) except -1:
-        """Do all that is pending. Any thread may. `reason` is text, or the function that asks."""
+        """Do all that is pending. Any thread may."""
         if not self.nodes:
             return 0
         with self.lock:

@@ -6,7 +6,6 @@ from erased._kernels.runtime.nest cimport MAX_RAGGED, Nest
 
 cdef enum:
     MAX_CONVERSIONS = 2  # a half type goes by way of float32
-    WIDEST_NUMBER = 16
 
 
 @cython.final

@@ -59,7 +59,7 @@ cdef object NO_VARIANTS = no_variants, NO_VERDICT = no_verdict
 cdef Variant find(list variants, list key):
     """A new one, if need be."""
     cdef Variant variant
-    for variant in variants:
+    for variant in tuple(variants):
         if are_same(variant.key, key):
             return variant
     variant = Variant()
@@ -70,7 +70,7 @@ cdef Variant find(list variants, list key):
 
 cdef class Caller:
     """A subclass supplies the slow paths: `_learn`, `_unoutlined`, `_refused`, `_after_error`,
-    `_aside` and `_run_python`."""
+    `_aside`, `_in_order` and `_run_python`."""
 
     cdef PlanCache variants, verdicts
     cdef dict known_code

@@ -144,7 +144,7 @@ cdef class Outline:
             self.tokens.append(len(value))
             return self.add_all(value, mode, depth)
         if kind is dict:
-            return self.add_items(dict, (<dict>value).copy(), mode, depth)
+            return self.add_items(dict, value, mode, depth)
         if kind is function_type:
             return self.add_function(value, depth)
         if issubclass(kind, NUMPY_NUMBERS):
@@ -161,11 +161,14 @@ cdef class Outline:
         return True
 
     cdef bint add_items(self, kind, mapping, int mode, int depth) except -1:
-        cdef list values = list(mapping.values())
+        cdef list keys = [], values = []
+        for key, value in list(mapping.items()):  # at once, since another thread may change it
+            keys.append(key)
+            values.append(value)
         self.tokens.append("items")
         self.tokens.append(kind)
         self.tokens.append(len(values))
-        return self.add_all(list(mapping), FIXED | HIDDEN, depth) and self.add_all(
+        return self.add_all(keys, FIXED | HIDDEN, depth) and self.add_all(
             values, mode, depth
         )
 

@@ -332,7 +332,9 @@ def test_torch_finds_the_backend_with_no_import_compiler_or_thread_of_ours():
 
 def test_the_backend_uses_only_public_names():
     folder = ROOT / "erased/integrations/pytorch"
-    nodes = [x for path in folder.rglob("*.py") for x in ast.walk(ast.parse(path.read_text("utf-8")))]
+    nodes = [
+        x for path in folder.rglob("*.py") for x in ast.walk(ast.parse(path.read_text("utf-8")))
+    ]
     imports = {x.module for x in nodes if isinstance(x, ast.ImportFrom)}
     assert {x for x in imports if x.startswith("erased.") and "pytorch" not in x} == set()
     for name, module in [("er", er), ("ops", er.ops)]:
