@@ -120,11 +120,11 @@ def formula(rng):
     return Case(arrays, f"x + {term(rng.integers(3, 40))}")
 
 
-def by_rows(formula):
+def by_rows(first, formula):
     return f"""
     out = np.empty_like(x)
     for i in prange(len(x)):
-        row = x[i]
+        {first}
         out[i] = {formula}
     return out"""
 
@@ -135,10 +135,10 @@ def normalisation(rng):
     if rng.random() < 0.5:
         formula = "(e := m.exp(x - x.max(1, keepdims=True))) / e.sum(1, keepdims=True)"
         return Case(
-            [x], formula, by_rows("(e := np.exp(row - row.max())) / e.sum()"), "x.softmax(1)"
+            [x], formula, by_rows("e = np.exp(x[i] - x[i].max())", "e / e.sum()"), "x.softmax(1)"
         )
     formula = "(c := x - x.mean(1, keepdims=True)) / m.sqrt((c * c).mean(1, keepdims=True) + 1e-5)"
-    loops = by_rows("(c := row - row.mean()) / np.sqrt((c * c).mean() + 1e-5)")
+    loops = by_rows("c = x[i] - x[i].mean()", "c / np.sqrt((c * c).mean() + 1e-5)")
     return Case([x], formula, loops, f"m.layer_norm(x, [{width}])")
 
 
