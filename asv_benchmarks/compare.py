@@ -2,6 +2,7 @@
 docs/performance.md."""
 
 import argparse
+import contextlib
 import copy
 import functools
 import statistics
@@ -58,11 +59,23 @@ def on_jax(case):
     return lambda: function(*inputs).block_until_ready()
 
 
+def jitted(function, use, expected):
+    """Numba's call and the time of its first, or Nones. In parallel, it can fail on a broadcast,
+    and get overlapping views wrong."""
+    for parallel in (True, False):
+        call = functools.partial(use, numba.njit(function, parallel=parallel))
+        with contextlib.suppress(numba.TypingError, AssertionError):
+            first = timeit.timeit(call, number=1)
+            if agree(call, expected):
+                return call, first
+    return None, None
+
+
 def on_numba(case):
     if case.loops is None:
         return None
     function = function_of(case, np, f"np.ascontiguousarray({case.formula})", case.loops)
-    return functools.partial(numba.njit(function, parallel=True), *case.arrays)
+    return jitted(function, lambda way: way(*case.arrays), on_numpy(case)())[0]
 
 
 PEERS = {
@@ -80,12 +93,18 @@ def seconds(call):
     return min([once, *timeit.repeat(call, number=1, repeat=int(ROUND_SECONDS / once))])
 
 
-def ratios_of(calls, tolerance):
+def agree(call, expected):
+    """A long sum of float32 drifts in NumPy."""
+    tolerance = 5e-3 if expected.itemsize <= 4 or expected.dtype == "c8" else 1e-6
+    scale = tolerance * np.abs(expected.astype("c16")).mean()
+    return np.allclose(np.asarray(call()), expected, tolerance, scale)
+
+
+def ratios_of(calls):
     """erased's best time, and each other one's over that."""
+    calls = {name: call for name, call in calls.items() if call}
     expected = np.asarray(calls["NumPy"]())
-    for call in calls.values():
-        scale = tolerance * np.abs(expected.astype("c16")).mean()
-        np.testing.assert_allclose(np.asarray(call()), expected, rtol=tolerance, atol=scale)
+    assert not [name for name, call in calls.items() if not agree(call, expected)]
     rounds = [{name: seconds(call) for name, call in calls.items()} for _ in range(ROUNDS)]
     best = {name: min(times[name] for times in rounds) for name in calls}
     ours = best.pop("erased")
@@ -134,7 +153,7 @@ def kernels(seed, count):
         for index in range(count):
             case = make(np.random.default_rng([seed, number, index]))
             calls = {name: setup(case) for name, setup in ({"erased": on_erased} | PEERS).items()}
-            cases.append(ratios_of({name: x for name, x in calls.items() if x}, 5e-3)[1])
+            cases.append(ratios_of(calls)[1])
             winner = min(cases[-1], key=cases[-1].get)
             shapes = [x.shape for x in case.arrays]
             print(
@@ -148,26 +167,22 @@ def kernels(seed, count):
     return rows
 
 
+def on_copies(arguments, function):
+    return function(*map(copy.copy, arguments))
+
+
 def programs(seed, _count):
     rows = table("Program", "erased, ms", "NumPy", "Numba", "First call, ms", "Numba's, ms")
     for name, (function, make) in PROGRAMS.items():
-        arguments = make(np.random.default_rng(seed))
-        ways = {
-            "erased": er.fuse(function),
-            "NumPy": function,
-            "Numba": numba.njit(function, parallel=True),
-        }
-        calls = {
-            key: lambda x=x, given=arguments: x(*map(copy.copy, given)) for key, x in ways.items()
-        }
-        firsts = [f"{timeit.timeit(calls['erased'], number=1) * 1e3:.0f}"]
-        try:
-            firsts.append(f"{timeit.timeit(calls['Numba'], number=1) * 1e3:.0f}")
-        except numba.TypingError:
-            del calls["Numba"]
-        ours, ratios = ratios_of(calls, 1e-4)
+        use = functools.partial(on_copies, make(np.random.default_rng(seed)))
+        ways = {"erased": er.fuse(function), "NumPy": function}
+        calls = {key: functools.partial(use, way) for key, way in ways.items()}
+        our_first = timeit.timeit(calls["erased"], number=1)
+        calls["Numba"], their_first = jitted(function, use, use(function))
+        ours, ratios = ratios_of(calls)
         theirs = [f"{ratios[x]:.2f}" if x in ratios else "refused" for x in ("NumPy", "Numba")]
-        rows.append(row(name, f"{ours * 1e3:.0f}", *theirs, *[*firsts, ""][:2]))
+        times = [f"{x * 1e3:.0f}" if x else "" for x in (ours, our_first, their_first)]
+        rows.append(row(name, times[0], *theirs, *times[1:]))
     return rows
 
 
