@@ -5,6 +5,7 @@ hooks: [tools/reference.py]
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 theme: {name: readthedocs, highlightjs: false, navigation_depth: 2}
 markdown_extensions: [{pymdownx.highlight: {noclasses: true}}, pymdownx.superfences]
+extra_css: [tables.css]
 nav:
   - Overview: index.md
   - Tutorials:

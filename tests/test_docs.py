@@ -35,6 +35,7 @@ def test_the_reference_has_every_name_with_its_arguments_and_an_example_that_run
     )
     names = [x for x in er.__all__ if x != "ops"] + [f"ops.{x}" for x in er.ops.__all__]
     assert [name for name in names if f"\n## {name}\n" not in text] == []
+    assert "er.Layout(dtype, shape, strides=None" in text
     parser, imports = doctest.DocTestParser(), {"np": np, "er": er, "ops": er.ops}
     for name, _, doc in REFERENCE["docs"]():
         failed, attempted = runner.run(parser.get_doctest(doc, imports, name, None, 0))[:2]

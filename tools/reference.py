@@ -73,9 +73,8 @@ def docs():
 
 
 def parameters_of(thing):
-    """Without annotations. A class that users do not construct has none."""
-    is_bare = isinstance(thing, type) and thing.__init__ in (object.__init__, ValueError.__init__)
-    if is_bare or thing in (er.Executor, er.Plan, er.ExecContext):
+    """Without annotations. None for a class that users do not construct."""
+    if thing in (er.Executor, er.Plan, er.ExecContext):
         return None
     try:
         parameters = inspect.signature(thing).parameters.values()

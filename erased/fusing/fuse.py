@@ -358,6 +358,9 @@ def fuse(
     in the order of the function's parameters. With `strict`, Python runs only while tracing,
     outside state is fixed then, and whatever cannot be one plan raises `ProgramError`.
 
+    Calls also take `out=` and `ctx=`. `f.explain(*args)` says how a call runs, and `f.plan(*args)`
+    gives its one plan.
+
     Raises whatever the function does.
 
     >>> @er.fuse

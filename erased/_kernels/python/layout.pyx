@@ -62,7 +62,8 @@ cdef class Layout:
     The dtype, shape and strides of an array. Frozen and hashable; strides count elements.
 
     Without `strides`, the layout is dense in `order`, "C" or "F". The strides of length-1 axes and
-    of empty arrays take no part in comparisons.
+    of empty arrays take no part in comparisons. Beside `dtype`, `shape` and `strides`, it has
+    `size`, in elements, and `span`, the bytes that it covers.
 
     Raises `ShapeError` for a negative extent, and `LayoutError` if its span overflows.
 

@@ -48,7 +48,9 @@ cdef double WATCHED_COST = 200000  # a shorter plan ends in time, even at a hund
 cdef class Plan(StepList):
     """A kernel that is checked and optimised once for its operands' layouts, then replayed.
 
-    Plans are immutable, and safe to replay from many threads at once.
+    Plans are immutable, and safe to replay from many threads at once. `plan(*inputs, ctx=None)`
+    gives a new array. `inputs` and `outputs` are tuples of `Layout`, and `scratch_bytes` is the
+    working memory of one call.
 
     Raises `ArityError`, `DTypeError`, `ShapeError`, `LayoutError` or `OverlapError` from a call
     whose operands are not as planned. Nothing is written then.
