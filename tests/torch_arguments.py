@@ -171,6 +171,7 @@ for names, recipe in {
     "lerp.Scalar": lambda d: [*d.floats().tensors(2), d.pick(0, 0.1, 0.9, 1)],
     "lerp.Tensor": lambda d: d.floats().tensors(3),
     "addcdiv addcmul": lambda d: [*d.pair(), d.floats().tensor(), {"value": d.number()}],
+    "log_sigmoid_forward": lambda d: [d.floats().tensor()],
     "gelu": lambda d: [d.floats().tensor(), {"approximate": d.pick("none", "tanh")}],
     "gelu_backward": lambda d: [*d.floats().tensors(2), {"approximate": d.pick("none", "tanh")}],
     """hardswish_backward mish_backward silu_backward sigmoid_backward

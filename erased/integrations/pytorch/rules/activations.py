@@ -20,6 +20,13 @@ def _gelu(use: Use, x: Any, approximate: str = "none") -> Any:
 rule("silu")(lambda use, x: use.operand(x) * ops.logistic(use.operand(x)))
 
 
+@rule("log_sigmoid_forward")
+def _log_sigmoid(use: Use, x: Any) -> Any:
+    """Also gives what torch's own gradient needs."""
+    small = ops.exp(-abs(use.operand(x)))
+    return ops.minimum(use.operand(x), 0) - ops.log1p(small), small
+
+
 @rule("threshold")
 def _threshold(use: Use, x: Any, threshold: Any, value: Any) -> Any:
     return ops.select(use.operand(x) <= use.factor(threshold), cast(value, use.dtype), x)
