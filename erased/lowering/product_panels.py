@@ -13,8 +13,9 @@ from erased.lowering.product_tiles import FEW_UNITS, Tiling
 from erased.op_table import NATIVE_FLOAT
 
 _LEAST_PANELS, _LEAST_DEPTH, _LEAST_COLUMNS = 4, 96, 24
-# A tile's panels, depth and columns. Packing `b` too is repaid by more panels.
-_GOALS, _GOALS_IF_PACKED = (4, 768, 512), (16, 256, 384)
+# A tile's panels, depth and columns. Packing `b` too is repaid by more panels. Twice the depth
+# is 3% faster, but rounds visibly worse.
+_GOALS, _GOALS_IF_PACKED = (8, 384, 512), (16, 256, 384)
 
 
 def suits_panels(lanes: Lanes, loop_dtype: str) -> bool:
