@@ -85,6 +85,7 @@ _LAZY = {
     }.items()
     for name in names.split()
 }
+_BELOW_OPS = ("plans", "lowering")  # layers that need not wait for `erased.ops` to load
 _LOADING = _threading.RLock()
 
 __version__ = _VERSION
@@ -94,11 +95,11 @@ __all__ = [
     "ExecContext", "Executor", "ExecutorCard", "Flushed", "FusedPlan", "GatherPlan", "GatherSpec",
     "Instruction", "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "Literal",
     "OutOfBoundsError", "OverlapError", "PadPlan", "Plan", "Program", "ProgramBuilder",
-    "ProgramError", "ReducePlan", "Request",
-    "ReversePlan", "ScanPlan", "ScatterPlan", "ScatterSpec", "ShapeError", "SlicePlan", "Uninit",
-    "Unsupported", "UnsupportedOpError", "dim", "execute", "fuse", "fused_into", "get_include",
-    "get_num_threads", "map_into", "ops", "register_op", "set_num_threads", "show_config",
-    "simd_level", "trace", "use_executor", "zip_into",
+    "ProgramError", "ReducePlan", "Request", "ReversePlan", "ScanPlan", "ScatterPlan",
+    "ScatterSpec", "ShapeError", "SlicePlan", "Uninit", "Unsupported", "UnsupportedOpError", "dim",
+    "execute", "fuse", "fused_into", "get_include", "get_num_threads", "map_into", "ops",
+    "register_op", "set_num_threads", "show_config", "simd_level", "trace", "use_executor",
+    "zip_into",
 ]  # fmt: skip
 
 
@@ -124,7 +125,7 @@ if not _typing.TYPE_CHECKING:  # a type checker would take any name for one of t
             raise AttributeError(f"module 'erased' has no attribute {name!r}")
         # Python deadlocks if one thread imports a package while another starts on a module of it.
         with _LOADING:
-            if not _LAZY.get(name, "").startswith(("plans", "lowering")):
+            if not _LAZY.get(name, "").startswith(_BELOW_OPS):
                 _importlib.import_module("erased.ops")
             if name != "ops":
                 globals()[name] = getattr(_importlib.import_module(f"erased.{_LAZY[name]}"), name)

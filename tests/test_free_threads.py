@@ -189,3 +189,29 @@ def test_a_call_undoes_no_write_to_its_arguments_or_cells():
 
     together(work)
     assert calls == THREADS // 2 * ROUNDS
+
+
+def test_many_threads_share_a_function_and_its_arguments():
+    @er.fuse
+    def relax(shared, x, steps):
+        for _ in range(steps):
+            x[1:] = (x[:-1] + shared["w"][1:]) % 7
+        return x.sum()
+
+    shared = {"w": np.arange(20_000.0)}
+    work = [(np.full(20_000, float(n)), n % 5) for n in range(60)]
+    expected = [relax.__wrapped__(shared, x.copy(), steps) for x, steps in work]
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(lambda task: relax(shared, *task), work)) == expected
+    assert type(shared["w"]) is np.ndarray
+
+
+def test_a_fused_function_may_start_threads():
+    def function(x):
+        y = x + 1
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda n: y[n].__iadd__(n), range(4)))
+        return y * 2
+
+    x = np.ones((4, 20_000))
+    assert_same(er.fuse(function)(x), function(x))

@@ -41,7 +41,7 @@ foreach folder, names : {
     'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
     'op_function', 'outline', 'plan',
   ],
-  'lazy': ['array', 'geometry', 'held', 'holders', 'record', 'routing', 'scope', 'tape'],
+  'lazy': ['array', 'geometry', 'held', 'holders', 'record', 'routing', 'scope', 'segment', 'tape'],
 }
   installed = 'erased/_kernels' / folder
   python.install_sources(folder / '__init__.py', subdir: installed)

@@ -2,7 +2,7 @@
 
 import gc
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from erased.fusing.survey import Survey, entries_of, has_no_arrays, is_rebuildab
 from erased.tracing.stand_ins import Selection, StandIn
 
 _CLAIMS: dict[int, "Dressing"] = {}  # by the holder's address: two calls may not both dress one
+_CONTENTS = vars(types.CellType)["cell_contents"]  # a cell's one slot
 
 
 class _TypeOfType(type):
@@ -40,12 +41,17 @@ def _rebuilt(value: Any, replace: Callable[[Any], Any]) -> Any:
 
 
 class _Changes:
-    """What `replace` makes of a holder's entries, where that is something else."""
+    """What `replace` makes of a holder's entries, or of just these, where that differs."""
 
-    def __init__(self, holder: Any, replace: Callable[[Any], Any]) -> None:
-        values = dict.values(holder) if isinstance(holder, dict) else holder
-        is_plain = isinstance(holder, list | dict) and has_no_arrays(values)
-        self.holder, self._entries = holder, () if is_plain else entries_of(holder)
+    def __init__(
+        self, holder: Any, replace: Callable[[Any], Any],
+        entries: Iterable[tuple[Any, Any]] | None = None,
+    ) -> None:  # fmt: skip
+        if entries is None:
+            values = dict.values(holder) if isinstance(holder, dict) else holder
+            is_plain = isinstance(holder, list | dict) and has_no_arrays(values)
+            entries = () if is_plain else entries_of(holder)
+        self.holder, self._entries = holder, entries
         self.others = {id(x): y for _, x in self._entries if (y := replace(x)) is not x}
 
     def apply(self) -> None:
@@ -145,16 +151,13 @@ class Dressing:
         self._tape, self._pending = tape, list(holders.values())
         result = self._plain(result)
         for cell in self._survey.rebound.values():
-            for value in gc.get_referents(cell):
-                if self._plain(value) is not value:
-                    cell.cell_contents = self._plain(value)
+            _Changes(cell, self._plain, [(_CONTENTS, x) for x in gc.get_referents(cell)]).apply()
         for function in self._survey.functions.values():
             if owner_of(module_of(function), self._home) is Owner.USER:
                 facts, scope = facts_of(function.__code__), function.__globals__
                 self._pending += [vars(function)] if vars(function) else []
-                for name in () if facts.takes_scope else scope.keys() & facts.globals:
-                    value = scope.get(name)
-                    swap_entries(scope, [name], {id(value): self._plain(value)})
+                names = () if facts.takes_scope else scope.keys() & facts.globals
+                _Changes(scope, self._plain, [(name, scope.get(name)) for name in names]).apply()
         while self._pending:
             _Changes(self._pending.pop(), self._plain).apply()
         return result

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from erased._kernels.lazy.geometry import ghost, ghost_offset
-from erased._kernels.lazy.tape import ASIDE, Node, Recipe, Tape
+from erased._kernels.lazy.segment import ASIDE, Node, Recipe
+from erased._kernels.lazy.tape import Tape
 from erased._kernels.python.plan import Plan
 from erased.dtypes import Array, name_of
 from erased.errors import ErasedError

@@ -1,7 +1,6 @@
 """A fused function has the plain one's effects, and nothing that it reads goes stale."""
 
 import collections
-import concurrent.futures
 import copy
 import dataclasses
 import enum
@@ -271,32 +270,6 @@ def halve_until_small(x):
 @SIZES
 def test_recursion(size):
     assert halve_until_small(np.full(size, 12.0))[0] == 4.75
-
-
-def test_many_threads_share_a_function_and_its_arguments():
-    @er.fuse
-    def relax(shared, x, steps):
-        for _ in range(steps):
-            x[1:] = (x[:-1] + shared["w"][1:]) % 7
-        return x.sum()
-
-    shared = {"w": np.arange(20_000.0)}
-    work = [(np.full(20_000, float(n)), n % 5) for n in range(60)]
-    expected = [relax.__wrapped__(shared, x.copy(), steps) for x, steps in work]
-    with concurrent.futures.ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(lambda task: relax(shared, *task), work)) == expected
-    assert type(shared["w"]) is np.ndarray
-
-
-def test_a_function_may_start_threads():
-    def function(x):
-        y = x + 1
-        with concurrent.futures.ThreadPoolExecutor(2) as pool:
-            list(pool.map(lambda n: y[n].__iadd__(n), range(4)))
-        return y * 2
-
-    x = np.ones((4, 20_000))
-    assert_same(er.fuse(function)(x), function(x))
 
 
 def test_a_call_keeps_no_array_alive():

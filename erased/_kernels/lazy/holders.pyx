@@ -26,5 +26,5 @@ def swap_entries(holder, list places, dict others):
             for slot in places:
                 try:
                     slot.__set__(holder, others[id(slot.__get__(holder))])
-                except (AttributeError, KeyError):
+                except (AttributeError, ValueError, KeyError):  # it is empty now, or has changed
                     pass

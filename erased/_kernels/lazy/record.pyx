@@ -6,7 +6,8 @@ import numpy as np
 
 from erased._kernels.lazy.geometry cimport is_nested, same_view
 from erased._kernels.lazy.held cimport Held, hold, holds_stand_in, is_numeric
-from erased._kernels.lazy.tape cimport Memory, Node, Recipe, Tape, await_value
+from erased._kernels.lazy.segment cimport Node, Recipe
+from erased._kernels.lazy.tape cimport Memory, Tape, await_value
 from erased._kernels.python.cache cimport PlanCache
 from erased._kernels.python.dispatch cimport weak_scalar
 

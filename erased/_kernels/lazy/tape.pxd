@@ -1,26 +1,7 @@
 cimport cython
 cimport numpy as cnp
-from cpython.ref cimport PyObject
 
-
-@cython.final
-cdef class Recipe:
-    cdef readonly object op, attributes
-    cdef readonly cnp.ndarray result  # a ghost
-    cdef Py_ssize_t serial, traffic
-    cdef bint fuses, assembles, is_copy, checks_divisor, runs_alone
-
-
-@cython.final
-@cython.no_gc
-cdef class Node:
-    cdef readonly Recipe recipe
-    cdef readonly tuple args
-    cdef readonly cnp.ndarray array, whole
-    cdef readonly str role
-    cdef readonly Py_ssize_t number
-    cdef bint was_spared  # it has been computed, but not stored
-    cdef PyObject* memory  # that waits for this value, for as long as anything can see it
+from erased._kernels.lazy.segment cimport Node, Recipe
 
 
 @cython.final

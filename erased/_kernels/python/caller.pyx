@@ -59,7 +59,7 @@ cdef object NO_VARIANTS = no_variants, NO_VERDICT = no_verdict
 cdef Variant find(list variants, list key):
     """A new one, if need be."""
     cdef Variant variant
-    for variant in tuple(variants):
+    for variant in tuple(variants):  # another thread may change the list
         if are_same(variant.key, key):
             return variant
     variant = Variant()
