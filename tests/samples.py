@@ -9,6 +9,7 @@ from erased import Instruction, ops
 from erased.op_table import ALL, INTEGER, OPS
 from erased.ops.definition import DEFINITIONS
 
+MAX_RESULT_ELEMENTS = 30_000_000
 X = np.arange(12.0).reshape(3, 4)
 INDICES, STARTS = np.array([2, 0, 1]), np.array([0, 0])
 PLANS = {
@@ -138,7 +139,12 @@ def random_program(rng, inputs):
     results, instructions = list(inputs), []
 
     def append(op, numbers, attrs):
-        result = ops.call(op, *[results[n] for n in numbers], **attrs)
+        operands = [results[n] for n in numbers]
+        if op in ("einsum", "pad_to_match"):  # either may multiply two long extents
+            plan = er.Program(2, [Instruction(op, [0, 1], attrs)], [2]).compile(*operands)
+            if np.prod(plan.outputs[0].shape) > MAX_RESULT_ELEMENTS:
+                raise er.ShapeError("too large to test")
+        result = ops.call(op, *operands, **attrs)
         instructions.append(Instruction(op, numbers, attrs))
         results.append(result)
         return len(results) - 1
