@@ -78,7 +78,8 @@ class Tiling:
         places = {axis: n for n, axis in enumerate(self.axes)}
         self.lanes = [places[axis] for axis in lanes.axes]
         self.depth = list(range(len(depth)))
-        self.columns = [n for n, axis in enumerate(self.axes) if axis.kind == COLUMNS]
+        # Lanes that were split off the depth look like columns, if `a` repeats along it.
+        self.columns = [places[x] for x in others if x.kind == COLUMNS and x not in lanes.axes]
         self.orders = [
             [places[x] for x in in_order_of(n, self.axes) if x.strides[n]] for n in (A, B, C)
         ]

@@ -64,6 +64,24 @@ def test_products_in_panels(rng):
         )
 
 
+@given(rngs)
+def test_long_sums_of_factors_that_repeat(rng):
+    """An axis that a factor only repeats along changes kind, and so do the parts of a split one."""
+    stack, rows, depth, columns = (
+        pick(rng, x) for x in ([1, 1, 3], [1, 2, 5, 130], [64, 130, 1100, 4099], [1, 1, 2, 20])
+    )
+    dtype = pick(rng, NUMBER)
+    a, b = (
+        np.broadcast_to(random_array(rng, tuple(pick(rng, [1, n, n]) for n in shape), dtype), shape)
+        for shape in [(stack, rows, depth), (stack, depth, columns)]
+    )
+    wide = "c16" if a.dtype.kind == "c" else "i8"
+    with np.errstate(over="ignore"):
+        expected = (a.astype(wide) @ b.astype(wide)).astype(dtype)
+    make = functools.partial(er.DotPlan, a, b, (2, 1), (0, 0))
+    check_plan(rng, make, [a, b], expected, equal_values)
+
+
 def test_only_a_large_product_is_moved_for_blas():
     cube, matrix = er.Layout("f8", (64, 64, 64)), er.Layout("f8", (64, 64))
     assert er.DotPlan(cube, matrix, (1, 0)).scratch_bytes == 0
