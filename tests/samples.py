@@ -7,7 +7,7 @@ from support import pick
 import erased as er
 from erased import Instruction, ops
 from erased.op_table import ALL, INTEGER, OPS
-from erased.ops.definition import DEFINITIONS
+from erased.ops.definition import DEFINITIONS, input_like
 
 MAX_RESULT_ELEMENTS = 30_000_000
 X = np.arange(12.0).reshape(3, 4)
@@ -140,9 +140,10 @@ def random_program(rng, inputs):
 
     def append(op, numbers, attrs):
         operands = [results[n] for n in numbers]
-        if op in ("einsum", "pad_to_match"):  # either may multiply two long extents
-            plan = er.Program(2, [Instruction(op, [0, 1], attrs)], [2]).compile(*operands)
-            if np.prod(plan.outputs[0].shape) > MAX_RESULT_ELEMENTS:
+        if op != "dynamic_truncate":  # its shape depends on data, and never grows
+            values, definition = [input_like(x, None) for x in operands], DEFINITIONS[op]
+            (value,) = definition.results(values, definition.bind(len(values), attrs))
+            if np.prod(value.shape) > MAX_RESULT_ELEMENTS:
                 raise er.ShapeError("too large to test")
         result = ops.call(op, *operands, **attrs)
         instructions.append(Instruction(op, numbers, attrs))

@@ -106,24 +106,29 @@ def test_a_fused_function_whose_surroundings_change():
     together(work)
 
 
-def test_segments_on_a_shared_object():
-    shared = types.SimpleNamespace(weights=np.arange(6000.0))
+@pytest.mark.parametrize(
+    ("holder", "weights_of"),
+    [(types.SimpleNamespace, lambda x: x.weights), (dict, lambda x: x["weights"])],
+)
+def test_segments_on_a_shared_holder(holder, weights_of):
+    shared, private = (holder(weights=np.arange(6000.0)) for _ in range(2))
 
     def relax(shared, x, steps):
         for _ in range(steps):
-            x[1:] = (x[:-1] + shared.weights[1:]) % 7
+            x[1:] = (x[:-1] + weights_of(shared)[1:]) % 7
             if x.max() > 7 + steps:
                 x -= 1
-        return x[::2] * shared.weights[::2]
+        return x[::2] * weights_of(shared)[::2], x.sum()
 
-    fused, private = er.fuse(relax), types.SimpleNamespace(weights=shared.weights.copy())
+    fused = er.fuse(relax)
+    assert "Segment" in fused.explain(shared, np.ones(6000), 1)
 
     def work(thread, turn):
         x = np.full(6000, float(thread))
-        assert_same(fused(shared, x.copy(), turn % 4), relax(private, x, turn % 4))
+        np.testing.assert_equal(fused(shared, x.copy(), turn % 4), relax(private, x, turn % 4))
 
     together(work)
-    assert type(shared.weights) is np.ndarray
+    assert type(weights_of(shared)) is np.ndarray
 
 
 def test_other_threads_read_and_drop_what_a_call_has_put_off():
@@ -189,21 +194,6 @@ def test_a_call_undoes_no_write_to_its_arguments_or_cells():
 
     together(work)
     assert calls == THREADS // 2 * ROUNDS
-
-
-def test_many_threads_share_a_function_and_its_arguments():
-    @er.fuse
-    def relax(shared, x, steps):
-        for _ in range(steps):
-            x[1:] = (x[:-1] + shared["w"][1:]) % 7
-        return x.sum()
-
-    shared = {"w": np.arange(20_000.0)}
-    work = [(np.full(20_000, float(n)), n % 5) for n in range(60)]
-    expected = [relax.__wrapped__(shared, x.copy(), steps) for x, steps in work]
-    with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(lambda task: relax(shared, *task), work)) == expected
-    assert type(shared["w"]) is np.ndarray
 
 
 def test_a_fused_function_may_start_threads():

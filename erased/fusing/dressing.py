@@ -156,8 +156,9 @@ class Dressing:
             if owner_of(module_of(function), self._home) is Owner.USER:
                 facts, scope = facts_of(function.__code__), function.__globals__
                 self._pending += [vars(function)] if vars(function) else []
-                names = () if facts.takes_scope else scope.keys() & facts.globals
-                _Changes(scope, self._plain, [(name, scope.get(name)) for name in names]).apply()
+                if not facts.takes_scope:
+                    entries = [(name, scope.get(name)) for name in scope.keys() & facts.globals]
+                    _Changes(scope, self._plain, entries).apply()
         while self._pending:
             _Changes(self._pending.pop(), self._plain).apply()
         return result
