@@ -123,7 +123,7 @@ cross-compile: install $(VENV)/group-cross build-win-64 build-osx-arm64
 	$(BIN)/python tools/cross_compile.py $(BUILD) x86_64-windows-gnu build-win-64
 
 test-windows: $(VENV)/group-build $(VENV)/group-cross build-win-64
-	tools/test_windows.sh $< -q -n auto $(TESTS)
+	tools/test_windows.sh build-win-64 -q -n auto $(TESTS)
 
 # The wheel is installed and run outside the checkout. The sdist must have every file of a clone,
 # which shows that it builds without compiling everything again.
