@@ -79,8 +79,8 @@ fuzz: install $(VENV)/group-test
 	HYPOTHESIS_PROFILE=long $(BIN)/$(PYTEST) -m hypothesis $(FUZZ)
 
 SEEDS ?= 0 100000
-fuzz-fuse: install
-	$(BIN)/python tests/fusing/differential.py $(SEEDS)
+fuzz-fuse: install $(VENV)/group-test
+	PYTHONPATH=tests $(BIN)/python tests/fusing/differential.py $(SEEDS)
 
 # Python itself is not instrumented, hence the preloads.
 sanitize:

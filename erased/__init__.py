@@ -17,6 +17,7 @@ from erased.errors import (
     CapabilityError,
     DTypeError,
     ErasedError,
+    FuseWarning,
     IntegerDivisionError,
     InvalidValueError,
     LayoutError,
@@ -92,7 +93,7 @@ __version__ = _VERSION
 __all__ = [
     "ArityError", "CapabilityError", "ConcatenatePlan", "CopyPlan", "CpuExecutor", "DTypeError",
     "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan", "EinsumPlan", "ErasedError",
-    "ExecContext", "Executor", "ExecutorCard", "Flushed", "FusedPlan", "GatherPlan", "GatherSpec",
+    "ExecContext", "Executor", "ExecutorCard", "Flushed", "FuseWarning", "FusedPlan", "GatherPlan", "GatherSpec",
     "Instruction", "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "Literal",
     "OutOfBoundsError", "OverlapError", "PadPlan", "Plan", "Program", "ProgramBuilder",
     "ProgramError", "ReducePlan", "Request", "ReversePlan", "ScanPlan", "ScatterPlan",

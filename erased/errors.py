@@ -11,6 +11,14 @@ class ErasedError(Exception):
     """
 
 
+class FuseWarning(UserWarning):
+    """A fused function runs as plain NumPy, because its source cannot be found.
+
+    >>> issubclass(er.FuseWarning, UserWarning)
+    True
+    """
+
+
 class DTypeError(ErasedError, TypeError):
     """A wrong or unsupported dtype, byte order or kind of array.
 
@@ -117,5 +125,5 @@ class CapabilityError(ErasedError, PermissionError):
     """
 
 
-for _error in (ErasedError, *ErasedError.__subclasses__()):
+for _error in (FuseWarning, ErasedError, *ErasedError.__subclasses__()):
     public(_error)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import linecache
 import math
 import mmap
 import os
@@ -10,6 +11,7 @@ import re
 import subprocess
 import sys
 import textwrap
+import zlib
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401
@@ -18,6 +20,7 @@ import pytest
 from hypothesis import strategies as st
 
 import erased as er
+from erased._kernels.fusing.caller import set_mode
 from erased._kernels.runtime.machine import TUNING
 from erased.op_table import ALL
 
@@ -173,11 +176,32 @@ def check_plan(rng, make, inputs, expected, compare=assert_same):
     assert before == [np.asarray(x).tobytes() for x in inputs]
 
 
+def with_source(text, mode="exec"):
+    """Code whose source `er.fuse` can find, as it can a notebook's."""
+    name = f"<drawn {zlib.crc32(text.encode())} {len(text)}>"
+    linecache.cache[name] = len(text), None, (text + "\n").splitlines(True), name
+    return compile(text, name, mode)
+
+
+def lambda_of(parameters, text, **names):
+    return eval(with_source(f"lambda {parameters}: {text}", "eval"), {"np": np, **names})
+
+
+@contextlib.contextmanager
+def fuse_mode(name):
+    """As `ERASED_FUSE=name`."""
+    before = set_mode(name)
+    try:
+        yield
+    finally:
+        set_mode(before)
+
+
 def run_examples(page):
     """All the Python on a page of the manual, as one program."""
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     assert "assert" in code
-    exec(compile(code, page.name, "exec"), {"__name__": "manual"})
+    exec(with_source(code), {"__name__": "manual"})
 
 
 def run_python(code, **environment):

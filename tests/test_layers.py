@@ -16,7 +16,7 @@ dtypes _kernels.loops
 _kernels.move
 _kernels.dot _kernels.elementwise _kernels.index _kernels.python
 _kernels.reduce
-layout context _kernels.lazy
+layout context _kernels.fusing
 lowering
 graph
 plans

@@ -38,10 +38,14 @@ foreach folder, names : {
   'index': ['index_step', 'indices'],
   'dot': ['blas_step', 'product_step'],
   'python': [
-    'arrays', 'cache', 'callback', 'caller', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
-    'op_function', 'outline', 'plan',
+    'arrays', 'cache', 'callback', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
+    'op_function', 'plan',
   ],
-  'lazy': ['array', 'geometry', 'held', 'holders', 'record', 'routing', 'scope', 'segment', 'tape'],
+  'fusing': [
+    'attributes', 'blocks', 'caller', 'calls', 'compress', 'entries', 'finalizers', 'geometry',
+    'guard', 'iteration', 'ledger', 'masks', 'numpy_calls', 'operators', 'record', 'replay', 'rules',
+    'segment', 'signature', 'strict_caller', 'tape', 'template', 'thread', 'twins',
+  ],
 }
   installed = 'erased/_kernels' / folder
   python.install_sources(folder / '__init__.py', subdir: installed)

@@ -1,13 +1,22 @@
-"""`er.fuse`: a function as one plan where that is proved right, and otherwise in segments.
+"""`er.fuse`: a function's twin puts its array work off, and that work runs in segments.
 
 | Module | Job |
 |---|---|
-| `fuse` | The decorator, and the choice between the ways to run |
-| `code`, `libraries` | What a function's bytecode names, and whose code a thing is |
-| `readers`, `shadows`, `replay` | One plan: outline a call, rebuild that alone, and trace it |
-| `survey`, `dressing`, `running` | Python each time: find the arrays, and swap in stand-ins |
-| `session`, `segments` | Python each time: the rules of a tape, and its plans |
-| `namespace`, `snapshot`, `errors`, `explanation` | What both ways share, and `explain` |
+| `fuse` | The decorator |
+| `source`, `rewriter`, `twins` | Finding a function's source, and making its twin |
+| `effects`, `shortcuts`, `labelled` | The table of what is known not to need pending work |
+| `templates`, `recipes`, `miniature`, `segments` | What a NumPy call means, and a segment's plan |
+| `one_plan`, `namespace`, `outside` | `strict=True` and `f.plan`, which trace on stand-ins |
+| `explanation`, `profile` | `f.explain` and `f.profile` |
 
-It may import `tracing` and everything below.
+What runs at each step of a call is in `_kernels/fusing`. It may import `tracing` and all below.
 """
+
+from erased._kernels.fusing.rules import HOOKS
+from erased.fusing import effects, explanation, labelled, recipes, segments, twins
+
+HOOKS.is_worth_rewriting, HOOKS.rewrite = twins.is_worth_rewriting, twins.twin_code
+HOOKS.describe, HOOKS.compile = recipes.describe, segments.compile_segment
+HOOKS.classify, HOOKS.labelled = effects.classify, labelled.call_labelled
+HOOKS.name = explanation.name_of_call
+effects.fill()

@@ -1,89 +1,77 @@
-"""Stand-ins for modules. NumPy itself is never patched."""
+"""A copy of a function in which `np.zeros` and its kin give stand-ins. NumPy is never patched."""
 
+import dis
 import functools
-import math
+import types
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from erased.fusing.outside import is_users
+from erased.fusing.source import nested_code
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.stand_ins import CREATORS
 
-_CREATOR_NAMES = {id(getattr(np, name)): name for name in CREATORS}
+CREATOR_NAMES = {id(getattr(np, name)): name for name in CREATORS}
+_STORES = ("STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_BUILD_CLASS")
 
 
-class Namespace:
-    """A module, with `replace` of each attribute."""
-
-    def __init__(self, module: ModuleType, replace: Callable[[Any], Any]) -> None:
-        vars(self).update(__wrapped__=module, __replace=replace, __name__=module.__name__)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """What it stands for."""
-        return ModuleType
-
-    def __getattr__(self, name: str) -> Any:
-        value = getattr(self.__wrapped__, name)
-        replaced = vars(self)["__replace"](value)
-        if callable(value) or isinstance(value, ModuleType):  # anything else may be a setting
-            vars(self)[name] = replaced
-        return replaced
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        vars(self).pop(name, None)
-        setattr(self.__wrapped__, name, value)
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or self.__wrapped__ is other
-
-    def __hash__(self) -> int:
-        return hash(self.__wrapped__)
-
-    def __dir__(self) -> list[str]:
-        return dir(self.__wrapped__)
-
-    def __repr__(self) -> str:
-        return repr(self.__wrapped__)
+class _Namespace(types.ModuleType):
+    def __init__(self, replaced: Callable[[Any], Any]) -> None:
+        super().__init__("numpy")
+        vars(self)["__getattr__"] = lambda name: replaced(getattr(np, name))
 
 
-class Intercepted(functools.partial):  # type: ignore[type-arg]
-    """`Intercepted(run, function)` is like `function`, but a call is `run(function, ...)`."""
+class _Scope(dict[str, Any]):
+    """A live view of a function's globals."""
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.args[0], name)
+    def __init__(self, function: types.FunctionType, replaced: Callable[[Any], Any]) -> None:
+        self._real, self._replaced = function.__globals__, replaced
+        super().__init__({x: y for x, y in self._real.items() if x.startswith("__")})
 
-    def __eq__(self, other: object) -> bool:
-        return self is other or bool(self.args[0] == other)
-
-    def __hash__(self) -> int:
-        return hash(self.args[0])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial, (self.args[0],)
-
-    def __repr__(self) -> str:
-        return repr(self.args[0])
+    def __missing__(self, name: str) -> Any:
+        return self._replaced(self._real[name])
 
 
-def creator_name(thing: object) -> str | None:
-    """Its name among the rules, if it is one of NumPy's functions that make an array."""
-    return _CREATOR_NAMES.get(id(thing))
+class Interceptor:
+    """Replaces NumPy's creators by `create(name, function, *args)`, in the user's own functions."""
 
+    def __init__(self, create: Callable[..., Any], home: object) -> None:
+        self._create, self._home = create, home
+        self._copies: dict[int, tuple[Any, Any]] = {}
+        self.numpy = _Namespace(self.replaced)
 
-def elements_made(name: str, args: tuple[Any, ...], named: dict[str, Any]) -> float:
-    """About how many elements a creator will make, where plain integers say so."""
-    match name, args:
-        case "linspace", _:
-            extents = args[2:3] or (named.get("num"),)
-        case "arange", (start, stop, *steps) if {*map(type, args[:3])} <= {int, float}:
-            return float((stop - start) / ((steps[0] if steps else 1) or 1))
-        case (("eye" | "identity"), (count, *_)):
-            extents = count, count
-        case (("zeros" | "empty" | "ones" | "full" | "arange"), (shape, *_)):
-            extents = tuple(shape) if type(shape) in (tuple, list) else (shape,)
-        case _:
-            return 0
-    return math.prod([float(x) if issubclass(type(x), int | np.integer) else 0 for x in extents])
+    def replaced(self, thing: Any) -> Any:
+        """Return what the copy of a function has in the place of `thing`."""
+        if thing is np:
+            return self.numpy
+        if name := CREATOR_NAMES.get(id(thing)):
+            return functools.partial(self._create, name, thing)
+        if type(thing) is types.MethodType:
+            return types.MethodType(self.replaced(thing.__func__), thing.__self__)
+        if type(thing) is not types.FunctionType:
+            return thing
+        if id(thing) not in self._copies:
+            self._copies[id(thing)] = thing, thing  # for a function that is in its own closure
+            self._copies[id(thing)] = thing, self._copied(thing)
+        return self._copies[id(thing)][1]
+
+    def _copied(self, function: types.FunctionType) -> types.FunctionType:
+        steps = [x for code in nested_code(function.__code__) for x in dis.get_instructions(code)]
+        is_own = is_users(function.__globals__.get("__name__"), self._home)
+        if not is_own or any(step.opname in _STORES for step in steps):
+            return function
+        cells = tuple([self._cell(cell) for cell in function.__closure__ or ()])
+        copy = types.FunctionType(
+            function.__code__, _Scope(function, self.replaced), None, function.__defaults__, cells
+        )
+        copy.__kwdefaults__, copy.__dict__ = function.__kwdefaults__, function.__dict__
+        return copy
+
+    def _cell(self, cell: types.CellType) -> types.CellType:
+        try:
+            new = self.replaced(cell.cell_contents)
+        except ValueError:  # it is empty
+            return cell
+        return cell if new is cell.cell_contents else types.CellType(new)

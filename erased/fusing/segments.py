@@ -1,117 +1,68 @@
-"""What a tape asks of the compiler: the recipe for an op, and the plan for a segment."""
+"""Compiles a segment of a tape, by splicing its recipes' graphs into one."""
 
-from collections.abc import Sequence
+import dataclasses
 from typing import Any
 
-from erased._kernels.lazy.geometry import ghost, ghost_offset
-from erased._kernels.lazy.segment import ASIDE, Node, Recipe
-from erased._kernels.lazy.tape import Tape
+import numpy as np
+
+from erased._kernels.fusing.segment import ASIDE, Node, Segment
 from erased._kernels.python.plan import Plan
-from erased.dtypes import Array, name_of
-from erased.errors import ErasedError
 from erased.graph import views
 from erased.graph.compiler import compile_graph, private_plan
-from erased.graph.faults import may_fail
-from erased.graph.prune import ancestors
-from erased.graph.values import Apply, Elementwise, Graph, Input, Kernel, Value
-from erased.layout import Shape, dense_layout, layout_of, memory_order
-from erased.lowering.movement import Concatenate, Pad
+from erased.graph.values import Apply, Graph, Input, Kernel, Value, next_serial
+from erased.layout import layout_of
 from erased.lowering.reduction import Reduce
-from erased.ops.definition import Definition, input_like
 
 _NAME = "segment"
-# Like an element-wise op's, their results are laid out as their operands are.
-_KEEP_ORDER = ("convert", "concatenate", "cumsum", "cumprod", "cummax", "cummin")
 
 
-def _copy(x: Value, order: Shape) -> Value:
-    """No value of a segment changes, so a copy is only a layout, for if it is ever stored."""
-    return x
+def _in_numpys_order(value: Value) -> dict[str, Any]:
+    """NumPy's sums along a slow axis drift, and in float32 by enough to show in a program's results."""
+    match value:
+        case Kernel(primitive=Reduce(op="sum" | "sum_squares") as total) if value.dtype == np.float32:
+            return {"primitive": dataclasses.replace(total, in_order=True)}
+    return {}
 
 
-COPY = Definition(_copy)
+def _spliced(node: Node, args: list[Value]) -> Value:
+    inputs, values, constants, is_numpys = node.recipe.graph
+    new = dict(zip(inputs, args, strict=True)) | constants
+    for old in values:
+        if isinstance(old, views.Strided):
+            new[old] = views.walked(new[old.args[0]], old.walk)
+        elif isinstance(old, Apply) and old.op == "real" and old.args[0].dtype == old.dtype:
+            new[old] = new[old.args[0]]  # how a conversion to the same dtype makes a copy
+        elif old not in new:
+            args = [new[x] for x in old.args]
+            changes = _in_numpys_order(old) if is_numpys else {}
+            new[old] = dataclasses.replace(old, args=tuple(args), serial=next_serial(), **changes)
+    return new[values[-1]]
 
 
-def axis_order(array: Any) -> list[int]:
-    """Outermost in memory first."""
-    return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+def _viewed(node: Node, base: Value) -> Value:
+    """A view of a value that lies in memory as the node's `whole` does."""
+    order = sorted(range(base.ndim), key=lambda axis: -node.whole.strides[axis])
+    flat = views.reshaped(views.transposed(base, order), (base.size,))
+    return views.Placed(node.array.dtype, node.array.shape, (flat,), (node.offset, node.array.strides))
 
 
-def _result_order(op: Definition, result: Value, arrays: Sequence[Array]) -> Sequence[int]:
-    """As NumPy would store it."""
-    layouts = [layout_of(x, op.name) for x in arrays]
-    keeps_order = isinstance(result, Elementwise) or op.name in _KEEP_ORDER
-    if keeps_order and all(x.ndim <= result.ndim for x in arrays):
-        return memory_order(layouts, result.shape)
-    if isinstance(result, Kernel) and isinstance(result.primitive, Reduce) and result.ndim > 1:
-        order = memory_order(layouts, arrays[0].shape)
-        if result.ndim == len(order):
-            return order
-        kept = [axis for axis in order if axis not in result.primitive.axes]
-        return [sorted(kept).index(axis) for axis in kept]
-    order_wanted = result.primitive.memory_order if isinstance(result, Kernel) else None
-    return order_wanted or range(result.ndim)
-
-
-def make_recipe(arrays: tuple[Array, ...], details: Any, context: tuple[Tape, Any]) -> Recipe:
-    """For operands of these layouts; `details` has the op's name, attributes and roles."""
-    (_, attributes, roles), (tape, op) = details, context
-    tape.charge(0)
-    if type(op) is not Definition or op.name == "constant":
-        return Recipe(op, runs_alone=True)
-    try:
-        (result,) = op.results(list(map(input_like, arrays, roles)), attributes)
-    except ErasedError:
-        return Recipe(op, runs_alone=True)  # which raises it again
-    values = ancestors([result])
-    faults = list(filter(may_fail, values))
-    order = attributes[0] if op is COPY else _result_order(op, result, arrays)
-    strides = dense_layout(result.dtype, result.shape, order).strides
-    whole = ghost(result.dtype, result.shape, tuple([n * result.dtype.itemsize for n in strides]))
-    checks_divisor = faults == [result] and isinstance(result, Apply)
-    kernels = [x.primitive for x in values if isinstance(x, Kernel)]
-    assembles = bool(kernels) and all(isinstance(x, Concatenate | Pad) for x in kernels)
-    is_usable = bool(result.size and name_of(result.dtype))
-    return Recipe(
-        op, attributes, whole, max([x.nbytes for x in (whole, *arrays)]),
-        fuses=assembles or not kernels, assembles=assembles, is_copy=op is COPY,
-        runs_alone=bool(faults) or not is_usable, checks_divisor=checks_divisor and is_usable,
-    )  # fmt: skip
-
-
-def _viewed(base: Value, whole: Array, view: Array) -> Value:
-    """`view` of a value that lies in memory as `whole` does."""
-    place = ghost_offset(view), view.strides
-    if (view.dtype, view.shape, place) == (whole.dtype, whole.shape, (0, whole.strides)):
-        return base
-    flat = views.reshaped(views.transposed(base, axis_order(whole)), (base.size,))
-    return views.Placed(view.dtype, view.shape, (flat,), place)
-
-
-def compile_segment(
-    _: object,
-    __: object,
-    context: tuple[Tape, list[Node], list[tuple[Node, Array, int]], dict[int, tuple[int, int]]],
-) -> Plan:
-    """Its destinations are the outputs, and its inputs the loads, each in order."""
-    tape, nodes, outputs, anchors = context
-    tape.charge(len(nodes) + len(outputs))
+def compile_segment(_: object, __: object, segment: Segment) -> Plan:
+    """Return the plan whose destinations are the segment's, and whose inputs are its loads."""
     values: list[Value] = []
     inputs: list[Input] = []
-    layouts = []
-    for node in nodes:
+    for node in segment.nodes:
         args = [values[arg.number] for arg in node.args]
         if node.recipe:
-            values += node.recipe.op.results(args, node.recipe.attributes)
+            values.append(_spliced(node, args))
         elif args:
-            values.append(_viewed(args[0], node.whole, node.array))
+            values.append(_viewed(node, args[0]))
         else:
-            inputs.append(input_like(node.array, node.role))
-            layouts.append(layout_of(node.array, _NAME))
+            inputs.append(Input(node.array.dtype, node.array.shape, ()))
             values.append(inputs[-1])
-    graph = Graph(inputs, [values[node.number] for node, _, _ in outputs])
-    dests = [layout_of(array, _NAME) for _, array, _ in outputs]
-    inplace = {n: load for n, (_, _, load) in enumerate(outputs) if load >= 0}
-    aside = [n for n, (_, _, load) in enumerate(outputs) if load == ASIDE]
-    compiled = compile_graph(graph, layouts, dests, inplace, _NAME, aside=aside, anchors=anchors)
+    graph = Graph(inputs, [values[node.number] for node in segment.values])
+    layouts = [layout_of(node.array, _NAME) for node in segment.loads]
+    dests = [layout_of(array, _NAME) for array in segment.dests]
+    inplace = {n: load for n, load in enumerate(segment.relations) if load >= 0}
+    aside = [n for n, load in enumerate(segment.relations) if load == ASIDE]
+    compiled = compile_graph(graph, layouts, dests, inplace, _NAME, aside=aside, anchors=segment.anchors, new=range(segment.new_count))
     return private_plan(_NAME, compiled)

@@ -1,6 +1,7 @@
 """The pass that packs temporaries into one arena by liveness, and plans each task's steps."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from erased.graph.tasks import Task
 from erased.layout import ARENA_BUFFER, View
@@ -20,14 +21,38 @@ def first_uses(tasks: Sequence[Task]) -> dict[int, int]:
     return {buffer: len(tasks) - 1 - n for buffer, n in last_uses(tasks[::-1]).items()}
 
 
-def lower_tasks(tasks: Sequence[Task], temporaries: Mapping[int, int]) -> tuple[Steps, int]:
-    """The steps of all the tasks, and the bytes of their arena."""
+def _lodgings(
+    tasks: Sequence[Task], temporaries: Mapping[int, int], vacant: Mapping[int, int]
+) -> dict[int, int]:
+    """For large temporaries that are done with before a vacant destination is written: that one."""
+    first, last = first_uses(tasks), last_uses(tasks)
+    hosts, taken_until = dict[int, int](), dict.fromkeys(vacant, -1)
+    for buffer in sorted(first.keys() & temporaries.keys(), key=first.__getitem__):
+        for host, size in vacant.items():
+            is_free = taken_until[host] < first[buffer] and last[buffer] < first[host]
+            if is_free and size // 2 < temporaries[buffer] <= size:
+                hosts[buffer], taken_until[host] = host, last[buffer]
+                break
+    return hosts
+
+
+def lower_tasks(
+    tasks: Sequence[Task], temporaries: Mapping[int, int],
+    vacant: Mapping[int, int] = MappingProxyType({}),
+) -> tuple[Steps, int]:  # fmt: skip
+    """The steps of all the tasks, and the bytes of their arena.
+
+    `vacant` has the bytes of the destinations that may hold temporaries until they are written.
+    """
     arena, last = Arena(), last_uses(tasks)
+    hosts = _lodgings(tasks, temporaries, vacant) if vacant else {}
     ranges: dict[int, tuple[int, int]] = {}
 
     def placed(view: View) -> View:
         if view.buffer not in temporaries:
             return view
+        if view.buffer in hosts:
+            return view.moved(hosts[view.buffer], view.offset)
         if view.buffer not in ranges:
             ranges[view.buffer] = arena.allocate(temporaries[view.buffer])
         return view.moved(ARENA_BUFFER, ranges[view.buffer][0] + view.offset)

@@ -38,12 +38,14 @@ def compile_graph(
     graph: Graph, inputs: Sequence[Layout], out: object, inplace: dict[int, int], name: str,
     show: Show = lambda *_: None, aside: Collection[int] = (),
     anchors: Mapping[int, tuple[int, int]] = MappingProxyType({}), unaligned: Collection[int] = (),
+    new: Collection[int] = (),
 ) -> Compiled:  # fmt: skip
     """The steps that compute a graph from inputs of these layouts. `show` sees each pass's work.
 
     The results that are `aside` are written last, so their destinations may overlap any input.
     Such a result may be written sooner if all the inputs that it meets are among the `anchors`,
     each with that result and its own offset from it. The `unaligned` inputs are not among those.
+    The destinations of the results that are `new` are dense, and nothing else can see them yet.
     """
     fixed: list[Layout | None] = [None] * len(graph.outputs)
     if out is not None or inplace:
@@ -80,7 +82,8 @@ def compile_graph(
     show("slabs", tasks)
     tasks = feed_reductions(tasks, placement.temporaries)
     show("feeding", tasks)
-    steps, arena_bytes = lower_tasks(tasks, placement.temporaries)
+    vacant = {FIRST_OPERAND_BUFFER + n: results[n].nbytes for n in new}
+    steps, arena_bytes = lower_tasks(tasks, placement.temporaries, vacant)
     return Compiled(inputs, [x for x in placement.layouts if x], steps, inplace, False, arena_bytes)
 
 

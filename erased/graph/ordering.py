@@ -1,10 +1,9 @@
 """The pass that computes small values as soon as they can be, so that they split no large work."""
 
-import itertools
 from collections.abc import Sequence
 
 from erased.graph.values import Elementwise, Value
-from erased.graph.views import Alias, Strided, base_of
+from erased.graph.views import Strided
 
 _LEAST_BYTES = 2048  # work on less gains nothing from staying together
 _SMALL_RATIO = 4  # of the largest value's bytes to a small one's
@@ -23,14 +22,3 @@ def hoist(values: Sequence[Value]) -> list[Value]:
             room -= value.nbytes * is_small
         places[value] = place
     return sorted(values, key=places.__getitem__)
-
-
-def peak_bytes(values: Sequence[Value]) -> int:
-    """The most that is alive at once, if each of `values` is stored in its turn."""
-    last = {base_of(arg): place for place, value in enumerate(values) for arg in value.args}
-    changes = [0] * (len(values) + 1)
-    for place, value in enumerate(values):
-        if value.args and not isinstance(value, Alias):
-            changes[place] += value.nbytes
-            changes[last.get(value, len(values) - 1) + 1] -= value.nbytes
-    return max(itertools.accumulate(changes))

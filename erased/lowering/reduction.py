@@ -61,6 +61,7 @@ class Reduce(Primitive):
     op: str
     axes: Shape
     group_tiles: int = field(default=0, repr=False)  # as in a larger one that this is a part of
+    in_order: bool = field(default=False, repr=False)  # see `ReduceStep`
 
     @property
     def free_axes(self) -> int:
@@ -89,7 +90,7 @@ class Reduce(Primitive):
         if op in _ARG:
             step = _arg_reduce(_ARG[op], target, source, self.axes)
         else:
-            step = (_logical if op in _LOGICAL else _fold)(op, target, source)
+            step = _logical(op, target, source) if op in _LOGICAL else _fold(op, target, source, self.in_order)
         if self.group_tiles:
             step.regroup(self.group_tiles)
         return [step] if target is dest else [step, *move(dest, target)]
@@ -185,9 +186,9 @@ def _fold_loops(op: str, source: str, result: str) -> tuple[str, str, int, list[
     return f"{op} {types}", f"{later} {types}", dtype_named(working).itemsize, loads, stores
 
 
-def _fold(op: str, dest: View, source: View) -> ReduceStep:
+def _fold(op: str, dest: View, source: View, in_order: bool = False) -> ReduceStep:
     first, later, size, loads, stores = _fold_loops(op, name_of(source.dtype), name_of(dest.dtype))
-    return ReduceStep(first, later, size, dest, source, loads, stores)
+    return ReduceStep(first, later, size, dest, source, loads, stores, in_order=in_order)
 
 
 def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> ReduceStep:

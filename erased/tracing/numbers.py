@@ -97,7 +97,6 @@ def _operator(name: str, prefix: str) -> Callable[..., Any]:
         if name not in _BITWISE:
             xs = [ops.convert(x, "int64") if x.dtype == bool else x for x in xs]
         result = _checked(name, getattr(operator, f"__{name}__")(*xs), xs)
-        recorder.did_arithmetic = True
         return TracedNumber(value_of(result)._replace(weak=_KINDS[result.dtype.kind]))
 
     return method

@@ -94,6 +94,7 @@ class Recorded(NamedTuple):
     number: int
     value: Value
     weak: type | None = None
+    bounds: tuple[int, int] | None = None  # of a Python integer, where they are known
 
 
 class Recorder:
@@ -102,8 +103,8 @@ class Recorder:
     One that `is_exact` refuses Python arithmetic whose bits a plan might not give.
     """
 
-    def __init__(self, limit: int = MAX_INSTRUCTIONS, is_exact: bool = False) -> None:
-        self._limit, self.is_exact = limit, is_exact
+    def __init__(self, is_exact: bool = False) -> None:
+        self.is_exact = is_exact
         self._builder = Builder()
         self._inputs: list[Layout] = []
         self._instructions: list[Instruction] = []
@@ -113,8 +114,7 @@ class Recorder:
         self.read_a_shape = False  # if so, any instruction may depend on the extents
         self.namespace: Any = np
         self.is_all_dense = True  # so far NumPy would have made every new array in C order
-        self.needed_a_value = self.did_arithmetic = self.was_shown = self.is_full = False
-        self.copied_a_view = self.wrote_a_part = False
+        self.needed_a_value = self.was_shown = False
 
     def input(self, layout: Layout, weak: type | None) -> Recorded:
         """The next of the program's inputs. They all come before the first instruction."""
@@ -135,9 +135,8 @@ class Recorder:
         self, op: Definition, operands: Sequence[Recorded], attributes: tuple[Any, ...]
     ) -> list[Recorded]:
         numbers = self._numbers(operands)
-        if len(self._instructions) >= self._limit:
-            self.is_full = True
-            raise untraceable(f"more than {self._limit} operations", "fuse the loop's body alone")
+        if len(self._instructions) >= MAX_INSTRUCTIONS:
+            raise untraceable(f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone")
         results = self._builder.add(op, [x.value for x in operands], attributes)
         self._instructions.append(
             Instruction._trusted(op.name, numbers, op.named(attributes), source_line())
@@ -175,14 +174,10 @@ class Recorder:
         return self._captured[key][0]
 
     @property
-    def values(self) -> list[Value]:
-        """All so far, whether they are used or not."""
-        return self._builder.values
-
-    @property
-    def captured_bytes(self) -> int:
-        """Of the outside arrays that the program holds."""
-        return sum([array.nbytes for _, array, _ in self._captured.values()])
+    def captured(self) -> dict[Value, Array]:
+        """The outside arrays that the program holds, by the inputs that stand for them."""
+        inputs = self._builder.inputs[len(self._inputs) :]
+        return dict(zip(inputs, self._builder.captured, strict=True))
 
     def _check_unchanged(self, key: tuple[Any, ...]) -> None:
         _, array, checksum = self._captured[key]
@@ -196,7 +191,7 @@ class Recorder:
         likes = [
             input_like(*weak_scalar(x))
             if is_weak(x)
-            else Number(x.value.dtype, (), (), x.weak)
+            else Number(x.value.dtype, (), (), x.weak, x.bounds)
             if x.weak
             else x.value
             for x in operands

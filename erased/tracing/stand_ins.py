@@ -1,7 +1,6 @@
-"""What the rules of `functions/` may ask of a stand-in for an array, and the tables that they fill.
+"""The bases of the stand-ins for arrays, and the tables that the rules of `functions/` fill.
 
-A `Traced` has no data, and a fused function's `Lazy` can get its own. Rules serve both, through
-`erased.ops`, NumPy's own functions, and these methods:
+A rule works through `erased.ops`, NumPy's own functions, and these methods of a `Traced`:
 
 | Method | Gives |
 |---|---|
@@ -10,18 +9,34 @@ A `Traced` has no data, and a fused function's `Lazy` can get its own. Rules ser
 | `_reshaped(shape, order, flattens)` | NumPy's reshape, or its ravel |
 | `_overwrite(value)` | Nothing: `self[...] = value`, of the same dtype and shape |
 | `_is_same(other)` | Whether the two are sure to be equal |
-| `_version()` | Something that is equal to an earlier one only if the values still are |
-| `_lend()` | The ndarray, or a refusal |
 
 A rule writes last, so one that raises has changed nothing.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
-from erased._kernels.lazy.held import Selection, StandIn
+from erased.tracing.recorder import untraceable
 
-__all__ = ["Selection", "StandIn"]
+
+class StandIn:
+    """What a traced function has in the place of an array."""
+
+    _is_scalar = False
+
+    def _as_scalar(self) -> Any:
+        """Itself, as the scalar that NumPy would make of a 0-d result."""
+        self._is_scalar = True
+        return self
+
+
+class Selection:
+    """What a mask picks from a stand-in. It takes over any op that it is in."""
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        """Raise the error for a use that needs its length."""
+        raise untraceable("indexing by a mask, whose result's shape depends on data,", "use np.where")
+
 
 # By NumPy's names. A function of a submodule has a dotted one, such as "linalg.norm".
 FUNCTIONS: dict[str, Callable[..., Any]] = {}

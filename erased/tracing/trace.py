@@ -21,7 +21,7 @@ from erased.tracing.stand_ins import Selection, as_result
 from erased.tracing.traced import Traced, value_of
 
 
-def stand_in(recorder: Recorder, example: Any) -> Traced:
+def stand_in(recorder: Recorder, example: Any, bounds: tuple[int, int] | None = None) -> Traced:
     """The program's next input, like an array, a layout or a number. It is read-only."""
     weak = type(example) if is_weak(example) else None
     array = weak_scalar(example)[0] if weak else example
@@ -29,7 +29,7 @@ def stand_in(recorder: Recorder, example: Any) -> Traced:
         check_plain(array, "an example")
         array = as_ndarray(array, "an example")
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    value = recorder.input(Layout(dtype, array.shape), weak)
+    value = recorder.input(Layout(dtype, array.shape), weak)._replace(bounds=bounds)
     traced = (TracedNumber if weak else Traced)(value, read_only=True)
     return as_result(traced) if isinstance(example, np.generic) else traced
 
@@ -37,7 +37,7 @@ def stand_in(recorder: Recorder, example: Any) -> Traced:
 def as_output(recorder: Recorder, leaf: Any) -> Recorded:
     """The value of one thing that a function returned."""
     if isinstance(leaf, Selection):
-        leaf._lend()
+        leaf.refuse()
     if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
         raise ProgramError(
             "a traced function needs to return arrays and numbers, or tuples, lists and dicts "

@@ -69,7 +69,7 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
 
     def _lift(self, operand: Any) -> "Traced":
         if isinstance(operand, Selection):
-            operand._lend()
+            operand.refuse()
         if not isinstance(operand, Traced):
             check_plain(operand, "a captured array", habits=False)
             return Traced(self._recorded.recorder.capture(operand), read_only=True)
@@ -107,7 +107,6 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
             return
         if self._steps:
             value_of(self)  # which refuses a spoilt one
-            self._recorded.recorder.wrote_a_part = True
             value = written(Traced(memory.value), self._steps, value)
         memory.value, memory.is_spoilt = value_of(value), False
         memory.writes += 1
@@ -116,14 +115,6 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
 
     def _is_same(self, other: "Traced") -> bool:
         return are_same(value_of(self).value, value_of(other).value)
-
-    def _version(self) -> object:
-        return self._memory.writes
-
-    def _lend(self) -> NoReturn:
-        raise untraceable(
-            "indexing by a mask, whose result's shape depends on data,", "use np.where"
-        )
 
     def __erased_op__(
         self, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...], out: Any

@@ -1,11 +1,9 @@
-import numpy as np
 import pytest
-
-from erased.fusing.session import Session
+from support import fuse_mode
 
 
 @pytest.fixture
-def any_size(monkeypatch):
-    """Small arrays are recorded as large ones are."""
-    monkeypatch.setattr(Session, "least_elements", 1)
-    monkeypatch.setattr(Session, "least_gain", -np.inf)
+def checked():
+    """Small work is put off too, and its arrays are poisoned meanwhile."""
+    with fuse_mode("check"):
+        yield

@@ -1,27 +1,24 @@
-"""Runs drawn programs plain and fused, and compares their results and all their memory.
+"""Runs drawn programs plain and fused, and compares their results, with their types and strides, and
+all their memory. Most run as under `ERASED_FUSE=check`.
 
 `python tests/fusing/differential.py FIRST COUNT` runs that many seeds, and shows each that differs.
 """
 
 import collections
-import contextlib
 import random
 import sys
 import types
 import warnings
-from unittest import mock
 
 import numpy as np
 from drawn_source import PRELUDE, Source
+from support import fuse_mode, with_source
 
 import erased as er
-from erased.fusing.session import Session
+from erased._kernels.fusing.ledger import ops_put_off
 
 CALLS = 4
-# A library, which erased must not look into, and which needs real arrays.
-LIBRARY = types.ModuleType("some_library")
-LIBRARY.__file__ = "site-packages/some_library.py"
-sys.modules[LIBRARY.__name__] = LIBRARY
+# A library with no source, which erased cannot see into.
 LIBRARY_SOURCE = compile(
     """
 kept = []
@@ -36,11 +33,17 @@ def increment_kept():
     for x in kept:
         increment(x)
     kept.clear()
+def total(x):
+    return x.astype("i8").sum()
+def apply(function, *args):
+    return function(*args)
+def drain(items):
+    return [total(x) for x in items]
 """,
-    LIBRARY.__file__,
+    "<library>",
     "exec",
 )
-PRELUDE_CODE = compile(PRELUDE, "<prelude>", "exec")
+PRELUDE_CODE = with_source(PRELUDE)
 
 
 class World:
@@ -50,7 +53,7 @@ class World:
         self.source, self.draws, n = source, random.Random(seed), source.n
         self.rng = np.random.default_rng(seed)
         self.pools = [np.zeros((2 * n, 2 * n), source.dtype) for _ in range(8)]
-        self.library = types.ModuleType(LIBRARY.__name__)
+        self.library = types.ModuleType("library")
         exec(LIBRARY_SOURCE, vars(self.library))
         self.scope = {"__name__": "drawn", "KEPT": [], "foreign": self.library}
         self.scope.update(RNG=np.random.default_rng(seed), OUTSIDE="outside" in source.features)
@@ -80,56 +83,46 @@ class World:
         b = a if draws.random() < sharing else b
         return a, b, {"u": u}, self.scope["Thing"](v), k, s, self.rng.permutation(len(a))
 
-    def run(self, function):
+    def run(self, function, is_strict):
         """All that can be seen after a call, before and after a write to each of its results."""
         arguments = self.arguments()
         try:
             results = function(*arguments)
         except er.ProgramError:
             raise
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
+        except (KeyError, IndexError, TypeError, ValueError, OverflowError) as error:
             results = [type(error).__name__, str(error)]
         state = [arguments[2], vars(arguments[3]), *map(self.scope.get, ("H", "TABLE", "KEPT"))]
-        seen = [described([results, state, self.pools])]
+        seen = [described([results, state, self.pools], is_strict)]
         for result in results:
             if isinstance(result, np.ndarray) and result.ndim and result.flags.writeable:
                 result[...] += result.dtype.type(1)
-        return [*seen, described([results, state, self.pools])]
+        return [*seen, described([results, state, self.pools], is_strict)]
 
 
-def described(thing):
+def described(thing, is_strict):
     kind = type(thing)
     if kind in (list, tuple, dict):
-        return kind, [described(x) for x in (thing.items() if kind is dict else thing)]
+        return kind, [described(x, is_strict) for x in (thing.items() if kind is dict else thing)]
     if kind is np.ndarray or issubclass(kind, np.generic):
-        return thing.dtype, thing.shape, (thing + thing.dtype.type(0)).tobytes()  # with no -0.0
+        form = None if is_strict else (kind, thing.strides, thing.flags.writeable)
+        return form, thing.dtype, thing.shape, (thing + thing.dtype.type(0)).tobytes()  # no -0.0
     return kind, thing
 
 
 def outcome(seed):
     """How the program ran, or else raises `AssertionError`."""
     source, draws = Source(seed), random.Random(seed)
-    code = compile(source.text, "<drawn>", "exec")
+    code = with_source(source.text)
     plain, fused = World(source, code, seed), World(source, code, seed)
     is_strict = source.features <= {"writes", "masks", "picks", "loops"} and draws.random() < 0.3
-    function = er.fuse(fused.function, strict=is_strict)
-    tuning = {"least_elements": draws.choice([1, 1, source.n + 1, 4096]), "least_gain": -np.inf}
-    how = "strict" if is_strict else "one plan"
-
-    def counted(self, *args):
-        nonlocal how
-        how = "in segments"
-        return run_python(self, *args)
-
-    run_python = type(function)._run_python
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.multiple(Session, **tuning))
-        stack.enter_context(mock.patch.object(type(function), "_run_python", counted))
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
+    function, before = er.fuse(fused.function, strict=is_strict), ops_put_off()
+    mode = "on" if source.n > 64 and draws.random() < 0.7 else "check"
+    with fuse_mode(mode), warnings.catch_warnings(action="ignore"):
         for call in range(CALLS):
-            expected = plain.run(plain.function)
+            expected = plain.run(plain.function, is_strict)
             try:
-                got = fused.run(function)
+                got = fused.run(function, is_strict)
             except er.ProgramError:
                 assert is_strict, f"seed {seed} was refused:\n{source.text}"
                 return "strict, and refused"
@@ -137,7 +130,10 @@ def outcome(seed):
             assert got[: 2 - is_strict] == expected[: 2 - is_strict], (
                 f"seed {seed} differs in call {call}:\n{source.text}"
             )
-    return how
+        if is_strict or ops_put_off() == before:
+            return "strict" if is_strict else "nothing put off"
+        is_skipped = isinstance(function._try(fused.arguments(), {}), er.Plan)
+        return "one plan" if is_skipped else "in segments"
 
 
 if __name__ == "__main__":

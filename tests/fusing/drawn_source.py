@@ -4,6 +4,7 @@ import functools
 import random
 
 PRELUDE = """
+import contextlib, functools, threading
 import numpy as np
 F = 'F'
 
@@ -29,9 +30,61 @@ class Thing:
     @property
     def twice(self):
         return self.u * 2
+
+class Pair:
+    def __init__(self, left, right):
+        self.left, self.right = left, right + 1
+    def __add__(self, other):
+        return Pair(self.left + other, self.right - other)
+    def __getitem__(self, n):
+        return self.right if n else self.left
+    def __call__(self):
+        return self.left - self.right
+
+class Bump:
+    def __init__(self, x):
+        self.x = x
+    def __enter__(self):
+        self.x += 1
+        return self.x
+    def __exit__(self, kind, *_):
+        self.x -= 2
+        return kind is KeyError
+
+class Witness:
+    def __init__(self, x):
+        self.x = x
+    def __del__(self):
+        KEPT.append(foreign.total(self.x))
+
+@contextlib.contextmanager
+def doubled(x):
+    x *= 2
+    yield
+    x %= 7
+
+def stages(x):
+    yield x + 1
+    x[...] = x % 5
+    yield x * 2
+
+def adder(x):
+    def add(y):
+        nonlocal x
+        x = (x + y) % 9
+        return x
+    return add
+
+def in_thread(function, *args):
+    thread = threading.Thread(target=lambda: KEPT.append(function(*args)))
+    thread.start()
+    thread.join()
 """
-# What a program may use. One with none of the last four needs no Python.
-FEATURES = ("writes", "masks", "picks", "outside", "loops", "values", "unknown", "state", "escapes")
+# What a program may use. One with only the first five may need no Python.
+FEATURES = """
+writes masks picks outside loops values unknown state escapes classes closures generators with try
+threads
+""".split()
 
 
 class Source:
@@ -41,8 +94,8 @@ class Source:
         self.rng = rng = random.Random(seed)
         self.n = n = rng.choice([3, 4, 5, 6, 8, 9] * 4 + [70])
         self.dtype = rng.choice(["f8", "f8", "f4", "i8", "i4", "u1"])
-        offered = FEATURES[:5] if rng.random() < 0.5 else FEATURES
-        self.features = {x for x in offered if rng.random() < 0.65}
+        offered = FEATURES[:5] if rng.random() < 0.35 else FEATURES
+        self.features = {x for x in offered if rng.random() < 0.6}
         self.shapes = dict.fromkeys(["a", "b", "state['u']", "thing.u"], (n, n))
         if "outside" in self.features:
             self.shapes.update(dict.fromkeys(["G", "C", "H", "TABLE['w']"], (n, n)))
@@ -162,6 +215,17 @@ class Source:
             ("unknown", lambda: f"np.einsum('...->...', {x()})"),
             ("unknown", lambda: f"np.apply_along_axis(lambda r: r + b[0, 0], {axis}, {x()})"),
             ("unknown", lambda: f"foreign.identity({x()})"),
+            ("classes", lambda: f"(Pair({x()}, {x()}) + {y()}){rng.choice(['[0]', '.right', '()'])}"),
+            ("closures", lambda: f"adder({x()})({y()})"),
+            ("closures", lambda: f"(lambda p, q=1: p + q - a[0, 0])({x()}, q={y()})"),
+            ("closures", lambda: f"foreign.apply(lambda p: p + b[0, 0], {x()})"),
+            ("closures", lambda: f"functools.partial(np.subtract, {x()})({y()})"),
+            ("generators", lambda: f"sum(p + e for e, p in enumerate([{x()}, {x()}]))"),
+            ("generators", lambda: f"{rng.choice(['list', 'tuple'])}(stages({x()}))[k % 2]"),
+            ("generators", lambda: f"[p - q for p, q in zip(stages({x()}), [{y()}, 1])][-1]"),
+            ("generators", lambda: f"np.stack([*{x()}])"),
+            ("values", lambda: f"({x()} if {self.number()} > 2 and 0 < {self.number()} < 9 else {x()})"),
+            ("masks", lambda: f"np.resize({x()}[{self.mask(shape)}] + 1, {shape})"),
             ("state", lambda: f"RNG.integers(0, 9, {shape}).astype(a.dtype)"),
         ])  # fmt: skip
 
@@ -230,6 +294,20 @@ class Source:
             (nested or "values", lambda: block(f"if {self.mask(shape)}.all() or k > 1:")),
             ("values", lambda: [f"KEPT.append(repr({array(shape)} + 0){ones})"]),
             ("values", lambda: ["if k == 3:", "    raise KeyError(k)"]),
+            (nested or "with", lambda: block(f"with {rng.choice(['Bump', 'doubled'])}({view(shape)}):")),
+            (nested or "with", lambda: block(f"with np.errstate(all='{rng.choice(['ignore', 'raise'])}'):")),
+            (nested or "try", lambda: [
+                *block("try:"), f"    {view(shape)}[i + k * s] += 1", *block("except IndexError:"),
+                *block("finally:"),
+            ]),
+            (nested or "generators", lambda: block(f"for _ in stages({view(shape)}):")),
+            (nested or "loops", lambda: [f"j{depth} = 0", *block(f"while (j{depth} := j{depth} + 1) < 3:")]),
+            ("generators", lambda: [f"KEPT.append(foreign.drain(stages({view(shape)})))"]),
+            ("threads", lambda: [f"in_thread(foreign.total, {array(shape)})"]),
+            ("threads", lambda: [f"in_thread(poke, {view(shape)})"]),
+            ("classes", lambda: [f"w = Witness({view(shape)})", f"poke({view(square)})", "del w"]),
+            ("writes", lambda: [f"np.putmask({view(shape)}, {self.mask(shape)}, {rng.randint(0, 9)})"]),
+            ("unknown", lambda: [f"np.place({view(shape)}, {self.mask(shape)}, {array(shape)} + 0)"]),
             ("unknown", lambda: [f"{view(shape)}.sort()"]),
             ("unknown", lambda: [f"np.copyto({view(shape)}, {array(shape)} + 0)"]),
             ("unknown", lambda: [f"foreign.increment({view(shape)})"]),

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from support import lambda_of
 
 import erased as er
 
@@ -41,6 +42,8 @@ np.divmod(v, 3); np.heaviside(v, w); np.float_power(abs(v), w); np.fmod(v, 3); n
 np.degrees(v); np.logaddexp2(v, w); np.frexp(v); np.modf(v / 3); np.ldexp(v, i[0])
 np.nextafter(v, w); np.spacing(v); np.tan(v); np.hypot(v, w); np.cbrt(v); np.trunc(v); np.fmin(v, w)
 np.copysign(v, w); np.signbit(v); np.isinf(v); np.log2(abs(v) + 1); np.exp2(v); np.arctan(v)
+np.cumulative_sum(m, axis=1, include_initial=True); np.asanyarray(v, "f8") + 1; np.exp(v * 1j)
+np.dot(m, v); np.tensordot(x, m, 1); m @ m; m.astype("f8", order="F")
 x.__array_namespace__().sum(x, axis=0); x.__array_namespace__().zeros(5) + v
 np.einsum("ijk,kl,l->ji", x, m, v) + 1; np.einsum("ii", m); np.einsum("...k,k", x, v, optimize=True)
 np.einsum(m, [0, 1], v, [1], [0]); np.einsum(x, [..., 30], v, [2]); np.einsum("i,->i", v, 2)
@@ -76,18 +79,18 @@ def assert_close(got, expected):
             assert_close(*pair)
         return
     expected = np.asarray(expected)
-    tolerance = 16 * np.finfo(expected.dtype).eps if expected.dtype.kind == "f" else 0
+    tolerance = 16 * np.finfo(expected.dtype).eps if expected.dtype.kind in "fc" else 0
     np.testing.assert_allclose(got, expected, tolerance, strict=True)
 
 
-@pytest.mark.usefixtures("any_size")
+@pytest.mark.usefixtures("checked")
 @pytest.mark.parametrize(
     ("text", "dtypes"),
     cases(FOR_ALL_DTYPES, ["f4", "f8", "i2", "i8"]) + cases(FOR_FLOATS, ["f4", "f8"]),
 )
 def test_a_function_is_fused(text, dtypes):
-    one_plan = eval(f"lambda x, m, v, w, i, n: {text}", {"np": np})
-    in_segments = eval(f"lambda x, m, v, w, i, n: (repr(0), {text})[1]", {"np": np})
+    one_plan = lambda_of("x, m, v, w, i, n", text)
+    in_segments = lambda_of("x, m, v, w, i, n", f"(id(0), {text})[1]")
     for dtype in dtypes:
         arguments = operands(dtype)
         with warnings.catch_warnings(action="ignore"):
@@ -95,7 +98,8 @@ def test_a_function_is_fused(text, dtypes):
         assert_close(er.fuse(one_plan, strict=True)(*arguments), expected)
         assert_close(er.fuse(in_segments)(*arguments), expected)
     account = er.fuse(in_segments).explain(*arguments)
-    assert "Segment 1" in account and account.endswith("arrays:\n  nothing"), account
+    assert "Segment 1" in account, account
+    assert account.count(", which ") + account.count(", since ") == 1, account  # for `id`
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "u8", "?"])

@@ -67,13 +67,13 @@ def test_a_scalar_is_reduced_without_storing_its_operand(is_kept):
     x, y = np.random.default_rng(0).random((2, 300_000))
     fused, plain = er.fuse(function), x.copy()
     np.testing.assert_equal((fused(x, y), x), (function(plain, y), plain))
-    assert "-> float64[]>" in fused.explain(x, y)
+    assert "-> float64[], bool[]>" in fused.explain(x, y)
 
 
 @pytest.mark.parametrize(
     ("shapes", "dtype", "is_ours"),
-    [([(9000, 3), (3, 3)], "f4", True), ([(900, 4, 4), (900, 4, 4)], "f8", True),
-     ([(90, 90), (90,)], "i4", True), ([(90, 90), (90, 90)], "f8", False)],
+    [([(9000, 3), (3, 3)], "f4", True), ([(1100, 4, 4), (1100, 4, 4)], "f8", True),
+     ([(190, 90), (90,)], "i4", True), ([(190, 90), (90, 90)], "f8", False)],
 )  # fmt: skip
 def test_products_that_numpy_does_badly_join_a_segment(shapes, dtype, is_ours):
     def function(a, b):

@@ -7,11 +7,10 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given
-from support import SERIAL, THREADED, assert_same, pick, random_axes, rngs, scattered
+from support import SERIAL, THREADED, assert_same, fuse_mode, pick, random_axes, rngs, scattered, with_source
 
 import erased as er
 from erased._kernels.runtime.machine import TUNING
-from erased.fusing.session import Session
 from erased.graph import slabs
 
 EXTENTS = [1, 2, 3, 5, 8, 13, 24, 40, 70, 150, 300, 1100]
@@ -23,8 +22,8 @@ def small_caches(monkeypatch):
     for name in ("cache_bytes", "stream_bytes", "thread_cost", "least_run"):
         monkeypatch.setattr(TUNING, name, getattr(TUNING, name))
     monkeypatch.setattr(slabs, "_LEAST_BYTES", 1024)
-    monkeypatch.setattr(Session, "least_elements", 1)
-    monkeypatch.setattr(Session, "least_gain", -np.inf)
+    with fuse_mode("check"):
+        yield
 
 
 def tune(rng):
@@ -94,7 +93,7 @@ def check_stencil(rng):
     """Returns what `explain` says."""
     tune(rng)
     shape, dtype = drawn_shape(rng, 20_000), pick(rng, ["f4", "f8", "f8", "u1", "i4"])
-    exec(source := drawn_source(rng, shape), names := {"np": np})
+    exec(with_source(source := drawn_source(rng, shape)), names := {"np": np})
     order = pick(rng, ["C", "C", "C", "F", None])
     plain = [np.asarray(rng.random(shape) * 3, dtype, order) for _ in range(2)]
     ours = [x.copy("K") if order else scattered(rng, x) for x in plain]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from support import SERIAL, THREADED, assert_same, pick, rngs, scattered
+from support import SERIAL, THREADED, assert_same, pick, rngs, scattered, with_source
 
 import erased as er
 
@@ -35,7 +35,7 @@ def random_function(rng, menu):
         depths.append(1 + max(depths[a], depths[b]))
     outputs = [n, rng.integers(n)]
     source, names = "\n".join([*lines, "    return v{}, v{}".format(*outputs)]), {"np": np}
-    exec(source, names)
+    exec(with_source(source), names)
     return source, names["function"], [depths[n] for n in outputs]
 
 
@@ -62,7 +62,7 @@ def test_programs_that_round_are_near_numpys_in_a_wider_type(rng):
     if xs[0].dtype == "f8":  # long double is slow
         xs = [x[(slice(60),) * x.ndim] for x in xs]
     expected = function(*[x.astype("f8" if x.dtype == "f4" else np.longdouble) for x in xs])
-    fused = er.fuse(function)
+    fused = er.fuse(function, strict=True)  # a plain one has NumPy's drift in float32 sums
     for got, serial, wanted, depth in zip(
         fused(*xs, ctx=THREADED), fused(*xs, ctx=SERIAL), expected, depths, strict=True
     ):

@@ -2,10 +2,11 @@
 
 import itertools
 import operator
+import re
 
 import numpy as np
 import pytest
-from support import assert_same, run_python
+from support import assert_same, lambda_of, run_python
 
 import erased as er
 from erased import ops
@@ -17,7 +18,7 @@ def listed(text):
 
 
 def function_of(parameters, text):
-    return eval(f"lambda {parameters}: {text}", {"np": np, "ops": ops, "er": er})
+    return lambda_of(parameters, text, ops=ops, er=er)
 
 
 WITH_AN_INTEGER = listed("""
@@ -115,15 +116,17 @@ def test_a_scalar_argument_is_not_an_array():
 )
 def test_axes_of_a_0_d_value(text, axis):
     function, z = function_of("z, a", text), np.array(3.0)
-    fused = er.fuse(function, static="a")
+    fused, strict = er.fuse(function), er.fuse(function, static="a", strict=True)
     try:
         expected = function(z, axis)
     except (np.exceptions.AxisError, TypeError) as error:
-        with pytest.raises(er.ShapeError) as caught:
+        with pytest.raises(er.ShapeError):
+            strict(z, axis)
+        with pytest.raises(type(error), match=re.escape(str(error))):
             fused(z, axis)
-        assert isinstance(caught.value, type(error)) and str(caught.value) == str(error)
     else:
         assert_same(fused(z, axis), expected)
+        assert_same(strict(z, axis), expected)
 
 
 @pytest.mark.parametrize("dtype", [name for name in ALL if name != "bfloat16"])
@@ -166,6 +169,6 @@ def test_numpys_functions_under_a_profiler():
     for name in ("matmul", "add", "exp"):
         setattr(np, name, mock.Mock(wraps=getattr(np, name), types=np.matmul.types))
     x = np.ones((30, 30))
-    print(er.ops.matmul(x, x).max(), er.fuse(lambda x: np.add(x @ x, np.exp(x - 1)))(x).max())
+    print(er.ops.matmul(x, x).max(), er.fuse(lambda x: np.add(x @ x, np.exp(x - 1)), strict=True)(x).max())
     """
     assert run_python(code) == "30.0 31.0"

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from hypothesis import given
-from support import assert_same, pick, rngs, scattered
+from support import assert_same, lambda_of, pick, rngs, scattered
 
 import erased as er
 
@@ -47,7 +47,7 @@ def operands(rng, dtype):
 
 
 def assert_like_numpy(text, arguments):
-    function = eval(f"lambda x, y, i, n, s: {text}", {"np": np, "W": W})
+    function = lambda_of("x, y, i, n, s", text, W=W)
     with np.errstate(all="ignore"):
         expected = np.asarray(function(*arguments))
     for got in (er.fuse(function)(*arguments), er.trace(function, *arguments).run(*arguments)):
@@ -139,7 +139,7 @@ def test_what_cannot_be_traced_says_where(function):
 
 def test_a_fault_in_data_names_the_source_line():
     with pytest.raises(er.IntegerDivisionError, match=r"test_tracing\.py"):
-        er.fuse(lambda x: 7 // (x - 1))(np.ones(3, int))
+        er.fuse(lambda x: 7 // (x - 1), strict=True)(np.ones(3, int))
 
 
 def test_run_time_integers_never_wrap_in_silence():
@@ -204,7 +204,7 @@ def test_out_and_inplace():
 @pytest.mark.parametrize("text", EXPRESSIONS)
 def test_a_trace_on_other_shapes_is_right_or_refused(text):
     rng = np.random.default_rng(0)
-    function = eval(f"lambda x, y, i, n, s: {text}", {"np": np, "W": W})
+    function = lambda_of("x, y, i, n, s", text, W=W)
     _, *others = arguments = operands(rng, "f8")
     program = pickle.loads(pickle.dumps(er.trace(function, *arguments)))
     x = rng.integers(-4, 5, (5, 6, 4)).astype("f8")

@@ -38,7 +38,7 @@ cdef class Entry:
 cdef class Hashed:
     """An attribute that is known by a hashable key of the caller's making."""
 
-    cdef object key
+    cdef readonly object key
 
     def __init__(self, key):
         self.key = key

@@ -29,6 +29,7 @@ cdef class Folder:
     cdef Py_ssize_t itemsize
     cdef bint along  # whether a block's rows are reduced each to one, or all to one row
     cdef bint in_quarters  # whether a long row is read as four streams
+    cdef AcrossLoop in_order  # if not NULL, it adds each row to the total of those before it
 
     # `spare` holds two blocks.
     cdef inline void fold(self, char* out, Block block, char* spare) noexcept nogil:

@@ -31,7 +31,9 @@ cdef inline char* other_half(char* spare, const char* used) noexcept nogil:
 cdef class Folder:
     cdef void fold_with(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
         cdef Py_ssize_t row
-        if not self.along:
+        if self.in_order != NULL:
+            self.in_order(out, block.data, block.reduced, block.stride, block.kept, False)
+        elif not self.along:
             self.fold_across(out, block, loops, spare)
         elif block.stride == block.reduced * self.itemsize and is_narrow(
             block.reduced, self.itemsize

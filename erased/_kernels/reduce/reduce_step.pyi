@@ -15,6 +15,7 @@ class ReduceStep(Step):
         stores: Sequence[str],
         positions: Sequence[int] | None = None,
         settles: bool | None = None,
+        in_order: bool = False,
     ) -> None: ...
     group_tiles: int
     def regroup(self, group_tiles: int) -> None: ...

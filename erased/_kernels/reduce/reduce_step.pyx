@@ -15,7 +15,8 @@ from erased._kernels.elementwise.feed cimport new_feed
 from erased._kernels.move.ports cimport open_port
 from erased._kernels.reduce.fold cimport ROWS_PER_PASS, WIDE_ROW_BYTES, is_narrow, new_folder
 from erased._kernels.runtime.view cimport locate
-from erased._kernels.runtime.loop_types cimport CACHE_LINE
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, AcrossLoop
+from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport NO_AXIS, ceil_div, new_nest, round_up
 from erased._kernels.runtime.pool cimport KERNEL_BYTES
 from erased._kernels.reduce.reduce_tiles cimport INPUT, OUTPUT, POSITION, Tiling
@@ -34,12 +35,13 @@ cdef class ReduceStep(Step):
 
     `loops` and `later` are "<op> <dtype>" for the first pass and the others; they work on items of
     `itemsize`, which the loops that are named in `loads` and `stores` convert from and to.
-    `settles` is True for `any` and False for `all`.
+    `settles` is True for `any` and False for `all`. A float32 sum `in_order` whose reduced axes are
+    the slow ones adds its rows in sequence, and so has NumPy's bits.
     """
 
     def __init__(
         self, str loops, str later, Py_ssize_t itemsize, View dest, View source, loads, stores,
-        positions=None, settles=None,
+        positions=None, settles=None, bint in_order=False,
     ):
         self.op, self.itemsize, self.dest, self.source = loops, itemsize, dest, source
         self.settles = NEVER if settles is None else settles
@@ -57,6 +59,8 @@ cdef class ReduceStep(Step):
         self.tile_results, self.ragged = tiling.part(False), nest.ragged_axes()
         self.folder = new_folder(loops, later, itemsize, settles is not None)
         self.folder.along, self.folder.in_quarters = tiling.along, tiling.in_quarters
+        if in_order and not tiling.along:
+            self.folder.in_order = <AcrossLoop>find_loop(f"across in order {loops}")
 
         reduced, kept = list(range(self.reduced_rank)), list(range(self.reduced_rank, nest.rank))
         self.storer = open_port(nest, OUTPUT, dest.itemsize, kept, True, stores)
@@ -87,6 +91,8 @@ cdef class ReduceStep(Step):
 
     cpdef void regroup(self, Py_ssize_t group_tiles) noexcept:
         """Combine so many tiles for each partial result."""
+        if self.folder.in_order != NULL:
+            group_tiles = self.reduced_tiles
         self.group_tiles, self.groups = group_tiles, ceil_div(self.reduced_tiles, group_tiles)
         self.units = self.groups * self.kept_tiles
         self.scratch_bytes = self.units * self.partial_bytes if self.groups > 1 else 0
@@ -222,8 +228,12 @@ cdef class ReduceStep(Step):
         cdef char* top = bottom - pitch
         cdef Block block
         for done in range(1, tiles + 1):
-            top += pitch
             block = self.load(call, cursor, workspace)
+            if done > 1 and self.folder.in_order != NULL:
+                self.folder.in_order(top, block.data, block.reduced, block.stride, block.kept, True)
+                self.nest.advance(cursor)
+                continue
+            top += pitch
             self.folder.fold(top, block, workspace + FOLD_AREA)
             self.nest.advance(cursor)
             if self.settles != NEVER and self.folder.along and self.is_settled(top, block.kept):
@@ -257,7 +267,8 @@ cdef class ReduceStep(Step):
     def describe(self):
         reading = "in place" if self.loader is None else self.loader.describe()
         return (
-            f"reduce [{self.op}] {'along' if self.folder.along else 'across'} rows: "
+            f"reduce [{self.op}] {'along' if self.folder.along else 'across'} rows"
+            f"{' in order' if self.folder.in_order != NULL else ''}: "
             f"{self.nest.describe()} (the last {self.reduced_rank} reduced), read {reading}, "
             f"{self.groups} partial result(s)"
         ) + ("" if self.feed is None else f"\n     fed by {self.feed.producer.describe()}")

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from erased import ops
-from erased.tracing.functions.rules import as_type, lifted, rule, unsupported
+from erased.lowering.checks import one_of
+from erased.tracing.functions.rules import as_type, lifted, rule, stored, unsupported
 from erased.tracing.stand_ins import METHODS, UFUNCS, StandIn, as_result, like_source
 
 _ROUND_KEEPS_INTEGERS = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # later ones copy
@@ -13,8 +14,26 @@ _EXACT_DECIMALS = 22  # float64 holds the powers of ten up to this one
 
 
 @rule()
-def _astype(x: Any, dtype: Any, *, copy: bool = True) -> Any:
-    return x if not copy and x.dtype == dtype else like_source(ops.convert(x, dtype), x)
+def _astype(
+    x: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True,
+    copy: bool = True,
+) -> Any:  # fmt: skip
+    if not np.can_cast(x.dtype, dtype, casting):
+        raise unsupported(f"a cast from {x.dtype} to {dtype} that is not {casting}")
+    if not copy and x.dtype == dtype:
+        if order != "K":
+            raise unsupported("an astype that may or may not copy")
+        return x
+    return like_source(ops.convert(x, dtype)._copied(one_of(order, tuple("CFKA"), "order")), x)
+
+
+@rule()
+def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    source = np.result_type(src, dst.dtype) if src.__class__ in (int, float) else np.result_type(src)
+    if not np.can_cast(source, dst.dtype, casting) or np.result_type(where) != bool:
+        raise unsupported("this copyto")
+    value = stored(src, dst.dtype, dst) if src.__class__ is int else as_type(dst._lift(src), dst.dtype)
+    dst._overwrite(ops.broadcast_to(value if where is True else ops.select(where, value, dst), dst.shape))
 
 
 @rule()

@@ -1,5 +1,6 @@
 """`a[mask]`, whose length depends on data, kept at `a`'s shape for as long as that is the same."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -7,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from erased import ops
-from erased._kernels.lazy.held import lent_all
-from erased.tracing.functions.reductions import neutral
-from erased.tracing.functions.rules import stored, unsupported
+from erased.tracing.functions.rules import as_type, rule, stored, unsupported
 from erased.tracing.stand_ins import UFUNCS, Selection, StandIn
 
 # On integers these can raise for an element that the mask leaves out.
 FALLIBLE = ("floor_divide", "remainder", "fmod", "divmod", "power", "reciprocal")
-_REDUCTIONS = {name: name for name in ("sum", "prod", "mean", "var", "std", "any", "all")}
-_REDUCTIONS |= {"max": "max", "min": "min", "amax": "max", "amin": "min"}
+_REDUCTIONS = ("sum", "prod", "mean", "var", "std", "any", "all")
 _BINARY = {
     "add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "power",
     "floordiv": "floor_divide", "mod": "remainder", "and": "bitwise_and", "or": "bitwise_or",
@@ -25,7 +23,7 @@ _OTHERS = {
     "lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal", "eq": "equal",
     "ne": "not_equal", "neg": "negative", "pos": "positive", "abs": "absolute", "invert": "invert",
 }  # fmt: skip
-_PASSED_ON = """array bool complex contains copy deepcopy delitem divmod float format getitem index
+_REFUSED = """array bool complex contains copy deepcopy delitem divmod float format getitem index
     int iter len rdivmod reduce_ex repr setitem str"""
 
 
@@ -41,104 +39,70 @@ def _is_number(x: Any) -> bool:
 
 
 class Masked(Selection):
-    """`whole[mask]`. Any use that needs its length makes it a real array, for good."""
+    """`whole[mask]`. Any use that needs its length is refused."""
 
-    __slots__ = ("_mask", "_picked", "_source", "_whole")
+    __slots__ = ("_mask", "_whole")
     __hash__ = None  # type: ignore[assignment]
     ndim = 1
 
-    def __init__(self, whole: Any, mask: Any, source: Any = None) -> None:
+    def __init__(self, whole: Any, mask: Any) -> None:
         self._whole, self._mask = whole, mask
-        self._source = (source, source._version()) if source is not None else None
-        self._picked: Any = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """What it stands for."""
-        return self._mask.__class__  # type: ignore[no-any-return]
+        return np.ndarray
 
     @property
     def dtype(self) -> Any:
         """As for an ndarray."""
-        return (self._whole if self._picked is None else self._picked).dtype
-
-    def _lend(self) -> Any:
-        if self._picked is None:
-            if self._source and self._source[0]._version() == self._source[1]:
-                self._whole = self._source[0]  # so that its copy is never made
-            self._picked = self._whole._lend()[self._mask._lend()]
-            self._whole = self._source = None
-        return self._picked
+        return self._whole.dtype
 
     def _spread(self, operand: Any) -> Any:
         """An operand at the whole shape, or None if it has no such form."""
         if type(operand) is not Masked:
             return operand if _is_number(operand) else None
-        fits = operand._picked is None and (
-            operand._mask is self._mask or operand._mask._is_same(self._mask)
-        )
-        return operand._whole if fits else None
+        return operand._whole if operand._mask._is_same(self._mask) else None
 
-    def _mapped(self, function: Callable[..., Any], name: str, operands: Any) -> Any:
+    def _wholes(self, name: str, operands: Any) -> list[Any]:
         wholes = [self._spread(x) for x in operands]
         is_spread = name in UFUNCS and name != "matmul" and all(x is not None for x in wholes)
-        if is_spread and not can_fail(name, wholes):
-            result = function(*wholes)
-            if isinstance(result, StandIn):
-                return Masked(result, self._mask)
-        return function(*lent_all(operands))
+        if not is_spread or can_fail(name, wholes):
+            self.refuse()
+        return wholes
 
-    def _reduced(self, name: str) -> Any:
-        if self._picked is None and self.dtype.kind in "biuf":
-            if name not in ("max", "min"):
-                return getattr(np, name)(self._whole, where=self._mask)
-            result = getattr(np, name)(
-                self._whole, where=self._mask, initial=neutral(name, self.dtype)
-            )
-            if self._mask.any():  # else NumPy raises
-                return result
-        return getattr(self._lend(), name)()
+    def _mapped(self, function: Callable[..., Any], name: str, operands: Any) -> Any:
+        result = function(*self._wholes(name, operands))
+        return Masked(result, self._mask) if isinstance(result, StandIn) else self.refuse()
+
+    def _reduced(self, name: str, *args: Any, **options: Any) -> Any:
+        if args or options or self.dtype.kind not in "biuf":
+            self.refuse()
+        return getattr(np, name)(self._whole, where=self._mask)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method == "__call__" and not options and getattr(np, ufunc.__name__, None) is ufunc:
-            return self._mapped(ufunc, ufunc.__name__, inputs)
-        return getattr(ufunc, method)(*lent_all(inputs), **_lent_options(options))
+        if method != "__call__" or options or getattr(np, ufunc.__name__, None) is not ufunc:
+            self.refuse()
+        return self._mapped(ufunc, ufunc.__name__, inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
         if vars(np).get(name, name) is function and not options:
-            if name in _REDUCTIONS and len(args) == 1:
-                return self._reduced(_REDUCTIONS[name])
+            if name in _REDUCTIONS:
+                return self._reduced(name, *args[1:])
             if name in ("where", "clip") and len(args) == 3:
                 return self._mapped(function, "clip", args)
-        plain = getattr(function, "_implementation", function)
-        return plain(*lent_all(args), **_lent_options(options))
+        return self.refuse()
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _REDUCTIONS or not hasattr(np.ndarray, name):
-            return getattr(self._lend(), name)
-        return lambda *args, **options: (
-            getattr(self._lend(), name)(*args, **options)
-            if args or options
-            else self._reduced(name)
-        )
-
-
-def _lent_options(options: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip(options, lent_all(tuple(options.values())), strict=True))
+        return functools.partial(self._reduced, name) if name in _REDUCTIONS else self.refuse()
 
 
 def _define(name: str, ufunc: str) -> None:
     plain, in_place = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__", None)
 
     def update(self: Masked, other: Any) -> Masked:
-        whole, spread = self._spread(self), self._spread(other)
-        is_spread = whole is not None and spread is not None and ufunc != "matmul"
-        if is_spread and not can_fail(ufunc, (whole, spread)):
-            self._source = None
-            in_place(whole, spread)  # type: ignore[misc]
-        else:
-            in_place(*lent_all((self, other)))  # type: ignore[misc]
+        in_place(*self._wholes(ufunc, (self, other)))  # type: ignore[misc]
         return self
 
     setattr(Masked, f"__{name}__", lambda self, *xs: self._mapped(plain, ufunc, (self, *xs)))
@@ -147,17 +111,10 @@ def _define(name: str, ufunc: str) -> None:
         setattr(Masked, f"__i{name}__", update)
 
 
-def _pass_on(name: str) -> None:
-    def method(self: Masked, *args: Any, **options: Any) -> Any:
-        return getattr(self._lend(), name)(*args, **options)
-
-    setattr(Masked, name, method)
-
-
 for _name, _ufunc in (_BINARY | _OTHERS).items():
     _define(_name, _ufunc)
-for _name in _PASSED_ON.split():
-    _pass_on(f"__{_name}__")
+for _name in _REFUSED.split():
+    setattr(Masked, f"__{_name}__", Selection.refuse)
 
 
 def store_where(x: Any, mask: Any, value: Any) -> None:
@@ -166,3 +123,20 @@ def store_where(x: Any, mask: Any, value: Any) -> None:
     if whole is None:
         raise unsupported("assigning through a mask, of a length that depends on data,")
     x._overwrite(ops.select(mask, stored(whole, x.dtype, x), x))
+
+
+@rule()
+def _putmask(a: Any, mask: Any, values: Any) -> None:
+    mask, is_scalar = as_type(a._lift(mask), bool), not np.ndim(values)
+    if mask.shape != a.shape or not (is_scalar or np.shape(values) == a.shape):
+        raise unsupported("a mask, or values, of another shape")
+    if isinstance(values, StandIn) and not values._is_scalar and not np.can_cast(values.dtype, a.dtype):
+        raise unsupported(f"putting {values.dtype} into {a.dtype}")
+    a._overwrite(ops.select(mask, stored(values, a.dtype, a), a))
+
+
+@rule()
+def _place(arr: Any, mask: Any, vals: Any) -> None:
+    if np.ndim(vals):
+        raise unsupported("placing several values")
+    _putmask(arr, mask, vals)

@@ -169,7 +169,11 @@ def _cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 
 
 @rule()
-def _cumulative_sum(x: Any, *, axis: Any = None, dtype: Any = None) -> Any:
+def _cumulative_sum(x: Any, *, axis: Any = None, dtype: Any = None, include_initial: bool = False) -> Any:
     if axis is None and x.ndim > 1:
         raise unsupported("cumulative_sum with no axis")
-    return ops.cumsum(x, axis, dtype=dtype)
+    sums = ops.cumsum(x, axis, dtype=dtype)
+    if not include_initial:
+        return sums
+    (along,) = as_axes(axis, sums.ndim, "axis")
+    return ops.pad(sums, 0, [int(n == along) for n in range(sums.ndim)], [0] * sums.ndim)

@@ -1,7 +1,4 @@
-"""Functions that give another view of the same elements, and plain copies.
-
-A stand-in that has a layout leaves the rules for `views` aside, and has NumPy work those out.
-"""
+"""Functions that give another view of the same elements, and plain copies."""
 
 import itertools
 from typing import Any
@@ -141,7 +138,7 @@ def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
             x = ops.stack([between(x, along, n, n + count) for n in range(width)], -1)
         return x
 
-    x._recorded.recorder.copied_a_view, x._recorded.recorder.is_all_dense = True, False
+    x._recorded.recorder.is_all_dense = False
     return viewed(x, Step(stacked), read_only=True)
 
 

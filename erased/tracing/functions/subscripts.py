@@ -51,8 +51,6 @@ def _range(entry: Any, extent: int) -> range:
 def _basic_view(x: Any, entries: list[Any]) -> Any:
     """What the slices and integers pick. An index array picks later, from its whole axis."""
     entries = [slice(None) if isinstance(e, StandIn) else e for e in entries if e is not ...]
-    if not isinstance(x, Traced):
-        return x[(*entries, ...)]
     along = [entry for entry in entries if entry is not None]
     ranges = list(map(_range, along, x.shape))
     forward = [(r[::-1] if r.step < 0 else r) or range(0) for r in ranges]
@@ -133,14 +131,14 @@ def _is_mask(x: Any, key: Any) -> bool:
 
 def _getitem(x: Any, key: Any) -> Any:
     if _is_mask(x, key):
-        return Masked(x._copied("K"), key._copied("K"), x)
+        return Masked(x._copied("K"), key._copied("K"))
     entries = _entries(x, key)
     result, picks = _basic_view(x, entries), _Picks.among(entries)
     if picks:
         part, result = result, picks.gathered(result)
         if all(entry._is_scalar for entry in entries if isinstance(entry, StandIn)):
             result = as_view(result, part, Step(picks.gathered, picks.scattered))  # as in NumPy
-        elif picks.axes != [0] and isinstance(result, Traced):  # NumPy stores picked axes first
+        elif picks.axes != [0]:  # NumPy stores picked axes first
             result._memory.is_dense = result._recorded.recorder.is_all_dense = False
     if not result.ndim and not any(entry is ... for entry in entries):
         return as_result(result._copied("K"))
@@ -151,7 +149,7 @@ def _setitem(x: Any, key: Any, value: Any) -> None:
     if _is_mask(x, key):
         return store_where(x, key, value)
     if isinstance(value, Selection):
-        value = value._lend()
+        value.refuse()
     entries = _entries(x, key)
     part, picks = _basic_view(x, entries), _Picks.among(entries)
     is_element = not part.ndim and not any(entry is ... for entry in entries)

@@ -1,6 +1,7 @@
 """A ufunc's call, with `out=`, `where=` and `dtype=`, and its other methods."""
 
 import functools
+import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from erased.ops.intake import is_weak
 from erased.tracing.functions.masks import can_fail
 from erased.tracing.functions.rules import as_type, lifted, unsupported
 from erased.tracing.functions.subscripts import combine_at
+from erased.tracing.functions.ufuncs import as_real
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, UFUNCS, StandIn, as_result
 from erased.tracing.traced import invoke
 
@@ -21,9 +23,10 @@ _REDUCTIONS = {
     "logical_or": "any",
 }  # fmt: skip
 _SCANS = {"add": "cumsum", "multiply": "cumprod", "maximum": "cummax", "minimum": "cummin"}
-_SCIPY = {
-    "erf": "erf", "erfc": "erfc", "expit": "logistic", "expm1": "expm1", "log1p": "log1p",
-    "round": "round",
+SCIPY_UFUNCS: dict[str, Callable[..., Any]] = {
+    "erf": ops.erf, "erfc": ops.erfc, "expit": ops.logistic, "expm1": ops.expm1, "log1p": ops.log1p,
+    "round": ops.round,
+    "ndtr": lambda x: as_type(0.5 * ops.erfc(as_type(as_real(x), "f8") * -math.sqrt(0.5)), x.dtype),
 }  # fmt: skip
 
 
@@ -50,9 +53,8 @@ def _find_rule(ufunc: np.ufunc, name: str) -> Callable[..., Any]:
     """Any library can give a ufunc any name, so it must be the very one that the name means."""
     if name in UFUNCS and getattr(umath, ufunc.__name__, None) is ufunc:
         return UFUNCS[name]
-    if name in _SCIPY and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc:
-        op = getattr(ops, _SCIPY[name])
-        return lambda x: op(ops.convert(x, ufunc.resolve_dtypes((x.dtype, None))[0]))
+    if name in SCIPY_UFUNCS and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc:
+        return lambda x: SCIPY_UFUNCS[name](ops.convert(x, ufunc.resolve_dtypes((x.dtype, None))[0]))
     raise unsupported(f"the ufunc {name}")
 
 

@@ -187,6 +187,32 @@ cdef inline void across_four(
         out[column] = combine(how, out[column], total) if accumulate else total
 
 
+cdef inline void across_in_order(
+    int how, number* out, const number* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns,
+    bint accumulate,
+) noexcept nogil:
+    """Adds one row after another, as NumPy does."""
+    cdef Py_ssize_t column, gap = stride // <Py_ssize_t>sizeof(number), row = not accumulate
+    cdef const number* at
+    cdef number total
+    for column in range(0 if accumulate else columns):
+        out[column] = term(how, x + column)
+    while row + 8 <= rows:
+        for column in range(columns):
+            at = x + row * gap + column
+            total = combine(how, combine(how, out[column], term(how, at)), term(how, at + gap))
+            total = combine(how, combine(how, total, term(how, at + 2 * gap)), term(how, at + 3 * gap))
+            total = combine(how, combine(how, total, term(how, at + 4 * gap)), term(how, at + 5 * gap))
+            out[column] = combine(
+                how, combine(how, total, term(how, at + 6 * gap)), term(how, at + 7 * gap)
+            )
+        row += 8
+    while row < rows:
+        for column in range(columns):
+            out[column] = combine(how, out[column], term(how, x + row * gap + column))
+        row += 1
+
+
 cdef inline void across(
     int how, number* out, const number* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns,
     bint accumulate,

@@ -1,0 +1,200 @@
+"""A call of a fused function: it replays a plan, runs the twin, or runs the function as it is.
+
+The first two may round in their own way. So once calls of one kind have gone one way, they always do.
+"""
+
+cimport cython
+from cpython.ref cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
+
+import os
+import types
+
+from erased._kernels.fusing.calls cimport invoke
+from erased._kernels.fusing.guard cimport Guard
+from erased._kernels.fusing.ledger cimport balance
+from erased._kernels.fusing.references cimport Arguments, positional
+from erased._kernels.fusing.replay cimport MISSED, Replay, replay_of
+from erased._kernels.fusing.rules cimport Wrapper
+from erased._kernels.fusing.signature cimport Signature, signature_of
+from erased._kernels.fusing.tape cimport Tape, new_tape
+from erased._kernels.fusing.thread cimport errors_are_quiet, is_debugged, switch_to
+from erased._kernels.runtime.context cimport limit_of
+
+from erased._kernels.fusing.guard import NeedsPython, globals_read
+from erased.errors import InvalidValueError
+
+cdef enum:
+    MAX_VERDICTS = 1024
+    MAX_TRIALS = 64  # of one function, each of which takes about a millisecond
+    FAILED_TRIAL = 8  # counts as so many
+    MAX_SHAPES = 32  # under one verdict, if the work does not repay compiling for each
+
+cdef enum Mode:
+    ON
+    OFF
+    CHECK
+
+cdef dict MODES = {"": ON, "on": ON, "off": OFF, "check": CHECK}
+cdef Mode mode = ON
+
+
+def set_mode(str name):
+    """Set what `ERASED_FUSE` does, and return the name of the mode before."""
+    global mode
+    if name not in MODES:
+        raise InvalidValueError(f"ERASED_FUSE needs to be on, off or check; got {name!r}")
+    before, mode = ("on", "off", "check")[mode], MODES[name]
+    return before
+
+
+set_mode(os.environ.get("ERASED_FUSE", ""))
+
+
+@cython.final
+cdef class Verdict:
+    """How calls with one rough signature run, if none of its `replays` holds for them."""
+
+    cdef tuple replays
+    cdef set shapes
+    cdef object reason  # that Python must run, once a trial has failed
+    cdef bint is_known, is_plain, repays_compiling
+
+    def __cinit__(self):
+        self.replays, self.shapes = (), set()
+
+
+cdef class Caller(Wrapper):
+    """A subclass supplies `_deliver(result, args, named, out, ctx)`, for `out` and `inplace`."""
+
+    cdef dict verdicts
+    cdef Py_ssize_t trials
+    cdef bint was_called
+    cdef object root  # the Python function whose globals and cells are in the signature
+    cdef tuple global_names
+    cdef public bint _overwrites
+    cdef public bint _has_out, _has_ctx  # as parameters of its own
+
+    def __cinit__(self):
+        self.verdicts = {}
+
+    def _set_root(self, root):
+        if type(root) is types.FunctionType:
+            self.root, self.global_names = root, globals_read(root.__code__)
+
+    def __call__(self, *args, **named):
+        out = named.pop("out", None) if named and not self._has_out else None
+        ctx = named.pop("ctx", None) if named and not self._has_ctx else None
+        cdef int limit = limit_of(ctx)
+        if mode != OFF and not self.was_called:
+            self.was_called = True
+            self._check_source()
+        if mode == OFF or is_debugged() or not errors_are_quiet():
+            return self.run_plain(args, named, out, ctx)
+        cdef tuple names = tuple(named) if named else ()
+        cdef tuple arguments = args + tuple(named.values()) if named else args
+        cdef tuple read = arguments if out is None else (*arguments, out)
+        cdef Signature signature = signature_of(read, self.root, self.global_names)
+        cdef Verdict verdict = self.verdict(signature)
+        for replay in verdict.replays:
+            result = (<Replay>replay).run(self._function, read, names, limit)
+            if result is not MISSED:
+                return result
+        if verdict.reason is None and self.trials < MAX_TRIALS:
+            replay = self.try_to_skip(verdict, read, names, out, ctx)
+            result = MISSED if replay is None else (<Replay>replay).run(self._function, read, names, limit)
+            if result is not MISSED:
+                return result
+        if mode != CHECK and (verdict.is_plain or not self.affords_shapes(verdict, signature)):
+            return self.run_plain(args, named, out, ctx)
+        cdef Tape tape = new_tape(limit)
+        result = self.run_twin(tape, arguments, names, out, ctx)
+        if not verdict.is_known and mode != CHECK:
+            verdict.is_known, verdict.is_plain = True, balance(tape) < 0 and not tape.is_inexact
+            verdict.repays_compiling = tape.gain > 300e3 * tape.new_recipes
+        return result
+
+    cdef Verdict verdict(self, Signature signature):
+        key = signature.rough >> 34  # one digit of a Python int, and the best mixed
+        cdef Verdict verdict = self.verdicts.get(key)
+        if verdict is None:
+            verdict = Verdict()
+            if len(self.verdicts) < MAX_VERDICTS:
+                return self.verdicts.setdefault(key, verdict)
+            verdict.reason = "it has been called in too many ways"
+        return verdict
+
+    cdef bint affords_shapes(self, Verdict verdict, Signature signature) except -1:
+        if len(verdict.shapes) < MAX_SHAPES:
+            verdict.shapes.add(signature.exact)
+        return verdict.repays_compiling or signature.exact in verdict.shapes
+
+    cdef object run_plain(self, tuple args, dict named, out, ctx):
+        result = self._function(*args, **named) if named else self._function(*args)
+        if out is None and not self._overwrites:
+            return result
+        return self._deliver(result, args, named, out, ctx)
+
+    cdef object run_on(self, Tape tape, function, tuple arguments, tuple names, out, ctx):
+        cdef Py_ssize_t count = len(arguments) - len(names)
+        cdef Arguments args = positional(PySequence_Fast_ITEMS(arguments), count)
+        args.names = <PyObject*>names if names else NULL
+        result = invoke(tape, function, &args)
+        if out is None and not self._overwrites:
+            return result
+        named = dict(zip(names, arguments[count:]))
+        return self._deliver(result, arguments[:count], named, out, ctx)
+
+    cdef object run_twin(self, Tape tape, tuple arguments, tuple names, out, ctx):
+        tape.checks = mode == CHECK
+        previous = switch_to(tape)
+        try:
+            return self.run_on(tape, self._function, arguments, names, out, ctx)
+        finally:
+            try:
+                tape.flush("the function returned")
+            finally:
+                switch_to(previous)
+
+    cdef Replay try_to_skip(self, Verdict verdict, tuple read, tuple names, out, ctx):
+        """A trial run, which puts everything off and stops short of any other effect."""
+        cdef Tape tape = new_tape(0)
+        cdef Guard guard = Guard()
+        cdef Replay replay
+        tape.guard = guard
+        previous = switch_to(tape)
+        self.trials += 1
+        try:
+            read = tuple([guard.argument(n, x, True) for n, x in enumerate(read)])
+            function = guard.argument(-1, self._function, False)
+            result = self.run_on(
+                tape, function, read if out is None else read[:len(read) - 1], names, out, ctx
+            )
+            replay = replay_of(tape, result, len(read), names)
+        except NeedsPython as refusal:
+            self.trials += FAILED_TRIAL
+            verdict.reason = self._located(refusal)
+            refusal.__traceback__ = None  # whose frames hold the trial's arrays
+            return None
+        except Exception:  # the function's own, which it is about to raise again
+            return None
+        finally:
+            guard.refusal = None
+            switch_to(previous)
+        verdict.replays += (replay,)
+        return replay
+
+    def _observe(self, observer, tuple args, dict named, ctx):
+        """Run the twin under an observer. Return whether later calls would run plain instead."""
+        cdef Tape tape = new_tape(limit_of(ctx))
+        tape.observer = observer
+        self.run_twin(tape, (*args, *named.values()), tuple(named), None, ctx)
+        return balance(tape) < 0 and not tape.is_inexact
+
+    def _try(self, tuple args, dict named):
+        """Return the one plan for such a call, or the reason that Python must run."""
+        cdef Verdict verdict = Verdict()
+        trials = self.trials
+        cdef Replay replay = self.try_to_skip(verdict, (*args, *named.values()), tuple(named), None, None)
+        self.trials = trials
+        return (verdict.reason or "it raises") if replay is None else replay.plan

@@ -1,0 +1,283 @@
+"""Calls: what each kind of callable does with pending work."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.ref cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.string cimport memcpy
+
+import abc
+import functools
+import gc
+import itertools
+import operator
+import types
+
+import numpy as np
+
+from erased._kernels.fusing.attributes cimport get_attribute
+from erased._kernels.fusing.iteration cimport (
+    ITEMS, LOOP, READ_ITEMS, Iterator, is_inert_iterable, is_inert_iterator, iterable,
+)
+from erased._kernels.fusing.numpy_calls cimport (
+    ATOMS, LOOK, READ, call_by_rule, is_data, prepare, use_of,
+)
+from erased._kernels.fusing.operators cimport get_item, operate, set_item
+from erased._kernels.fusing.references cimport (
+    Arguments, class_attribute, native, positional, total_of,
+)
+from erased._kernels.fusing.rules cimport Rule, Wrapper, rule_of, rule_of_method
+from erased._kernels.fusing.tape cimport Tape
+from erased._kernels.fusing.thread cimport current, foreign
+from erased._kernels.fusing.twins cimport call_foreign, call_unknown, special_method, twin_of
+
+cnp.import_array()
+
+
+cdef extern from "Python.h":
+    bint PyFunction_Check(object value)
+    bint PyMethod_Check(object value)
+    bint PyCFunction_Check(object value)
+    bint PyModule_Check(object value)
+    PyObject* PyMethod_GET_FUNCTION(object method)
+    PyObject* PyMethod_GET_SELF(object method)
+    PyObject* PyCFunction_GET_SELF(object method)
+
+cdef enum:
+    MAX_ARGUMENTS = 32  # that are copied on the stack; a call with more is foreign
+
+cdef object partial_type = functools.partial, dispatcher_type = type(np.sum)
+cdef object cache_type = type(functools.cache(len)), descriptor_type = types.MethodDescriptorType
+cdef object partial_call = vars(functools.partial)["__call__"], GETITEM = operator.getitem, SETITEM = operator.setitem
+cdef object object_new = object.__new__, object_class = vars(object)["__class__"]
+cdef object type_call = vars(type)["__call__"], END = object()
+cdef tuple CLASS_CHECKS = (vars(type)["__instancecheck__"], abc.ABCMeta.__instancecheck__)
+cdef object GETATTR = getattr, HASATTR = hasattr, ISINSTANCE = isinstance, ISSUBCLASS = issubclass
+cdef object SUM = sum, TYPE = type, ADD = operator.add
+
+
+cdef object invoke_on(Tape tape, function, PyObject* first, Arguments* args):
+    """Call a method: `first` comes before the arguments, and has the lowest bit of `temporaries`."""
+    cdef PyObject* items[MAX_ARGUMENTS]
+    cdef Arguments joined = Arguments(
+        &items[0], args.count + 1, args.names, args.temporaries, args.is_private
+    )
+    if total_of(args) >= MAX_ARGUMENTS:
+        return foreign(tape, types.MethodType(function, <object>first), args)
+    items[0] = first
+    memcpy(items + 1, args.items, total_of(args) * sizeof(PyObject*))
+    return invoke(tape, function, &joined)
+
+
+cdef inline Arguments shifted(Arguments* args) noexcept:
+    return Arguments(args.items, args.count, args.names, args.temporaries << 1, 0)
+
+
+cdef object invoke(Tape tape, function, Arguments* args):
+    cdef Arguments rest = shifted(args)
+    if tape is None:
+        return native(function, args)
+    if PyMethod_Check(function):
+        return invoke_on(
+            tape, <object>PyMethod_GET_FUNCTION(function), PyMethod_GET_SELF(function), &rest
+        )
+    kind = type(function)
+    cdef Rule rule = rule_of_method(function) if kind is descriptor_type else rule_of(function)
+    if rule is not None:
+        return by_rule(tape, rule, args)
+    if PyFunction_Check(function):
+        return call_unknown(tape, function, args)
+    if PyCFunction_Check(function):
+        rule = rule_of_method(function)
+        if rule is not None:
+            return invoke_on(tape, rule.function, PyCFunction_GET_SELF(function), &rest)
+    elif kind is dispatcher_type:
+        if are_data(tape, args):  # so that none overrides it
+            return call_unknown(tape, function._implementation, args)
+    elif isinstance(function, partial_type) and class_attribute(kind, "__call__") is partial_call:
+        return call_partial(tape, function, args)
+    elif kind is cache_type:
+        if tape.guard is None and is_cached(tape, function, args):
+            return native(function, args)
+    elif isinstance(function, type):
+        return construct(tape, function, args)
+    elif isinstance(function, Wrapper):
+        names = () if args.names == NULL else <tuple>args.names
+        if (<Wrapper>function)._is_transparent and "out" not in names and "ctx" not in names:
+            inner = (<Wrapper>function)._function
+            if tape.guard is not None:
+                tape.guard.attribute(function, "_is_transparent", True)
+                tape.guard.attribute(function, "_function", inner)
+            return invoke(tape, inner, args)
+    else:
+        method = special_method(tape, function, "__call__")
+        if PyFunction_Check(method):
+            return invoke_on(tape, method, <PyObject*>function, &rest)
+    return call_foreign(tape, function, args)
+
+
+cdef bint are_data(Tape tape, Arguments* args) except -1:
+    for index in range(total_of(args)):
+        value = <object>args.items[index]
+        if not (PyFunction_Check(value) or is_data(tape, value, LOOK)):
+            return False
+    return True
+
+
+cdef object call_partial(Tape tape, function, Arguments* args):
+    names = () if args.names == NULL else <tuple>args.names
+    named = function.keywords | {x: <object>args.items[args.count + n] for n, x in enumerate(names)}
+    cdef list items = [*function.args, *[<object>args.items[n] for n in range(args.count)]]
+    return invoke_with(tape, function.func, items, named)
+
+
+cdef object invoke_with(Tape tape, function, args, dict named):
+    cdef tuple names = tuple(named), items = (*args, *named.values())
+    cdef Arguments joined = positional(PySequence_Fast_ITEMS(items), len(args))
+    joined.names = <PyObject*>names if names else NULL
+    return invoke(tape, function, &joined)
+
+
+def perform(function, /, *args, **named):
+    """Call a function as a twin would. For erased's own Python, which may run while work waits."""
+    return invoke_with(current(), function, args, named)
+
+
+cdef bint is_cached(Tape tape, function, Arguments* args) except -1:
+    """Whether a function under `functools.lru_cache` has this call's result, and so will not run."""
+    key = tuple([<object>args.items[n] for n in range(args.count)])
+    if args.names != NULL or not is_data(tape, key, ATOMS) or function.cache_parameters()["typed"]:
+        return False
+    if len(key) == 1 and type(key[0]) in (int, str):
+        key = key[0]
+    try:
+        return any([
+            type(x) is dict and x is not function.__dict__ and key in x
+            for x in gc.get_referents(function)
+        ])
+    except TypeError:  # it cannot be hashed
+        return False
+
+
+cdef object construct(Tape tape, kind, Arguments* args):
+    """An instance of a plain Python class, which is private until other code has run."""
+    cdef Arguments rest = shifted(args)
+    if class_attribute(type(kind), "__call__") is not type_call:
+        return call_foreign(tape, kind, args)
+    new, init = class_attribute(kind, "__new__"), class_attribute(kind, "__init__")
+    if type(new) is staticmethod and "_tuple_new" in getattr(new.__func__, "__globals__", ()):
+        if init is object.__init__:  # a named tuple
+            return native(kind, args)
+    if new is not object_new or tape.guard is not None or hasattr(kind, "__del__"):
+        return call_foreign(tape, kind, args)
+    twin = twin_of(tape, init) if PyFunction_Check(init) else None
+    if twin is None:
+        return call_foreign(tape, kind, args)
+    instance = object_new(kind)
+    cdef PyObject* outer = tape.unborn
+    cdef Py_ssize_t epoch = tape.epoch
+    tape.unborn = <PyObject*>instance
+    try:
+        result = native(types.MethodType(twin, instance), args)
+    finally:
+        tape.unborn = outer if epoch == tape.epoch else NULL
+    if result is not None:
+        raise TypeError(f"__init__() should return None, not '{type(result).__name__}'")
+    return instance
+
+
+cdef bint are_plain_classes(classes) except -1:
+    if type(classes) is types.UnionType:
+        classes = classes.__args__
+    if type(classes) is tuple:
+        return all([are_plain_classes(x) for x in <tuple>classes])
+    return isinstance(classes, type) and (
+        type(classes) is type or class_attribute(type(classes), "__instancecheck__") in CLASS_CHECKS
+    )
+
+
+cdef object by_rule(Tape tape, Rule rule, Arguments* args):
+    if rule.symbol is not None and args.names == NULL and args.count == 1 + (rule.reflected is not None):
+        return operate(tape, rule, args)
+    if rule.uses == b"s":
+        return call_special(tape, rule.function, args)
+    return call_with_iterables(tape, rule, args) if rule.iterates else call_by_rule(tape, rule, args)
+
+
+cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):
+    """C code that iterates over an argument gets an iterator that looks after the pending work."""
+    cdef list items = [<object>args.items[n] for n in range(total_of(args))]
+    cdef Arguments changed = Arguments(PySequence_Fast_ITEMS(items), args.count, args.names, 0, 0)
+    cdef char use
+    for index in range(len(items)):
+        use, value = use_of(rule, index, args), items[index]
+        if use == b"e" and is_data(tape, value, READ):
+            continue
+        if use == b"i" or use == b"e":
+            is_ready = len(items) == 1 and (is_inert_iterable(value) or is_inert_iterator(value, 0))
+            if is_ready:
+                items[index] = iterable(tape, value, None, ITEMS if use == b"i" else READ_ITEMS)
+        elif use == b"t":
+            is_ready = (
+                type(value) is cnp.ndarray or is_inert_iterable(value) or is_inert_iterator(value, 0)
+            )
+        elif use == b"n":
+            is_ready = is_inert_iterator(value, 0)
+        else:
+            is_ready = prepare(tape, use, index, args)
+        if not is_ready:
+            return call_foreign(tape, rule.function, args)
+    return native(rule.function, &changed)
+
+
+cdef object call_special(Tape tape, function, Arguments* args):
+    if args.names != NULL or not args.count:
+        return call_foreign(tape, function, args)
+    first, second = <object>args.items[0], <object>args.items[1] if args.count > 1 else None
+    if function is TYPE and args.count == 1:
+        return type(first)
+    if function is ISINSTANCE or function is ISSUBCLASS:
+        if are_plain_classes(second) and (
+            isinstance(first, type) or class_attribute(type(first), "__class__") is object_class
+        ):
+            return native(function, args)
+    elif function is GETITEM and args.count == 2:
+        return get_item(tape, first, second)
+    elif function is SETITEM and args.count == 3:
+        return set_item(tape, args)
+    elif function is SUM and args.count <= 2:
+        return add_up(tape, first, second if args.count == 2 else 0)
+    elif type(second) is str and (function is GETATTR or function is HASATTR and args.count == 2):
+        try:
+            value = get_attribute(tape, first, second)
+        except AttributeError:
+            if function is GETATTR and args.count != 3:
+                raise
+            return <object>args.items[2] if function is GETATTR else False
+        return value if function is GETATTR else True
+    return call_foreign(tape, function, args)
+
+
+cdef object add_up(Tape tape, items, total):
+    """`sum`. Arrays are added one by one, and anything else is Python's to add."""
+    cdef PyObject* operands[2]
+    cdef Arguments args = positional(operands, 2)
+    items = iter(iterable(tape, items, None, ITEMS))
+    item = next(items, END)
+    if type(item) is not cnp.ndarray:
+        items = itertools.chain([item], items) if item is not END else ()
+        if is_data(tape, total, READ) and is_data(tape, item, READ):
+            return sum(reading(items), total)
+        operands[0], operands[1] = <PyObject*>items, <PyObject*>total
+        return foreign(tape, SUM, &args)
+    while item is not END:
+        operands[0], operands[1], args.temporaries = <PyObject*>total, <PyObject*>item, 3
+        total, item = operate(current(), rule_of(ADD), &args), None
+        item = next(items, END)
+    return total
+
+
+cdef Iterator reading(items):
+    cdef Iterator iterator = Iterator.__new__(Iterator)
+    iterator.source, iterator.mode, iterator.is_inert = iter(items), READ_ITEMS, True
+    return iterator

@@ -1,0 +1,92 @@
+"""Copies between an array and the elements of it that a mask picks.
+
+The mask is read a word at a time. A word that is all false is skipped, one that is all true is a
+plain copy, and any other is done with no branch, since those would be mispredicted.
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+cnp.import_array()
+
+cdef enum:
+    WORD = 8  # bools
+
+cdef uint64_t ALL_TRUE = 0x0101010101010101
+
+cdef struct Pair:
+    uint64_t halves[2]
+
+ctypedef fused Item:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    Pair
+
+cdef struct Job:
+    void* whole
+    void* picked
+    const uint8_t* mask
+    Py_ssize_t size, count
+    bint expands
+
+
+cdef void copy_picked(Item* whole, Job* job) noexcept nogil:
+    """`job.count` bounds every access, even if another thread is changing the mask."""
+    cdef Item* picked = <Item*>job.picked
+    cdef const uint8_t* mask = job.mask
+    cdef Item spare
+    cdef uint64_t word
+    cdef Py_ssize_t at = 0, done = 0, n
+    while at + WORD <= job.size and done + WORD <= job.count:
+        memcpy(&word, mask + at, WORD)
+        if word == ALL_TRUE:
+            if job.expands:
+                memcpy(whole + at, picked + done, WORD * sizeof(Item))
+            else:
+                memcpy(picked + done, whole + at, WORD * sizeof(Item))
+            done += WORD
+        elif word and job.expands:
+            for n in range(at, at + WORD):
+                (whole + n if mask[n] else &spare)[0] = picked[done]
+                done += mask[n] != 0
+        elif word:
+            for n in range(at, at + WORD):
+                picked[done] = whole[n]
+                done += mask[n] != 0
+        at += WORD
+    while at < job.size and done < job.count:
+        if mask[at] and job.expands:
+            whole[at] = picked[done]
+        elif mask[at]:
+            picked[done] = whole[at]
+        done, at = done + (mask[at] != 0), at + 1
+
+
+cdef void run(cnp.ndarray whole, cnp.ndarray picked, cnp.ndarray mask, bint expands) noexcept:
+    cdef Job job = Job(
+        whole.data, picked.data, <uint8_t*>mask.data, cnp.PyArray_SIZE(mask),
+        cnp.PyArray_SIZE(picked), expands,
+    )
+    cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(whole)
+    with nogil:
+        if itemsize == 1:
+            copy_picked(<uint8_t*>job.whole, &job)
+        elif itemsize == 2:
+            copy_picked(<uint16_t*>job.whole, &job)
+        elif itemsize == 4:
+            copy_picked(<uint32_t*>job.whole, &job)
+        elif itemsize == 8:
+            copy_picked(<uint64_t*>job.whole, &job)
+        else:
+            copy_picked(<Pair*>job.whole, &job)
+
+
+cdef void compress(cnp.ndarray picked, cnp.ndarray whole, cnp.ndarray mask) noexcept:
+    run(whole, picked, mask, False)
+
+
+cdef void expand(cnp.ndarray whole, cnp.ndarray picked, cnp.ndarray mask) noexcept:
+    run(whole, picked, mask, True)

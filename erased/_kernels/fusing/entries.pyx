@@ -1,0 +1,376 @@
+"""The entry points that rewritten code calls. `fusing/rewriter.py` shows where each one goes."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.ref cimport PyObject
+from libc.stdint cimport uint64_t
+
+import itertools
+import operator
+import types
+
+from erased._kernels.fusing.attributes cimport get_attribute, set_attribute
+from erased._kernels.fusing.calls cimport invoke, invoke_on
+from erased._kernels.fusing.iteration cimport ITEMS, LOOP, STOPPABLE_LOOP, iterable
+from erased._kernels.fusing.numpy_calls cimport ATOMS, is_data, is_private_container
+from erased._kernels.fusing.operators cimport get_item, operate, set_item, truth
+from erased._kernels.fusing.references cimport (
+    STACKED_LOCAL_REFERENCES, Arguments, class_attribute, has_references, has_weak_references,
+    positional,
+)
+from erased._kernels.fusing.rules cimport Rule, is_container, rule_of
+from erased._kernels.fusing.tape cimport Tape
+from erased._kernels.fusing.thread cimport current, foreign, own_tape, pause
+from erased._kernels.fusing.twins cimport is_labelled, twin_of
+from erased._kernels.python.fast_calls cimport PyVectorcall_Call, PyVectorcall_NARGS, call_through
+
+cnp.import_array()
+
+
+cdef extern from "Python.h":
+    bint PyFunction_Check(object value)
+    bint PyMethod_Check(object value)
+    object PyMethod_New(object function, object first)
+    PyObject* PyMethod_GET_FUNCTION(object method)
+    PyObject* PyMethod_GET_SELF(object method)
+
+cdef enum:
+    HELD_LOCAL_REFERENCES = 2  # a local variable's, and that of a `Call` or a `Place`
+
+cdef object descriptor_type = types.MethodDescriptorType
+cdef object DELITEM = operator.delitem, DELATTR = delattr
+
+
+cdef bint is_private(Tape tape, PyObject* value, int references) except -1:
+    """Whether only a local variable holds it, which makes so many `references`; 0 if it is in none."""
+    return references and tape is not None and not has_weak_references(value) and has_references(
+        value, references + (tape.buffer_of(value) is not None)
+    )
+
+
+@cython.final
+@cython.no_gc
+cdef class Operator:
+    """One operator at one place in the source. It `swaps` its operands for `in`."""
+
+    cdef Rule rule
+    cdef uint64_t temporaries
+    cdef int local_references
+    cdef bint swaps, negates
+    cdef void* vectorcall
+
+    def __cinit__(self):
+        self.vectorcall = <void*>call_operator
+
+    def __init__(self, function, uint64_t temporaries, bint is_local, bint swaps, bint negates):
+        self.rule, self.temporaries, self.swaps, self.negates = rule_of(function), temporaries, swaps, negates
+        self.local_references = STACKED_LOCAL_REFERENCES * is_local
+
+    def __call__(self, *args):
+        return PyVectorcall_Call(self, args, {})
+
+    cdef object of(self, PyObject* left, PyObject* right):
+        cdef PyObject* items[2]
+        items[self.swaps], items[not self.swaps] = left, right
+        cdef Tape tape = current()
+        cdef Arguments args = positional(items, 1 + (right != NULL))
+        args.temporaries = self.temporaries * (not self.swaps)
+        args.is_private = is_private(tape, left, self.local_references)
+        result = operate(tape, self.rule, &args)
+        return not result if self.negates else result
+
+
+cdef object call_operator(Operator self, PyObject** items, size_t count, PyObject* names):
+    return self.of(items[0], items[1] if PyVectorcall_NARGS(count) > 1 else NULL)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+cdef class Call:
+    """A callee with no twin, or a C method of `first`, while its arguments are evaluated."""
+
+    cdef object function, first
+    cdef uint64_t temporaries
+    cdef int local_references
+    cdef bint is_method
+    cdef void* vectorcall
+
+    def __cinit__(self):
+        self.vectorcall = <void*>call_callee
+
+    def __call__(self, *args, **named):
+        return PyVectorcall_Call(self, args, named)
+
+    def __getattribute__(self, name):
+        """Python asks for its name when the arguments are wrong."""
+        return getattr(self.function, name)
+
+
+cdef object call_callee(Call self, PyObject** items, size_t count, PyObject* names):
+    cdef Tape tape = current()
+    cdef Arguments args = Arguments(items, PyVectorcall_NARGS(count), names, self.temporaries, False)
+    if not self.is_method:
+        return invoke(tape, self.function, &args)
+    args.is_private = is_private(tape, <PyObject*>self.first, self.local_references)
+    return invoke_on(tape, self.function, <PyObject*>self.first, &args)
+
+
+cdef Operator an_operator = Operator.__new__(Operator)
+cdef Call a_call = Call.__new__(Call)
+call_through(an_operator, &an_operator.vectorcall)
+call_through(a_call, &a_call.vectorcall)
+
+
+cdef object callee_of(Tape tape, function, uint64_t temporaries):
+    """A twin is called by the interpreter itself, so that it takes over its arguments as usual."""
+    cdef bint is_bound = PyMethod_Check(function)
+    inner = <object>PyMethod_GET_FUNCTION(function) if is_bound else function
+    if tape is not None and PyFunction_Check(inner) and rule_of(inner) is None:
+        twin = twin_of(tape, inner)
+        if twin is not None:
+            return PyMethod_New(twin, <object>PyMethod_GET_SELF(function)) if is_bound else twin
+    cdef Call call = Call.__new__(Call)
+    call.function, call.temporaries = function, temporaries
+    return call
+
+
+@cython.binding(False)
+def callee(function, uint64_t temporaries, /):
+    """`temporaries` has a bit for each positional argument that is not a variable."""
+    return callee_of(current(), function, temporaries)
+
+
+@cython.binding(False)
+def method(holder, name, uint64_t temporaries, bint is_local, /):
+    """Here the lowest bit is the holder's."""
+    cdef Tape tape = current()
+    cdef Call call
+    if type(holder) is cnp.ndarray or is_container(holder):
+        found = class_attribute(type(holder), name)
+        if type(found) is descriptor_type:
+            call = Call.__new__(Call)
+            call.function, call.first, call.is_method = found, holder, True
+            call.temporaries, call.local_references = temporaries, HELD_LOCAL_REFERENCES * is_local
+            return call
+    return callee_of(tape, get_attribute(tape, holder, name), temporaries >> 1)
+
+
+@cython.binding(False)
+def attribute(holder, name, /):
+    return get_attribute(current(), holder, name)
+
+
+@cython.binding(False)
+def item(holder, key, /):
+    return get_item(current(), holder, key)
+
+
+@cython.binding(False)
+def is_true(value, /):
+    return value if type(value) is bool else truth(current(), value)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+cdef class Place:
+    """The holder in a target, such as `x` in `x[k] = v`. For `x[k] += v` it has that operator."""
+
+    cdef object holder
+    cdef Operator operator
+    cdef int local_references
+
+    cdef Arguments arguments(self, Tape tape, PyObject** items, key, value) except *:
+        items[0], items[1], items[2] = <PyObject*>self.holder, <PyObject*>key, <PyObject*>value
+        return Arguments(items, 3, NULL, 0, is_private(tape, items[0], self.local_references))
+
+    def __getitem__(self, key):
+        return linked(get_item(current(), self.holder, key), self.operator)
+
+    def __getattribute__(self, name):
+        return linked(get_attribute(current(), self.holder, name), self.operator)
+
+    def __setitem__(self, key, value):
+        cdef PyObject* items[3]
+        cdef Tape tape = current()
+        cdef Arguments args = self.arguments(tape, items, key, value)
+        set_item(tape, &args)
+
+    def __setattr__(self, name, value):
+        cdef PyObject* items[3]
+        cdef Tape tape = current()
+        cdef Arguments args = self.arguments(tape, items, name, value)
+        set_attribute(tape, &args)
+
+    def __delitem__(self, key):
+        delete(self, DELITEM, key)
+
+    def __delattr__(self, name):
+        delete(self, DELATTR, name)
+
+
+cdef int delete(Place place, function, key) except -1:
+    cdef Tape tape = current()
+    cdef PyObject* items[3]
+    cdef Arguments args = place.arguments(tape, items, key, None)
+    args.count = 2
+    is_own = tape is not None and is_container(place.holder) and is_private_container(tape, &args)
+    foreign(None if is_own and is_data(tape, key, ATOMS) else tape, function, &args)
+    return 0
+
+
+@cython.binding(False)
+def place(holder, bint is_local, Operator operator, /):
+    cdef Place found = Place.__new__(Place)
+    found.holder, found.operator = holder, operator
+    found.local_references = HELD_LOCAL_REFERENCES * is_local
+    return found
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+cdef class Link:
+    """A value that Python's own control flow is about to use, with the operator that comes next."""
+
+    cdef object value
+    cdef Operator operator
+
+    def __bool__(self):
+        return truth(current(), self.value)
+
+    def __lt__(self, Link other):
+        return linked(self.operator.of(<PyObject*>self.value, <PyObject*>other.value), None)
+
+    def __iadd__(self, other):
+        return self.operator.of(<PyObject*>self.value, <PyObject*>other)
+
+
+cdef Link linked(value, Operator operator):
+    cdef Link found = Link.__new__(Link)
+    found.value, found.operator = value, operator
+    return found
+
+
+@cython.binding(False)
+def link(value, Operator operator, /):
+    return linked(value, operator)
+
+
+@cython.binding(False)
+def unlink(value, /):
+    return (<Link>value).value if type(value) is Link else value
+
+
+@cython.binding(False)
+def atom(value, /):
+    """For what Python is about to hash, format or raise."""
+    cdef Tape tape = current()
+    if tape is not None and not is_data(tape, value, ATOMS):
+        tape.flush("other code was to run")
+    return value
+
+
+@cython.binding(False)
+def published(value, /):
+    """For what is about to be stored in a variable that other functions can see."""
+    cdef Tape tape = current()
+    if tape is not None:
+        tape.flush("it set a variable that other code can see")
+    return value
+
+
+@cython.binding(False)
+def dropped():
+    """After a variable has let go of its value, whose finalizer may be due."""
+    current()
+
+
+def _as_dict(mapping):
+    return {**mapping}
+
+
+@cython.binding(False)
+def mapping(value, /):
+    cdef PyObject* item = <PyObject*>value
+    cdef Arguments args = positional(&item, 1)
+    if type(value) is dict or class_attribute(type(value), "keys") is None:
+        return value
+    return foreign(current(), _as_dict, &args)
+
+
+@cython.binding(False)
+def items(value, tuple pattern, /):
+    return iterable(current(), value, pattern, ITEMS)
+
+
+@cython.binding(False)
+def loop(value, tuple pattern, bint can_stop, /):
+    return iterable(current(), value, pattern, STOPPABLE_LOOP if can_stop else LOOP)
+
+
+@cython.binding(False)
+def trips(bint can_stop, /):
+    """The trips of a `while` loop."""
+    return iterable(current(), itertools.repeat(()), None, STOPPABLE_LOOP if can_stop else LOOP)
+
+
+@cython.binding(False)
+def has_stopped():
+    """Whether the loop that has just ended has stopped fusing, and has a `rest`."""
+    cdef Tape tape = own_tape()
+    return tape is not None and tape.rest is not None
+
+
+@cython.binding(False)
+def rest():
+    cdef Tape tape = own_tape()
+    remaining, tape.rest = tape.rest, None
+    return remaining
+
+
+@cython.binding(False)
+def paused(reason, /):
+    """A context in which the original code runs."""
+    return pause(current(), reason)
+
+
+@cython.binding(False)
+def joined(first, others, /):
+    """A comprehension's items from before it stopped fusing; and its pause and the others, or None."""
+    if others is not None:
+        (first.extend if type(first) is list else first.update)(others[1])
+    return first
+
+
+@cython.final
+cdef class Manager:
+    """A context manager whose methods are called as any others are."""
+
+    cdef object manager, leave
+
+    def __enter__(self):
+        cdef Arguments args = positional(NULL, 0)
+        return invoke(current(), bound(self.manager, "__enter__"), &args)
+
+    def __exit__(self, kind, error, traceback):
+        cdef PyObject* items[3]
+        items[0], items[1], items[2] = <PyObject*>kind, <PyObject*>error, <PyObject*>traceback
+        cdef Arguments args = positional(items, 3)
+        result = invoke(current(), self.leave, &args)
+        return error is not None and truth(current(), result)
+
+
+cdef object bound(holder, name):
+    found = class_attribute(type(holder), name)
+    return found.__get__(holder, type(holder)) if hasattr(type(found), "__get__") else found
+
+
+@cython.binding(False)
+def manager(value, /):
+    if class_attribute(type(value), "__enter__") is None or class_attribute(type(value), "__exit__") is None:
+        return value  # Python raises
+    cdef Manager found = Manager.__new__(Manager)
+    found.manager, found.leave = value, bound(value, "__exit__")
+    return found

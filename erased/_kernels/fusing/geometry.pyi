@@ -1,0 +1,3 @@
+from erased.dtypes import Array, DType
+
+def meta(dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array: ...

@@ -1,0 +1,147 @@
+"""Iteration and unpacking, and the two things that happen where a loop comes round.
+
+Pending work is cut there, so that each trip finds the same segment in the cache. And a loop whose
+fusing costs more than it gains stops, to go on in its original code.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport PyObject_LengthHint
+from cpython.ref cimport PyObject
+
+import gc
+import itertools
+
+from erased._kernels.fusing.ledger cimport affords_setup, balance
+from erased._kernels.fusing.numpy_calls cimport READ, is_data
+from erased._kernels.fusing.operators cimport get_item
+from erased._kernels.fusing.references cimport Arguments, class_attribute, positional
+from erased._kernels.fusing.rules cimport is_container
+from erased._kernels.fusing.tape cimport Tape
+from erased._kernels.fusing.thread cimport current, foreign, watch
+from erased._kernels.fusing.twins cimport is_twins_generator
+
+cnp.import_array()
+
+cdef enum:
+    SHORT_TRIPS = 4  # such a loop, as over axes, is never cut
+    UNROLLED_NODES = 64  # work that is all one pass goes on in one segment up to this
+    MAX_NESTING = 4  # of iterators such as `enumerate(zip(...))`
+    MAX_TRIAL_STEPS = 20000
+
+cdef double ALLOWED_LOSS = 60e3  # nanoseconds, in one loop
+
+cdef object ITER = iter, NEXT = next, END = object(), tuple_iterator = tuple.__iter__
+cdef frozenset VIEWS = frozenset([type(x) for x in ({}.keys(), {}.values(), {}.items())])
+cdef frozenset INERT = frozenset([
+    *[type(iter(x)) for x in ([], (), "", "é", b"", range(1), range(1 << 64), set())],
+    *[type(f(x)) for f in (iter, reversed) for x in ([], {}, {}.values(), {}.items())],
+    itertools.repeat, itertools.product, itertools.combinations, itertools.permutations,
+])
+cdef frozenset NESTING = frozenset([enumerate, zip, reversed])
+
+
+cdef bint is_inert_iterator(value, int depth) except -1:
+    kind = type(value)
+    if kind in INERT or kind is Iterator:
+        return True
+    if kind not in NESTING or depth == MAX_NESTING:
+        return is_twins_generator(value)
+    parts = gc.get_referents(value)
+    if kind is reversed:
+        return all([type(x) is tuple for x in parts])
+    sources = [x for x in parts if type(x) is not tuple and type(x) is not int]
+    if kind is zip:  # which has a tuple of its iterators, and then that of its last items
+        sources = parts[0]
+    return all([is_inert_iterator(x, depth + 1) for x in sources])
+
+
+cdef bint is_inert_iterable(value) except -1:
+    kind = type(value)
+    return (
+        is_container(value) or kind is range or kind is str or kind in VIEWS or kind is frozenset
+        or class_attribute(kind, "__iter__") is tuple_iterator
+    )
+
+
+cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
+    cdef PyObject* item = <PyObject*>value
+    cdef Arguments args = positional(&item, 1)
+    cdef bint is_inert = is_inert_iterable(value)
+    if is_inert and mode == ITEMS and pattern is None:
+        return value
+    kind = type(value)
+    if not is_inert and class_attribute(kind, "__iter__") is None is class_attribute(kind, "__getitem__"):
+        return value  # Python raises
+    cdef Iterator iterator = Iterator.__new__(Iterator)
+    iterator.is_inert = is_inert or is_inert_iterator(value, 0)
+    if kind is cnp.ndarray:
+        iterator.array, is_inert = value, True
+    iterator.source = iter(value) if is_inert or iterator.is_inert else foreign(tape, ITER, &args)
+    iterator.pattern, iterator.mode = pattern, mode
+    if mode >= LOOP:
+        iterator.is_short = is_inert and len(value) <= SHORT_TRIPS
+    return iterator
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Iterator:
+    """Gives the items of `source`, and runs pending work first if that could be needed."""
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef Tape tape = current()
+        if tape is None:
+            item = next(self.source, END)
+        elif self.mode >= LOOP and self.ends_trip(tape):
+            tape.rest, item = self.source, END
+        else:
+            item = self.step(tape)
+        if item is END:
+            raise StopIteration
+        self.trips += 1
+        if self.pattern is None:
+            return item
+        inner = self.pattern[0 if self.mode >= LOOP else min(self.trips, len(self.pattern)) - 1]
+        if inner is None:
+            return item
+        return iterable(tape, item, inner if any(inner) or () in inner else None, ITEMS)
+
+    cdef object step(self, Tape tape):
+        cdef PyObject* items[2]
+        items[0], items[1] = <PyObject*>self.source, <PyObject*>END
+        cdef Arguments args = positional(items, 2)
+        if self.array is not None:  # whose own iterator keeps pace, in case the loop stops
+            if self.trips >= len(self.array):
+                return END
+            item = get_item(tape, self.array, self.trips)
+            self.source.__setstate__(self.trips + 1)
+        elif self.is_inert:
+            item = next(self.source, END)
+            watch(tape, item)
+        else:
+            return foreign(tape, NEXT, &args)
+        if self.mode == READ_ITEMS and item is not END and not is_data(tape, item, READ):
+            tape.flush("other code was to run")
+            self.is_inert, self.array = False, None
+        return item
+
+    cdef bint ends_trip(self, Tape tape) except -1:
+        """Return whether the loop is to stop fusing."""
+        if tape.guard is not None:
+            if tape.guard.refusal is not None or tape.steps > MAX_TRIAL_STEPS:
+                tape.guard.refuse("it has a long loop")
+            return False
+        if not self.trips:
+            self.first_balance = balance(tape)
+        elif self.epoch == tape.epoch and not self.is_short and (
+            tape.has_passes or len(tape.nodes) >= UNROLLED_NODES
+        ):
+            tape.flush("a loop came round")
+        self.epoch = tape.epoch
+        return self.mode == STOPPABLE_LOOP and self.trips > SHORT_TRIPS and not tape.checks and (
+            balance(tape) < self.first_balance - ALLOWED_LOSS or not affords_setup(tape)
+        )

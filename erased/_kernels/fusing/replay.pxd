@@ -1,0 +1,22 @@
+cimport cython
+
+from erased._kernels.fusing.tape cimport Tape
+from erased._kernels.python.plan cimport Plan
+
+cdef object MISSED
+
+
+@cython.final
+cdef class Replay:
+    cdef list reads, operands, links, stored
+    cdef readonly Plan plan
+    cdef object result
+    cdef tuple names
+    cdef Py_ssize_t count
+    cdef bint may_fail
+
+    cdef object run(self, function, tuple arguments, tuple names, int limit)
+
+
+# What stands for a trial that has returned `result`. Raises `NeedsPython` if nothing can.
+cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names)

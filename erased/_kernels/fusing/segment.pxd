@@ -1,0 +1,47 @@
+cimport cython
+cimport numpy as cnp
+
+from erased._kernels.python.plan cimport Plan
+
+
+@cython.final
+cdef class Recipe:
+    cdef readonly object graph
+    cdef readonly cnp.ndarray result  # its layout
+    cdef readonly tuple used
+    cdef readonly double gain
+    cdef Py_ssize_t serial
+    cdef bint is_pass, is_scalar, assembles
+
+
+@cython.final
+@cython.no_gc
+cdef class Node:
+    cdef readonly Recipe recipe
+    cdef readonly tuple args
+    cdef readonly cnp.ndarray array, whole
+    cdef readonly Py_ssize_t number, offset
+    cdef object source  # of a load: what keeps its memory alive
+    cdef object python_number  # that a load holds
+
+
+@cython.final
+@cython.no_gc
+cdef class Segment:
+    cdef readonly list nodes, loads, values, dests, relations
+    cdef readonly dict anchors
+    cdef readonly Py_ssize_t new_count
+    cdef Plan plan
+
+    cdef int find_plan(self) except -1
+    cdef int launch(self, int limit) except -1
+
+
+cdef inline bint is_load(Node node) noexcept:
+    return node.recipe is None and not node.args
+
+
+# The nodes that `roots` depend on, in order. Each gets its place there as its number; others get -1.
+cdef list needed(list nodes, list roots)
+cdef Segment new_segment(list nodes, list values, list dests, Py_ssize_t new_count)
+cdef int launch(Plan plan, char** buffers, int limit) except -1

@@ -1,0 +1,187 @@
+"""A segment: pending work that runs as one plan, and the key that finds that plan.
+
+A segment is a pure function from views to views. It is known by its structure, and addresses and
+numbers come at run time.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+
+cimport erased._kernels.fusing.references
+
+import itertools
+
+from erased._kernels.fusing.blocks cimport LEAST_POOLED_BYTES, enter_pool, leave_pool
+from erased._kernels.fusing.geometry cimport may_meet, same_view
+from erased._kernels.fusing.rules cimport hooks
+from erased._kernels.python.cache cimport PlanCache
+from erased._kernels.python.plan cimport Plan
+from erased._kernels.runtime.machine cimport tuning
+from erased._kernels.runtime.view cimport FIRST_OPERAND
+
+cnp.import_array()
+
+cdef enum:
+    KEPT_SEGMENTS = 2048
+    SEPARATE = -1  # a destination's relation to the loads, unless it is the number of the one it is
+    MEETS_LOADS = -2
+
+ASIDE = MEETS_LOADS
+cdef PlanCache plans = PlanCache(KEPT_SEGMENTS)
+cdef object next_serial = itertools.count().__next__
+
+
+@cython.final
+cdef class Recipe:
+    """One result of a NumPy call, for operands of some layouts, as a graph of the `used` ones.
+
+    `gain` estimates the nanoseconds that it saves. One that `is_pass` takes a pass over memory of its
+    own. One that `assembles` is a pad or a concatenation, whose views can be read in their sources.
+    """
+
+    def __init__(
+        self, graph, result, tuple used, double gain, *, bint is_pass, bint is_scalar, bint assembles
+    ):
+        self.graph, self.result, self.used, self.gain = graph, result, used, gain
+        self.is_pass, self.is_scalar, self.assembles = is_pass, is_scalar, assembles
+        self.serial = next_serial()
+
+
+@cython.final
+@cython.no_gc
+cdef class Node:
+    """A value on a tape, which is one of three things.
+
+    With a `recipe`, it is that recipe's result for `args`. With only `args`, it is the view `array`,
+    at `offset`, of a value that would be stored as `whole`. With neither, it is a load of `array`.
+    """
+
+
+cdef list needed(list nodes, list roots):
+    cdef Node node
+    cdef list kept = []
+    for node in nodes:
+        node.number = -1
+    for node in roots:
+        node.number = 0
+    for node in reversed(nodes):
+        if not node.number:
+            for arg in node.args:
+                (<Node>arg).number = 0
+    for node in nodes:
+        if not node.number:
+            node.number = len(kept)
+            kept.append(node)
+    return kept
+
+
+cdef Py_ssize_t relation(cnp.ndarray dest, list loads) noexcept:
+    cdef Py_ssize_t index, found = SEPARATE
+    for index in range(len(loads)):
+        if may_meet(dest, (<Node>loads[index]).array):
+            if found != SEPARATE or not same_view(dest, (<Node>loads[index]).array):
+                return MEETS_LOADS
+            found = index
+    return found
+
+
+cdef dict anchored(list dests, list relations, list loads):
+    """For the loads that a large store meets, as a stencil's do: that store, and their offsets from
+    it. A plan that knows those can work in place."""
+    cdef cnp.ndarray dest
+    cdef dict anchors = {}, met
+    for number, dest in enumerate(dests):
+        if relations[number] != MEETS_LOADS or cnp.PyArray_NBYTES(dest) <= tuning.cache_bytes:
+            continue
+        met = {
+            n: (number, (<Node>load).array.data - dest.data)
+            for n, load in enumerate(loads) if may_meet(dest, (<Node>load).array)
+        }
+        if met.keys().isdisjoint([*anchors, *relations]):
+            anchors.update(met)
+    return anchors
+
+
+cdef inline int64_t* write_layout(int64_t* word, cnp.ndarray array) noexcept:
+    word[0] = cnp.PyArray_TYPE(array) << 8 | array.ndim
+    for axis in range(array.ndim):
+        word[1 + 2 * axis] = array.shape[axis]
+        word[2 + 2 * axis] = array.strides[axis] if array.shape[axis] > 1 else 0
+    return word + 1 + 2 * array.ndim
+
+
+cdef bytes structure(Segment segment):
+    """A key that is equal just for segments that one plan serves."""
+    cdef Node node
+    cdef Py_ssize_t words = 3 + 3 * len(segment.anchors)
+    for node in segment.nodes:
+        words += 5 + len(node.args) + 2 * node.array.ndim
+        words += 2 * node.whole.ndim if node.whole is not None else 0
+    for dest in segment.dests:
+        words += 3 + 2 * (<cnp.ndarray>dest).ndim
+    memory = bytearray(words * sizeof(int64_t))
+    cdef int64_t* start = <int64_t*><char*>memory
+    cdef int64_t* word = start + 3
+    start[0], start[1], start[2] = len(segment.nodes), len(segment.anchors), segment.new_count
+    for load, (output, offset) in segment.anchors.items():
+        word[0], word[1], word[2] = load, output, offset
+        word += 3
+    for node in segment.nodes:
+        word[0], word[1] = node.recipe.serial if node.recipe is not None else -1, len(node.args)
+        word += 2
+        for arg in node.args:
+            word[0] = (<Node>arg).number
+            word += 1
+        if node.recipe is None:
+            word = write_layout(word, node.array)
+            if node.args:
+                word[0] = node.offset
+                word = write_layout(word + 1, node.whole)
+    for index in range(len(segment.dests)):
+        word[0], word[1] = (<Node>segment.values[index]).number, segment.relations[index]
+        word = write_layout(word + 2, <cnp.ndarray>segment.dests[index])
+    return (<char*>start)[:(word - start) * sizeof(int64_t)]
+
+
+@cython.final
+@cython.no_gc
+cdef class Segment:
+    """Computes `nodes`, and writes each of `values` to its place among `dests`. The first
+    `new_count` of those are new arrays."""
+
+    cdef int find_plan(self) except -1:
+        self.plan = plans.get(hooks.compile, (), structure(self), self)
+        return 0
+
+    cdef int launch(self, int limit) except -1:
+        cdef Py_ssize_t index, first_load = FIRST_OPERAND + len(self.dests)
+        memory = bytearray((first_load + len(self.loads)) * sizeof(char*))
+        cdef char** buffers = <char**><char*>memory
+        for index in range(len(self.dests)):
+            buffers[FIRST_OPERAND + index] = (<cnp.ndarray>self.dests[index]).data
+        for index in range(len(self.loads)):
+            buffers[first_load + index] = (<Node>self.loads[index]).array.data
+        return launch(self.plan, buffers, limit)
+
+
+cdef Segment new_segment(list nodes, list values, list dests, Py_ssize_t new_count):
+    cdef Segment segment = Segment.__new__(Segment)
+    segment.nodes, segment.values, segment.dests = nodes, values, dests
+    segment.new_count = new_count
+    segment.loads = [node for node in nodes if is_load(<Node>node)]
+    segment.relations = [relation(<cnp.ndarray>dest, segment.loads) for dest in dests]
+    segment.anchors = anchored(dests, segment.relations, segment.loads)
+    segment.find_plan()
+    return segment
+
+
+cdef int launch(Plan plan, char** buffers, int limit) except -1:
+    """The structure has settled all that a plan's own checks would."""
+    if plan.scratch_bytes < LEAST_POOLED_BYTES:
+        return plan.launch(buffers, limit)
+    previous = enter_pool()
+    try:
+        return plan.launch(buffers, limit)
+    finally:
+        leave_pool(previous)

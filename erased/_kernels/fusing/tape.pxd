@@ -1,0 +1,81 @@
+cimport cython
+cimport numpy as cnp
+from cpython.ref cimport PyObject
+
+from erased._kernels.fusing.finalizers cimport Finalizers
+from erased._kernels.fusing.geometry cimport Span
+from erased._kernels.fusing.guard cimport Guard
+from erased._kernels.fusing.segment cimport Node, Recipe, Segment
+
+
+@cython.final
+@cython.no_gc
+cdef class Buffer:
+    cdef object owner  # an ndarray or a NumPy scalar; this is the tape's only reference to it
+    cdef Node value  # what it is to be filled with, or None if it has its values
+    cdef Node mask  # if so, it is to have only the elements of `value` that this load picks
+    cdef cnp.ndarray layout
+    cdef Span span
+    cdef bint is_new  # made since other code last ran, so that no other thread can reach it
+    cdef bint is_read, was_spared
+
+
+@cython.final
+@cython.no_gc
+cdef class Store:
+    cdef Buffer buffer
+    cdef cnp.ndarray dest
+    cdef Node value
+
+
+@cython.final
+@cython.no_gc
+cdef class Tape:
+    cdef list nodes, loads, stores, buffers
+    cdef Py_ssize_t epoch  # counts the times that all pending work has run
+    cdef Py_ssize_t plain_peak  # bytes that NumPy would have had since then, at most
+    cdef bint has_passes
+    cdef int limit  # of threads
+    cdef Guard guard  # in a trial run
+    cdef Finalizers finalizers
+    cdef object observer
+
+    # See `thread.pyx`.
+    cdef int pauses, is_quiet
+    cdef PyObject* unborn  # an object whose `__init__` is running, and that nothing else can reach
+    cdef object rest  # of a loop that has just stopped fusing
+
+    # See `ledger.pyx`.
+    cdef Py_ssize_t steps, steps_at_last_op, new_recipes
+    cdef double gain, setup
+    cdef bint is_inexact, checks
+    cdef set seen, odd_extents
+    cdef dict idle_calls
+
+    cdef Buffer buffer_of(self, PyObject* owner)
+    cdef Buffer pending(self, value)
+    cdef Store store_to(self, cnp.ndarray array)
+    cdef bint is_stored_to(self, cnp.ndarray array) except -1
+
+    cdef int prepare_load(self, value) except -1
+    cdef int prepare_store(self, cnp.ndarray dest) except -1
+    cdef int prepare_result(self, Py_ssize_t ours, Py_ssize_t numpys) except -1
+    cdef Node add(self, Recipe recipe, tuple args, cnp.ndarray array)
+    cdef Node load(self, value)
+    cdef Buffer await_value(self, owner, cnp.ndarray layout, Node value)
+    cdef int store(self, cnp.ndarray dest, Node value) except -1
+
+    cdef int settle(self, value) except -1
+    cdef int settle_for_write(self, cnp.ndarray dest) except -1
+    cpdef int flush(self, reason) except -1
+    cdef Segment everything(self)
+
+    cdef Py_ssize_t new_bytes(self) noexcept
+    cdef Buffer hold(self, owner)
+    cdef Py_ssize_t sweep(self) except -1
+    cdef int compute(self, Buffer wanted) except -1
+    cdef int compute_selection(self, Buffer buffer) except -1
+    cdef int run(self, Segment segment, reason) except -1
+
+
+cdef Tape new_tape(int limit)

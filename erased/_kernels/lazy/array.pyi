@@ -1,3 +1,0 @@
-from erased._kernels.lazy.held import Held
-
-class Lazy(Held): ...

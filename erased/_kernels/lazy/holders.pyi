@@ -1,3 +1,0 @@
-from typing import Any
-
-def swap_entries(holder: Any, places: list[Any], others: dict[int, Any]) -> None: ...

@@ -1,0 +1,231 @@
+"""The one table of callables whose effects are known. Any other runs all pending work first.
+
+An entry has a letter for each positional argument, and the last letter serves for any more. The
+call is foreign unless every argument is fit for its use.
+
+| Letter | The callable | Runs first |
+|---|---|---|
+| `u` | Only keeps it, or passes it on | Nothing |
+| `l`, `d` | Sees only an ndarray's layout; or any array's or number's dtype | Nothing |
+| `c`, `t`, `n` | Sees a container's length or items; makes an iterator of it; takes its next item | Nothing |
+| `m` | Changes this container, which no other thread can reach | Nothing |
+| `a` | Hashes or formats it, and it holds no array | What its numbers depend on |
+| `r`, `v` | Reads it. With `v`, a shortcut sees it first | What it depends on |
+| `i`, `e` | Iterates over it; and reads each item | Nothing; what each item depends on |
+| `w` | May write to it | That, and what depends on it |
+| `s` | Has its own code, in `calls.pyx` | |
+
+A keyword is read, but for `out`, which is written.
+"""
+
+import builtins
+import cmath
+import functools
+import itertools
+import math
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy._core import umath  # whose names no profiler rebinds
+
+from erased._kernels.fusing.rules import ATOM_TYPES, Rule, register
+from erased.fusing import shortcuts
+from erased.ops.definition import DEFINITIONS, Definition
+from erased.tracing import functions  # noqa: F401  (it registers the rules)
+from erased.tracing.functions.reductions import neutral
+from erased.tracing.functions.ufunc_methods import SCIPY_UFUNCS
+from erased.tracing.stand_ins import CREATORS, FUNCTIONS, METHODS, UFUNCS, VIEWS
+
+_KNOWN: list[tuple[Any, str, str]] = [
+    (builtins, "u", "callable slice super"),
+    (builtins, "s", "type isinstance issubclass getattr hasattr sum"),
+    (builtins, "c", "len"),
+    (builtins, "r", "bool int float complex round divmod pow"),
+    (builtins, "a", "range str repr format hash ord chr"),
+    (builtins, "i", "tuple list"),
+    (builtins, "e", "any all min max sorted set frozenset"),
+    (builtins, "t", "zip reversed"),
+    (builtins, "ta", "enumerate iter"),
+    (builtins, "nu", "next"),
+    (functools, "u", "partial"),
+    (itertools, "a", "product combinations permutations repeat"),
+    (operator, "r", "index"),
+    (operator, "s", "getitem setitem"),
+    (math, "r", " ".join([name for name in dir(math) if callable(getattr(math, name)) and name[0] != "_"])),
+    (cmath, "r", "exp log sqrt sin cos phase isnan isinf isfinite"),
+    (str, "a", """
+        lower upper strip lstrip rstrip split rsplit partition rpartition startswith endswith join
+        format replace isdigit count find index
+    """),
+    (dict, "cau", "get"),
+    (dict, "c", "keys values items copy"),
+    (dict, "mau", "pop setdefault clear"),
+    (dict, "mc", "update"),
+    (list, "c", "copy"),
+    (list, "mu", "append reverse clear"),
+    (list, "mau", "insert pop"),
+    (list, "mc", "extend"),
+    (list, "a", "index count"),
+    (tuple, "a", "index count"),
+    (set, "ma", "add discard"),
+    (slice, "a", "indices"),
+    (np.errstate, "u", "__enter__ __exit__"),
+    (np, "a", "errstate dtype finfo iinfo issubdtype isdtype promote_types broadcast_shapes"),
+    (np, "d", "result_type can_cast shape ndim iscomplexobj isrealobj isscalar iterable"),
+    (np, "l", "atleast_1d atleast_2d atleast_3d broadcast_arrays may_share_memory"),
+    (np, "lr", """
+        size transpose permute_dims swapaxes moveaxis rollaxis matrix_transpose squeeze expand_dims
+        broadcast_to flip flipud fliplr rot90 diagonal split array_split unstack real imag
+        lib.stride_tricks.sliding_window_view
+    """),
+    (np.ndarray, "lr", "transpose swapaxes squeeze diagonal __array_namespace__"),
+    (np.ndarray, "r", "item tolist tobytes nonzero argsort argpartition searchsorted"),
+    (np.ndarray, "wr", "sort partition put"),
+    (np.generic, "r", "item tolist astype conj conjugate squeeze reshape ravel"),
+    (np, "r", """
+        sort argsort partition argpartition lexsort searchsorted nonzero flatnonzero argwhere unique
+        bincount digitize interp convolve correlate array_equal allclose isin inner min_scalar_type
+        linalg.solve linalg.inv linalg.det linalg.eigh linalg.cholesky linalg.svd linalg.qr
+        lib.array_utils.normalize_axis_index lib.array_utils.normalize_axis_tuple
+    """),
+    (np, "rrw", "median nanmedian"),
+    (np, "rrrw", "percentile quantile nanpercentile nanquantile"),
+    (np.fft, "rrrrw", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn"),
+    (np, "r", " ".join([x.__name__ for x in set(np.sctypeDict.values()) if issubclass(x, np.number | np.bool_)])),
+]  # fmt: skip
+
+# What those with a rule do when NumPy has to run them, where that is not "rrw".
+_USES = {
+    **dict.fromkeys("where select isclose meshgrid gradient pad diff einsum".split(), "r"),
+    **dict.fromkeys(["zeros_like", "ones_like", "empty_like", "full_like"], "lr"),
+    **dict.fromkeys(["fill", "copyto", "putmask", "nan_to_num"], "wr"),
+    **dict.fromkeys(["conj", "conjugate"], "rw"),
+    "clip": "rrrw", "place": "wv", "extract": "v",
+}  # fmt: skip
+_SHORTCUTS = {
+    np.asarray: shortcuts.as_array, np.asanyarray: shortcuts.as_array, np.array: shortcuts.array,
+    np.ascontiguousarray: shortcuts.as_contiguous, np.ndarray.astype: shortcuts.astype,
+    np.ndarray.reshape: shortcuts.reshape, np.ndarray.ravel: shortcuts.ravel,
+    np.ndarray.flatten: shortcuts.flatten, np.ndarray.conj: shortcuts.conjugate,
+    np.ndarray.conjugate: shortcuts.conjugate, np.ndarray.view: shortcuts.view,
+    np.place: shortcuts.place, np.extract: shortcuts.extract,
+}  # fmt: skip
+# NumPy's own Python passes these on to a method, which has the rule.
+_REWRITTEN = frozenset("reshape ravel astype".split())
+# For real operands, these have NumPy's very bits.
+_EXACT = frozenset("""
+    add subtract multiply divide negative positive absolute fabs sqrt square reciprocal sign floor
+    ceil trunc rint less less_equal greater greater_equal equal not_equal isnan isinf isfinite
+    signbit copysign logical_and logical_or logical_xor logical_not bitwise_and bitwise_or
+    bitwise_xor invert left_shift right_shift floor_divide remainder fmod maximum minimum fmax fmin
+    conjugate conj where clip astype copy copyto putmask fill array asarray asanyarray zeros ones
+    empty full zeros_like ones_like empty_like full_like concatenate concat stack hstack vstack
+    column_stack append tile repeat roll pad diff take take_along_axis meshgrid outer tril triu
+    max min amax amin argmax argmin any all count_nonzero eye identity
+""".split())  # fmt: skip
+_ELEMENTWISE = {"where": 3, "clip": 3, "astype": 0, "copy": 0, "fill": 2, "copyto": 2, "putmask": 3}
+_ODD_EXTENTS = frozenset("nonzero flatnonzero argwhere unique where extract".split())
+_OPERATORS = {
+    "add": ("+", "add"), "sub": ("-", "subtract"), "mul": ("*", "multiply"),
+    "truediv": ("/", "divide"), "floordiv": ("//", "floor_divide"), "mod": ("%", "remainder"),
+    "pow": ("** or pow()", "power"), "lshift": ("<<", "left_shift"), "rshift": (">>", "right_shift"),
+    "and": ("&", "bitwise_and"), "or": ("|", "bitwise_or"), "xor": ("^", "bitwise_xor"),
+    "matmul": ("@", "matmul"),
+}  # fmt: skip
+_COMPARISONS = {
+    "lt": ("<", "less"), "le": ("<=", "less_equal"), "gt": (">", "greater"),
+    "ge": (">=", "greater_equal"), "eq": ("==", "equal"), "ne": ("!=", "not_equal"),
+}  # fmt: skip
+_UNARY = {"neg": "negative", "pos": "positive", "invert": "invert", "abs": "absolute"}
+_MASKED_REDUCTIONS = "sum prod mean var std any all max min amax amin".split()
+_SPECIAL_EXPONENTS = -1  # as a rule's `numbers`
+
+
+def _masked(name: str) -> Rule:
+    def reduced(whole: Any, mask: Any) -> Any:
+        first = {"initial": neutral(name[-3:], whole.dtype)} if name[-3:] in ("max", "min") else {}
+        return getattr(np, name)(whole, where=mask, **first)
+
+    rule = Rule(reduced, "r")
+    rule.is_exact = name in _EXACT
+    return rule
+
+
+def _rule(function: Any, name: str, uses: str, fuses: bool) -> Rule:
+    rule = Rule(function, uses)
+    rule.fuses, rule.is_exact, rule.has_odd_extent = fuses, name in _EXACT, name in _ODD_EXTENTS
+    rule.size, rule.shortcut = shortcuts.SIZES.get(function), _SHORTCUTS.get(function)
+    rule.is_elementwise, rule.numbers = name in _ELEMENTWISE, _ELEMENTWISE.get(name, 0)
+    rule.masked = _masked(name) if name in _MASKED_REDUCTIONS else None
+    implementation = getattr(function, "_implementation", None)
+    rule.implementation = implementation if isinstance(implementation, types.FunctionType) else None
+    return register(rule)
+
+
+def _as_ufunc(function: Any, ufunc: np.ufunc, uses: str, fuses: bool) -> Rule:
+    rule = _rule(function, ufunc.__name__, uses, fuses)
+    rule.is_elementwise = ufunc.signature is None
+    rule.numbers = _SPECIAL_EXPONENTS if ufunc is umath.power else ufunc.nin
+    return rule
+
+
+def classify(ufunc: np.ufunc) -> Rule | None:
+    """Return the rule of one of NumPy's or SciPy's ufuncs. Any other may call Python."""
+    name = ufunc.__name__
+    is_numpys = getattr(umath, name, None) is ufunc
+    if not is_numpys and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is not ufunc:
+        return None
+    return _as_ufunc(ufunc, ufunc, "r" * ufunc.nin + "w", name in (UFUNCS if is_numpys else SCIPY_UFUNCS))
+
+
+def _operator(function: Callable[..., Any], ufunc: str, symbol: str, method: str, uses: str = "r") -> Rule:
+    rule = _as_ufunc(function, getattr(umath, ufunc), uses, True)
+    rule.symbol, rule.method = symbol, f"__{method}__"
+    return rule
+
+
+def _fusable() -> Iterator[tuple[Any, str]]:
+    layouts = {name for _, uses, names in _KNOWN if uses[0] in "ld" for name in names.split()}
+    for name in (FUNCTIONS.keys() | CREATORS.keys()) - VIEWS - layouts - _REWRITTEN:
+        yield operator.attrgetter(name)(np), name
+    for name in METHODS.keys() - VIEWS - {"reshape", "ravel", "flatten", "transpose"}:
+        if isinstance(method := getattr(np.ndarray, name, None), types.MethodDescriptorType):
+            yield method, name
+
+
+def fill() -> None:
+    """Register every rule."""
+    for holder, uses, names in _KNOWN:
+        for name in names.split():
+            _rule(operator.attrgetter(name)(holder), name.rpartition(".")[2], uses, False)
+    for function in _SHORTCUTS:
+        _rule(function, function.__name__, _USES.get(function.__name__, "r"), False)
+    for function, name in _fusable():
+        _rule(function, name, _USES.get(name, "rrw"), True)
+    for name, uses in {"reduce": "arrrw", "accumulate": "arrrw", "outer": "ar", "at": "awr"}.items():
+        _rule(getattr(np.ufunc, name), "", uses, True)
+    for op in [x for x in DEFINITIONS.values() if type(x) is Definition]:
+        rule = _rule(op.function, "", "r", True)
+        rule.is_exact, rule.numbers = True, op._arrays or 0
+    for name, (symbol, ufunc) in _OPERATORS.items():
+        plain = _operator(getattr(operator, f"__{name}__"), ufunc, symbol, name)
+        in_place = _operator(getattr(operator, f"__i{name}__"), ufunc, f"{symbol[:2].strip()}=", f"i{name}", "wr")
+        plain.reflected = in_place.reflected = f"__r{name}__"
+        in_place.immutable, in_place.fuses = plain, name != "matmul"
+    for name, (symbol, ufunc) in _COMPARISONS.items():
+        _operator(getattr(operator, name), ufunc, symbol, name).reflected = ""
+    for name, ufunc in _UNARY.items():
+        _operator(getattr(operator, f"__{name}__"), ufunc, name, name)
+    _operator(abs, "absolute", "abs", "abs")
+    for function in (operator.contains, operator.is_, operator.is_not):
+        rule = _rule(function, "", "r", False)
+        rule.symbol, rule.method, rule.reflected = function.__name__, "__eq__", ""
+    ATOM_TYPES.update([
+        complex, bytes, range, type(...), type(NotImplemented), types.ModuleType, np.finfo, np.iinfo,
+        type(np._NoValue), type(np.empty(0).flags),  # type: ignore[attr-defined]
+        *[x for x in np.sctypeDict.values() if x not in (np.void, np.object_)],
+    ])  # fmt: skip

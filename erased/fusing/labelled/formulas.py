@@ -1,0 +1,50 @@
+"""What the libraries' methods do to bare arrays. These functions are rewritten, as a user's are."""
+
+from typing import Any
+
+import numpy as np
+
+from erased.dtypes import Array
+
+
+def where(x: Array, cond: Array, other: Any = np.nan) -> Array:
+    """Keep `x` where `cond` holds."""
+    return np.where(cond, x, other)
+
+
+def mask(x: Array, cond: Array, other: Any = np.nan) -> Array:
+    """Replace `x` where `cond` holds."""
+    return np.where(cond, other, x)
+
+
+def fillna(x: Array, value: Any) -> Array:
+    """Replace NaN."""
+    return np.where(np.isnan(x), value, x)
+
+
+def clip(x: Array, lower: Any = None, upper: Any = None) -> Array:
+    """Keep `x` within bounds."""
+    return np.clip(x, lower, upper)
+
+
+def reduced(x: Array, name: str, axis: Any, skips: bool, ddof: int) -> Any:
+    """A reduction that `skips` NaN or not, and never warns."""
+    if not skips or x.dtype.kind != "f":
+        return getattr(x, name)(axis, **({"ddof": ddof} if name in ("var", "std") else {}))
+    if name in ("min", "max"):
+        return (np.fmin if name == "min" else np.fmax).reduce(x, axis)
+    if name in ("sum", "prod"):
+        return getattr(fillna(x, int(name == "prod")), name)(axis)
+    with np.errstate(all="ignore"):
+        count = (x == x).sum(axis, x.dtype if x.size < 1 << 24 else np.float64, keepdims=True)
+        mean = (fillna(x, 0).sum(axis, keepdims=True) / count).astype(x.dtype, copy=False)
+        if name == "mean":
+            return _without(mean, axis)
+        squares = np.where(x == x, (x - mean) ** 2, 0).sum(axis, keepdims=True)
+        variance = np.where(count > ddof, squares / (count - ddof), np.nan).astype(x.dtype, copy=False)
+        return _without(np.sqrt(variance) if name == "std" else variance, axis)
+
+
+def _without(x: Array, axis: tuple[int, ...]) -> Any:
+    """Drop the reduced axes. A maximum of one element does so with a result that is no view."""
+    return x.max(axis)

@@ -1,0 +1,49 @@
+"""Asks NumPy what a call gives, by making it on tiny operands that are laid out like the real ones.
+
+So a result's type, dtype and order of axes are NumPy's own, and so is any refusal.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from erased.dtypes import Array
+from erased.layout import Shape
+
+_EXTENTS = (8, 8, 8, 8, 5, 4, 3)  # the greatest, by rank; 2 from there on
+
+
+def greatest_extent(rank: int) -> int:
+    """Return the extent that longer axes shrink to, in a call whose operands have up to this rank."""
+    return _EXTENTS[rank] if rank < len(_EXTENTS) else 2
+
+
+def miniature(array: Array, greatest: int) -> Array:
+    """Return a small array with the same dtype, order of axes, repeats, and kind of gaps."""
+    shape = [min(extent, greatest) for extent in array.shape]
+    strides, step, dense = [0] * array.ndim, array.itemsize, array.itemsize
+    for axis in sorted(range(array.ndim), key=lambda n: (abs(array.strides[n]), -n)):
+        if array.strides[axis]:
+            step *= 1 + (array.shape[axis] > 1 and array.strides[axis] != dense)
+            strides[axis], step = step, step * shape[axis]
+            dense = array.strides[axis] * array.shape[axis] if array.shape[axis] > 1 else dense
+    is_index = array.dtype.kind in "iu"
+    memory = np.full(step // array.itemsize, not is_index, array.dtype)
+    return np.ndarray(shape, array.dtype, memory, 0, strides)
+
+
+def strides_like(small: Any, shape: Shape) -> Shape | None:
+    """Return the strides that NumPy's result has at `shape`; or None, if `small` is not dense."""
+    if small.ndim != len(shape) or any(
+        (a > 1) != (b > 1) for a, b in zip(small.shape, shape, strict=True)
+    ):
+        return None
+    strides = []
+    for stride in small.strides:
+        inner = [n for n in range(small.ndim) if small.strides[n] < stride and shape[n] > 1]
+        if stride and stride != small.itemsize * math.prod([small.shape[n] for n in inner]):
+            return None
+        strides.append(small.itemsize * math.prod([shape[n] for n in inner]) if stride else 0)
+    is_dense = all(stride or extent == 1 for stride, extent in zip(strides, shape, strict=True))
+    return tuple(strides) if is_dense else None

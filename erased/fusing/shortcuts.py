@@ -1,0 +1,139 @@
+"""Calls that are a view, or a simpler call, for some arguments; and the sizes of others' work.
+
+These run while work is pending, so they look at layouts alone, and do all else through `perform`.
+A shortcut returns `NotImplemented`, or raises, to leave a call to its rule.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from erased._kernels.fusing.calls import perform
+from erased._kernels.fusing.operators import assign
+from erased.dtypes import Array
+
+
+def as_array(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> Any:
+    """`np.asarray` and `np.asanyarray`."""
+    if options.get("copy") or options.get("like") is not None:
+        return NotImplemented
+    if dtype is None or np.dtype(dtype) == a.dtype or options.get("copy") is False:
+        return np.asarray(a, dtype, order, **options | {"copy": False})
+    np.asarray((), dtype, order, **options)  # which checks the options
+    return perform(np.ndarray.astype, a, dtype, order or "K") if np.dtype(dtype).kind in "biufc" else NotImplemented
+
+
+def array(a: Array, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: Any = False, ndmin: int = 0) -> Any:
+    """`np.array`."""
+    if ndmin > a.ndim or np.dtype(dtype).kind not in "biufc":
+        return NotImplemented
+    if copy is not True:
+        return as_array(a, dtype, order, copy=copy)
+    return perform(np.ndarray.astype, a, a.dtype if dtype is None else dtype, order or "K")
+
+
+def as_contiguous(a: Array, dtype: Any = None) -> Any:
+    """`np.ascontiguousarray`."""
+    if not a.ndim:
+        return NotImplemented
+    return perform(np.ndarray.astype, a, a.dtype if dtype is None else dtype, "C", copy=False)
+
+
+def astype(a: Array, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True) -> Any:
+    """`ndarray.astype`, where that is the array itself."""
+    is_same = not copy and np.dtype(dtype) == a.dtype and (order == "K" or a.flags[order])
+    return a.astype(dtype, order, casting, subok, copy) if is_same else NotImplemented  # type: ignore[call-overload]
+
+
+def reshape(a: Array, *shape: Any, order: Any = "C", copy: Any = None) -> Any:
+    """`ndarray.reshape`: a view, or a view of a copy."""
+    try:
+        return a.reshape(*shape, order=order, copy=False) if not copy else NotImplemented
+    except ValueError:
+        if copy is False or order not in ("C", "F"):
+            raise
+    np.broadcast_to(False, a.shape).reshape(*shape, order=order, copy=False)  # which checks the shape
+    return perform(np.ndarray.copy, a, order).reshape(*shape, order=order)
+
+
+def ravel(a: Array, order: Any = "C") -> Any:
+    """`ndarray.ravel`."""
+    if order in ("K", "A"):
+        return a.ravel(order) if a.flags.forc else NotImplemented
+    return a.ravel(order) if a.flags[order] else flatten(a, order)
+
+
+def flatten(a: Array, order: Any = "C") -> Any:
+    """`ndarray.flatten`, whose result owns its memory."""
+    if order not in ("C", "F"):
+        return NotImplemented
+    if a.flags[order]:
+        return perform(np.ndarray.copy, a.ravel(order))
+    flat = np.empty(a.size, a.dtype)
+    perform(assign, flat.reshape(a.shape, order=order), a)
+    return flat
+
+
+def conjugate(a: Array) -> Any:
+    """`ndarray.conj`, which for real numbers is the array itself."""
+    return a if a.dtype.kind in "biuf" else NotImplemented
+
+
+def view(a: Array, dtype: Any = None) -> Any:
+    """`ndarray.view`, as an ndarray."""
+    return a.view() if dtype is None else a.view(dtype) if dtype is np.ndarray or not (
+        isinstance(dtype, type) and issubclass(dtype, np.ndarray)
+    ) else NotImplemented  # fmt: skip
+
+
+def place(arr: Array, mask: Array, vals: Any) -> Any:
+    """`np.place`, for one value or for as many as the mask picks."""
+    if mask.dtype != bool or mask.shape != arr.shape or not arr.ndim or not arr.flags.writeable:
+        return NotImplemented
+    if type(vals) in (int, float):
+        return perform(operator.setitem, arr, mask, vals)
+    if vals.dtype != arr.dtype:
+        return NotImplemented
+    if vals.size == 1:
+        return perform(operator.setitem, arr, mask, vals.reshape(()))
+    count = perform(int, perform(np.count_nonzero, mask))
+    if vals.size != count or not vals.flags.c_contiguous:
+        return NotImplemented
+    if count == arr.size:
+        return perform(assign, arr, vals.reshape(arr.shape))
+    return perform(operator.setitem, arr, mask, vals if vals.ndim == 1 else vals.ravel())
+
+
+def extract(condition: Array, arr: Array) -> Any:
+    """`np.extract`."""
+    if condition.dtype != bool or condition.shape != arr.shape or not arr.ndim:
+        return NotImplemented
+    return perform(operator.getitem, arr, condition)
+
+
+def _product(extents: Any) -> float:
+    return math.prod([float(operator.index(x)) for x in (extents if type(extents) in (tuple, list) else [extents])])
+
+
+def _size(x: Any) -> float:
+    return len(x) if type(x) in (tuple, list) else getattr(x, "size", 1)  # type: ignore[no-any-return]
+
+
+def _arange(start: Any, stop: Any = None, step: Any = 1, *_: Any, **__: Any) -> float:
+    return float(start if stop is None else (stop - start) / step)
+
+
+# About how many elements a call makes, where its operands' sizes do not say.
+SIZES = {
+    **dict.fromkeys([np.zeros, np.ones, np.full], lambda shape, *_, **__: _product(shape)),
+    **dict.fromkeys([np.empty, np.empty_like], lambda *_, **__: 0),  # untouched pages cost nothing
+    **dict.fromkeys([np.eye, np.identity], lambda n, *_, **__: _product((n, n))),
+    **dict.fromkeys([np.outer, np.kron, np.meshgrid], lambda *xs, **_: math.prod(map(_size, xs))),
+    np.ufunc.outer: lambda _, *xs, **__: math.prod(map(_size, xs)),
+    np.arange: _arange,
+    np.linspace: lambda start, stop, num=50, *_, **__: _product(num),
+    np.tile: lambda a, reps: _size(a) * _product(reps),
+    np.repeat: lambda a, repeats, axis=None: _size(a) * _product(repeats),
+}

@@ -1,0 +1,190 @@
+"""Finds a function's source, and trusts it only if it compiles to the function's own bytecode."""
+
+import __future__
+
+import ast
+import dis
+import functools
+import linecache
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import NamedTuple, TypeAlias
+
+Definition: TypeAlias = ast.FunctionDef | ast.Lambda
+Excerpt: TypeAlias = tuple[str, int, str]  # a file's name, a line's number, and the text from there
+
+_FUTURE_FLAGS = __future__.annotations.compiler_flag
+_LOAD_METHOD = dis.opmap["LOAD_METHOD" if "PRECALL" in dis.opmap else "LOAD_ATTR"]
+_METHOD_BIT = 0 if "PRECALL" in dis.opmap else 1  # from Python 3.12 on, it is a kind of LOAD_ATTR
+_carried: dict[str, dict[Excerpt, None]] = {}  # by file: what has come with pickles
+
+
+class Source(NamedTuple):
+    """A function's syntax tree, and the names that its module imports, which change its bytecode."""
+
+    definition: Definition
+    imported: frozenset[str]
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """Yield a code object, and all those inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
+
+
+def scopes_of(code: CodeType) -> list[tuple[str, bool]]:
+    """Return the name of each scope around a function, outermost first, and whether it is a class."""
+    path = code.co_qualname.split(".")
+    return [
+        (name, not (name.startswith("<") or after == "<locals>"))
+        for name, after in zip(path, path[1:], strict=False)
+        if name != "<locals>"
+    ]
+
+
+def compile_like(code: CodeType, source: Source) -> CodeType:
+    """Compile a definition in scopes like those that `code` was compiled in."""
+    scopes = scopes_of(code)
+    free = [x for x in code.co_freevars if x != "__class__" or not any(y for _, y in scopes)]
+    functions = [depth for depth, (_, is_class) in enumerate(scopes) if not is_class]
+    lines = [f"import {name}" for name in sorted(source.imported) if name.isidentifier()]
+    for depth, (name, is_class) in enumerate(scopes):
+        name = name if name.isidentifier() else "_"
+        lines.append(" " * depth + (f"class {name}:" if is_class else f"def {name}():"))
+        if free and [depth] == functions[-1:]:
+            lines.append(" " * (depth + 1) + " = ".join([*free, "None"]))
+    module = ast.parse("\n".join([*lines, " " * len(scopes) + "0"]))
+    body = module.body
+    for _ in scopes:
+        body = body[-1].body  # type: ignore[attr-defined]
+    node = source.definition
+    body[-1] = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
+    found = compile(module, code.co_filename, "exec", code.co_flags & _FUTURE_FLAGS, True)
+    for _ in range(len(scopes) + 1 + bool(getattr(node, "type_params", ()))):
+        found = [x for x in found.co_consts if isinstance(x, CodeType)][-1]
+    return found.replace(co_qualname=code.co_qualname)
+
+
+def _imported(code: CodeType, definition: Definition) -> frozenset[str]:
+    """`np.f(x)` is compiled as a method call, unless `np` was imported in the same compilation."""
+    method_ends = {
+        (end_line, end_column)
+        for each in nested_code(code)
+        for opcode, argument, (_, end_line, _, end_column) in zip(
+            each.co_code[::2], each.co_code[1::2], each.co_positions(), strict=False
+        )
+        if opcode == _LOAD_METHOD and argument & _METHOD_BIT == _METHOD_BIT
+    }
+    is_method: dict[str, bool] = {}
+    pending: list[object] = [definition]
+    while pending:  # `ast.walk` takes three times as long
+        node = pending.pop()
+        if type(node) is list:
+            pending += node
+        elif isinstance(node, ast.AST) and type(node) not in (ast.Name, ast.Constant):
+            pending += [getattr(node, field, None) for field in node._fields]
+            match node:
+                case ast.Call(func=ast.Attribute(value=ast.Name(id=name)) as called):
+                    end = called.end_lineno, called.end_col_offset
+                    is_method[name] = is_method.get(name, False) or end in method_ends
+    return frozenset([name for name, found in is_method.items() if not found])
+
+
+def _lines_of(function: FunctionType) -> list[str]:
+    code = function.__code__
+    typed = getattr(linecache, "_getlines_from_code", None)  # at the prompt, from Python 3.13 on
+    return (typed and typed(code)) or linecache.getlines(code.co_filename, function.__globals__)
+
+
+@functools.lru_cache(8)
+def _parsed(text: str) -> ast.Module:
+    return ast.parse(text)
+
+
+def _own_block(code: CodeType, lines: list[str]) -> str:
+    """The text of a `def` alone, at its own lines and columns. A large file is slow to parse."""
+    start = code.co_firstlineno - 1
+    end = max([line or 0 for each in nested_code(code) for _, _, line in each.co_lines()])
+    indent = len(lines[start]) - len(lines[start].lstrip())
+    while end < len(lines) and lines[end][: indent + 1].strip()[:1] in ("", "#", *")]}"):
+        end += 1
+    head = "\n" * (start - 1) + "if 1:\n" if indent else "\n" * start
+    return head + "".join(lines[start:end])
+
+
+def _texts(function: FunctionType) -> Iterator[str]:
+    """Yield texts that may hold a function's definition, the quickest to parse first."""
+    code = function.__code__
+    for _, line, text in list(_carried.get(code.co_filename, ())):
+        if line <= code.co_firstlineno <= line + text.count("\n"):
+            yield "\n" * (line - 1) + text
+    for _ in range(2):
+        lines = _lines_of(function)
+        if code.co_firstlineno <= len(lines):
+            if code.co_name != "<lambda>":
+                yield _own_block(code, lines)
+            yield "".join(lines)
+        linecache.checkcache(code.co_filename)  # its module may have been edited and reloaded
+
+
+def _first_line(node: ast.AST) -> int:
+    return min([x.lineno for x in (node, *getattr(node, "decorator_list", ()))])  # type: ignore[union-attr]
+
+
+def _definitions(node: ast.AST, code: CodeType) -> Iterator[Definition]:
+    for child in ast.iter_child_nodes(node):
+        if not hasattr(child, "lineno"):
+            yield from _definitions(child, code)
+        elif _first_line(child) <= code.co_firstlineno <= child.end_lineno:  # type: ignore[attr-defined]
+            if isinstance(child, Definition) and _first_line(child) == code.co_firstlineno:
+                yield child
+            yield from _definitions(child, code)
+
+
+def _found(function: FunctionType) -> tuple[Source, str] | None:
+    code = function.__code__
+    # pytest rewrites the `assert` statements of a test module, and leaves its rewriter there.
+    pytest = code.co_name != "<lambda>" and function.__globals__.get("@pytest_ar")
+    for text in _texts(function):
+        try:
+            tree = ast.parse(text) if pytest else _parsed(text)
+            definitions = list(_definitions(tree, code))
+            if pytest:
+                pytest.rewrite_asserts(tree, text.encode(), code.co_filename)
+            for definition in definitions:
+                source = Source(definition, _imported(code, definition))
+                if compile_like(code, source) == code:
+                    return source, text
+        except (SyntaxError, ValueError, IndexError):
+            continue
+    return None
+
+
+def source_of(function: FunctionType) -> Source | None:
+    """Return the source that a function was compiled from, or None if that cannot be found."""
+    found = _found(function)
+    return found and found[0]
+
+
+def has_source(function: FunctionType) -> bool:
+    """Return whether the source that a function was compiled from can be found."""
+    return _found(function) is not None
+
+
+def excerpt_of(function: FunctionType) -> Excerpt | None:
+    """Return the statement that defines a function, for its pickle to carry."""
+    found, line = _found(function), function.__code__.co_firstlineno
+    for statement in _parsed(found[1]).body if found else ():
+        if found and line <= statement.end_lineno:  # type: ignore[operator]
+            first = _first_line(statement)
+            lines = found[1].split("\n")[first - 1 : statement.end_lineno]
+            return function.__code__.co_filename, first, "\n".join(lines)
+    return None
+
+
+def carry(excerpts: list[Excerpt]) -> None:
+    """Take in the excerpts from a pickle. Like any source, they are checked before use."""
+    for excerpt in excerpts:
+        _carried.setdefault(excerpt[0], {})[excerpt] = None
