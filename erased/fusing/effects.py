@@ -7,17 +7,21 @@ call is foreign unless every argument is fit for its use.
 |---|---|---|
 | `u` | Only keeps it, or passes it on | Nothing |
 | `l`, `d` | Sees only an ndarray's layout; or any array's or number's dtype | Nothing |
-| `c`, `t`, `n` | Sees a container's length or items; makes an iterator of it; takes its next item | Nothing |
+| `c`, `k`, `q` | Sees the length or the items of any container; of a dict; of a list or a tuple | Nothing |
+| `t`, `z`, `n` | Makes an iterator of it; wraps one, also of an ndarray; takes its next item | Nothing |
+| `f` | Calls it, as a twin would | Nothing |
 | `m` | Changes this container, which no other thread can reach | Nothing |
 | `a` | Hashes or formats it, and it holds no array | What its numbers depend on |
 | `r`, `v` | Reads it. With `v`, a shortcut sees it first | What it depends on |
 | `i`, `e` | Iterates over it; and reads each item | Nothing; what each item depends on |
 | `w` | May write to it | That, and what depends on it |
+| `x` | Must not be given | Everything |
 | `s` | Has its own code, in `calls.pyx` | |
 
-A keyword is read, but for `out`, which is written.
+A keyword is read, but for `out`, which is written, and those of a dict, which are only kept.
 """
 
+import abc
 import builtins
 import cmath
 import functools
@@ -26,13 +30,14 @@ import math
 import operator
 import sys
 import types
+import typing
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy._core import umath  # whose names no profiler rebinds
 
-from erased._kernels.fusing.rules import ATOM_TYPES, Rule, register
+from erased._kernels.fusing.rules import Rule, register, register_atoms
 from erased.fusing import shortcuts
 from erased.ops.definition import DEFINITIONS, Definition
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
@@ -48,11 +53,17 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (builtins, "a", "range str repr format hash ord chr"),
     (builtins, "i", "tuple list"),
     (builtins, "e", "any all min max sorted set frozenset"),
-    (builtins, "t", "zip reversed"),
-    (builtins, "ta", "enumerate iter"),
+    (builtins, "k", "dict"),
+    (builtins, "tx", "iter reversed"),
+    (builtins, "z", "zip"),
+    (builtins, "za", "enumerate"),
+    (builtins, "fz", "map"),
+    (builtins, "u", "object.__new__"),
+    (typing, "u", "cast"),
     (builtins, "nu", "next"),
     (functools, "u", "partial"),
-    (itertools, "a", "product combinations permutations repeat"),
+    (itertools, "q", "product"),
+    (itertools, "a", "combinations permutations repeat"),
     (operator, "r", "index"),
     (operator, "s", "getitem setitem"),
     (math, "r", " ".join([name for name in dir(math) if callable(getattr(math, name)) and name[0] != "_"])),
@@ -64,17 +75,17 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (dict, "cau", "get"),
     (dict, "c", "keys values items copy"),
     (dict, "mau", "pop setdefault clear"),
-    (dict, "mc", "update"),
+    (dict, "mk", "update"),
     (list, "c", "copy"),
     (list, "mu", "append reverse clear"),
     (list, "mau", "insert pop"),
-    (list, "mc", "extend"),
+    (list, "mq", "extend"),
     (list, "a", "index count"),
     (tuple, "a", "index count"),
     (set, "ma", "add discard"),
     (slice, "a", "indices"),
     (np.errstate, "u", "__enter__ __exit__"),
-    (np, "a", "errstate dtype finfo iinfo issubdtype isdtype promote_types broadcast_shapes"),
+    (np, "a", "__array_namespace_info__ errstate dtype finfo iinfo issubdtype isdtype promote_types broadcast_shapes"),
     (np, "d", "result_type can_cast shape ndim iscomplexobj isrealobj isscalar iterable"),
     (np, "l", "atleast_1d atleast_2d atleast_3d broadcast_arrays may_share_memory"),
     (np, "lr", """
@@ -224,8 +235,8 @@ def fill() -> None:
     for function in (operator.contains, operator.is_, operator.is_not):
         rule = _rule(function, "", "r", False)
         rule.symbol, rule.method, rule.reflected = function.__name__, "__eq__", ""
-    ATOM_TYPES.update([
+    register_atoms([
         complex, bytes, range, type(...), type(NotImplemented), types.ModuleType, np.finfo, np.iinfo,
-        type(np._NoValue), type(np.empty(0).flags),  # type: ignore[attr-defined]
+        types.UnionType, type(np.dtype), abc.ABCMeta, np._CopyMode, type(np._NoValue), type(np.empty(0).flags),  # type: ignore[attr-defined]
         *[x for x in np.sctypeDict.values() if x not in (np.void, np.object_)],
     ])  # fmt: skip

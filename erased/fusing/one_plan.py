@@ -89,7 +89,7 @@ class _Trace:
     def _create(self, name: str, function: Any, /, *args: Any, **named: Any) -> Any:
         is_traced = any(isinstance(x, StandIn | Selection) for x in results_in((args, named)))
         if not is_traced:
-            size = SIZES.get(np.zeros if name == "empty" else function, lambda *_, **__: 0)
+            size = SIZES.get(np.ones if name in ("empty", "zeros") else function, lambda *_, **__: 0)
             if size(*args, **named) < _SMALL_ELEMENTS:
                 if not self._traces_creation or name.endswith("array"):
                     return function(*args, **named)

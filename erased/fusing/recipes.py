@@ -12,7 +12,7 @@ from erased import ops
 from erased._kernels.fusing.geometry import meta
 from erased._kernels.fusing.record import Meaning
 from erased._kernels.fusing.rules import Rule
-from erased._kernels.fusing.segment import Recipe
+from erased._kernels.fusing.segment import NANOSECONDS_FOR_A_BYTE, Recipe
 from erased._kernels.python.dispatch import INTEGER_BOUNDS
 from erased._kernels.python.op_function import OpFunction
 from erased._kernels.runtime.float_mode import DefaultFloatMode
@@ -22,7 +22,7 @@ from erased.fusing.templates import filled, operand_roles, split
 from erased.graph.compiler import compile_graph
 from erased.graph.faults import may_fail
 from erased.graph.prune import ancestors
-from erased.graph.values import Apply, Elementwise, Graph, Input, Kernel, Value, constant
+from erased.graph.values import Apply, Graph, Kernel, Value, constant
 from erased.layout import Layout, Shape, layout_of
 from erased.lowering.callback import Callback
 from erased.lowering.dot import Dot
@@ -34,7 +34,7 @@ from erased.tracing.stand_ins import CREATORS
 from erased.tracing.trace import stand_in
 from erased.tracing.traced import Traced, value_of
 
-_GAIN_FOR_A_BYTE = 0.03  # nanoseconds, of each op's widest operand, against NumPy
+_CALL_COST, _ROW_COST, _MATHS_COST = 300, 8, 0.3  # nanoseconds
 _SUMS = ("reduce_sum", "einsum", "dot_general", "matmul", "tensordot")
 _SKINNY = 16  # BLAS is slow on a product that has no more than this in two of M, N and K
 _SMALL_PRODUCT = 1 << 15  # multiplications
@@ -108,8 +108,24 @@ def _is_for_blas(value: Value) -> bool:
         return False
     a, b = value.args
     terms = math.sqrt(a.size * b.size * value.size)  # with a batch, more than there are
-    is_skinny = min(a.ndim, b.ndim) > 1 and max(b.shape[-2:]) <= _SKINNY
+    is_skinny = a.ndim > 1 and max(b.shape[-2:]) <= _SKINNY
     return value.dtype.char in "fdFD" and terms > _SMALL_PRODUCT and not is_skinny
+
+
+def _numpys_time(steps: list[Value], operands: list[Any]) -> float:
+    """Estimate, in nanoseconds, what NumPy spends on memory, on short rows and on functions."""
+    work = [x for x in steps if isinstance(x, Apply | Kernel) or x is steps[-1]]
+    arrays = [x for x in operands if type(x) is np.ndarray and x.size > 1]
+    largest = max([*work, *arrays], key=lambda x: x.size, default=None)
+    if largest is None or largest.size == 1:
+        return _CALL_COST
+    nbytes = sum([x.nbytes for x in arrays]) + sum([x.nbytes for x in work[-1:] + work[:-1] * 2])
+    is_flat = all(x.flags.forc and x.shape == largest.shape for x in arrays) and all(
+        x.size in (1, largest.size) for x in work
+    )
+    rows = 0 if is_flat else largest.size / next(n for n in largest.shape[::-1] if n > 1)
+    maths = sum([x.size * (OPS[x.op].cost - 1) for x in work if isinstance(x, Apply) and not OPS[x.op].exact])
+    return _CALL_COST + NANOSECONDS_FOR_A_BYTE * nbytes + _ROW_COST * rows + _MATHS_COST * maths
 
 
 def _recipe(result: Value, call: "_Call", strides: Shape, is_scalar: bool = False) -> Recipe:
@@ -119,12 +135,10 @@ def _recipe(result: Value, call: "_Call", strides: Shape, is_scalar: bool = Fals
     steps = [x for x in values if x not in inputs]
     kernels = [x.primitive for x in steps if isinstance(x, Kernel)]
     assembles = bool(kernels) and all(isinstance(x, Concatenate | Pad) for x in kernels)
-    costs = [OPS[x.op].cost for x in steps if isinstance(x, Apply) and x.size > 1]
-    widest = max([x.nbytes for x in values if isinstance(x, Elementwise | Kernel | Input)], default=0)
     return Recipe(
         Splice([inputs[n] for n in used], [*steps, result] if result in inputs else steps, constants, is_numpys),
         meta(result.dtype, result.shape, strides), used,
-        _GAIN_FOR_A_BYTE * widest * max(costs, default=1),
+        _numpys_time(steps, [call.operands[n] for n in used]),
         is_pass=bool(kernels) and not assembles, is_scalar=is_scalar, assembles=assembles,
     )  # fmt: skip
 
@@ -134,7 +148,7 @@ class _Call:
 
     def __init__(self, operands: Sequence[Any], details: Any, rule: Rule) -> None:
         _, self._names, self._tokens = details
-        self._operands, self._rule = operands, rule
+        self.operands, self._rule = operands, rule
         self.is_erased = type(rule.function) is OpFunction
         self._creator = _CREATOR_NAMES.get(id(rule.function))
         self.recorder = (Recorder if self.is_erased else _NumPyRecorder)(is_exact=True)
@@ -163,11 +177,11 @@ class _Call:
             return self._made(function, self._stand_ins)
 
     def _in_miniature(self) -> tuple[Any, list[Any]]:
-        greatest = greatest_extent(max([np.ndim(x) for x in self._operands], default=0))
+        greatest = greatest_extent(max([np.ndim(x) for x in self.operands], default=0))
         small = [
             miniature(x, greatest) if type(x) is np.ndarray
             else x.dtype.type(1) if isinstance(x, np.generic) else x
-            for x in self._operands
+            for x in self.operands
         ]  # fmt: skip
         return self._made(self._rule.function, small), small
 
@@ -177,7 +191,7 @@ class _Call:
         if self.is_erased and value.ndim > 1:
             layouts = [
                 layout_of(x, "fuse") if type(x) is np.ndarray else Layout(like.dtype, ())
-                for x, like in zip(self._operands, self.inputs, strict=True)
+                for x, like in zip(self.operands, self.inputs, strict=True)
             ]
             layout = compile_graph(Graph(self.inputs, [value]), layouts, None, {}, "fuse").outputs[0]  # type: ignore[arg-type]
         return tuple([stride * value.dtype.itemsize for stride in layout.strides])
@@ -212,7 +226,7 @@ class _Call:
         written = [n for n, x in enumerate(self._stand_ins) if x._memory.writes]
         options: dict[str, Any] = {}
         if written:
-            dest, array = self._stand_ins[written[0]], self._operands[written[0]]
+            dest, array = self._stand_ins[written[0]], self.operands[written[0]]
             if written[1:] or (traced is not None and traced is not dest):
                 raise _Refused("it writes to an argument, and gives more")
             recipes = [_recipe(value_of(dest).value, self, array.strides)]

@@ -16,13 +16,17 @@ has no variable of its own, and its entry points are constants, so its frame loo
 original's. A function that it defines is the original one, and gets its own twin when it is called.
 """
 
+import __future__
+
 import ast
+import inspect
 import operator
 from collections.abc import Sequence
 from types import CodeType
 from typing import Any, TypeAlias, TypeVar
 
 from erased._kernels.fusing import entries
+from erased._kernels.fusing.iteration import IDLE
 from erased._kernels.fusing.twins import MARK
 from erased.fusing.source import Source, compile_like, nested_code, scopes_of
 
@@ -93,7 +97,8 @@ class _Rewriter:
         self._cells = set(code.co_cellvars)
         self._locals = set(code.co_varnames) - self._cells - set(code.co_names)
         self._shared = set(code.co_freevars)  # variables that other functions can see by now
-        self._is_generator = bool(code.co_flags & 0x20)
+        self._is_generator = bool(code.co_flags & inspect.CO_GENERATOR)
+        self._defers_annotations = bool(code.co_flags & __future__.annotations.compiler_flag)
 
     def _constant(self, value: Any, at: ast.AST) -> ast.expr:
         """Any object. Calling a literal would draw a warning, which a folded `if` avoids."""
@@ -225,12 +230,29 @@ class _Rewriter:
             )  # fmt: skip
         else:
             function = self._call(entries.callee, node, self.value(called), _temporaries(node.args))
-        args = self._values(node.args)
+        match node:
+            case ast.Call(func=ast.Name() as name, args=[ast.GeneratorExp() as items], keywords=[]) if (
+                name.id in entries.CONSUMER_NAMES and not _has(items, ast.NamedExpr)
+            ):
+                args = [self._continued(name, items)]
+            case _:
+                args = self._values(node.args)
         keywords = [
             _with(x, value=self.value(x.value) if x.arg else self._mapping(x.value))
             for x in node.keywords
         ]
         return _with(node, func=function, args=args, keywords=keywords)
+
+    def _continued(self, consumer: ast.Name, node: ast.GeneratorExp) -> ast.expr:
+        """In `sum(x for ...)` nothing sees the generator, so its original can take over from it."""
+        twin = self._GeneratorExp(node, self._call(entries.is_consumer, node, consumer))
+        nothing = ast.arguments([], [], None, [], [], None, [])
+        rest = _at(node, ast.Lambda(nothing, self._rest_of(node)))
+        return self._call(entries.continued, node, consumer, twin, rest)
+
+    def _rest_of(self, node: Comprehension) -> Comprehension:
+        first, *others = node.generators
+        return _with(node, generators=[_with(first, iter=self._call(entries.rest, node)), *others])
 
     def _mapping(self, node: ast.expr) -> ast.expr:
         return self._call(entries.mapping, node, self.value(node))
@@ -275,7 +297,7 @@ class _Rewriter:
             args, defaults=self._values(args.defaults), kw_defaults=self._values(args.kw_defaults)
         )
 
-    def _loop(self, target: ast.expr, iterable: ast.expr, can_stop: bool) -> dict[str, Any]:
+    def _loop(self, target: ast.expr, iterable: ast.expr, can_stop: Any) -> dict[str, Any]:
         pattern = _pattern(target)
         items = self._call(
             entries.loop, iterable, self.value(iterable), None if pattern is None else (pattern,),
@@ -283,12 +305,12 @@ class _Rewriter:
         )  # fmt: skip
         return {"target": self._target(target), "iter": items}
 
-    def _GeneratorExp(self, node: Comprehension, can_stop: bool = False) -> ast.expr:
+    def _GeneratorExp(self, node: Comprehension, can_stop: Any = False) -> ast.expr:
         if any(x.is_async for x in node.generators):
             raise _Unknown
         shared, self._shared = self._shared, set()  # its targets are its own
         loops = [
-            _with(x, ifs=[], **self._loop(x.target, x.iter, can_stop and not n))
+            _with(x, ifs=[], **self._loop(x.target, x.iter, False if n else can_stop))
             for n, x in enumerate(node.generators)
         ]
         self._shared |= shared
@@ -300,9 +322,8 @@ class _Rewriter:
         return _with(node, generators=loops, elt=element(node.elt))
 
     def _ListComp(self, node: Comprehension) -> ast.expr:
-        first, *others = node.generators
-        rest = _with(node, generators=[_with(first, iter=self._call(entries.rest, node)), *others])
-        pair = _at(node, ast.Tuple([self._call(entries.paused, node, _IDLE), rest], _LOAD))
+        rest = self._rest_of(node)
+        pair = _at(node, ast.Tuple([self._call(entries.paused, node, IDLE), rest], _LOAD))
         stopped = self._call(entries.has_stopped, node)
         otherwise = _at(node, ast.IfExp(stopped, pair, _at(node, ast.Constant(None))))
         return self._call(entries.joined, node, self._GeneratorExp(node, True), otherwise)
@@ -359,6 +380,20 @@ class _Rewriter:
     def _paused(self, node: ast.stmt, reason: str) -> ast.stmt:
         return _at(node, ast.With([ast.withitem(self._call(entries.paused, node, reason))], [node]))
 
+    def _Import(self, node: ast.Import | ast.ImportFrom) -> ast.stmt:
+        names = tuple([x.name for x in node.names])
+        if any(self._is_shared(x.asname or x.name.partition(".")[0]) for x in node.names):
+            raise _Unknown
+        if isinstance(node, ast.ImportFrom):
+            context = self._call(entries.importing, node, node.module or "", node.level, names)
+        elif len(names) == 1:
+            context = self._call(entries.importing, node, names[0], 0, ())
+        else:
+            raise _Unknown
+        return _at(node, ast.With([ast.withitem(context)], [node]))
+
+    _ImportFrom = _Import
+
     def _Pass(self, node: ast.stmt) -> ast.stmt:
         return node
 
@@ -382,9 +417,11 @@ class _Rewriter:
         return self._dropping(result) if isinstance(value, ast.Constant) and value.value is None else result
 
     def _AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
-        if not node.simple:
-            raise _Unknown
-        return _with(node, value=node.value and self._stored(node.value, [node.target]))
+        """A function never evaluates the annotation."""
+        if node.value is None:
+            return node if node.simple else self._paused(node, "it annotated an attribute")
+        value = self._stored(node.value, [node.target])
+        return _with(node, value=value, target=self._target(node.target, None, True))
 
     def _AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         if not isinstance(target := node.target, ast.Name):
@@ -410,7 +447,7 @@ class _Rewriter:
 
     def _or_rest(self, rest: ast.stmt) -> list[ast.stmt]:
         stopped = self._call(entries.has_stopped, rest)
-        return [_at(rest, ast.If(stopped, [self._paused(rest, _IDLE)], []))]
+        return [_at(rest, ast.If(stopped, [self._paused(rest, IDLE)], []))]
 
     def _For(self, node: ast.For) -> ast.stmt:
         can_stop = self._can_stop(node)
@@ -466,15 +503,12 @@ class _Rewriter:
         args = node.args
         parameters = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
         annotations = [node.returns, *[x.annotation for x in parameters if x]]
-        is_simple = all(x is None or type(x) in (ast.Name, ast.Constant) for x in annotations)
+        is_simple = self._defers_annotations or all(x is None or type(x) in (ast.Name, ast.Constant) for x in annotations)
         if not is_simple or self._is_shared(node.name) or getattr(node, "type_params", ()):
             raise _Unknown
         self._share_captured(node)
         decorators = [self._call(entries.callee, x, self.value(x), 0) for x in node.decorator_list]
         return _with(node, args=self._defaults(args), decorator_list=decorators)
-
-
-_IDLE = "a loop had nothing to gain"
 
 
 def _last_line(node: Node, attribute: ast.Attribute) -> Node:

@@ -14,6 +14,9 @@ from erased._kernels.fusing.calls import perform
 from erased._kernels.fusing.operators import assign
 from erased.dtypes import Array
 
+_COPY_MODES = {np._CopyMode.ALWAYS: True, np._CopyMode.IF_NEEDED: None, np._CopyMode.NEVER: False}
+_LAZY_ZEROS = 1 << 21  # elements
+
 
 def as_array(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> Any:
     """`np.asarray` and `np.asanyarray`."""
@@ -27,7 +30,8 @@ def as_array(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> 
 
 def array(a: Array, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: Any = False, ndmin: int = 0) -> Any:
     """`np.array`."""
-    if ndmin > a.ndim or np.dtype(dtype).kind not in "biufc":
+    copy = _COPY_MODES.get(copy, copy)
+    if ndmin > a.ndim or np.dtype(a.dtype if dtype is None else dtype).kind not in "biufc":
         return NotImplemented
     if copy is not True:
         return as_array(a, dtype, order, copy=copy)
@@ -125,14 +129,20 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, *_: Any, **__: Any) -> 
     return float(start if stop is None else (stop - start) / step)
 
 
+def _zeros(shape: Any, *_: Any, **__: Any) -> Any:
+    """Huge ones are NumPy's, which gets pages that cost nothing until they are touched."""
+    return _product(shape) if _product(shape) < _LAZY_ZEROS else NotImplemented
+
+
 # About how many elements a call makes, where its operands' sizes do not say.
 SIZES = {
-    **dict.fromkeys([np.zeros, np.ones, np.full], lambda shape, *_, **__: _product(shape)),
+    **dict.fromkeys([np.ones, np.full], lambda shape, *_, **__: _product(shape)),
     **dict.fromkeys([np.empty, np.empty_like], lambda *_, **__: 0),  # untouched pages cost nothing
     **dict.fromkeys([np.eye, np.identity], lambda n, *_, **__: _product((n, n))),
     **dict.fromkeys([np.outer, np.kron, np.meshgrid], lambda *xs, **_: math.prod(map(_size, xs))),
     np.ufunc.outer: lambda _, *xs, **__: math.prod(map(_size, xs)),
     np.arange: _arange,
+    np.zeros: _zeros,
     np.linspace: lambda start, stop, num=50, *_, **__: _product(num),
     np.tile: lambda a, reps: _size(a) * _product(reps),
     np.repeat: lambda a, repeats, axis=None: _size(a) * _product(repeats),

@@ -5,6 +5,7 @@ from cpython.object cimport PyObject_GenericGetAttr
 from cpython.ref cimport PyObject
 
 import collections
+import threading
 import types
 
 from erased._kernels.fusing.numpy_calls cimport is_private_container
@@ -41,7 +42,8 @@ cdef frozenset METHODS = frozenset([
 cdef frozenset LAYOUT = frozenset(["shape", "dtype", "ndim", "size", "strides", "itemsize", "nbytes", "device", "__class__"])
 cdef frozenset VIEWS = frozenset(["T", "mT", "real", "imag"])
 cdef frozenset OWNERSHIP = frozenset(["flags", "base"])
-cdef frozenset CODE = frozenset([types.FunctionType, types.MethodType, types.BuiltinFunctionType])
+# Classes whose own C code gets their attributes.
+cdef frozenset CODE = frozenset([types.FunctionType, types.MethodType, types.BuiltinFunctionType, threading.local])
 
 
 cdef object by_foreign_code(Tape tape, holder, name):
@@ -77,7 +79,8 @@ cdef object of_class(Tape tape, holder, name):
         return getattr(holder, name)
     is_stored = not is_descriptor(found) or type(found) in METHODS or type(found) is getset_type
     is_missing = found is None and class_attribute(type(holder), "__getattr__") is not None
-    if of_metaclass is not None or is_missing or not is_stored:
+    is_hidden = of_metaclass is not None and (found is None or hasattr(type(of_metaclass), "__set__"))
+    if is_hidden or is_missing or not is_stored:
         return by_foreign_code(tape, holder, name)
     if tape.guard is not None:
         tape.guard.class_attribute(holder, name)

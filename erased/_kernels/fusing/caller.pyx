@@ -12,7 +12,7 @@ import types
 
 from erased._kernels.fusing.calls cimport invoke
 from erased._kernels.fusing.guard cimport Guard
-from erased._kernels.fusing.ledger cimport balance
+from erased._kernels.fusing.ledger cimport is_better_plain, repays_compiling
 from erased._kernels.fusing.references cimport Arguments, positional
 from erased._kernels.fusing.replay cimport MISSED, Replay, replay_of
 from erased._kernels.fusing.rules cimport Wrapper
@@ -58,6 +58,7 @@ cdef class Verdict:
     cdef tuple replays
     cdef set shapes
     cdef object reason  # that Python must run, once a trial has failed
+    cdef Py_ssize_t least_inexact
     cdef bint is_known, is_plain, repays_compiling
 
     def __cinit__(self):
@@ -108,10 +109,12 @@ cdef class Caller(Wrapper):
         if mode != CHECK and (verdict.is_plain or not self.affords_shapes(verdict, signature)):
             return self.run_plain(args, named, out, ctx)
         cdef Tape tape = new_tape(limit)
+        tape.least_inexact = verdict.least_inexact
         result = self.run_twin(tape, arguments, names, out, ctx)
+        verdict.least_inexact = verdict.least_inexact or tape.least_inexact
         if not verdict.is_known and mode != CHECK:
-            verdict.is_known, verdict.is_plain = True, balance(tape) < 0 and not tape.is_inexact
-            verdict.repays_compiling = tape.gain > 300e3 * tape.new_recipes
+            verdict.is_known, verdict.is_plain = True, is_better_plain(tape)
+            verdict.repays_compiling = repays_compiling(tape)
         return result
 
     cdef Verdict verdict(self, Signature signature):
@@ -189,7 +192,7 @@ cdef class Caller(Wrapper):
         cdef Tape tape = new_tape(limit_of(ctx))
         tape.observer = observer
         self.run_twin(tape, (*args, *named.values()), tuple(named), None, ctx)
-        return balance(tape) < 0 and not tape.is_inexact
+        return is_better_plain(tape)
 
     def _try(self, tuple args, dict named):
         """Return the one plan for such a call, or the reason that Python must run."""

@@ -17,7 +17,7 @@ import numpy as np
 
 from erased._kernels.fusing.attributes cimport get_attribute
 from erased._kernels.fusing.iteration cimport (
-    ITEMS, LOOP, READ_ITEMS, Iterator, is_inert_iterable, is_inert_iterator, iterable,
+    ITEMS, READ_ITEMS, is_inert_iterable, is_inert_iterator, iterable,
 )
 from erased._kernels.fusing.numpy_calls cimport (
     ATOMS, LOOK, READ, call_by_rule, is_data, prepare, use_of,
@@ -26,7 +26,7 @@ from erased._kernels.fusing.operators cimport get_item, operate, set_item
 from erased._kernels.fusing.references cimport (
     Arguments, class_attribute, native, positional, total_of,
 )
-from erased._kernels.fusing.rules cimport Rule, Wrapper, rule_of, rule_of_method
+from erased._kernels.fusing.rules cimport Performer, Rule, Wrapper, rule_of, rule_of_method
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport current, foreign
 from erased._kernels.fusing.twins cimport call_foreign, call_unknown, special_method, twin_of
@@ -143,6 +143,22 @@ def perform(function, /, *args, **named):
     return invoke_with(current(), function, args, named)
 
 
+@cython.final
+cdef class Performed(Performer):
+    """A function, for `map` to call."""
+
+    cdef object function
+
+    def __init__(self, function):
+        self.function = function
+
+    def __call__(self, *args):
+        return invoke_with(current(), self.function, args, {})
+
+    def __reduce__(self):
+        return functools.partial, (self.function,)
+
+
 cdef bint is_cached(Tape tape, function, Arguments* args) except -1:
     """Whether a function under `functools.lru_cache` has this call's result, and so will not run."""
     key = tuple([<object>args.items[n] for n in range(args.count)])
@@ -170,6 +186,8 @@ cdef object construct(Tape tape, kind, Arguments* args):
             return native(kind, args)
     if new is not object_new or tape.guard is not None or hasattr(kind, "__del__"):
         return call_foreign(tape, kind, args)
+    if init is object.__init__:
+        return native(kind, args)
     twin = twin_of(tape, init) if PyFunction_Check(init) else None
     if twin is None:
         return call_foreign(tape, kind, args)
@@ -217,10 +235,12 @@ cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):
             is_ready = len(items) == 1 and (is_inert_iterable(value) or is_inert_iterator(value, 0))
             if is_ready:
                 items[index] = iterable(tape, value, None, ITEMS if use == b"i" else READ_ITEMS)
-        elif use == b"t":
-            is_ready = (
-                type(value) is cnp.ndarray or is_inert_iterable(value) or is_inert_iterator(value, 0)
-            )
+        elif use == b"f":
+            is_ready, items[index] = True, Performed(value)
+        elif use == b"t" or use == b"z":
+            is_ready = is_inert_iterable(value) or is_inert_iterator(value, 0)
+            if use == b"z" and type(value) is cnp.ndarray:
+                is_ready, items[index] = True, iterable(tape, value, None, ITEMS)
         elif use == b"n":
             is_ready = is_inert_iterator(value, 0)
         else:
@@ -265,19 +285,13 @@ cdef object add_up(Tape tape, items, total):
     items = iter(iterable(tape, items, None, ITEMS))
     item = next(items, END)
     if type(item) is not cnp.ndarray:
+        is_plain = current() is None or is_data(tape, (total, item), READ)
+        items = iterable(tape, items, None, READ_ITEMS) if is_plain else items
         items = itertools.chain([item], items) if item is not END else ()
-        if is_data(tape, total, READ) and is_data(tape, item, READ):
-            return sum(reading(items), total)
         operands[0], operands[1] = <PyObject*>items, <PyObject*>total
-        return foreign(tape, SUM, &args)
+        return foreign(None if is_plain else tape, SUM, &args)
     while item is not END:
         operands[0], operands[1], args.temporaries = <PyObject*>total, <PyObject*>item, 3
         total, item = operate(current(), rule_of(ADD), &args), None
         item = next(items, END)
     return total
-
-
-cdef Iterator reading(items):
-    cdef Iterator iterator = Iterator.__new__(Iterator)
-    iterator.source, iterator.mode, iterator.is_inert = iter(items), READ_ITEMS, True
-    return iterator

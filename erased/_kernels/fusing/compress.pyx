@@ -39,8 +39,14 @@ cdef void copy_picked(Item* whole, Job* job) noexcept nogil:
     cdef const uint8_t* mask = job.mask
     cdef Item spare
     cdef uint64_t word
+    cdef uint64_t words[4]
     cdef Py_ssize_t at = 0, done = 0, n
     while at + WORD <= job.size and done + WORD <= job.count:
+        if at + 4 * WORD <= job.size:
+            memcpy(words, mask + at, 4 * WORD)
+            if not words[0] | words[1] | words[2] | words[3]:
+                at += 4 * WORD
+                continue
         memcpy(&word, mask + at, WORD)
         if word == ALL_TRUE:
             if job.expands:

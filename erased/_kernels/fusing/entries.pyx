@@ -5,13 +5,15 @@ cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint64_t
 
+import builtins
 import itertools
 import operator
+import sys
 import types
 
 from erased._kernels.fusing.attributes cimport get_attribute, set_attribute
 from erased._kernels.fusing.calls cimport invoke, invoke_on
-from erased._kernels.fusing.iteration cimport ITEMS, LOOP, STOPPABLE_LOOP, iterable
+from erased._kernels.fusing.iteration cimport ITEMS, LOOP, STOPPABLE_LOOP, Iterator, iterable
 from erased._kernels.fusing.numpy_calls cimport ATOMS, is_data, is_private_container
 from erased._kernels.fusing.operators cimport get_item, operate, set_item, truth
 from erased._kernels.fusing.references cimport (
@@ -38,7 +40,9 @@ cdef enum:
     HELD_LOCAL_REFERENCES = 2  # a local variable's, and that of a `Call` or a `Place`
 
 cdef object descriptor_type = types.MethodDescriptorType
-cdef object DELITEM = operator.delitem, DELATTR = delattr
+CONSUMER_NAMES = ("sum", "any", "all", "min", "max", "list", "tuple", "set", "sorted")
+cdef frozenset CONSUMERS = frozenset([id(getattr(builtins, name)) for name in CONSUMER_NAMES])
+cdef object DELITEM = operator.delitem, DELATTR = delattr, IMPORT = builtins.__import__
 
 
 cdef bint is_private(Tape tape, PyObject* value, int references) except -1:
@@ -317,6 +321,21 @@ def trips(bint can_stop, /):
 
 
 @cython.binding(False)
+def is_consumer(function, /):
+    """Whether it is one of the built-ins that only take a generator's items."""
+    return id(function) in CONSUMERS
+
+
+@cython.binding(False)
+def continued(function, generator, rest_of, /):
+    if id(function) not in CONSUMERS:
+        return generator
+    cdef Iterator iterator = iterable(None, generator, None, ITEMS)
+    iterator.rest_of = rest_of
+    return iterator
+
+
+@cython.binding(False)
 def has_stopped():
     """Whether the loop that has just ended has stopped fusing, and has a `rest`."""
     cdef Tape tape = own_tape()
@@ -334,6 +353,19 @@ def rest():
 def paused(reason, /):
     """A context in which the original code runs."""
     return pause(current(), reason)
+
+
+@cython.binding(False)
+def importing(str module, int level, tuple names, /):
+    """A context for an import statement, which runs no code if all that it names is there."""
+    cdef Tape tape = current()
+    if tape is not None and tape.guard is None:
+        package = sys._getframe().f_globals.get("__package__") or ""
+        path = ".".join(filter(None, [package.rsplit(".", level - 1)[0] if level else "", module]))
+        found = sys.modules.get(path)
+        if type(found) is types.ModuleType and vars(found).keys() >= set(names):
+            tape = None if builtins.__import__ is IMPORT else tape
+    return pause(tape, "it imported a module")
 
 
 @cython.binding(False)

@@ -1,6 +1,7 @@
 cimport cython
 
 from erased._kernels.fusing.tape cimport Tape
+from erased._kernels.fusing.thread cimport Pause
 
 cdef enum Mode:
     ITEMS  # only hand the items over
@@ -11,7 +12,8 @@ cdef enum Mode:
 
 @cython.final
 cdef class Iterator:
-    cdef object source, array
+    cdef object source, array, rest_of
+    cdef Pause held
     cdef tuple pattern
     cdef Mode mode
     cdef bint is_inert, is_short

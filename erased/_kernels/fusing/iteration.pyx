@@ -12,13 +12,13 @@ from cpython.ref cimport PyObject
 import gc
 import itertools
 
-from erased._kernels.fusing.ledger cimport affords_setup, balance
+from erased._kernels.fusing.ledger cimport affords_setup, balance, setup_share
 from erased._kernels.fusing.numpy_calls cimport READ, is_data
 from erased._kernels.fusing.operators cimport get_item
 from erased._kernels.fusing.references cimport Arguments, class_attribute, positional
-from erased._kernels.fusing.rules cimport is_container
+from erased._kernels.fusing.rules cimport Performer, is_container
 from erased._kernels.fusing.tape cimport Tape
-from erased._kernels.fusing.thread cimport current, foreign, watch
+from erased._kernels.fusing.thread cimport current, foreign, pause, watch
 from erased._kernels.fusing.twins cimport is_twins_generator
 
 cnp.import_array()
@@ -29,8 +29,9 @@ cdef enum:
     MAX_NESTING = 4  # of iterators such as `enumerate(zip(...))`
     MAX_TRIAL_STEPS = 20000
 
-cdef double ALLOWED_LOSS = 60e3  # nanoseconds, in one loop
+cdef double ALLOWED_LOSS = 100e3  # nanoseconds, in one loop
 
+IDLE = "a loop had nothing to gain"
 cdef object ITER = iter, NEXT = next, END = object(), tuple_iterator = tuple.__iter__
 cdef frozenset VIEWS = frozenset([type(x) for x in ({}.keys(), {}.values(), {}.items())])
 cdef frozenset INERT = frozenset([
@@ -38,7 +39,7 @@ cdef frozenset INERT = frozenset([
     *[type(f(x)) for f in (iter, reversed) for x in ([], {}, {}.values(), {}.items())],
     itertools.repeat, itertools.product, itertools.combinations, itertools.permutations,
 ])
-cdef frozenset NESTING = frozenset([enumerate, zip, reversed])
+cdef frozenset NESTING = frozenset([enumerate, zip, map, reversed])
 
 
 cdef bint is_inert_iterator(value, int depth) except -1:
@@ -51,8 +52,10 @@ cdef bint is_inert_iterator(value, int depth) except -1:
     if kind is reversed:
         return all([type(x) is tuple for x in parts])
     sources = [x for x in parts if type(x) is not tuple and type(x) is not int]
-    if kind is zip:  # which has a tuple of its iterators, and then that of its last items
+    if kind is zip or kind is map:  # a tuple of its iterators, and then its last items or its function
         sources = parts[0]
+        if kind is map and not isinstance(parts[1], Performer):
+            return False
     return all([is_inert_iterator(x, depth + 1) for x in sources])
 
 
@@ -71,6 +74,9 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     if is_inert and mode == ITEMS and pattern is None:
         return value
     kind = type(value)
+    if kind is Iterator and mode <= READ_ITEMS and pattern is None and (<Iterator>value).rest_of:
+        (<Iterator>value).mode = mode
+        return value
     if not is_inert and class_attribute(kind, "__iter__") is None is class_attribute(kind, "__getitem__"):
         return value  # Python raises
     cdef Iterator iterator = Iterator.__new__(Iterator)
@@ -87,10 +93,16 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
 @cython.final
 @cython.freelist(8)
 cdef class Iterator:
-    """Gives the items of `source`, and runs pending work first if that could be needed."""
+    """Gives the items of `source`, and runs pending work first if that could be needed.
+
+    If `source` is a generator expression that stops fusing, `rest_of` makes its original go on.
+    """
 
     def __iter__(self):
         return self
+
+    def __reduce__(self):
+        return iter, (self.source,)
 
     def __next__(self):
         cdef Tape tape = current()
@@ -100,7 +112,11 @@ cdef class Iterator:
             tape.rest, item = self.source, END
         else:
             item = self.step(tape)
+        if item is END and self.rest_of is not None and tape is not None and tape.rest is not None:
+            self.held, self.source, self.rest_of = pause(tape, IDLE), self.rest_of(), None
+            item = next(self.source, END)
         if item is END:
+            self.held = None
             raise StopIteration
         self.trips += 1
         if self.pattern is None:
@@ -136,12 +152,13 @@ cdef class Iterator:
                 tape.guard.refuse("it has a long loop")
             return False
         if not self.trips:
-            self.first_balance = balance(tape)
+            self.first_balance = balance(tape) - setup_share(tape)
         elif self.epoch == tape.epoch and not self.is_short and (
             tape.has_passes or len(tape.nodes) >= UNROLLED_NODES
         ):
             tape.flush("a loop came round")
         self.epoch = tape.epoch
         return self.mode == STOPPABLE_LOOP and self.trips > SHORT_TRIPS and not tape.checks and (
-            balance(tape) < self.first_balance - ALLOWED_LOSS or not affords_setup(tape)
+            balance(tape) - setup_share(tape) < self.first_balance - ALLOWED_LOSS
+            or not affords_setup(tape)
         )

@@ -7,6 +7,7 @@ in nanoseconds.
 
 cimport numpy as cnp
 
+from erased._kernels.fusing.rules cimport Rule
 from erased._kernels.fusing.segment cimport Recipe
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.runtime.system cimport atomic_add, atomic_get
@@ -14,19 +15,25 @@ from erased._kernels.runtime.system cimport atomic_add, atomic_get
 cdef enum:
     # NumPy is done with fewer elements before a segment would start.
     LEAST_EXACT = 4096
-    # A call that rounds in its own way can never go back to NumPy, so it must be sure to gain.
-    LEAST_INEXACT = 16384
+    # A call that has rounded in its own way can never go back to NumPy, so it must be sure to gain.
+    LEAST_COSTLY = 16384  # for transcendentals
+    LEAST_INEXACT = 49152  # for sums and the like
+    # More are needed after much Python, or in long functions, since much Python may follow.
+    ELEMENTS_FOR_A_STEP = 256
+    ELEMENTS_FOR_A_BYTE = 24  # of bytecode
+    SURE_ELEMENTS = 1 << 18
     # For an extent that came from data, and so will need a new plan on the next call.
     LEAST_ODD = 1 << 20
-    IDLE_STEPS = 2000  # with nothing put off, after which calls are counted
-    IDLE_CALLS = 32  # of one function, after which it runs plain until something is put off
+    IDLE_STEPS = 1000  # with nothing put off, after which calls are counted
+    IDLE_CALLS = 24  # of one function, after which it runs plain until something is put off
 
-cdef double STEP_COST = 35  # of an entry point
-cdef double OP_COST = 500  # of putting an op off
+cdef double STEP_COST = 100  # of an entry point
+cdef double COLD_STEP_COST = 400  # at most, with all that goes with it, in code that runs once
+cdef double OP_COST = 800  # of putting an op off, beyond what NumPy's call would cost
 cdef double RECIPE_COST = 300e3  # of tracing a call and compiling it, the first time
 cdef double BYTECODE_COST = 1200  # of rewriting a function, for each byte
 cdef double SETUP_BUDGET = 0.3e9
-cdef double REPEATS = 20  # of a call, over which its recipes are paid off
+cdef double REPEATS = 40  # of a call, over which its recipes are paid off
 
 cdef Py_ssize_t total_ops = 0
 
@@ -36,10 +43,16 @@ def ops_put_off():
     return atomic_get(&total_ops)
 
 
-cdef bint is_large(Tape tape, double elements, bint is_exact) noexcept:
-    if tape.checks:
-        return elements > 0
-    return tape.guard is not None or elements >= (LEAST_EXACT if is_exact else LEAST_INEXACT)
+cdef bint is_large(Tape tape, double elements, Rule rule) noexcept:
+    if tape.checks or tape.guard is not None:
+        return elements > 0 or tape.guard is not None
+    if rule.is_exact or elements < (LEAST_COSTLY if rule.is_elementwise else LEAST_INEXACT):
+        return rule.is_exact and elements >= LEAST_EXACT
+    if not tape.least_inexact:  # the first such call sets it for all those like it
+        tape.least_inexact = min(<int>SURE_ELEMENTS, 1 + max(
+            ELEMENTS_FOR_A_STEP * tape.steps, ELEMENTS_FOR_A_BYTE * tape.code_bytes
+        ))
+    return elements >= tape.least_inexact
 
 
 cdef bint is_first_use(Tape tape, key) except -1:
@@ -56,13 +69,13 @@ cdef int count_op(Tape tape, Recipe recipe, bint is_exact) except -1:
     tape.is_inexact |= not is_exact
     tape.steps_at_last_op, tape.idle_calls = tape.steps, None
     if is_first_use(tape, recipe):
-        tape.setup += RECIPE_COST
         tape.new_recipes += 1
     return 0
 
 
 cdef bint affords_setup(Tape tape) noexcept:
-    return tape.checks or tape.setup < SETUP_BUDGET + max(tape.gain, 0) / 2
+    cdef double setup = BYTECODE_COST * tape.code_bytes + RECIPE_COST * tape.new_recipes
+    return tape.checks or setup < SETUP_BUDGET + max(tape.gain, 0) / 2
 
 
 cdef bint should_enter(Tape tape, code, Py_ssize_t size) except -1:
@@ -71,7 +84,7 @@ cdef bint should_enter(Tape tape, code, Py_ssize_t size) except -1:
         if not affords_setup(tape):
             return False
         is_first_use(tape, code)
-        tape.setup += BYTECODE_COST * size
+        tape.code_bytes += size
     if tape.steps - tape.steps_at_last_op < IDLE_STEPS:
         return True
     if tape.idle_calls is None:
@@ -80,8 +93,20 @@ cdef bint should_enter(Tape tape, code, Py_ssize_t size) except -1:
     return calls <= IDLE_CALLS
 
 
+cdef double setup_share(Tape tape) noexcept:
+    return RECIPE_COST / REPEATS * tape.new_recipes
+
+
+cdef bint is_better_plain(Tape tape) noexcept:
+    return not tape.is_inexact and tape.gain < COLD_STEP_COST * tape.steps + 1
+
+
+cdef bint repays_compiling(Tape tape) noexcept:
+    return tape.gain > RECIPE_COST * tape.new_recipes
+
+
 cdef double balance(Tape tape) noexcept:
-    return tape.gain - STEP_COST * tape.steps - RECIPE_COST / REPEATS * tape.new_recipes
+    return tape.gain - STEP_COST * tape.steps
 
 
 cdef int count_odd_extent(Tape tape, Py_ssize_t extent) except -1:

@@ -29,6 +29,7 @@ cnp.import_array()
 cdef enum:
     SPARSE = 12  # if a mask picks fewer than one in so many, work on the whole would cost more
 
+cdef double PICK_COST = 2  # nanoseconds that NumPy takes for each element that a mask picks
 cdef object count_nonzero = np._core.multiarray.count_nonzero
 
 
@@ -83,8 +84,10 @@ cdef object select(Tape tape, cnp.ndarray array, cnp.ndarray mask):
         nbytes = count * cnp.PyArray_ITEMSIZE(array)
         tape.prepare_result(nbytes, nbytes)
         tape.prepare_load(array)
+        tape.gain += PICK_COST * count
         return new_selection(tape, tape.load(array), tape.load(mask), count)
-    if not (cnp.PyArray_IS_C_CONTIGUOUS(array) and cnp.PyArray_IS_C_CONTIGUOUS(mask)):
+    is_dense = cnp.PyArray_IS_C_CONTIGUOUS(array) and cnp.PyArray_IS_C_CONTIGUOUS(mask)
+    if not is_dense:
         return REFUSED
     if count:
         tape.settle(array)
@@ -149,6 +152,7 @@ cdef object store_selected(Tape tape, cnp.ndarray array, cnp.ndarray mask, value
         )
         if node is not None:
             tape.store(array, node)
+            tape.gain += PICK_COST * len(value)
             return None
     if not (
         value.shape == (count_nonzero(mask),) and value.dtype == array.dtype

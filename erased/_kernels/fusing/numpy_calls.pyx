@@ -87,6 +87,8 @@ cdef char use_of(Rule rule, Py_ssize_t index, Arguments* args) except 0:
     if index < args.count:
         return (<char*>rule.uses)[min(index, len(rule.uses) - 1)]
     name = (<tuple>args.names)[index - args.count]
+    if b"k" in rule.uses:
+        return b"u"
     return b"w" if name == "out" else b"x" if name == "overwrite_input" else b"r"
 
 
@@ -104,6 +106,8 @@ cdef bint prepare(Tape tape, char use, Py_ssize_t index, Arguments* args) except
         return is_data(tape, value, ATOMS)
     if use == b"w":
         return prepare_write(tape, value, args)
+    if use == b"k" or use == b"q":
+        return type(value) is dict if use == b"k" else type(value) is list or type(value) is tuple
     if use == b"c":
         return is_container(value) or type(value) is cnp.ndarray or is_data(tape, value, ATOMS)
     return use == b"m" and is_container(value) and is_private_container(tape, args)
@@ -192,7 +196,7 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
         elements = max(found.total, 1)
     if found.has_arrays and has_odd_extent(tape, <object>found.largest_array, elements):
         return REFUSED
-    if not (is_large(tape, elements, rule.is_exact) or (found.is_pending and rule.is_exact)):
+    if not (is_large(tape, elements, rule) or (found.is_pending and rule.is_exact)):
         return REFUSED
     is_refused[0] = True
     return record(tape, rule, args) if affords_setup(tape) else REFUSED
@@ -238,6 +242,7 @@ cdef object call_by_rule(Tape tape, Rule rule, Arguments* args):
     if tape.observer is not None:
         tape.observer.left(rule.function, [<object>args.items[n] for n in range(args.count)], rule)
     result = call_prepared(tape, rule, args)
+    tape.count_new(result)
     if rule.has_odd_extent:
         first = result[0] if type(result) is tuple else result
         if type(first) is cnp.ndarray and (<cnp.ndarray>first).ndim:

@@ -206,6 +206,10 @@ cdef object put_off(Tape tape, Meaning meaning, list operands, list dying, bint 
     tape.prepare_result(nbytes * (dest is None), nbytes)
     if dest is not None:
         tape.prepare_store(dest)
+        if tape.is_read_in_parts(dest):  # or the plan would need a copy of all of it
+            for operand in operands:
+                if cnp.PyArray_Check(operand) and tape.pending(operand) is not None:
+                    tape.settle(operand)
     for recipe in meaning.recipes:
         for index in recipe.used:
             tape.prepare_load(operands[index])
@@ -231,6 +235,8 @@ cdef object run_alone(Tape tape, Meaning meaning, list operands, Arguments* args
     for operand in operands:
         if not is_python_number(operand):
             tape.settle(operand)
+    nbytes = cnp.PyArray_NBYTES((<Recipe>meaning.recipes[0]).result) * (meaning.written == NOTHING)
+    tape.prepare_result(nbytes, nbytes)
     cdef Tape alone = new_tape(tape.limit)
     alone.observer, alone.checks = tape.observer, tape.checks
     tape.pauses += 1
@@ -243,6 +249,7 @@ cdef object run_alone(Tape tape, Meaning meaning, list operands, Arguments* args
         tape.pauses -= 1
     for recipe in meaning.recipes:
         count_op(tape, recipe, meaning.is_exact)
+    tape.count_new(result)
     return result
 
 

@@ -25,6 +25,10 @@ cdef class Wrapper:
     cdef public bint _is_transparent  # with no `out` or `ctx`, calling it is calling `_function`
 
 
+cdef class Performer:
+    pass
+
+
 cdef Hooks hooks
 cdef Rule rule_of(function)
 cdef Rule rule_of_method(method)  # a C method, bound or not

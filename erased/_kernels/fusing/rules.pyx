@@ -29,8 +29,7 @@ cdef extern from *:
 cdef dict rules = {}  # by the address of a function, or of a C method's definition
 cdef object next_serial = itertools.count().__next__
 cdef object ufunc_type = np.ufunc, method_type = types.MethodDescriptorType
-ATOM_TYPES = set()
-cdef set atom_types = ATOM_TYPES
+cdef dict atom_types = {}  # by address, since a metaclass may have its own hash
 
 
 @cython.final
@@ -54,7 +53,7 @@ cdef class Rule:
 
     def __init__(self, function, str uses):
         self.function, self.uses, self.serial = function, uses.encode(), next_serial()
-        self.iterates = not set(uses).isdisjoint("ietn")
+        self.iterates = not set(uses).isdisjoint("ietzfn")
 
 
 @cython.final
@@ -66,6 +65,10 @@ cdef class Wrapper:
     """The base of a fused function, which another one's twin sees through."""
 
 
+cdef class Performer:
+    """The base of callables that look after pending work themselves, so that any code may call them."""
+
+
 hooks = HOOKS = Hooks()
 
 
@@ -74,6 +77,11 @@ def register(Rule rule not None):
     is_method = type(rule.function) is method_type
     rules[<size_t>(definition_of(rule.function) if is_method else <void*>rule.function)] = rule
     return rule
+
+
+def register_atoms(kinds):
+    """Make instances of these very classes atoms."""
+    atom_types.update({id(kind): kind for kind in kinds})
 
 
 def is_elementwise(function):
@@ -101,4 +109,4 @@ cdef bint is_atom(value) except -1:
         return True
     if kind is ufunc_type:
         return rule_of(value) is not None
-    return isinstance(value, cnp.dtype) or (type(kind) is type and kind in atom_types)
+    return isinstance(value, cnp.dtype) or <size_t><void*>kind in atom_types

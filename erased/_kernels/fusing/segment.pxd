@@ -34,6 +34,7 @@ cdef class Segment:
     cdef Plan plan
 
     cdef int find_plan(self) except -1
+    cdef double traffic_cost(self) noexcept
     cdef int launch(self, int limit) except -1
 
 

@@ -28,6 +28,8 @@ cdef enum:
     MEETS_LOADS = -2
 
 ASIDE = MEETS_LOADS
+cdef double BYTE_COST = 0.02, THREADED_BYTES = 2e6, THREADED_SHARE = 0.6
+NANOSECONDS_FOR_A_BYTE = BYTE_COST
 cdef PlanCache plans = PlanCache(KEPT_SEGMENTS)
 cdef object next_serial = itertools.count().__next__
 
@@ -36,7 +38,7 @@ cdef object next_serial = itertools.count().__next__
 cdef class Recipe:
     """One result of a NumPy call, for operands of some layouts, as a graph of the `used` ones.
 
-    `gain` estimates the nanoseconds that it saves. One that `is_pass` takes a pass over memory of its
+    `gain` estimates the nanoseconds that NumPy would take. One that `is_pass` takes a pass over memory of its
     own. One that `assembles` is a pad or a concatenation, whose views can be read in their sources.
     """
 
@@ -153,6 +155,15 @@ cdef class Segment:
     cdef int find_plan(self) except -1:
         self.plan = plans.get(hooks.compile, (), structure(self), self)
         return 0
+
+    cdef double traffic_cost(self) noexcept:
+        """The nanoseconds that it takes to read and write its arrays, which NumPy would too."""
+        cdef double total = 0
+        for load in self.loads:
+            total += cnp.PyArray_NBYTES((<Node>load).array)
+        for dest in self.dests:
+            total += cnp.PyArray_NBYTES(<cnp.ndarray>dest)
+        return total * BYTE_COST * (1 if total < THREADED_BYTES else THREADED_SHARE)
 
     cdef int launch(self, int limit) except -1:
         cdef Py_ssize_t index, first_load = FIRST_OPERAND + len(self.dests)

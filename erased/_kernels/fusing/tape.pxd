@@ -46,8 +46,8 @@ cdef class Tape:
     cdef object rest  # of a loop that has just stopped fusing
 
     # See `ledger.pyx`.
-    cdef Py_ssize_t steps, steps_at_last_op, new_recipes
-    cdef double gain, setup
+    cdef Py_ssize_t steps, steps_at_last_op, new_recipes, code_bytes, least_inexact
+    cdef double gain
     cdef bint is_inexact, checks
     cdef set seen, odd_extents
     cdef dict idle_calls
@@ -55,6 +55,7 @@ cdef class Tape:
     cdef Buffer buffer_of(self, PyObject* owner)
     cdef Buffer pending(self, value)
     cdef Store store_to(self, cnp.ndarray array)
+    cdef bint is_read_in_parts(self, cnp.ndarray dest) except -1
     cdef bint is_stored_to(self, cnp.ndarray array) except -1
 
     cdef int prepare_load(self, value) except -1
@@ -71,6 +72,7 @@ cdef class Tape:
     cdef Segment everything(self)
 
     cdef Py_ssize_t new_bytes(self) noexcept
+    cdef int count_new(self, value) except -1
     cdef Buffer hold(self, owner)
     cdef Py_ssize_t sweep(self) except -1
     cdef int compute(self, Buffer wanted) except -1

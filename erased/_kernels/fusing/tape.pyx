@@ -34,9 +34,10 @@ cdef extern from "numpy/arrayobject.h":
 cdef enum:
     MAX_NODES = 768
     SLACK_BYTES = 1 << 16  # that the tape may hold beyond what NumPy would
+    LARGE_BYTES = 1 << 20
     SPARED_NODES = 24
 
-cdef double SEGMENT_COST = 2500  # nanoseconds
+cdef double SEGMENT_COST = 3000  # nanoseconds
 
 
 @cython.final
@@ -107,6 +108,14 @@ cdef class Tape:
                 return store
         return None
 
+    cdef bint is_read_in_parts(self, cnp.ndarray dest) except -1:
+        """Whether a large array meets a much smaller load, such as a column, and so no stencil's."""
+        cdef Node node
+        for node in self.loads if cnp.PyArray_NBYTES(dest) > LARGE_BYTES else ():
+            if 2 * cnp.PyArray_SIZE(node.array) <= cnp.PyArray_SIZE(dest) and may_meet(dest, node.array):
+                return True
+        return False
+
     cdef bint is_stored_to(self, cnp.ndarray array) except -1:
         for store in self.stores:
             if may_meet(array, (<Store>store).dest):
@@ -141,6 +150,13 @@ cdef class Tape:
         if new + ours > self.plain_peak + SLACK_BYTES:
             self.flush("it held arrays that were no longer in use")
             self.plain_peak = numpys
+        return 0
+
+    cdef int count_new(self, value) except -1:
+        """Count a result that was made at once, and that only the caller holds, as the call's."""
+        if self.nodes and cnp.PyArray_CheckExact(value) and has_references(<PyObject*>value, 1):
+            if cnp.PyArray_NBYTES(value) >= SLACK_BYTES and root_of(value) == <PyObject*>value:
+                self.hold(value).is_new = cnp.PyArray_CHKFLAGS(value, cnp.NPY_ARRAY_OWNDATA)
         return 0
 
     cdef Py_ssize_t new_bytes(self) noexcept:
@@ -354,7 +370,7 @@ cdef class Tape:
             return 0
         cdef double start = nanoseconds() if self.observer is not None else 0
         segment.launch(self.limit)
-        self.gain -= SEGMENT_COST
+        self.gain -= SEGMENT_COST + segment.traffic_cost()
         if self.observer is not None:
             self.observer.ran(segment, segment.plan, reason, (nanoseconds() - start) * 1e-9)
         return 0

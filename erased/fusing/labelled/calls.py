@@ -16,7 +16,7 @@ from erased.dtypes import Array
 from erased.fusing.labelled import formulas
 from erased.fusing.labelled.libraries import AXES, Bare, Dims, Pandas, Xarray, library_of, require
 
-_LEAST_ELEMENTS = 1 << 16  # that repay taking the operands apart
+_LEAST_ELEMENTS = 1 << 17  # that repay taking the operands apart
 _SMALL = 3  # the extent of a miniature
 _SAMPLES = np.array([0.5, np.nan, 2, 1.25, 0.75, 3, 1])
 _LAYOUT = ("shape", "ndim", "size", "dtype", "dims", "sizes", "name", "index", "columns")

@@ -36,15 +36,11 @@ def reduced(x: Array, name: str, axis: Any, skips: bool, ddof: int) -> Any:
     if name in ("sum", "prod"):
         return getattr(fillna(x, int(name == "prod")), name)(axis)
     with np.errstate(all="ignore"):
-        count = (x == x).sum(axis, x.dtype if x.size < 1 << 24 else np.float64, keepdims=True)
-        mean = (fillna(x, 0).sum(axis, keepdims=True) / count).astype(x.dtype, copy=False)
+        count = (x == x).sum(axis).astype(x.dtype)
+        mean = fillna(x, 0).sum(axis) / count
         if name == "mean":
-            return _without(mean, axis)
-        squares = np.where(x == x, (x - mean) ** 2, 0).sum(axis, keepdims=True)
-        variance = np.where(count > ddof, squares / (count - ddof), np.nan).astype(x.dtype, copy=False)
-        return _without(np.sqrt(variance) if name == "std" else variance, axis)
-
-
-def _without(x: Array, axis: tuple[int, ...]) -> Any:
-    """Drop the reduced axes. A maximum of one element does so with a result that is no view."""
-    return x.max(axis)
+            return mean
+        centred = x - (np.expand_dims(mean, axis) if mean.ndim else mean)
+        variance = np.where(x == x, centred * centred, 0).sum(axis) / (count - ddof)
+        variance = variance * np.where(count > ddof, 1, np.nan).astype(x.dtype)
+        return np.sqrt(variance) if name == "std" else variance

@@ -7,7 +7,7 @@ import numpy as np
 
 from erased import ops
 from erased._kernels.runtime.float_mode import DefaultFloatMode
-from erased.dtypes import DType, rounded
+from erased.dtypes import DType, name_of, rounded
 from erased.lowering.checks import as_axis
 from erased.tracing.recorder import untraceable
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, VIEWS, StandIn
@@ -70,6 +70,8 @@ def as_inexact(x: Any) -> Any:
 
 def stored(value: Any, dtype: DType, like: Any) -> Any:
     """What assigning `value` to an array of `dtype` would store."""
+    if not name_of(dtype) and getattr(value, "dtype", None) != dtype:
+        raise unsupported(f"storing this in an array of {dtype}")
     if isinstance(value, np.generic | int | float | complex) and not isinstance(value, StandIn):
         item = np.empty((), dtype)
         with DefaultFloatMode(), np.errstate(all="ignore"):
