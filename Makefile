@@ -10,7 +10,7 @@ INSTRUMENTED := -m "not slow and not native"
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
 .PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models sweep \
-    fuzz fuzz-fuse wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-oldest \
+    fuzz fuzz-fuse fuse-libraries wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-oldest \
     test-aarch64 cross-compile test-windows docs workflow-check
 
 $(BIN)/pip:
@@ -81,6 +81,9 @@ fuzz: install $(VENV)/group-test
 SEEDS ?= 0 100000
 fuzz-fuse: install $(VENV)/group-test
 	PYTHONPATH=tests $(BIN)/python tests/fusing/differential.py $(SEEDS)
+
+fuse-libraries: install $(VENV)/group-test $(VENV)/group-libraries
+	$(BIN)/python tools/fuse_libraries.py $(SUITES)
 
 # Python itself is not instrumented, hence the preloads.
 sanitize:

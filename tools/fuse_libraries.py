@@ -40,6 +40,13 @@ def pytest_runtest_call(item):
         item.user_properties.append(("ops", ops_put_off() - before))
 
 
+def pytest_warning_recorded(warning_message, nodeid):
+    """Note a test that ran plain for want of its source."""
+    if warning_message.category.__name__ == "FuseWarning" and "PYTEST_XDIST_WORKER" not in os.environ:
+        with open(os.environ["FUSE_LOG"], "a") as log:
+            print(json.dumps([f"{nodeid} source", "had no source", 0, ""]), file=log)
+
+
 def pytest_collection_modifyitems(items):
     """Keep only the tests that are to run again, if there is a list of those."""
     if path := os.environ.get("FUSE_ONLY"):

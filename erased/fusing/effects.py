@@ -58,7 +58,6 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (builtins, "z", "zip"),
     (builtins, "za", "enumerate"),
     (builtins, "fz", "map"),
-    (builtins, "u", "object.__new__"),
     (typing, "u", "cast"),
     (builtins, "nu", "next"),
     (functools, "u", "partial"),
@@ -90,7 +89,7 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (np, "l", "atleast_1d atleast_2d atleast_3d broadcast_arrays may_share_memory"),
     (np, "lr", """
         size transpose permute_dims swapaxes moveaxis rollaxis matrix_transpose squeeze expand_dims
-        broadcast_to flip flipud fliplr rot90 diagonal split array_split unstack real imag
+        broadcast_to flipud fliplr rot90 diagonal split array_split real imag
         lib.stride_tricks.sliding_window_view
     """),
     (np.ndarray, "lr", "transpose swapaxes squeeze diagonal __array_namespace__"),
@@ -103,8 +102,8 @@ _KNOWN: list[tuple[Any, str, str]] = [
         linalg.solve linalg.inv linalg.det linalg.eigh linalg.cholesky linalg.svd linalg.qr
         lib.array_utils.normalize_axis_index lib.array_utils.normalize_axis_tuple
     """),
-    (np, "rrw", "median nanmedian"),
-    (np, "rrrw", "percentile quantile nanpercentile nanquantile"),
+    (np, "rrwx", "median nanmedian"),
+    (np, "rrrwx", "percentile quantile nanpercentile nanquantile"),
     (np.fft, "rrrrw", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn"),
     (np, "r", " ".join([x.__name__ for x in set(np.sctypeDict.values()) if issubclass(x, np.number | np.bool_)])),
 ]  # fmt: skip
@@ -162,7 +161,7 @@ def _masked(name: str) -> Rule:
         return getattr(np, name)(whole, where=mask, **first)
 
     rule = Rule(reduced, "r")
-    rule.is_exact = name in _EXACT
+    rule.is_exact, rule.is_elementwise = name in _EXACT, True  # it gains as a formula does
     return rule
 
 

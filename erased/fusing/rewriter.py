@@ -21,6 +21,7 @@ import __future__
 import ast
 import inspect
 import operator
+import sys
 from collections.abc import Sequence
 from types import CodeType
 from typing import Any, TypeAlias, TypeVar
@@ -44,7 +45,9 @@ _OPERATORS: dict[type, str] = {
 _IDENTITY = {ast.Is: operator.is_, ast.IsNot: operator.is_not}
 # Expressions whose value is never a variable's, so that its reference count can be trusted.
 _TEMPORARIES = (ast.BinOp, ast.UnaryOp, ast.Call, ast.Compare, ast.Subscript, ast.Attribute)
+_LEAVES = (ast.Name, ast.Constant)
 _LOAD, _STORE = ast.Load(), ast.Store()
+_SETS = "it set a variable that other code can see"
 _PLACEHOLDER = b"erased entry point "
 
 
@@ -90,7 +93,7 @@ def _pattern(target: ast.expr) -> Pattern:
 class _Rewriter:
     """Makes new nodes, and changes none. `constants` has what the placeholders stand for."""
 
-    def __init__(self, code: CodeType, definition: ast.AST) -> None:
+    def __init__(self, code: CodeType) -> None:
         self.constants: list[Any] = []
         classes = [name.lstrip("_") for name, is_class in scopes_of(code) if is_class]
         self._class = classes[-1] if classes else ""
@@ -101,10 +104,15 @@ class _Rewriter:
         self._defers_annotations = bool(code.co_flags & __future__.annotations.compiler_flag)
 
     def _constant(self, value: Any, at: ast.AST) -> ast.expr:
-        """Any object. Calling a literal would draw a warning, which a folded `if` avoids."""
+        """Any object. Calling a literal would draw a warning, so it is inside an expression that
+        the compiler folds after that check."""
         self.constants.append(value)
         marker = _at(at, ast.Constant(_PLACEHOLDER + b"%d" % (len(self.constants) - 1)))
-        return _at(at, ast.IfExp(marker, marker, marker))
+        if sys.version_info < (3, 14):
+            return _at(at, ast.IfExp(marker, marker, marker))
+        # A branch would keep it from borrowing references to locals, as it does in the original.
+        single = _at(at, ast.Tuple([marker], _LOAD))
+        return _at(at, ast.Subscript(single, _at(at, ast.Constant(0)), _LOAD))
 
     def _call(self, function: Any, at: ast.AST, *args: Any) -> ast.expr:
         values = [
@@ -118,7 +126,7 @@ class _Rewriter:
     def _operator(self, op: ast.AST, *operands: ast.expr, in_place: bool = False) -> Any:
         kind = type(op)
         name = f"__{'i' * in_place}{_OPERATORS.get(kind)}__"
-        is_local = in_place and bool(operands) and self._is_local(operands[0])
+        is_local = in_place and bool(operands) and self._is_local(*operands)
         return entries.Operator(
             _IDENTITY.get(kind) or getattr(operator, name), _temporaries(operands), is_local,
             kind in (ast.In, ast.NotIn), kind is ast.NotIn,
@@ -128,8 +136,10 @@ class _Rewriter:
         is_private = self._class and name.startswith("__") and not name.endswith("__")
         return f"_{self._class}{name}" if is_private else name
 
-    def _is_local(self, node: ast.expr) -> bool:
-        return isinstance(node, ast.Name) and self._mangled(node.id) in self._locals
+    def _is_local(self, node: ast.expr, *later: ast.AST) -> bool:
+        """Whether it is a plain local, which will have the same value after the `later` nodes."""
+        is_local = isinstance(node, ast.Name) and self._mangled(node.id) in self._locals
+        return is_local and not (any(_has(x, ast.NamedExpr) for x in later if type(x) not in _LEAVES))
 
     def _is_shared(self, name: str | None) -> bool:
         return name is not None and self._mangled(name) in self._shared
@@ -145,7 +155,7 @@ class _Rewriter:
 
     def value(self, node: Any) -> Any:
         """Rewrite an expression, or None."""
-        if node is None or type(node) in (ast.Name, ast.Constant):
+        if node is None or type(node) in _LEAVES:
             return node
         method = getattr(self, f"_{type(node).__name__}", None)
         if method is None:
@@ -226,7 +236,7 @@ class _Rewriter:
             function = self._call(
                 entries.method, _last_line(called, called), self.value(holder),
                 self._mangled(called.attr), _temporaries([holder, *node.args]),
-                self._is_local(holder),
+                self._is_local(holder, *node.args, *node.keywords),
             )  # fmt: skip
         else:
             function = self._call(entries.callee, node, self.value(called), _temporaries(node.args))
@@ -282,7 +292,6 @@ class _Rewriter:
         return _with(node, value=self._atom(node.value), format_spec=self.value(node.format_spec))
 
     def _NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
-        self._locals.discard(self._mangled(node.target.id))
         return _with(node, value=self._stored(node.value, [node.target]))
 
     def _Yield(self, node: ast.Yield) -> ast.expr:
@@ -332,7 +341,7 @@ class _Rewriter:
 
     # Targets
 
-    def _target(self, node: Any, op: Any = None, may_be_shared: bool = False) -> Any:
+    def _target(self, node: Any, op: Any = None, may_be_shared: bool = False, *later: ast.AST) -> Any:
         match node:
             case ast.Name(id=name) if may_be_shared or not self._is_shared(name):
                 return node
@@ -341,7 +350,8 @@ class _Rewriter:
             case ast.Starred():
                 return _with(node, value=self._target(node.value, None, may_be_shared))
             case ast.Attribute(value=holder) | ast.Subscript(value=holder):
-                place = self._call(entries.place, holder, self.value(holder), self._is_local(holder), op)
+                is_local = self._is_local(holder, node, *later)
+                place = self._call(entries.place, holder, self.value(holder), is_local, op)
                 key = {"slice": self.value(node.slice)} if isinstance(node, ast.Subscript) else {}
                 return _with(node, value=place, **key)
         raise _Unknown
@@ -356,7 +366,7 @@ class _Rewriter:
             raise _Unknown
         if patterns and (patterns[0] or not isinstance(value, ast.Tuple)):
             value = self._call(entries.items, value, value, patterns[0] or None)
-        return self._call(entries.published, value, value) if is_shared else value  # type: ignore[no-any-return]
+        return self._call(entries.published, value, value, _SETS) if is_shared else value  # type: ignore[no-any-return]
 
     # Statements
 
@@ -426,7 +436,7 @@ class _Rewriter:
     def _AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         if not isinstance(target := node.target, ast.Name):
             op = self._operator(node.op, in_place=True)
-            return _with(node, target=self._target(target, op), op=ast.Add(), value=self.value(node.value))
+            return _with(node, target=self._target(target, op, False, node.value), op=ast.Add(), value=self.value(node.value))
         old = _with(target, ctx=_LOAD)
         op = self._operator(node.op, old, node.value, in_place=True)
         new = self._call(op, node, old, self.value(node.value))
@@ -494,7 +504,7 @@ class _Rewriter:
 
     def _raised(self, node: Any) -> Any:
         """Python calls it if it is a class."""
-        return node and self._call(entries.published, node, self.value(node))
+        return node and self._call(entries.published, node, self.value(node), "it raised")
 
     def _Assert(self, node: ast.Assert) -> ast.stmt:
         return _with(node, test=self._test(node.test), msg=self.value(node.msg))
@@ -503,7 +513,7 @@ class _Rewriter:
         args = node.args
         parameters = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
         annotations = [node.returns, *[x.annotation for x in parameters if x]]
-        is_simple = self._defers_annotations or all(x is None or type(x) in (ast.Name, ast.Constant) for x in annotations)
+        is_simple = self._defers_annotations or all(x is None or type(x) in _LEAVES for x in annotations)
         if not is_simple or self._is_shared(node.name) or getattr(node, "type_params", ()):
             raise _Unknown
         self._share_captured(node)
@@ -534,7 +544,7 @@ def _linked(code: CodeType, constants: list[Any], originals: dict[CodeType, Code
 def rewritten(code: CodeType, source: Source) -> CodeType | None:
     """Return the code of a function's twin, or None if the function is of a kind that has none."""
     node = source.definition
-    rewriter = _Rewriter(code, node)
+    rewriter = _Rewriter(code)
     try:
         body = rewriter.value(node.body) if isinstance(node, ast.Lambda) else rewriter.block(node.body)
         twin = compile_like(code, source._replace(definition=_with(node, body=body)))

@@ -3,20 +3,23 @@
 import __future__
 
 import ast
+import contextlib
 import dis
 import functools
+import inspect
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import NamedTuple, TypeAlias
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
-Excerpt: TypeAlias = tuple[str, int, str]  # a file's name, a line's number, and the text from there
+Excerpt: TypeAlias = tuple[int, str]  # a line's number, and the text from there
 
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 _LOAD_METHOD = dis.opmap["LOAD_METHOD" if "PRECALL" in dis.opmap else "LOAD_ATTR"]
 _METHOD_BIT = 0 if "PRECALL" in dis.opmap else 1  # from Python 3.12 on, it is a kind of LOAD_ATTR
-_carried: dict[str, dict[Excerpt, None]] = {}  # by file: what has come with pickles
+# What has come with pickles, by each function's name and first line. Its file's name may be lost.
+_carried: dict[tuple[str, int], dict[str, None]] = {}
 
 
 class Source(NamedTuple):
@@ -49,14 +52,15 @@ def compile_like(code: CodeType, source: Source) -> CodeType:
     scopes = scopes_of(code)
     free = [x for x in code.co_freevars if x != "__class__" or not any(y for _, y in scopes)]
     functions = [depth for depth, (_, is_class) in enumerate(scopes) if not is_class]
-    lines = [f"import {name}" for name in sorted(source.imported) if name.isidentifier()]
+    lines = ["import __future__"]
     for depth, (name, is_class) in enumerate(scopes):
         name = name if name.isidentifier() else "_"
         lines.append(" " * depth + (f"class {name}:" if is_class else f"def {name}():"))
         if free and [depth] == functions[-1:]:
             lines.append(" " * (depth + 1) + " = ".join([*free, "None"]))
     module = ast.parse("\n".join([*lines, " " * len(scopes) + "0"]))
-    body = module.body
+    body, place = module.body, {"lineno": 1, "col_offset": 0}
+    body[0].names += [ast.alias(name, **place) for name in source.imported]  # type: ignore[attr-defined,arg-type]
     for _ in scopes:
         body = body[-1].body  # type: ignore[attr-defined]
     node = source.definition
@@ -64,7 +68,9 @@ def compile_like(code: CodeType, source: Source) -> CodeType:
     found = compile(module, code.co_filename, "exec", code.co_flags & _FUTURE_FLAGS, True)
     for _ in range(len(scopes) + 1 + bool(getattr(node, "type_params", ()))):
         found = [x for x in found.co_consts if isinstance(x, CodeType)][-1]
-    return found.replace(co_qualname=code.co_qualname)
+    # A function that was declared global has no scopes in its name, but is nested all the same.
+    flags = found.co_flags | code.co_flags & inspect.CO_NESTED
+    return found.replace(co_qualname=code.co_qualname, co_flags=flags)
 
 
 def _imported(code: CodeType, definition: Definition) -> frozenset[str]:
@@ -89,7 +95,8 @@ def _imported(code: CodeType, definition: Definition) -> frozenset[str]:
                 case ast.Call(func=ast.Attribute(value=ast.Name(id=name)) as called):
                     end = called.end_lineno, called.end_col_offset
                     is_method[name] = is_method.get(name, False) or end in method_ends
-    return frozenset([name for name, found in is_method.items() if not found])
+    # The names that pytest adds start with @, and their nodes have no places of their own.
+    return frozenset([name for name, found in is_method.items() if not found or name[0] == "@"])
 
 
 def _lines_of(function: FunctionType) -> list[str]:
@@ -117,9 +124,7 @@ def _own_block(code: CodeType, lines: list[str]) -> str:
 def _texts(function: FunctionType) -> Iterator[str]:
     """Yield texts that may hold a function's definition, the quickest to parse first."""
     code = function.__code__
-    for _, line, text in list(_carried.get(code.co_filename, ())):
-        if line <= code.co_firstlineno <= line + text.count("\n"):
-            yield "\n" * (line - 1) + text
+    yield from list(_carried.get((code.co_name, code.co_firstlineno), ()))
     for _ in range(2):
         lines = _lines_of(function)
         if code.co_firstlineno <= len(lines):
@@ -180,11 +185,14 @@ def excerpt_of(function: FunctionType) -> Excerpt | None:
         if found and line <= statement.end_lineno:  # type: ignore[operator]
             first = _first_line(statement)
             lines = found[1].split("\n")[first - 1 : statement.end_lineno]
-            return function.__code__.co_filename, first, "\n".join(lines)
+            return first, "\n".join(lines)
     return None
 
 
 def carry(excerpts: list[Excerpt]) -> None:
     """Take in the excerpts from a pickle. Like any source, they are checked before use."""
-    for excerpt in excerpts:
-        _carried.setdefault(excerpt[0], {})[excerpt] = None
+    for text in ["\n" * (line - 1) + text for line, text in excerpts]:
+        with contextlib.suppress(SyntaxError):  # it may be from a later Python
+            for node in [x for x in ast.walk(_parsed(text)) if isinstance(x, Definition)]:
+                key = getattr(node, "name", "<lambda>"), _first_line(node)
+                _carried.setdefault(key, {})[text] = None

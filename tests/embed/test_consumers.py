@@ -147,7 +147,7 @@ def test_tensors_whose_values_are_not_at_their_address():
     for tensor in tensors_with_no_storage():
         for use in [
             er.ops.reduce_max,
-            er.fuse(lambda x: x + 1),
+            er.fuse(lambda x: x + 1, strict=True),
             lambda x: er.ops.add([x], 1),
             lambda x: er.ops.copy(np.ones(x.shape, "f4"), out=x),
         ]:
@@ -184,7 +184,7 @@ def test_torch_dtypes(name):
 def test_jax_values_that_have_no_memory():
     deleted = jnp.ones(2)
     deleted.delete()
-    for use in (er.ops.copy, er.CopyPlan, er.fuse(abs), lambda x: er.ops.copy([x])):
+    for use in (er.ops.copy, er.CopyPlan, er.fuse(abs, strict=True), lambda x: er.ops.copy([x])):
         for attempt in (jax.jit(use), jax.grad(use), lambda _, use=use: use(deleted)):
             with pytest.raises(er.DTypeError):
                 attempt(jnp.ones(2))

@@ -72,8 +72,8 @@ def test_a_scalar_is_reduced_without_storing_its_operand(is_kept):
 
 @pytest.mark.parametrize(
     ("shapes", "dtype", "is_ours"),
-    [([(9000, 3), (3, 3)], "f4", True), ([(1100, 4, 4), (1100, 4, 4)], "f8", True),
-     ([(190, 90), (90,)], "i4", True), ([(190, 90), (90, 90)], "f8", False)],
+    [([(30_000, 3), (3, 3)], "f4", True), ([(4000, 4, 4), (4000, 4, 4)], "f8", True),
+     ([(900, 90), (90,)], "i4", True), ([(900, 90), (90, 90)], "f8", False)],
 )  # fmt: skip
 def test_products_that_numpy_does_badly_join_a_segment(shapes, dtype, is_ours):
     def function(a, b):

@@ -7,6 +7,7 @@ cimport cython
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
 
+import inspect
 import os
 import types
 
@@ -71,6 +72,7 @@ cdef class Caller(Wrapper):
     cdef dict verdicts
     cdef Py_ssize_t trials
     cdef bint was_called
+    cdef bint is_generator  # whose code runs only after the call
     cdef object root  # the Python function whose globals and cells are in the signature
     cdef tuple global_names
     cdef public bint _overwrites
@@ -82,6 +84,7 @@ cdef class Caller(Wrapper):
     def _set_root(self, root):
         if type(root) is types.FunctionType:
             self.root, self.global_names = root, globals_read(root.__code__)
+            self.is_generator = inspect.isgeneratorfunction(root)
 
     def __call__(self, *args, **named):
         out = named.pop("out", None) if named and not self._has_out else None
@@ -90,7 +93,7 @@ cdef class Caller(Wrapper):
         if mode != OFF and not self.was_called:
             self.was_called = True
             self._check_source()
-        if mode == OFF or is_debugged() or not errors_are_quiet():
+        if mode == OFF or self.is_generator or is_debugged() or not errors_are_quiet():
             return self.run_plain(args, named, out, ctx)
         cdef tuple names = tuple(named) if named else ()
         cdef tuple arguments = args + tuple(named.values()) if named else args

@@ -178,13 +178,13 @@ cdef bint is_cached(Tape tape, function, Arguments* args) except -1:
 cdef object construct(Tape tape, kind, Arguments* args):
     """An instance of a plain Python class, which is private until other code has run."""
     cdef Arguments rest = shifted(args)
-    if class_attribute(type(kind), "__call__") is not type_call:
+    if class_attribute(type(kind), "__call__") is not type_call or class_attribute(kind, "__del__"):
         return call_foreign(tape, kind, args)
     new, init = class_attribute(kind, "__new__"), class_attribute(kind, "__init__")
     if type(new) is staticmethod and "_tuple_new" in getattr(new.__func__, "__globals__", ()):
         if init is object.__init__:  # a named tuple
             return native(kind, args)
-    if new is not object_new or tape.guard is not None or hasattr(kind, "__del__"):
+    if new is not object_new or tape.guard is not None:
         return call_foreign(tape, kind, args)
     if init is object.__init__:
         return native(kind, args)

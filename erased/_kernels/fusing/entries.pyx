@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.ref cimport PyObject
+from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
 from libc.stdint cimport uint64_t
 
 import builtins
@@ -117,7 +117,13 @@ cdef object call_callee(Call self, PyObject** items, size_t count, PyObject* nam
     if not self.is_method:
         return invoke(tape, self.function, &args)
     args.is_private = is_private(tape, <PyObject*>self.first, self.local_references)
-    return invoke_on(tape, self.function, <PyObject*>self.first, &args)
+    if not (self.local_references and STACKED_LOCAL_REFERENCES == 1):
+        return invoke_on(tape, self.function, <PyObject*>self.first, &args)
+    Py_DECREF(self.first)  # Python would only borrow the local's reference, and `resize` counts them
+    try:
+        return invoke_on(tape, self.function, <PyObject*>self.first, &args)
+    finally:
+        Py_INCREF(self.first)
 
 
 cdef Operator an_operator = Operator.__new__(Operator)
@@ -269,7 +275,7 @@ def unlink(value, /):
 
 @cython.binding(False)
 def atom(value, /):
-    """For what Python is about to hash, format or raise."""
+    """For what Python is about to hash or format."""
     cdef Tape tape = current()
     if tape is not None and not is_data(tape, value, ATOMS):
         tape.flush("other code was to run")
@@ -277,18 +283,20 @@ def atom(value, /):
 
 
 @cython.binding(False)
-def published(value, /):
-    """For what is about to be stored in a variable that other functions can see."""
+def published(value, reason, /):
+    """For what is about to be raised, or stored in a variable that other functions can see."""
     cdef Tape tape = current()
     if tape is not None:
-        tape.flush("it set a variable that other code can see")
+        tape.flush(reason)
     return value
 
 
 @cython.binding(False)
 def dropped():
-    """After a variable has let go of its value, whose finalizer may be due."""
-    current()
+    """After a variable has let go of its value, whose finalizer may be due; or in a loop."""
+    cdef Tape tape = current()
+    if tape is not None and tape.guard is not None and tape.guard.refusal is not None:
+        raise tape.guard.refusal
 
 
 def _as_dict(mapping):

@@ -18,7 +18,7 @@ from erased._kernels.fusing.operators cimport get_item
 from erased._kernels.fusing.references cimport Arguments, class_attribute, positional
 from erased._kernels.fusing.rules cimport Performer, is_container
 from erased._kernels.fusing.tape cimport Tape
-from erased._kernels.fusing.thread cimport current, foreign, pause, watch
+from erased._kernels.fusing.thread cimport current, foreign, own_tape, pause, watch
 from erased._kernels.fusing.twins cimport is_twins_generator
 
 cnp.import_array()
@@ -27,7 +27,6 @@ cdef enum:
     SHORT_TRIPS = 4  # such a loop, as over axes, is never cut
     UNROLLED_NODES = 64  # work that is all one pass goes on in one segment up to this
     MAX_NESTING = 4  # of iterators such as `enumerate(zip(...))`
-    MAX_TRIAL_STEPS = 20000
 
 cdef double ALLOWED_LOSS = 100e3  # nanoseconds, in one loop
 
@@ -106,12 +105,12 @@ cdef class Iterator:
 
     def __next__(self):
         cdef Tape tape = current()
-        if tape is None:
-            item = next(self.source, END)
-        elif self.mode >= LOOP and self.ends_trip(tape):
-            tape.rest, item = self.source, END
-        else:
-            item = self.step(tape)
+        if tape is not None and self.mode >= LOOP and self.ends_trip(tape):
+            tape.rest = self.source
+            raise StopIteration
+        item = next(self.source, END) if tape is None else self.step(tape)
+        if item is END and self.mode == STOPPABLE_LOOP and own_tape() is not None:
+            own_tape().rest = None  # an exception may have left another loop's
         if item is END and self.rest_of is not None and tape is not None and tape.rest is not None:
             self.held, self.source, self.rest_of = pause(tape, IDLE), self.rest_of(), None
             item = next(self.source, END)
@@ -148,8 +147,8 @@ cdef class Iterator:
     cdef bint ends_trip(self, Tape tape) except -1:
         """Return whether the loop is to stop fusing."""
         if tape.guard is not None:
-            if tape.guard.refusal is not None or tape.steps > MAX_TRIAL_STEPS:
-                tape.guard.refuse("it has a long loop")
+            if tape.guard.refusal is not None:  # which the loop's body has caught
+                raise tape.guard.refusal
             return False
         if not self.trips:
             self.first_balance = balance(tape) - setup_share(tape)

@@ -2,7 +2,7 @@ from erased._kernels.fusing.rules cimport Rule
 from erased._kernels.fusing.segment cimport Recipe
 from erased._kernels.fusing.tape cimport Tape
 
-cdef bint is_large(Tape tape, double elements, Rule rule) noexcept
+cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexcept
 cdef int count_op(Tape tape, Recipe recipe, bint is_exact) except -1
 # Whether a call may still spend time on a recipe or a twin that it has not used yet.
 cdef bint affords_setup(Tape tape) noexcept

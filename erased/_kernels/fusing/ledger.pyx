@@ -43,11 +43,12 @@ def ops_put_off():
     return atomic_get(&total_ops)
 
 
-cdef bint is_large(Tape tape, double elements, Rule rule) noexcept:
+cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexcept:
+    cdef bint is_exact = rule.is_exact and not is_complex  # NumPy may fuse a complex product's parts
     if tape.checks or tape.guard is not None:
         return elements > 0 or tape.guard is not None
-    if rule.is_exact or elements < (LEAST_COSTLY if rule.is_elementwise else LEAST_INEXACT):
-        return rule.is_exact and elements >= LEAST_EXACT
+    if is_exact or elements < (LEAST_COSTLY if rule.is_elementwise else LEAST_INEXACT):
+        return is_exact and elements >= LEAST_EXACT
     if not tape.least_inexact:  # the first such call sets it for all those like it
         tape.least_inexact = min(<int>SURE_ELEMENTS, 1 + max(
             ELEMENTS_FOR_A_STEP * tape.steps, ELEMENTS_FOR_A_BYTE * tape.code_bytes

@@ -6,5 +6,5 @@ from erased._kernels.fusing.tape cimport Tape
 
 # Each gives the call's result, or REFUSED with nothing changed. A mask has its array's shape.
 cdef object select(Tape tape, cnp.ndarray array, cnp.ndarray mask)
-cdef object on_selections(Tape tape, Rule rule, Arguments* args)
+cdef object on_selections(Tape tape, Rule rule, Arguments* args, bint is_complex)
 cdef object store_selected(Tape tape, cnp.ndarray array, cnp.ndarray mask, value, bint is_private)

@@ -14,7 +14,7 @@ from erased._kernels.fusing.compress cimport compress, expand
 from erased._kernels.fusing.geometry cimport (
     is_nested, is_numpys_memory, may_meet, meta, new_array, same_layout,
 )
-from erased._kernels.fusing.ledger cimport count_odd_extent
+from erased._kernels.fusing.ledger cimport count_odd_extent, is_large
 from erased._kernels.fusing.record cimport (
     REFUSED, dying_arrays, new_result, record_spread, result_of,
 )
@@ -96,7 +96,7 @@ cdef object select(Tape tape, cnp.ndarray array, cnp.ndarray mask):
     return picked
 
 
-cdef object on_selections(Tape tape, Rule rule, Arguments* args):
+cdef object on_selections(Tape tape, Rule rule, Arguments* args, bint is_complex):
     """An element-wise call on selections by one mask and on numbers, or a reduction of one."""
     cdef Buffer first = None, buffer
     cdef list dying = dying_arrays(tape, args), operands = [], nodes = []
@@ -114,7 +114,9 @@ cdef object on_selections(Tape tape, Rule rule, Arguments* args):
             return REFUSED
         operands.append(operand if buffer is None else layout_of(buffer.value))
         nodes.append(None if buffer is None else buffer.value)
-    if first is None:
+    if first is None or not is_large(
+        tape, cnp.PyArray_SIZE(first.mask.array), rule.masked or rule, is_complex
+    ):
         return REFUSED
     if rule.masked is not None:
         operands.append(layout_of(first.mask))

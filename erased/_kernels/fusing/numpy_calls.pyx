@@ -3,6 +3,8 @@
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 
+import numpy as np
+
 from erased._kernels.fusing.ledger cimport (
     affords_setup, count_odd_extent, has_odd_extent, is_large,
 )
@@ -17,6 +19,8 @@ from erased._kernels.fusing.thread cimport may_put_off
 from erased._kernels.fusing.twins cimport call_foreign, call_unknown
 
 cnp.import_array()
+
+cdef object COMPLEX = np.complexfloating
 
 cdef enum:
     MAX_LOOKED_AT = 512  # entries of one argument; more would cost more than running what waits
@@ -135,7 +139,7 @@ cdef struct Survey:
     int rank
     double largest, total
     PyObject* largest_array
-    bint is_pending, has_selection, has_arrays
+    bint is_pending, has_selection, has_arrays, is_complex
 
 
 cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
@@ -145,6 +149,7 @@ cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
     if type(value) is cnp.ndarray:
         array, buffer = value, tape.pending(value)
         found.has_arrays = True
+        found.is_complex |= cnp.PyArray_ISCOMPLEX(array)
         found.is_pending |= buffer is not None or tape.store_to(array) is not None
         found.has_selection |= buffer is not None and buffer.mask is not None
         found.total += cnp.PyArray_SIZE(array)
@@ -157,6 +162,9 @@ cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
         found.rank = max(found.rank, array.ndim)
     elif is_numpy_number(value):
         found.is_pending |= tape.pending(value) is not None
+        found.is_complex |= isinstance(value, COMPLEX)
+    elif type(value) is complex:
+        found.is_complex = True
     elif not is_listed and (type(value) is tuple or type(value) is list):
         for entry in value[:<int>LISTED_OPERANDS]:
             survey(tape, found, entry, True)
@@ -175,11 +183,11 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
     cdef Survey found
     cdef double elements = 1
     found.rank, found.largest, found.total, found.largest_array = 0, 0, 0, NULL
-    found.is_pending = found.has_selection = found.has_arrays = False
+    found.is_pending = found.has_selection = found.has_arrays = found.is_complex = False
     for index in range(total_of(args)):
         survey(tape, &found, <object>args.items[index], False)
     if found.has_selection:
-        result = on_selections(tape, rule, args)
+        result = on_selections(tape, rule, args, found.is_complex)
         if result is not REFUSED:
             return result
     if rule.size is not None:
@@ -196,7 +204,9 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
         elements = max(found.total, 1)
     if found.has_arrays and has_odd_extent(tape, <object>found.largest_array, elements):
         return REFUSED
-    if not (is_large(tape, elements, rule) or (found.is_pending and rule.is_exact)):
+    # Small work on pending values joins them, if that cannot change its bits.
+    joins = found.is_pending and rule.is_exact and not found.is_complex
+    if not (joins or is_large(tape, elements, rule, found.is_complex)):
         return REFUSED
     is_refused[0] = True
     return record(tape, rule, args) if affords_setup(tape) else REFUSED

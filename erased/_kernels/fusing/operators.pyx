@@ -199,7 +199,7 @@ cdef tuple as_masked(Tape tape, cnp.ndarray array, key):
     for axis, entry in enumerate(entries[1:], mask.ndim):
         if type(entry) is not int or not -array.shape[axis] <= entry < array.shape[axis]:
             return None
-    if not (is_large(tape, cnp.PyArray_SIZE(mask), PICK) and may_put_off(tape)):
+    if not (is_large(tape, cnp.PyArray_SIZE(mask), PICK, False) and may_put_off(tape)):
         return None
     is_data(tape, entries[1:], ATOMS)
     return array[(*[slice(None)] * mask.ndim, *entries[1:])] if entries[1:] else array, mask

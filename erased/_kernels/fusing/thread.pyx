@@ -31,6 +31,9 @@ cdef extern from *:
     bint has_parts "PyObject_IS_GC" (object thing)
 
 cdef enum:
+    PATIENCE = 20000  # steps that work may wait, since a loop may be waiting for a thread to see it
+
+cdef enum:
     UNKNOWN = 0
     QUIET = 1
     LOUD = 2
@@ -63,6 +66,8 @@ cdef Tape current():
     if tape is None or tape.pauses:
         return None
     tape.steps += 1
+    if tape.steps - tape.steps_at_last_op > PATIENCE and (tape.nodes or tape.guard is not None):
+        tape.flush("it went on for long with no array work")
     if tape.finalizers is not None:
         for index in range(len(tape.finalizers.kept)):
             kept = <PyObject*>tape.finalizers.kept[index]
