@@ -93,7 +93,8 @@ __version__ = _VERSION
 __all__ = [
     "ArityError", "CapabilityError", "ConcatenatePlan", "CopyPlan", "CpuExecutor", "DTypeError",
     "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan", "EinsumPlan", "ErasedError",
-    "ExecContext", "Executor", "ExecutorCard", "Flushed", "FuseWarning", "FusedPlan", "GatherPlan", "GatherSpec",
+    "ExecContext", "Executor", "ExecutorCard", "Flushed", "FuseWarning", "FusedPlan",
+    "GatherPlan", "GatherSpec",
     "Instruction", "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "Literal",
     "OutOfBoundsError", "OverlapError", "PadPlan", "Plan", "Program", "ProgramBuilder",
     "ProgramError", "ReducePlan", "Request", "ReversePlan", "ScanPlan", "ScatterPlan",

@@ -2,9 +2,9 @@
 
     python tools/fuse_libraries.py [pytest's arguments]
 
-A test that fails is run again plain. It counts against erased if it then passes, unless it waits for
-a floating-point warning, or `fuse_libraries.txt` has traced it to rounding. This file is also the
-pytest plugin that does the fusing.
+A test that fails is run again plain. It counts against erased if it then passes, unless it waits
+for a floating-point warning, or `fuse_libraries.txt` has traced it to rounding. This file is also
+the pytest plugin that does the fusing.
 """
 
 import collections
@@ -19,7 +19,11 @@ from pathlib import Path
 
 import pytest
 
-SUITES = ["scipy.stats", "scipy.signal", "sklearn.preprocessing", "sklearn.metrics", "numpy.lib"]
+SUITES = """
+scipy.signal scipy.stats.tests.test_stats scipy.stats.tests.test_morestats sklearn.preprocessing
+numpy.lib xarray.tests.test_dataarray pandas.tests.frame.test_arithmetic
+pandas.tests.frame.test_reductions pandas.tests.series.test_arithmetic
+""".split()
 LEAST_OPS_FOR_A_TEST = 10  # on average; with fewer, the run proves little
 UNPRINTED = re.compile(r"DID NOT WARN.*(RuntimeWarning|'Warning')|No warning raised", re.DOTALL)
 HERE = Path(__file__).resolve()
@@ -42,7 +46,10 @@ def pytest_runtest_call(item):
 
 def pytest_warning_recorded(warning_message, nodeid):
     """Note a test that ran plain for want of its source."""
-    if warning_message.category.__name__ == "FuseWarning" and "PYTEST_XDIST_WORKER" not in os.environ:
+    if (
+        warning_message.category.__name__ == "FuseWarning"
+        and "PYTEST_XDIST_WORKER" not in os.environ
+    ):
         with open(os.environ["FUSE_LOG"], "a") as log:
             print(json.dumps([f"{nodeid} source", "had no source", 0, ""]), file=log)
 
@@ -65,7 +72,12 @@ def pytest_runtest_logreport(report):
 def run(arguments, folder, mode, **more):
     """Return each test's outcome, ops and report."""
     log = folder / f"{mode}.log"
-    environment = {"ERASED_FUSE": mode, "FUSE_LOG": str(log), "PYTHONPATH": str(HERE.parent), **more}
+    environment = {
+        "ERASED_FUSE": mode,
+        "FUSE_LOG": str(log),
+        "PYTHONPATH": str(HERE.parent),
+        **more,
+    }
     options = ["-q", "-p", HERE.stem, "-p", "no:cacheprovider", "--tb=short", "--no-summary"]
     root = f"--rootdir={Path(pytest.__file__).parents[1]}"
     command = [sys.executable, "-m", "pytest", *options, root, *arguments]
@@ -83,7 +95,9 @@ def main():
         failed = [test for test, (outcome, _, _) in fused.items() if outcome == "failed"]
         (only := Path(name, "failed.json")).write_text(json.dumps(failed))
         plain = run(arguments, Path(name), "off", FUSE_ONLY=str(only)) if failed else {}
-    tally = collections.Counter([outcome for outcome, _, _ in fused.values() if outcome != "failed"])
+    tally = collections.Counter(
+        [outcome for outcome, _, _ in fused.values() if outcome != "failed"]
+    )
     for test in failed:
         report = fused[test][2]
         if plain.get(test, ["passed"])[0] == "failed":
@@ -96,7 +110,9 @@ def main():
             tally["WRONG"] += 1
             print(f"\nWRONG {test}\n{report}")
     ops = sum([count for _, count, _ in fused.values()])
-    print(f"\n{dict(tally)}\n{ops} ops were put off, in {sum(x[1] > 0 for x in fused.values())} tests")
+    print(
+        f"\n{dict(tally)}\n{ops} ops were put off, in {sum(x[1] > 0 for x in fused.values())} tests"
+    )
     return not tally["WRONG"] and ops >= LEAST_OPS_FOR_A_TEST * max(tally["passed"], 1)
 
 

@@ -3,7 +3,7 @@
 | Module | Job |
 |---|---|
 | `fuse` | The decorator |
-| `source`, `rewriter`, `twins` | Finding a function's source, and making its twin |
+| `source`, `rewriter`, `expressions`, `twins` | Finding a function's source, and making its twin |
 | `effects`, `shortcuts`, `labelled` | The table of what is known not to need pending work |
 | `templates`, `recipes`, `miniature`, `segments` | What a NumPy call means, and a segment's plan |
 | `one_plan`, `namespace`, `outside` | `strict=True` and `f.plan`, which trace on stand-ins |

@@ -7,8 +7,8 @@ call is foreign unless every argument is fit for its use.
 |---|---|---|
 | `u` | Only keeps it, or passes it on | Nothing |
 | `l`, `d` | Sees only an ndarray's layout; or any array's or number's dtype | Nothing |
-| `c`, `k`, `q` | Sees the length or the items of any container; of a dict; of a list or a tuple | Nothing |
-| `t`, `z`, `n` | Makes an iterator of it; wraps one, also of an ndarray; takes its next item | Nothing |
+| `c`, `k`, `q` | Sees the items of any container; of a dict; of a list or tuple | Nothing |
+| `t`, `z`, `n` | Makes an iterator of it; of an ndarray too; takes its next item | Nothing |
 | `f` | Calls it, as a twin would | Nothing |
 | `m` | Changes this container, which no other thread can reach | Nothing |
 | `a` | Hashes or formats it, and it holds no array | What its numbers depend on |
@@ -65,7 +65,7 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (itertools, "a", "combinations permutations repeat"),
     (operator, "r", "index"),
     (operator, "s", "getitem setitem"),
-    (math, "r", " ".join([name for name in dir(math) if callable(getattr(math, name)) and name[0] != "_"])),
+    (math, "r", " ".join([x for x, y in vars(math).items() if type(y) is type(math.exp)])),
     (cmath, "r", "exp log sqrt sin cos phase isnan isinf isfinite"),
     (str, "a", """
         lower upper strip lstrip rstrip split rsplit partition rpartition startswith endswith join
@@ -84,7 +84,7 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (set, "ma", "add discard"),
     (slice, "a", "indices"),
     (np.errstate, "u", "__enter__ __exit__"),
-    (np, "a", "__array_namespace_info__ errstate dtype finfo iinfo issubdtype isdtype promote_types broadcast_shapes"),
+    (np, "a", "errstate dtype finfo iinfo issubdtype isdtype promote_types broadcast_shapes"),
     (np, "d", "result_type can_cast shape ndim iscomplexobj isrealobj isscalar iterable"),
     (np, "l", "atleast_1d atleast_2d atleast_3d broadcast_arrays may_share_memory"),
     (np, "lr", """
@@ -105,7 +105,7 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (np, "rrwx", "median nanmedian"),
     (np, "rrrwx", "percentile quantile nanpercentile nanquantile"),
     (np.fft, "rrrrw", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn"),
-    (np, "r", " ".join([x.__name__ for x in set(np.sctypeDict.values()) if issubclass(x, np.number | np.bool_)])),
+    (np, "r", " ".join([np.dtype(x).type.__name__ for x in "?bhilqBHILQefdFD"])),
 ]  # fmt: skip
 
 # What those with a rule do when NumPy has to run them, where that is not "rrw".
@@ -116,7 +116,7 @@ _USES = {
     **dict.fromkeys(["conj", "conjugate"], "rw"),
     "clip": "rrrw", "place": "wv", "extract": "v",
 }  # fmt: skip
-_SHORTCUTS = {
+_SHORTCUTS: dict[Any, Callable[..., Any]] = {
     np.asarray: shortcuts.as_array, np.asanyarray: shortcuts.as_array, np.array: shortcuts.array,
     np.ascontiguousarray: shortcuts.as_contiguous, np.ndarray.astype: shortcuts.astype,
     np.ndarray.reshape: shortcuts.reshape, np.ndarray.ravel: shortcuts.ravel,
@@ -142,9 +142,9 @@ _ODD_EXTENTS = frozenset("nonzero flatnonzero argwhere unique where extract".spl
 _OPERATORS = {
     "add": ("+", "add"), "sub": ("-", "subtract"), "mul": ("*", "multiply"),
     "truediv": ("/", "divide"), "floordiv": ("//", "floor_divide"), "mod": ("%", "remainder"),
-    "pow": ("** or pow()", "power"), "lshift": ("<<", "left_shift"), "rshift": (">>", "right_shift"),
-    "and": ("&", "bitwise_and"), "or": ("|", "bitwise_or"), "xor": ("^", "bitwise_xor"),
-    "matmul": ("@", "matmul"),
+    "pow": ("** or pow()", "power"), "lshift": ("<<", "left_shift"),
+    "rshift": (">>", "right_shift"), "and": ("&", "bitwise_and"), "or": ("|", "bitwise_or"),
+    "xor": ("^", "bitwise_xor"), "matmul": ("@", "matmul"),
 }  # fmt: skip
 _COMPARISONS = {
     "lt": ("<", "less"), "le": ("<=", "less_equal"), "gt": (">", "greater"),
@@ -189,10 +189,14 @@ def classify(ufunc: np.ufunc) -> Rule | None:
     is_numpys = getattr(umath, name, None) is ufunc
     if not is_numpys and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is not ufunc:
         return None
-    return _as_ufunc(ufunc, ufunc, "r" * ufunc.nin + "w", name in (UFUNCS if is_numpys else SCIPY_UFUNCS))
+    return _as_ufunc(
+        ufunc, ufunc, "r" * ufunc.nin + "w", name in (UFUNCS if is_numpys else SCIPY_UFUNCS)
+    )
 
 
-def _operator(function: Callable[..., Any], ufunc: str, symbol: str, method: str, uses: str = "r") -> Rule:
+def _operator(
+    function: Callable[..., Any], ufunc: str, symbol: str, method: str, uses: str = "r"
+) -> Rule:
     rule = _as_ufunc(function, getattr(umath, ufunc), uses, True)
     rule.symbol, rule.method = symbol, f"__{method}__"
     return rule
@@ -216,14 +220,21 @@ def fill() -> None:
         _rule(function, function.__name__, _USES.get(function.__name__, "r"), False)
     for function, name in _fusable():
         _rule(function, name, _USES.get(name, "rrw"), True)
-    for name, uses in {"reduce": "arrrw", "accumulate": "arrrw", "outer": "ar", "at": "awr"}.items():
+    for name, uses in {
+        "reduce": "arrrw",
+        "accumulate": "arrrw",
+        "outer": "ar",
+        "at": "awr",
+    }.items():
         _rule(getattr(np.ufunc, name), "", uses, True)
     for op in [x for x in DEFINITIONS.values() if type(x) is Definition]:
         rule = _rule(op.function, "", "r", True)
         rule.is_exact, rule.numbers = True, op._arrays or 0
     for name, (symbol, ufunc) in _OPERATORS.items():
         plain = _operator(getattr(operator, f"__{name}__"), ufunc, symbol, name)
-        in_place = _operator(getattr(operator, f"__i{name}__"), ufunc, f"{symbol[:2].strip()}=", f"i{name}", "wr")
+        in_place = _operator(
+            getattr(operator, f"__i{name}__"), ufunc, f"{symbol[:2].strip()}=", f"i{name}", "wr"
+        )
         plain.reflected = in_place.reflected = f"__r{name}__"
         in_place.immutable, in_place.fuses = plain, name != "matmul"
     for name, (symbol, ufunc) in _COMPARISONS.items():
@@ -235,7 +246,8 @@ def fill() -> None:
         rule = _rule(function, "", "r", False)
         rule.symbol, rule.method, rule.reflected = function.__name__, "__eq__", ""
     register_atoms([
-        complex, bytes, range, type(...), type(NotImplemented), types.ModuleType, np.finfo, np.iinfo,
-        types.UnionType, type(np.dtype), abc.ABCMeta, np._CopyMode, type(np._NoValue), type(np.empty(0).flags),  # type: ignore[attr-defined]
+        complex, bytes, range, type(...), type(NotImplemented), types.ModuleType, types.UnionType,
+        abc.ABCMeta, np.finfo, np.iinfo, type(np.dtype), type(np.empty(0).flags), np._CopyMode,
+        type(np._NoValue),
         *[x for x in np.sctypeDict.values() if x not in (np.void, np.object_)],
     ])  # fmt: skip

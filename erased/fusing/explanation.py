@@ -114,7 +114,8 @@ def explanation(fused: Any, args: tuple[Any, ...], named: dict[str, Any], ctx: C
         return f"Python is skipped: each call replays one plan.\n{outcome.explain()}"
     observer, snapshot = Observer(), Snapshot(fused, fused._home)
     try:
-        is_plain = observe(fused, observer, *copies_of(args, named), ctx)
+        args, named = copies_of(args, named)
+        is_plain = observe(fused, observer, args, named, ctx)
     finally:
         snapshot.restore()
     segments = [

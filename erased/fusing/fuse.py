@@ -3,11 +3,10 @@
 import copy
 import functools
 import inspect
-import operator
 import sys
-import types
 import warnings
 from collections.abc import Callable, Hashable, Iterable
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -42,9 +41,9 @@ Named = dict[str, Any]
 
 
 def _innermost(function: Any) -> Any:
-    while isinstance(function, functools.partial | Wrapper | types.MethodType):
-        is_method = isinstance(function, types.MethodType)
-        function = function.__func__ if is_method else getattr(function, "_function", None) or function.func
+    for kind, part in (functools.partial, "func"), (Wrapper, "_function"), (MethodType, "__func__"):
+        if isinstance(function, kind):
+            return _innermost(getattr(function, part))
     return function
 
 
@@ -71,21 +70,30 @@ class Fused:
     __wrapped__: Callable[..., Any]
     __qualname__: str
 
-    def __init__(self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace) -> None:
+    def __init__(
+        self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace
+    ) -> None:
         if not callable(function):
             raise InvalidValueError(f"fuse needs a function; got {function!r}")
-        functools.update_wrapper(self, function, updated=() if isinstance(function, Fused) else ["__dict__"])  # type: ignore[arg-type]
+        updated = () if isinstance(function, Fused) else ["__dict__"]
+        functools.update_wrapper(self, function, updated=updated)  # type: ignore[arg-type]
         self._function, self._static_names, self._inplace = function, static, inplace
         self._pairs = {0: 0} if inplace is True else inplace if isinstance(inplace, dict) else {}
         self._overwrites = bool(self._pairs)
         self._home = getattr(_innermost(function), "__module__", None)
-        is_python = any(hasattr(x, "__code__") for x in (_innermost(function), type(function).__call__))
+        is_python = any(
+            hasattr(x, "__code__") for x in (_innermost(function), type(function).__call__)
+        )
         parameters = inspect.signature(function).parameters if static or is_python else {}
         if not set(static) <= set(parameters):
-            raise InvalidValueError(f"fuse: static needs names among {list(parameters)}; got {static}")
+            raise InvalidValueError(
+                f"fuse: static needs names among {list(parameters)}; got {static}"
+            )
         takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters.values())
         takes_any &= not isinstance(self, StrictFused)
-        self._has_out, self._has_ctx = (is_python and (takes_any or x in parameters) for x in ("out", "ctx"))
+        self._has_out, self._has_ctx = (
+            is_python and (takes_any or x in parameters) for x in ("out", "ctx")
+        )
         self._parameters = list(parameters)
         positional = [x.name for x in parameters.values() if x.kind <= x.POSITIONAL_OR_KEYWORD]
         self._static = frozenset([*static, *[n for n, x in enumerate(positional) if x in static]])
@@ -99,18 +107,26 @@ class Fused:
     def __reduce__(self) -> tuple[Any, ...]:
         function = self.__wrapped__
         path = getattr(self, "__qualname__", "").split(".")
-        found = functools.reduce(lambda x, name: getattr(x, name, None), path, sys.modules.get(self.__module__))
+        found = functools.reduce(
+            lambda x, name: getattr(x, name, None), path, sys.modules.get(self.__module__)
+        )
         if found is self and not function.__qualname__.endswith("__wrapped__"):  # type: ignore[comparison-overlap]
             function.__qualname__ += ".__wrapped__"  # the decorator took its name
         is_strict = isinstance(self, StrictFused)
         options = {"static": self._static_names, "inplace": self._inplace, "strict": is_strict}
-        return functools.partial(fuse, **options), (function,), None if is_strict else self._excerpts
+        return (
+            functools.partial(fuse, **options),
+            (function,),
+            None if is_strict else self._excerpts,
+        )
 
     @functools.cached_property
     def _excerpts(self) -> list[source.Excerpt] | None:
         """The source of the functions that may be pickled by value along with this one."""
-        functions = [x for x in reached(self._function, None) if type(x) is types.FunctionType]
-        own = [x for x in functions if is_users(x.__globals__.get("__name__")) or "<" in x.__qualname__]
+        functions = [x for x in reached(self._function, None) if type(x) is FunctionType]
+        own = [
+            x for x in functions if is_users(x.__globals__.get("__name__")) or "<" in x.__qualname__
+        ]
         return list(dict.fromkeys(filter(None, map(source.excerpt_of, own)))) or None
 
     def __setstate__(self, excerpts: list[source.Excerpt]) -> None:
@@ -125,7 +141,9 @@ class Fused:
         strict = StrictFused(self._function, self._static_names, self._inplace)
         named = self._in_order(named)
         template = strict._template(args, named)
-        request = Request(self._function, template, tuple(named), repr(self), self._inplace, (), True)
+        request = Request(
+            self._function, template, tuple(named), repr(self), self._inplace, (), True
+        )
         return one_plan(request).plan
 
     def profile(self, /, *args: Any, **named: Any) -> Profile:
@@ -151,8 +169,16 @@ class Fused:
         results = results_in(nest)
         if any(issubclass(type(x), StandIn) for x in results):
             raise untraceable("a fused function with out= or inplace=", "call the plain function")
-        given = [x for key, x in (*enumerate(args), *self._in_order(named).items()) if key not in self._static]
-        inputs = [x for x in results_in(given) if type(x) in (int, float) or has_own_meaning(x) or is_array(x)]
+        given = [
+            x
+            for key, x in (*enumerate(args), *self._in_order(named).items())
+            if key not in self._static
+        ]
+        inputs = [
+            x
+            for x in results_in(given)
+            if type(x) in (int, float) or has_own_meaning(x) or is_array(x)
+        ]
         pairs = as_inplace(self._inplace, len(results), len(inputs), repr(self))
         written = range(len(results)) if out is not None else list(pairs)
         dests = [inputs[source] for source in pairs.values()] if out is None else out
@@ -164,19 +190,24 @@ class Fused:
         else:
             results = perform(_delivered, results, written, dests, repr(self), ctx)
         kept = iter([inputs[pairs[n]] if n in pairs else x for n, x in enumerate(results)])
-        return map_leaves(lambda x: next(kept) if results_in(x) else x, nest) if out is None else out
+        return (
+            map_leaves(lambda x: next(kept) if results_in(x) else x, nest) if out is None else out
+        )
 
 
 def _can_take(dests: list[Any], results: list[Any]) -> bool:
     """Whether plain assignments are sure to deliver the results."""
     return len(dests) == len(results) and all(
-        type(dest) is np.ndarray is type(result) and dest.flags.writeable and dest.dtype.kind in "biufc"
-        and (dest.dtype, dest.shape) == (result.dtype, result.shape) and 0 not in dest.strides
+        type(dest) is np.ndarray is type(result)
+        and (dest.dtype, dest.shape) == (result.dtype, result.shape)
+        and dest.flags.writeable and dest.dtype.kind in "biufc" and 0 not in dest.strides
         for dest, result in zip(dests, results, strict=True)
     ) and not (dests[1:] and first_overlap(dict(enumerate(dests)), len(dests)))  # fmt: skip
 
 
-def _delivered(results: list[Any], written: Iterable[int], dests: Any, label: str, ctx: Context) -> list[Any]:
+def _delivered(
+    results: list[Any], written: Iterable[int], dests: Any, label: str, ctx: Context
+) -> list[Any]:
     results = [copy.copy(x) for x in results]  # not views of what is overwritten
     deliver([as_plannable(results[n], label, ctx) for n in written], dests, label, ctx)
     return results
@@ -185,7 +216,9 @@ def _delivered(results: list[Any], written: Iterable[int], dests: Any, label: st
 class RewrittenFused(Fused, Caller):
     """A fused function that does just what the plain one does."""
 
-    def __init__(self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace) -> None:
+    def __init__(
+        self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace
+    ) -> None:
         super().__init__(function, static, inplace)
         self._is_transparent = not self._overwrites
         self._set_root(_innermost(function))
@@ -195,9 +228,9 @@ class RewrittenFused(Fused, Caller):
     def _check_source(self) -> None:
         """Before the first call."""
         root = _innermost(self._function)
-        if type(root) is types.FunctionType and is_worth_rewriting(root) and not source.has_source(root):
+        if type(root) is FunctionType and is_worth_rewriting(root) and not source.has_source(root):
             warnings.warn(
-                f"er.fuse cannot find the source of {root.__qualname__}, so it runs as plain NumPy. "
+                f"er.fuse cannot find the source of {root.__qualname__}, so it runs plain. "
                 "Define it in a file or a notebook, or pass strict=True, which needs no source.",
                 FuseWarning, stacklevel=2,
             )  # fmt: skip
@@ -217,7 +250,9 @@ def _trace(operands: Any, details: Any, context: tuple["StrictFused", ArgumentTe
 class StrictFused(Fused, StrictCaller):
     """A fused function that is one plan, with erased's own rules."""
 
-    def __init__(self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace) -> None:
+    def __init__(
+        self, function: Callable[..., Any], static: tuple[str, ...], inplace: InPlace
+    ) -> None:
         super().__init__(function, static, inplace)
         self._tracer = _trace
 
@@ -231,7 +266,11 @@ class StrictFused(Fused, StrictCaller):
         kind: Any = type(value)
         if issubclass(kind, StandIn | Selection):
             return "traced", None
-        if issubclass(kind, np.ndarray) or (position is not None and is_array(value)) or has_own_meaning(value):
+        if (
+            issubclass(kind, np.ndarray)
+            or (position is not None and is_array(value))
+            or has_own_meaning(value)
+        ):
             return self._as_input(value, position)
         if issubclass(kind, tuple) and hasattr(kind, "_make"):
             return _Remade(kind), value
@@ -256,7 +295,11 @@ class StrictFused(Fused, StrictCaller):
 
     def _inside_trace(self, args: Args, named: Named, out: Any) -> Any:
         nest = self._function(*args, **named)
-        return nest if out is None and not self._overwrites else self._deliver(nest, args, named, out, None)
+        return (
+            nest
+            if out is None and not self._overwrites
+            else self._deliver(nest, args, named, out, None)
+        )
 
     def _aside(self, args: Args, named: Named, out: Any, ctx: Context) -> Any:
         results = results_in(self._call(args, named, None, ctx))
@@ -324,4 +367,8 @@ def fuse(
     """
     names = (static,) if isinstance(static, str) else tuple(static)
     kind = StrictFused if strict else RewrittenFused
-    return (lambda function: kind(function, names, inplace)) if function is None else kind(function, names, inplace)
+    return (
+        (lambda function: kind(function, names, inplace))
+        if function is None
+        else kind(function, names, inplace)
+    )

@@ -15,7 +15,7 @@ _EXTENTS = (8, 8, 8, 8, 5, 4, 3)  # the greatest, by rank; 2 from there on
 
 
 def greatest_extent(rank: int) -> int:
-    """Return the extent that longer axes shrink to, in a call whose operands have up to this rank."""
+    """Return the extent that longer axes shrink to, for operands of up to this rank."""
     return _EXTENTS[rank] if rank < len(_EXTENTS) else 2
 
 

@@ -89,8 +89,8 @@ class _Trace:
     def _create(self, name: str, function: Any, /, *args: Any, **named: Any) -> Any:
         is_traced = any(isinstance(x, StandIn | Selection) for x in results_in((args, named)))
         if not is_traced:
-            size = SIZES.get(np.ones if name in ("empty", "zeros") else function, lambda *_, **__: 0)
-            if size(*args, **named) < _SMALL_ELEMENTS:
+            size = SIZES.get(np.ones if name in ("empty", "zeros") else function)
+            if size is None or size(*args, **named) < _SMALL_ELEMENTS:
                 if not self._traces_creation or name.endswith("array"):
                     return function(*args, **named)
                 self.has_created = True
@@ -104,7 +104,10 @@ class _Trace:
             self._holders[id(holder)] = holder, entries_of(holder)
 
     def _call(self) -> Any:
-        function, remaining = self._request.function, (self._given[n] for n in range(len(self._given)))
+        function, remaining = (
+            self._request.function,
+            (self._given[n] for n in range(len(self._given))),
+        )
         home = getattr(function, "__module__", None)
         values = filled(self._request.template.tokens, lambda _: next(remaining), self._watch)
         args, named = split(values, self._request.names)
@@ -134,7 +137,9 @@ class _Trace:
                 self._check_nest(entry)
         elif issubclass(kind, Selection):
             nest.refuse()
-        elif not (issubclass(kind, Traced | np.ndarray | np.dtype) or nest is None or np.isscalar(nest)):
+        elif not (
+            issubclass(kind, Traced | np.ndarray | np.dtype) or nest is None or np.isscalar(nest)
+        ):
             raise ProgramError(f"it returns a {kind.__name__}")
 
     def _slot_for(self, outputs: list[Recorded], known: dict[int, _Slot], leaf: Any) -> Any:
@@ -144,7 +149,12 @@ class _Trace:
             if argument is leaf and self._roles[position] == "array":
                 return _Slot(position, is_input=True)
         if id(leaf) not in known:
-            is_number = type(leaf) is not np.ndarray and leaf.__class__ in (bool, int, float, complex)
+            is_number = type(leaf) is not np.ndarray and leaf.__class__ in (
+                bool,
+                int,
+                float,
+                complex,
+            )
             known[id(leaf)] = _Slot(len(outputs), False, is_number)
             outputs.append(as_output(self.recorder, leaf))
         return known[id(leaf)]
@@ -184,15 +194,17 @@ class _Trace:
         examples = [x if type(x) is np.ndarray else np.array(x) for x in operands]
         plan = self.recorder.finish(outputs).compile(*examples, out=out, inplace=inplace)
         in_order = tuple([_Slot(n) for n in range(len(outputs))])
-        is_direct = type(slots) in (tuple, _Slot) and slots == (in_order if outputs[1:] else _Slot(0))
+        is_direct = type(slots) in (tuple, _Slot) and slots == (
+            in_order if outputs[1:] else _Slot(0)
+        )
         return OnePlan(plan, None if is_direct else functools.partial(_arranged, slots), takes_out)
 
 
 def one_plan(request: Request) -> OnePlan:
     """Trace and compile, or raise `ProgramError` with the reason that the function is not one plan.
 
-    Small new arrays are traced, in case they are written to. If their values may be what was needed,
-    a second trace has real ones.
+    Small new arrays are traced, in case they are written to. If their values may be what was
+    needed, a second trace has real ones.
     """
     first = _Trace(request, True)
     try:

@@ -17,7 +17,9 @@ from erased._kernels.fusing.rules import Wrapper
 from erased.fusing.source import nested_code
 
 _MAX_REACHED = 50_000
-_LIBRARIES = tuple({os.path.join(sysconfig.get_path(x), "") for x in ("stdlib", "purelib", "platlib")})
+_LIBRARIES = tuple(
+    {os.path.join(sysconfig.get_path(x), "") for x in ("stdlib", "purelib", "platlib")}
+)
 _SEQUENCES = (list, collections.deque)
 _LEAVES = frozenset([int, float, complex, bool, str, bytes, type(None)])
 

@@ -49,8 +49,9 @@ class Profile:
     def _rows(self) -> list[tuple[str, ...]]:
         return [
             (
-                shown((x.file, x.line)), f"{x.plain_seconds * 1e3:.3f}", f"{x.fused_seconds * 1e3:.3f}",
-                linecache.getline(x.file, x.line).strip()[:60], x.reason or "",
+                shown((x.file, x.line)), f"{x.plain_seconds * 1e3:.3f}",
+                f"{x.fused_seconds * 1e3:.3f}", linecache.getline(x.file, x.line).strip()[:60],
+                x.reason or "",
             )
             for x in self.lines[:_MAX_SHOWN]
         ]  # fmt: skip
@@ -58,7 +59,9 @@ class Profile:
     def __str__(self) -> str:
         rows = [_HEADINGS, *self._rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        cells = [[f"{x:{a}{n}}" for x, a, n in zip(row, "<>><<", widths, strict=True)] for row in rows]
+        cells = [
+            [f"{x:{a}{n}}" for x, a, n in zip(row, "<>><<", widths, strict=True)] for row in rows
+        ]
         return "\n".join([self._summary(), *["  ".join(row).rstrip() for row in cells]])
 
     __repr__ = __str__
@@ -94,7 +97,7 @@ class _LineTimer(Observer):
         self._since = now
 
     def _enter(self, frame: types.FrameType, *_: Any) -> Any:
-        """Only code that could have a twin has lines. Any other is part of the line that calls it."""
+        """Code that can have no twin is timed as part of the line that calls it."""
         function: Any = types.SimpleNamespace(__code__=frame.f_code, __globals__=frame.f_globals)
         if not (is_users(frame.f_code.co_filename) and is_worth_rewriting(function)):
             return None
@@ -138,14 +141,17 @@ def _scaled(seconds: dict[Line | None, float], total: float) -> dict[Line | None
 def profile(fused: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Profile:
     """Time a fused function beside its plain one."""
     own, ctx = fused._own(named)
-    pairs = [(_seconds(fused._function, args, own), _seconds(fused, args, named)) for _ in range(_ROUNDS)]
+    pairs = [
+        (_seconds(fused._function, args, own), _seconds(fused, args, named)) for _ in range(_ROUNDS)
+    ]
     plain_seconds, fused_seconds = map(min, zip(*pairs, strict=True))
     plain, twin = _LineTimer(), _LineTimer()
     given, given_named = copies_of(args, own)
     plain.time(lambda: fused._function(*given, **given_named))
     is_one_plan = not hasattr(fused, "_observe") or isinstance(fused._try(args, own), Plan)
     if not is_one_plan:
-        observe(fused, Observer(), *copies_of(args, own), ctx)  # so that nothing is left to compile
+        given, given_named = copies_of(args, own)
+        observe(fused, Observer(), given, given_named, ctx)  # so that nothing is left to compile
         given, given_named = copies_of(args, own)
         twin.time(lambda: observe(fused, twin, given, given_named, ctx))
     before = _scaled(plain.seconds, plain_seconds)

@@ -1,6 +1,5 @@
 """Works out what one NumPy call means, by tracing it for its operands' layouts."""
 
-import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -116,7 +115,8 @@ def _numpys_time(steps: list[Value], operands: list[Any]) -> float:
     """Estimate, in nanoseconds, what NumPy spends on memory, on short rows and on functions."""
     work = [x for x in steps if isinstance(x, Apply | Kernel) or x is steps[-1]]
     arrays = [x for x in operands if type(x) is np.ndarray and x.size > 1]
-    largest = max([*work, *arrays], key=lambda x: x.size, default=None)
+    sized: list[Any] = [*work, *arrays]
+    largest = max(sized, key=lambda x: x.size, default=None)
     if largest is None or largest.size == 1:
         return _CALL_COST
     nbytes = sum([x.nbytes for x in arrays]) + sum([x.nbytes for x in work[-1:] + work[:-1] * 2])
@@ -124,23 +124,36 @@ def _numpys_time(steps: list[Value], operands: list[Any]) -> float:
         x.size in (1, largest.size) for x in work
     )
     rows = 0 if is_flat else largest.size / next(n for n in largest.shape[::-1] if n > 1)
-    maths = sum([x.size * (OPS[x.op].cost - 1) for x in work if isinstance(x, Apply) and not OPS[x.op].exact])
+    maths = sum(
+        [
+            x.size * (OPS[x.op].cost - 1)
+            for x in work
+            if isinstance(x, Apply) and not OPS[x.op].exact
+        ]
+    )
     return _CALL_COST + NANOSECONDS_FOR_A_BYTE * nbytes + _ROW_COST * rows + _MATHS_COST * maths
 
 
 def _recipe(result: Value, call: "_Call", strides: Shape, is_scalar: bool = False) -> Recipe:
     values, inputs, is_numpys = ancestors([result]), call.inputs, not call.is_erased
-    constants = {x: constant(array) for x, array in call.recorder.captured.items()}
+    constants: dict[Value, Value] = {
+        x: constant(array) for x, array in call.recorder.captured.items()
+    }
     used = tuple([n for n, x in enumerate(inputs) if x in values])
     steps = [x for x in values if x not in inputs]
     kernels = [x.primitive for x in steps if isinstance(x, Kernel)]
     assembles = bool(kernels) and all(isinstance(x, Concatenate | Pad) for x in kernels)
+    last = [result] * (result in inputs)
     return Recipe(
-        Splice([inputs[n] for n in used], [*steps, result] if result in inputs else steps, constants, is_numpys),
+        Splice([inputs[n] for n in used], steps + last, constants, is_numpys),
         meta(result.dtype, result.shape, strides), used,
         _numpys_time(steps, [call.operands[n] for n in used]),
         is_pass=bool(kernels) and not assembles, is_scalar=is_scalar, assembles=assembles,
     )  # fmt: skip
+
+
+def _call_method(name: str, x: Traced, /, *args: Any, **named: Any) -> Any:
+    return getattr(x, name)(*args, **named)
 
 
 class _Call:
@@ -170,9 +183,11 @@ class _Call:
     def _traced(self) -> Any:
         function = self._rule.function
         if self._creator:
-            function = functools.partial(CREATORS[self._creator], Traced(self.recorder.capture(False)))
-        elif isinstance(function, type(np.ndarray.sum)) and function.__objclass__ is not np.ufunc:
-            function = lambda x, *args, **named: getattr(x, self._rule.function.__name__)(*args, **named)  # noqa: E731
+            function = functools.partial(
+                CREATORS[self._creator], Traced(self.recorder.capture(False))
+            )
+        elif getattr(function, "__objclass__", None) is np.ndarray:
+            function = functools.partial(_call_method, function.__name__)
         with refusals_raised():
             return self._made(function, self._stand_ins)
 
@@ -193,11 +208,13 @@ class _Call:
                 layout_of(x, "fuse") if type(x) is np.ndarray else Layout(like.dtype, ())
                 for x, like in zip(self.operands, self.inputs, strict=True)
             ]
-            layout = compile_graph(Graph(self.inputs, [value]), layouts, None, {}, "fuse").outputs[0]  # type: ignore[arg-type]
+            layout = compile_graph(Graph(self.inputs, [value]), layouts, None, {}, "fuse").outputs[  # type: ignore[arg-type]
+                0
+            ]
         return tuple([stride * value.dtype.itemsize for stride in layout.strides])
 
     def _result(self, traced: Any, small: Any, operands: list[Any]) -> Recipe:
-        if type(traced) not in (Traced,) or not name_of(traced.dtype) or not traced.size:
+        if type(traced) is not Traced or not name_of(traced.dtype) or not traced.size:
             raise _Refused("it gives no array with elements")
         value = value_of(traced).value
         if small is None:
@@ -238,9 +255,15 @@ class _Call:
         else:
             recipes = [self._result(traced, small, operands)]
         values = [x for recipe in recipes for x in recipe.graph.values]
-        if not recipes or any(isinstance(x, Kernel) and isinstance(x.primitive, Callback) for x in values):
+        if not recipes or any(
+            isinstance(x, Kernel) and isinstance(x.primitive, Callback) for x in values
+        ):
             raise _Refused("it calls Python")
-        if self._rule.function not in (np.einsum, ) and not self.is_erased and any(map(_is_for_blas, values)):
+        if (
+            self._rule.function is not np.einsum
+            and not self.is_erased
+            and any(map(_is_for_blas, values))
+        ):
             raise _Refused("BLAS does it as well")
         is_real = not any(x.dtype.kind == "c" for x in (*values, *self.inputs))
         return Meaning(
@@ -250,11 +273,9 @@ class _Call:
 
 
 def describe(operands: Sequence[Array], details: Any, rule: Rule) -> Meaning:
-    """Return what a call means. `details` has its keywords' names and the tokens of its template."""
+    """Return what a call means. `details` has its keywords and the tokens of its template."""
     try:
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(DefaultFloatMode())
-            stack.enter_context(np.errstate(all="ignore"))
+        with DefaultFloatMode(), np.errstate(all="ignore"):
             return _Call(operands, details, rule).meaning()
     except _Refused as refusal:
         return Meaning(refusal=str(refusal))

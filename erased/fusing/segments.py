@@ -17,16 +17,18 @@ _NAME = "segment"
 
 
 def _in_numpys_order(value: Value) -> dict[str, Any]:
-    """NumPy's sums along a slow axis drift, and in float32 by enough to show in a program's results."""
+    """NumPy's sums along a slow axis drift, in float32 by enough to show in a program's results."""
     match value:
-        case Kernel(primitive=Reduce(op="sum" | "sum_squares") as total) if value.dtype == np.float32:
+        case Kernel(primitive=Reduce(op="sum" | "sum_squares") as total) if (
+            value.dtype == np.float32
+        ):
             return {"primitive": dataclasses.replace(total, in_order=True)}
     return {}
 
 
 def _spliced(node: Node, args: list[Value]) -> Value:
     inputs, values, constants, is_numpys = node.recipe.graph
-    new = dict(zip(inputs, args, strict=True)) | constants
+    new: dict[Value, Value] = dict(zip(inputs, args, strict=True)) | constants
     for old in values:
         if isinstance(old, views.Strided):
             new[old] = views.walked(new[old.args[0]], old.walk)
@@ -43,7 +45,9 @@ def _viewed(node: Node, base: Value) -> Value:
     """A view of a value that lies in memory as the node's `whole` does."""
     order = sorted(range(base.ndim), key=lambda axis: -node.whole.strides[axis])
     flat = views.reshaped(views.transposed(base, order), (base.size,))
-    return views.Placed(node.array.dtype, node.array.shape, (flat,), (node.offset, node.array.strides))
+    return views.Placed(
+        node.array.dtype, node.array.shape, (flat,), (node.offset, node.array.strides)
+    )
 
 
 def compile_segment(_: object, __: object, segment: Segment) -> Plan:
@@ -64,5 +68,14 @@ def compile_segment(_: object, __: object, segment: Segment) -> Plan:
     dests = [layout_of(array, _NAME) for array in segment.dests]
     inplace = {n: load for n, load in enumerate(segment.relations) if load >= 0}
     aside = [n for n, load in enumerate(segment.relations) if load == ASIDE]
-    compiled = compile_graph(graph, layouts, dests, inplace, _NAME, aside=aside, anchors=segment.anchors, new=range(segment.new_count))
+    compiled = compile_graph(
+        graph,
+        layouts,
+        dests,
+        inplace,
+        _NAME,
+        aside=aside,
+        anchors=segment.anchors,
+        new=range(segment.new_count),
+    )
     return private_plan(_NAME, compiled)

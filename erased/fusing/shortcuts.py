@@ -6,6 +6,7 @@ A shortcut returns `NotImplemented`, or raises, to leave a call to its rule.
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,25 @@ def as_array(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> 
     if options.get("copy") or options.get("like") is not None:
         return NotImplemented
     if dtype is None or np.dtype(dtype) == a.dtype or options.get("copy") is False:
-        return np.asarray(a, dtype, order, **options | {"copy": False})
+        options["copy"] = False
+        return np.asarray(a, dtype, order, **options)
     np.asarray((), dtype, order, **options)  # which checks the options
-    return perform(np.ndarray.astype, a, dtype, order or "K") if np.dtype(dtype).kind in "biufc" else NotImplemented
+    return (
+        perform(np.ndarray.astype, a, dtype, order or "K")
+        if np.dtype(dtype).kind in "biufc"
+        else NotImplemented
+    )
 
 
-def array(a: Array, dtype: Any = None, *, copy: Any = True, order: Any = "K", subok: Any = False, ndmin: int = 0) -> Any:
+def array(
+    a: Array,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = "K",
+    subok: Any = False,
+    ndmin: int = 0,
+) -> Any:
     """`np.array`."""
     copy = _COPY_MODES.get(copy, copy)
     if ndmin > a.ndim or np.dtype(a.dtype if dtype is None else dtype).kind not in "biufc":
@@ -45,7 +59,14 @@ def as_contiguous(a: Array, dtype: Any = None) -> Any:
     return perform(np.ndarray.astype, a, a.dtype if dtype is None else dtype, "C", copy=False)
 
 
-def astype(a: Array, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True) -> Any:
+def astype(
+    a: Array,
+    dtype: Any,
+    order: Any = "K",
+    casting: str = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
+) -> Any:
     """`ndarray.astype`, where that is the array itself."""
     is_same = not copy and np.dtype(dtype) == a.dtype and (order == "K" or a.flags[order])
     return a.astype(dtype, order, casting, subok, copy) if is_same else NotImplemented  # type: ignore[call-overload]
@@ -58,7 +79,9 @@ def reshape(a: Array, *shape: Any, order: Any = "C", copy: Any = None) -> Any:
     except ValueError:
         if copy is False or order not in ("C", "F"):
             raise
-    np.broadcast_to(False, a.shape).reshape(*shape, order=order, copy=False)  # which checks the shape
+    np.broadcast_to(False, a.shape).reshape(
+        *shape, order=order, copy=False
+    )  # which checks the shape
     return perform(np.ndarray.copy, a, order).reshape(*shape, order=order)
 
 
@@ -118,11 +141,16 @@ def extract(condition: Array, arr: Array) -> Any:
 
 
 def _product(extents: Any) -> float:
-    return math.prod([float(operator.index(x)) for x in (extents if type(extents) in (tuple, list) else [extents])])
+    return math.prod(
+        [
+            float(operator.index(x))
+            for x in (extents if type(extents) in (tuple, list) else [extents])
+        ]
+    )
 
 
 def _size(x: Any) -> float:
-    return len(x) if type(x) in (tuple, list) else getattr(x, "size", 1)  # type: ignore[no-any-return]
+    return len(x) if type(x) in (tuple, list) else getattr(x, "size", 1)
 
 
 def _arange(start: Any, stop: Any = None, step: Any = 1, *_: Any, **__: Any) -> float:
@@ -135,7 +163,7 @@ def _zeros(shape: Any, *_: Any, **__: Any) -> Any:
 
 
 # About how many elements a call makes, where its operands' sizes do not say.
-SIZES = {
+SIZES: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys([np.ones, np.full], lambda shape, *_, **__: _product(shape)),
     **dict.fromkeys([np.empty, np.empty_like], lambda *_, **__: 0),  # untouched pages cost nothing
     **dict.fromkeys([np.eye, np.identity], lambda n, *_, **__: _product((n, n))),

@@ -7,6 +7,7 @@ import contextlib
 import dis
 import functools
 import inspect
+import itertools
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
@@ -18,12 +19,13 @@ Excerpt: TypeAlias = tuple[int, str]  # a line's number, and the text from there
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 _LOAD_METHOD = dis.opmap["LOAD_METHOD" if "PRECALL" in dis.opmap else "LOAD_ATTR"]
 _METHOD_BIT = 0 if "PRECALL" in dis.opmap else 1  # from Python 3.12 on, it is a kind of LOAD_ATTR
+_PYTESTS_IMPORTS = ("@pytest_ar", "@py_builtins")
 # What has come with pickles, by each function's name and first line. Its file's name may be lost.
 _carried: dict[tuple[str, int], dict[str, None]] = {}
 
 
 class Source(NamedTuple):
-    """A function's syntax tree, and the names that its module imports, which change its bytecode."""
+    """A function's syntax tree, and the imported names, which change its bytecode."""
 
     definition: Definition
     imported: frozenset[str]
@@ -38,11 +40,11 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def scopes_of(code: CodeType) -> list[tuple[str, bool]]:
-    """Return the name of each scope around a function, outermost first, and whether it is a class."""
+    """Return each scope around a function, outermost first, and whether it is a class."""
     path = code.co_qualname.split(".")
     return [
         (name, not (name.startswith("<") or after == "<locals>"))
-        for name, after in zip(path, path[1:], strict=False)
+        for name, after in itertools.pairwise(path)
         if name != "<locals>"
     ]
 
@@ -65,7 +67,7 @@ def compile_like(code: CodeType, source: Source) -> CodeType:
         body = body[-1].body  # type: ignore[attr-defined]
     node = source.definition
     body[-1] = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
-    found = compile(module, code.co_filename, "exec", code.co_flags & _FUTURE_FLAGS, True)
+    found: CodeType = compile(module, code.co_filename, "exec", code.co_flags & _FUTURE_FLAGS, True)
     for _ in range(len(scopes) + 1 + bool(getattr(node, "type_params", ()))):
         found = [x for x in found.co_consts if isinstance(x, CodeType)][-1]
     # A function that was declared global has no scopes in its name, but is nested all the same.
@@ -94,9 +96,9 @@ def _imported(code: CodeType, definition: Definition) -> frozenset[str]:
             match node:
                 case ast.Call(func=ast.Attribute(value=ast.Name(id=name)) as called):
                     end = called.end_lineno, called.end_col_offset
-                    is_method[name] = is_method.get(name, False) or end in method_ends
-    # The names that pytest adds start with @, and their nodes have no places of their own.
-    return frozenset([name for name, found in is_method.items() if not found or name[0] == "@"])
+                    is_pytests = name[0] == "@"  # whose nodes have no places of their own
+                    is_method[name] = is_method.get(name) or end in method_ends or is_pytests
+    return frozenset([name for name, found in is_method.items() if not found or name in _PYTESTS_IMPORTS])
 
 
 def _lines_of(function: FunctionType) -> list[str]:
@@ -135,7 +137,7 @@ def _texts(function: FunctionType) -> Iterator[str]:
 
 
 def _first_line(node: ast.AST) -> int:
-    return min([x.lineno for x in (node, *getattr(node, "decorator_list", ()))])  # type: ignore[union-attr]
+    return min([x.lineno for x in (node, *getattr(node, "decorator_list", ()))])  # type: ignore[union-attr,no-any-return]
 
 
 def _definitions(node: ast.AST, code: CodeType) -> Iterator[Definition]:

@@ -90,7 +90,11 @@ class Reduce(Primitive):
         if op in _ARG:
             step = _arg_reduce(_ARG[op], target, source, self.axes)
         else:
-            step = _logical(op, target, source) if op in _LOGICAL else _fold(op, target, source, self.in_order)
+            step = (
+                _logical(op, target, source)
+                if op in _LOGICAL
+                else _fold(op, target, source, self.in_order)
+            )
         if self.group_tiles:
             step.regroup(self.group_tiles)
         return [step] if target is dest else [step, *move(dest, target)]

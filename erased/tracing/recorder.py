@@ -136,7 +136,9 @@ class Recorder:
     ) -> list[Recorded]:
         numbers = self._numbers(operands)
         if len(self._instructions) >= MAX_INSTRUCTIONS:
-            raise untraceable(f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone")
+            raise untraceable(
+                f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone"
+            )
         results = self._builder.add(op, [x.value for x in operands], attributes)
         self._instructions.append(
             Instruction._trusted(op.name, numbers, op.named(attributes), source_line())

@@ -14,7 +14,7 @@ A rule writes last, so one that raises has changed nothing.
 """
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from erased.tracing.recorder import untraceable
 
@@ -23,6 +23,10 @@ class StandIn:
     """What a traced function has in the place of an array."""
 
     _is_scalar = False
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def _as_scalar(self) -> Any:
         """Itself, as the scalar that NumPy would make of a 0-d result."""
@@ -35,7 +39,9 @@ class Selection:
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         """Raise the error for a use that needs its length."""
-        raise untraceable("indexing by a mask, whose result's shape depends on data,", "use np.where")
+        raise untraceable(
+            "indexing by a mask, whose result's shape depends on data,", "use np.where"
+        )
 
 
 # By NumPy's names. A function of a submodule has a dotted one, such as "linalg.norm".

@@ -63,7 +63,8 @@ def tables(dtype):
 @pytest.mark.parametrize(
     "text",
     listed("""
-    s + t; s * s; 2 - s; -abs(s) ** 0.5; (s > t) & ~(t < 0); np.exp(s); np.arctan2(s, t); s + s.values
+    s + t; s * s; 2 - s; -abs(s) ** 0.5; (s > t) & ~(t < 0); np.exp(s); np.arctan2(s, t)
+    s + s.values
     s.where(t > 0); s.where(t > 0, t); s.mask(t > 0, 2); s.clip(0, 3); s.clip(upper=2); s.fillna(0)
     np.where(s > 0, s, t); s.sum(); s.mean(); s.std(); s.var(ddof=0); s.min(); s.max(skipna=False)
     np.std(s); (s > 0).sum(); (s > 0).any(); s / s.max(); table["a"] * table.b; table * table
@@ -101,10 +102,17 @@ def test_pandas_keeps_its_own_rules(text, dtype):
 
 def fields(dtype):
     coords = {"time": np.arange(5), "lat": ("lat", np.arange(6.0), {"units": "deg"}), "height": 2}
-    u = xr.DataArray(values(5, 6, dtype=dtype), coords, ("time", "lat"), "u", {"units": "m", "a": 1})
+    u = xr.DataArray(
+        values(5, 6, dtype=dtype), coords, ("time", "lat"), "u", {"units": "m", "a": 1}
+    )
     v = u.copy(False, values(5, 6, dtype=dtype, seed=1)).rename("v").assign_attrs(a=2)
     u.encoding["zlib"] = True
-    return {"u": u, "v": v, "lon": xr.DataArray(values(4), {"lon": list("abcd")}), "both": xr.merge([u, v])}
+    return {
+        "u": u,
+        "v": v,
+        "lon": xr.DataArray(values(4), {"lon": list("abcd")}),
+        "both": xr.merge([u, v]),
+    }
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
@@ -112,7 +120,8 @@ def fields(dtype):
     "text",
     listed("""
     u + v; u * u; 2 ** u; -u; abs(u); u > v; np.sqrt(u); np.hypot(u, v); u * lon; lon - u; u // 2
-    u.where(v > 0); u.where(v > 0, v); xr.where(u > 0, u, 0); u.clip(0, 2); u.clip(max=1); u.fillna(3)
+    u.where(v > 0); u.where(v > 0, v); xr.where(u > 0, u, 0); u.clip(0, 2); u.clip(max=1)
+    u.fillna(3)
     u.mean("time"); u.std(["lat"], ddof=1); u.sum(); u.max("lat", skipna=False); (u > 0).any("time")
     u - u.mean("time"); u * np.cos(u.lat); u.min(("lat", "time")); both.u * both["v"]; u.values + 1
     u.mean("lat", keep_attrs=False); u / u.max(); np.mean(u)
@@ -139,8 +148,10 @@ def test_xarray_keeps_its_own_rules(text, dtype):
 @pytest.mark.parametrize(
     "text",
     listed("""
-    scipy.special.ndtr(x); scipy.special.ndtr(x.astype("f4") * 3); scipy.special.logsumexp(x[:, 1:3], 1)
-    scipy.stats.zscore(x, nan_policy="omit"); scipy.stats.norm.pdf(x, 1, 2); scipy.special.gammaln(x + 9)
+    scipy.special.ndtr(x); scipy.special.ndtr(x.astype("f4") * 3)
+    scipy.special.logsumexp(x[:, 1:3], 1)
+    scipy.stats.zscore(x, nan_policy="omit"); scipy.stats.norm.pdf(x, 1, 2)
+    scipy.special.gammaln(x + 9)
     """),
 )
 def test_scipy_is_fused(text):

@@ -4,10 +4,10 @@ import traceback
 import warnings
 
 import numpy as np
+from erased._kernels.fusing.ledger import ops_put_off
 from support import fuse_mode
 
 import erased as er
-from erased._kernels.fusing.ledger import ops_put_off
 
 SIZE = 40_000
 

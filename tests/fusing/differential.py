@@ -1,5 +1,6 @@
-"""Runs drawn programs plain and fused, and compares their results, with their types and strides, and
-all their memory. Most run as under `ERASED_FUSE=check`.
+"""Runs drawn programs plain and fused, and compares their results, types, strides and memory.
+
+Most run as under `ERASED_FUSE=check`.
 
 `python tests/fusing/differential.py FIRST COUNT` runs that many seeds, and shows each that differs.
 """

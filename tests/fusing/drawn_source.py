@@ -215,7 +215,8 @@ class Source:
             ("unknown", lambda: f"np.einsum('...->...', {x()})"),
             ("unknown", lambda: f"np.apply_along_axis(lambda r: r + b[0, 0], {axis}, {x()})"),
             ("unknown", lambda: f"foreign.identity({x()})"),
-            ("classes", lambda: f"(Pair({x()}, {x()}) + {y()}){rng.choice(['[0]', '.right', '()'])}"),
+            ("classes", lambda:
+                f"(Pair({x()}, {x()}) + {y()}){rng.choice(['[0]', '.right', '()'])}"),
             ("closures", lambda: f"adder({x()})({y()})"),
             ("closures", lambda: f"(lambda p, q=1: p + q - a[0, 0])({x()}, q={y()})"),
             ("closures", lambda: f"foreign.apply(lambda p: p + b[0, 0], {x()})"),
@@ -224,7 +225,8 @@ class Source:
             ("generators", lambda: f"{rng.choice(['list', 'tuple'])}(stages({x()}))[k % 2]"),
             ("generators", lambda: f"[p - q for p, q in zip(stages({x()}), [{y()}, 1])][-1]"),
             ("generators", lambda: f"np.stack([*{x()}])"),
-            ("values", lambda: f"({x()} if {self.number()} > 2 and 0 < {self.number()} < 9 else {x()})"),
+            ("values", lambda:
+                f"({x()} if {self.number()} > 2 and 0 < {self.number()} < 9 else {x()})"),
             ("masks", lambda: f"np.resize({x()}[{self.mask(shape)}] + 1, {shape})"),
             ("state", lambda: f"RNG.integers(0, 9, {shape}).astype(a.dtype)"),
         ])  # fmt: skip
@@ -294,20 +296,25 @@ class Source:
             (nested or "values", lambda: block(f"if {self.mask(shape)}.all() or k > 1:")),
             ("values", lambda: [f"KEPT.append(repr({array(shape)} + 0){ones})"]),
             ("values", lambda: ["if k == 3:", "    raise KeyError(k)"]),
-            (nested or "with", lambda: block(f"with {rng.choice(['Bump', 'doubled'])}({view(shape)}):")),
-            (nested or "with", lambda: block(f"with np.errstate(all='{rng.choice(['ignore', 'raise'])}'):")),
+            (nested or "with", lambda:
+                block(f"with {rng.choice(['Bump', 'doubled'])}({view(shape)}):")),
+            (nested or "with", lambda:
+                block(f"with np.errstate(all='{rng.choice(['ignore', 'raise'])}'):")),
             (nested or "try", lambda: [
                 *block("try:"), f"    {view(shape)}[i + k * s] += 1", *block("except IndexError:"),
                 *block("finally:"),
             ]),
             (nested or "generators", lambda: block(f"for _ in stages({view(shape)}):")),
-            (nested or "loops", lambda: [f"j{depth} = 0", *block(f"while (j{depth} := j{depth} + 1) < 3:")]),
+            (nested or "loops", lambda:
+                [f"j{depth} = 0", *block(f"while (j{depth} := j{depth} + 1) < 3:")]),
             ("generators", lambda: [f"KEPT.append(foreign.drain(stages({view(shape)})))"]),
             ("threads", lambda: [f"in_thread(foreign.total, {array(shape)})"]),
             ("threads", lambda: [f"in_thread(poke, {view(shape)})"]),
             ("classes", lambda: [f"w = Witness({view(shape)})", f"poke({view(square)})", "del w"]),
-            ("writes", lambda: [f"np.putmask({view(shape)}, {self.mask(shape)}, {rng.randint(0, 9)})"]),
-            ("unknown", lambda: [f"np.place({view(shape)}, {self.mask(shape)}, {array(shape)} + 0)"]),
+            ("writes", lambda:
+                [f"np.putmask({view(shape)}, {self.mask(shape)}, {rng.randint(0, 9)})"]),
+            ("unknown", lambda:
+                [f"np.place({view(shape)}, {self.mask(shape)}, {array(shape)} + 0)"]),
             ("unknown", lambda: [f"{view(shape)}.sort()"]),
             ("unknown", lambda: [f"np.copyto({view(shape)}, {array(shape)} + 0)"]),
             ("unknown", lambda: [f"foreign.increment({view(shape)})"]),

@@ -42,7 +42,8 @@ def changes(monkeypatch, thing, items):
     for holder, name, value in [
         (Scaler, "factor", 3), (thing, "factor", 4), (Scaler.apply, "__defaults__", (5,)),
         (Scaler.apply, "__code__", (lambda self, x, shift: x - shift).__code__),
-        (Scaler, "apply", lambda self, x: x + 7), (thing, "apply", np.negative), (np, "abs", np.square),
+        (Scaler, "apply", lambda self, x: x + 7), (thing, "apply", np.negative),
+        (np, "abs", np.square),
     ]:  # fmt: skip
         yield monkeypatch.setattr(holder, name, value, raising=False)
     yield monkeypatch.setitem(SETTINGS, "scale", 2)
@@ -70,7 +71,9 @@ def test_a_skipped_function_follows_its_arguments_overlap_and_flags():
     assert is_skipped(fused, pools[0, :4], pools[1, :4])
     for start in (8, 0, 1, 4, 0, 8):
         pools[1] = pools[0]
-        ours, theirs = (f(x[:4], x[start:][:4]) for f, x in zip((fused, function), pools, strict=True))
+        ours, theirs = (
+            f(x[:4], x[start:][:4]) for f, x in zip((fused, function), pools, strict=True)
+        )
         assert ours.tolist() == theirs.tolist() and pools[0].tolist() == pools[1].tolist()
     pools.flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
@@ -136,7 +139,11 @@ def test_what_gains_nothing_goes_back_to_its_own_code():
             out[row] = y
         return sum(int(v) for v in out[:, 0])
 
-    fused, arguments, before = er.fuse(function), (np.ones(SIZE), np.empty((9000, 8))), ops_put_off()
+    fused, arguments, before = (
+        er.fuse(function),
+        (np.ones(SIZE), np.empty((9000, 8))),
+        ops_put_off(),
+    )
     assert fused(*arguments) == 18_000
     first = ops_put_off()
     assert fused(*arguments) == 18_000
@@ -165,8 +172,12 @@ def test_profile():
     }  # fmt: skip
     assert not (x.any() or log) and {line.file for line in report.lines} == {__file__}
     times = [line.fused_seconds for line in report.lines]
-    assert times == sorted(times, reverse=True) and sum(times) == pytest.approx(report.fused_seconds)
+    assert times == sorted(times, reverse=True) and sum(times) == pytest.approx(
+        report.fused_seconds
+    )
     assert sum([line.plain_seconds for line in report.lines]) == pytest.approx(report.plain_seconds)
-    assert "y = np.exp(x) * 2" in str(report) and "<td>return np.sort(y)</td>" in report._repr_html_()
+    assert (
+        "y = np.exp(x) * 2" in str(report) and "<td>return np.sort(y)</td>" in report._repr_html_()
+    )
     strict = er.fuse(lambda x: x * 2, strict=True).profile(x)
     assert [line.reason for line in strict.lines] == [None]

@@ -70,7 +70,14 @@ def what_outlives_the_call(x):
 @case
 def comparing_containers(x):
     a, b = (x + 1).max(), (x + 2).max()
-    return [a] == [b - 1], a in [b - 1], max([a, b]), sorted([b, a]), (a, 1) < (b, 0), {a} == {a + 0}
+    return (
+        [a] == [b - 1],
+        a in [b - 1],
+        max([a, b]),
+        sorted([b, a]),
+        (a, 1) < (b, 0),
+        {a} == {a + 0},
+    )
 
 
 @case
@@ -223,12 +230,21 @@ def warnings_that_raise(x):
 
 
 @case
+def warnings_that_are_recorded(x):
+    x -= 1
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        y = np.sqrt(x)
+    return np.isnan(y), [(str(each.message), each.lineno) for each in caught]
+
+
+@case
 def orders_of_results(x):
     a = np.asfortranarray(x.reshape(200, -1))
     cube = x.reshape(20, 40, 50).transpose(2, 0, 1)
     return (
         np.roll(a, 1, 1) * 2, np.pad(a, 1), np.stack([a, a]), np.concatenate([a, a], 1), a.copy(),
-        np.diff(a), a[[3, 1] * 50], a[:, [3, 1] * 50], cube.max(1), np.where(a > 9, a, 0), a.cumsum(0),
+        np.diff(a), a[[3, 1] * 50], a[:, [3, 1] * 50], cube.max(1), a.cumsum(0),
+        np.where(a > 9, a, 0),
         np.zeros_like(cube), cube.astype("f4"), a.flatten(), a.reshape(-1), a[:, None] + 1,
         np.tile(a, 2), np.ascontiguousarray(a), np.array(cube), a.ravel("K") * 2, np.tril(a),
     )  # fmt: skip
@@ -238,8 +254,9 @@ def orders_of_results(x):
 def other_dtypes(x):
     y = x + 1
     return (
-        y.astype(object)[:3] * 2, np.add(y.astype(">f8"), 1), y.astype("m8[s]") * 2, y.view("i8") + 1,
-        y.astype("U8")[:3], (y.astype("g") * 2).astype("f8"), y.view("u1")[1:] + 1,
+        y.astype(object)[:3] * 2, np.add(y.astype(">f8"), 1), y.astype("m8[s]") * 2,
+        y.view("i8") + 1, y.astype("U8")[:3], (y.astype("g") * 2).astype("f8"),
+        y.view("u1")[1:] + 1,
     )  # fmt: skip
 
 
@@ -259,7 +276,12 @@ def subclasses(x):
 def raw_memory(x):
     y = x + 1
     first = memoryview(y)[0], (x + 2).tobytes()[:8], (x + 3).flat[0], bytes((x + 4).data[:1])
-    return first, np.frombuffer(y * 2)[:3].copy(), pickle.loads(pickle.dumps(y * 3)), copy.copy(y + 1)
+    return (
+        first,
+        np.frombuffer(y * 2)[:3].copy(),
+        pickle.loads(pickle.dumps(y * 3)),
+        copy.copy(y + 1),
+    )
 
 
 @case
@@ -316,7 +338,13 @@ def selections(x):
 def the_frame_is_the_originals(x, scale=2):
     y = x * scale
     frame = sys._getframe()
-    return sorted(locals()), frame.f_locals["y"], eval("y + 1"), frame.f_lineno, frame.f_code.co_name
+    return (
+        sorted(locals()),
+        frame.f_locals["y"],
+        eval("y + 1"),
+        frame.f_lineno,
+        frame.f_code.co_name,
+    )
 
 
 @case
@@ -451,7 +479,7 @@ def library_classes(x):
 def builtins_that_iterate(x):
     parts = [x + n for n in range(3)]
     return (
-        sum(parts), sum(p[1] for p in parts), sum(([p[0]] for p in parts), []), sum([0.1] * 10),
+        sum(parts), sum(p[1] for p in parts), sum([0.1] * 10), sum(((p[0],) for p in parts), ()),
         any(p[0] > 1 for p in parts), max(parts, key=lambda p: -p[0]), min(p.max() for p in parts),
         functools.reduce(operator.add, parts), list(itertools.accumulate(parts))[-1],
         dict(zip("abc", parts, strict=True)), tuple(reversed(parts)), list(filter(np.all, parts)),

@@ -11,10 +11,10 @@ import warnings
 import numpy as np
 import pytest
 from comparing import SIZE, assert_like_plain
+from erased._kernels.fusing.ledger import ops_put_off
 from support import run_python
 
 import erased as er
-from erased._kernels.fusing.ledger import ops_put_off
 
 X = np.arange(float(SIZE))
 BODY = "def double(x):\n    return np.sort(x * 2 + 1)\n"
@@ -91,7 +91,7 @@ def test_functions_of_every_form(module_of):
 
 def test_a_test_function_keeps_pytests_messages():
     def function(x):
-        assert (x + 1).max() == 3, "why"
+        assert len(x) and (x + 1).max() == 3, "why"
 
     with pytest.raises(AssertionError) as plain:
         function(X)

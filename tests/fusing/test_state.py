@@ -282,7 +282,9 @@ def test_explain_changes_nothing_and_says_why():
     assert (
         not (log or x.any() or outside.any()) and rng.random() == np.random.default_rng(0).random()
     )
-    assert text.startswith(f"Python runs on each call: test_state.py:{line + 2}: it uses Generator.random")
+    assert text.startswith(
+        f"Python runs on each call: test_state.py:{line + 2}: it uses Generator.random"
+    )
     assert f"ended at test_state.py:{line + 4} because it called append" in text
     assert f"  test_state.py:{line + 5}: sort, which has no rule" in text
 

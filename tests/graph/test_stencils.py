@@ -7,7 +7,17 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given
-from support import SERIAL, THREADED, assert_same, fuse_mode, pick, random_axes, rngs, scattered, with_source
+from support import (
+    SERIAL,
+    THREADED,
+    assert_same,
+    fuse_mode,
+    pick,
+    random_axes,
+    rngs,
+    scattered,
+    with_source,
+)
 
 import erased as er
 from erased._kernels.runtime.machine import TUNING

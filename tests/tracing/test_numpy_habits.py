@@ -169,6 +169,7 @@ def test_numpys_functions_under_a_profiler():
     for name in ("matmul", "add", "exp"):
         setattr(np, name, mock.Mock(wraps=getattr(np, name), types=np.matmul.types))
     x = np.ones((30, 30))
-    print(er.ops.matmul(x, x).max(), er.fuse(lambda x: np.add(x @ x, np.exp(x - 1)), strict=True)(x).max())
+    fused = er.fuse(lambda x: np.add(x @ x, np.exp(x - 1)), strict=True)
+    print(er.ops.matmul(x, x).max(), fused(x).max())
     """
     assert run_python(code) == "30.0 31.0"

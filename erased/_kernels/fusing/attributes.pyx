@@ -1,4 +1,4 @@
-"""Attributes. One that is only stored runs nothing, a property runs as a twin, and the rest is foreign."""
+"""Attributes. A stored one runs nothing, a property runs as a twin, and the rest is foreign."""
 
 cimport numpy as cnp
 from cpython.object cimport PyObject_GenericGetAttr
@@ -39,11 +39,15 @@ cdef frozenset METHODS = frozenset([
     types.FunctionType, types.MethodDescriptorType, types.WrapperDescriptorType,
     types.ClassMethodDescriptorType, staticmethod, classmethod,
 ])
-cdef frozenset LAYOUT = frozenset(["shape", "dtype", "ndim", "size", "strides", "itemsize", "nbytes", "device", "__class__"])
+cdef frozenset LAYOUT = frozenset(
+    "shape dtype ndim size strides itemsize nbytes device __class__".split()
+)
 cdef frozenset VIEWS = frozenset(["T", "mT", "real", "imag"])
 cdef frozenset OWNERSHIP = frozenset(["flags", "base"])
 # Classes whose own C code gets their attributes.
-cdef frozenset CODE = frozenset([types.FunctionType, types.MethodType, types.BuiltinFunctionType, threading.local])
+cdef frozenset CODE = frozenset([
+    types.FunctionType, types.MethodType, types.BuiltinFunctionType, threading.local
+])
 
 
 cdef object by_foreign_code(Tape tape, holder, name):
@@ -79,11 +83,13 @@ cdef object of_class(Tape tape, holder, name):
         return getattr(holder, name)
     is_stored = not is_descriptor(found) or type(found) in METHODS or type(found) is getset_type
     is_missing = found is None and class_attribute(type(holder), "__getattr__") is not None
-    is_hidden = of_metaclass is not None and (found is None or hasattr(type(of_metaclass), "__set__"))
+    is_hidden = of_metaclass is not None and (
+        found is None or hasattr(type(of_metaclass), "__set__")
+    )
     if is_hidden or is_missing or not is_stored:
         return by_foreign_code(tape, holder, name)
     if tape.guard is not None:
-        tape.guard.class_attribute(holder, name)
+        tape.guard.note_class_attribute(holder, name)
     return getattr(holder, name)
 
 
@@ -109,11 +115,12 @@ cdef object of_instance(Tape tape, holder, name):
         return by_foreign_code(tape, holder, name)
     found = class_attribute(kind, name)
     if tape.guard is not None:
-        tape.guard.class_attribute(holder, name)
+        tape.guard.note_class_attribute(holder, name)
     if type(found) is property and not has_fallback and found.fget is not None:
         return call_unknown(tape, found.fget, &args)
     if is_descriptor(found) and not (
-        type(found) in METHODS or isinstance(found, Wrapper) or type(found) is member_type or type(found) is field_type
+        type(found) in METHODS or isinstance(found, Wrapper)
+        or type(found) is member_type or type(found) is field_type
         or (type(found) is getset_type and (name in ("__class__", "__dict__") or kind in CODE))
     ):
         return by_foreign_code(tape, holder, name)
@@ -147,7 +154,9 @@ cdef object get_attribute(Tape tape, holder, name):
         if tape.guard is not None:
             tape.guard.pin(holder)
         return getattr(holder, name)
-    return of_super(tape, holder, name) if type(holder) is super else of_instance(tape, holder, name)
+    return (
+        of_super(tape, holder, name) if type(holder) is super else of_instance(tape, holder, name)
+    )
 
 
 cdef object set_attribute(Tape tape, Arguments* args):

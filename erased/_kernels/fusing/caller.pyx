@@ -1,6 +1,7 @@
 """A call of a fused function: it replays a plan, runs the twin, or runs the function as it is.
 
-The first two may round in their own way. So once calls of one kind have gone one way, they always do.
+The first two may round in their own way. So once calls of one kind have gone one way, they always
+do.
 """
 
 cimport cython
@@ -19,7 +20,9 @@ from erased._kernels.fusing.replay cimport MISSED, Replay, replay_of
 from erased._kernels.fusing.rules cimport Wrapper
 from erased._kernels.fusing.signature cimport Signature, signature_of
 from erased._kernels.fusing.tape cimport Tape, new_tape
-from erased._kernels.fusing.thread cimport errors_are_quiet, is_debugged, switch_to
+from erased._kernels.fusing.thread cimport (
+    errors_are_quiet, is_debugged, switch_to, warning_recorder,
+)
 from erased._kernels.runtime.context cimport limit_of
 
 from erased._kernels.fusing.guard import NeedsPython, globals_read
@@ -106,7 +109,9 @@ cdef class Caller(Wrapper):
                 return result
         if verdict.reason is None and self.trials < MAX_TRIALS:
             replay = self.try_to_skip(verdict, read, names, out, ctx)
-            result = MISSED if replay is None else (<Replay>replay).run(self._function, read, names, limit)
+            result = MISSED if replay is None else (<Replay>replay).run(
+                self._function, read, names, limit
+            )
             if result is not MISSED:
                 return result
         if mode != CHECK and (verdict.is_plain or not self.affords_shapes(verdict, signature)):
@@ -152,7 +157,7 @@ cdef class Caller(Wrapper):
         return self._deliver(result, arguments[:count], named, out, ctx)
 
     cdef object run_twin(self, Tape tape, tuple arguments, tuple names, out, ctx):
-        tape.checks = mode == CHECK
+        tape.checks, tape.recorder = mode == CHECK, warning_recorder()
         previous = switch_to(tape)
         try:
             return self.run_on(tape, self._function, arguments, names, out, ctx)
@@ -167,7 +172,7 @@ cdef class Caller(Wrapper):
         cdef Tape tape = new_tape(0)
         cdef Guard guard = Guard()
         cdef Replay replay
-        tape.guard = guard
+        tape.guard, tape.recorder = guard, warning_recorder()
         previous = switch_to(tape)
         self.trials += 1
         try:
@@ -201,6 +206,8 @@ cdef class Caller(Wrapper):
         """Return the one plan for such a call, or the reason that Python must run."""
         cdef Verdict verdict = Verdict()
         trials = self.trials
-        cdef Replay replay = self.try_to_skip(verdict, (*args, *named.values()), tuple(named), None, None)
+        cdef Replay replay = self.try_to_skip(
+            verdict, (*args, *named.values()), tuple(named), None, None
+        )
         self.trials = trials
         return (verdict.reason or "it raises") if replay is None else replay.plan

@@ -48,7 +48,8 @@ cdef enum:
 
 cdef object partial_type = functools.partial, dispatcher_type = type(np.sum)
 cdef object cache_type = type(functools.cache(len)), descriptor_type = types.MethodDescriptorType
-cdef object partial_call = vars(functools.partial)["__call__"], GETITEM = operator.getitem, SETITEM = operator.setitem
+cdef object partial_call = vars(functools.partial)["__call__"]
+cdef object GETITEM = operator.getitem, SETITEM = operator.setitem
 cdef object object_new = object.__new__, object_class = vars(object)["__class__"]
 cdef object type_call = vars(type)["__call__"], END = object()
 cdef tuple CLASS_CHECKS = (vars(type)["__instancecheck__"], abc.ABCMeta.__instancecheck__)
@@ -57,7 +58,8 @@ cdef object SUM = sum, TYPE = type, ADD = operator.add
 
 
 cdef object invoke_on(Tape tape, function, PyObject* first, Arguments* args):
-    """Call a method: `first` comes before the arguments, and has the lowest bit of `temporaries`."""
+    """Call a method: `first` comes before the arguments, and has the lowest bit of
+    `temporaries`."""
     cdef PyObject* items[MAX_ARGUMENTS]
     cdef Arguments joined = Arguments(
         &items[0], args.count + 1, args.names, args.temporaries, args.is_private
@@ -160,7 +162,8 @@ cdef class Performed(Performer):
 
 
 cdef bint is_cached(Tape tape, function, Arguments* args) except -1:
-    """Whether a function under `functools.lru_cache` has this call's result, and so will not run."""
+    """Whether a function under `functools.lru_cache` has this call's result, and so will not
+    run."""
     key = tuple([<object>args.items[n] for n in range(args.count)])
     if args.names != NULL or not is_data(tape, key, ATOMS) or function.cache_parameters()["typed"]:
         return False
@@ -177,7 +180,6 @@ cdef bint is_cached(Tape tape, function, Arguments* args) except -1:
 
 cdef object construct(Tape tape, kind, Arguments* args):
     """An instance of a plain Python class, which is private until other code has run."""
-    cdef Arguments rest = shifted(args)
     if class_attribute(type(kind), "__call__") is not type_call or class_attribute(kind, "__del__"):
         return call_foreign(tape, kind, args)
     new, init = class_attribute(kind, "__new__"), class_attribute(kind, "__init__")
@@ -215,11 +217,16 @@ cdef bint are_plain_classes(classes) except -1:
 
 
 cdef object by_rule(Tape tape, Rule rule, Arguments* args):
-    if rule.symbol is not None and args.names == NULL and args.count == 1 + (rule.reflected is not None):
+    if (
+        rule.symbol is not None and args.names == NULL
+        and args.count == 1 + (rule.reflected is not None)
+    ):
         return operate(tape, rule, args)
     if rule.uses == b"s":
         return call_special(tape, rule.function, args)
-    return call_with_iterables(tape, rule, args) if rule.iterates else call_by_rule(tape, rule, args)
+    return (
+        call_with_iterables(tape, rule, args) if rule.iterates else call_by_rule(tape, rule, args)
+    )
 
 
 cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):

@@ -1,3 +1,4 @@
+# cython: binding=False
 """The entry points that rewritten code calls. `fusing/rewriter.py` shows where each one goes."""
 
 cimport cython
@@ -7,9 +8,9 @@ from libc.stdint cimport uint64_t
 
 import builtins
 import itertools
-import operator
 import sys
 import types
+from operator import delitem
 
 from erased._kernels.fusing.attributes cimport get_attribute, set_attribute
 from erased._kernels.fusing.calls cimport invoke, invoke_on
@@ -23,7 +24,7 @@ from erased._kernels.fusing.references cimport (
 from erased._kernels.fusing.rules cimport Rule, is_container, rule_of
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport current, foreign, own_tape, pause
-from erased._kernels.fusing.twins cimport is_labelled, twin_of
+from erased._kernels.fusing.twins cimport twin_of
 from erased._kernels.python.fast_calls cimport PyVectorcall_Call, PyVectorcall_NARGS, call_through
 
 cnp.import_array()
@@ -42,11 +43,12 @@ cdef enum:
 cdef object descriptor_type = types.MethodDescriptorType
 CONSUMER_NAMES = ("sum", "any", "all", "min", "max", "list", "tuple", "set", "sorted")
 cdef frozenset CONSUMERS = frozenset([id(getattr(builtins, name)) for name in CONSUMER_NAMES])
-cdef object DELITEM = operator.delitem, DELATTR = delattr, IMPORT = builtins.__import__
+cdef object DELITEM = delitem, DELATTR = delattr, IMPORT = builtins.__import__
 
 
 cdef bint is_private(Tape tape, PyObject* value, int references) except -1:
-    """Whether only a local variable holds it, which makes so many `references`; 0 if it is in none."""
+    """Whether only a local variable holds it, which makes so many `references`; 0 if it is in
+    none."""
     return references and tape is not None and not has_weak_references(value) and has_references(
         value, references + (tape.buffer_of(value) is not None)
     )
@@ -67,7 +69,8 @@ cdef class Operator:
         self.vectorcall = <void*>call_operator
 
     def __init__(self, function, uint64_t temporaries, bint is_local, bint swaps, bint negates):
-        self.rule, self.temporaries, self.swaps, self.negates = rule_of(function), temporaries, swaps, negates
+        self.rule, self.temporaries = rule_of(function), temporaries
+        self.swaps, self.negates = swaps, negates
         self.local_references = STACKED_LOCAL_REFERENCES * is_local
 
     def __call__(self, *args):
@@ -113,13 +116,16 @@ cdef class Call:
 
 cdef object call_callee(Call self, PyObject** items, size_t count, PyObject* names):
     cdef Tape tape = current()
-    cdef Arguments args = Arguments(items, PyVectorcall_NARGS(count), names, self.temporaries, False)
+    cdef Arguments args = Arguments(
+        items, PyVectorcall_NARGS(count), names, self.temporaries, False
+    )
     if not self.is_method:
         return invoke(tape, self.function, &args)
     args.is_private = is_private(tape, <PyObject*>self.first, self.local_references)
     if not (self.local_references and STACKED_LOCAL_REFERENCES == 1):
         return invoke_on(tape, self.function, <PyObject*>self.first, &args)
-    Py_DECREF(self.first)  # Python would only borrow the local's reference, and `resize` counts them
+    # Python would only borrow the local's reference, and `resize` counts them
+    Py_DECREF(self.first)
     try:
         return invoke_on(tape, self.function, <PyObject*>self.first, &args)
     finally:
@@ -145,13 +151,11 @@ cdef object callee_of(Tape tape, function, uint64_t temporaries):
     return call
 
 
-@cython.binding(False)
 def callee(function, uint64_t temporaries, /):
     """`temporaries` has a bit for each positional argument that is not a variable."""
     return callee_of(current(), function, temporaries)
 
 
-@cython.binding(False)
 def method(holder, name, uint64_t temporaries, bint is_local, /):
     """Here the lowest bit is the holder's."""
     cdef Tape tape = current()
@@ -166,17 +170,14 @@ def method(holder, name, uint64_t temporaries, bint is_local, /):
     return callee_of(tape, get_attribute(tape, holder, name), temporaries >> 1)
 
 
-@cython.binding(False)
 def attribute(holder, name, /):
     return get_attribute(current(), holder, name)
 
 
-@cython.binding(False)
 def item(holder, key, /):
     return get_item(current(), holder, key)
 
 
-@cython.binding(False)
 def is_true(value, /):
     return value if type(value) is bool else truth(current(), value)
 
@@ -230,7 +231,6 @@ cdef int delete(Place place, function, key) except -1:
     return 0
 
 
-@cython.binding(False)
 def place(holder, bint is_local, Operator operator, /):
     cdef Place found = Place.__new__(Place)
     found.holder, found.operator = holder, operator
@@ -263,17 +263,14 @@ cdef Link linked(value, Operator operator):
     return found
 
 
-@cython.binding(False)
 def link(value, Operator operator, /):
     return linked(value, operator)
 
 
-@cython.binding(False)
 def unlink(value, /):
     return (<Link>value).value if type(value) is Link else value
 
 
-@cython.binding(False)
 def atom(value, /):
     """For what Python is about to hash or format."""
     cdef Tape tape = current()
@@ -282,7 +279,6 @@ def atom(value, /):
     return value
 
 
-@cython.binding(False)
 def published(value, reason, /):
     """For what is about to be raised, or stored in a variable that other functions can see."""
     cdef Tape tape = current()
@@ -291,7 +287,6 @@ def published(value, reason, /):
     return value
 
 
-@cython.binding(False)
 def dropped():
     """After a variable has let go of its value, whose finalizer may be due; or in a loop."""
     cdef Tape tape = current()
@@ -303,7 +298,6 @@ def _as_dict(mapping):
     return {**mapping}
 
 
-@cython.binding(False)
 def mapping(value, /):
     cdef PyObject* item = <PyObject*>value
     cdef Arguments args = positional(&item, 1)
@@ -312,29 +306,24 @@ def mapping(value, /):
     return foreign(current(), _as_dict, &args)
 
 
-@cython.binding(False)
 def items(value, tuple pattern, /):
     return iterable(current(), value, pattern, ITEMS)
 
 
-@cython.binding(False)
 def loop(value, tuple pattern, bint can_stop, /):
     return iterable(current(), value, pattern, STOPPABLE_LOOP if can_stop else LOOP)
 
 
-@cython.binding(False)
 def trips(bint can_stop, /):
     """The trips of a `while` loop."""
     return iterable(current(), itertools.repeat(()), None, STOPPABLE_LOOP if can_stop else LOOP)
 
 
-@cython.binding(False)
 def is_consumer(function, /):
     """Whether it is one of the built-ins that only take a generator's items."""
     return id(function) in CONSUMERS
 
 
-@cython.binding(False)
 def continued(function, generator, rest_of, /):
     if id(function) not in CONSUMERS:
         return generator
@@ -343,27 +332,23 @@ def continued(function, generator, rest_of, /):
     return iterator
 
 
-@cython.binding(False)
 def has_stopped():
     """Whether the loop that has just ended has stopped fusing, and has a `rest`."""
     cdef Tape tape = own_tape()
     return tape is not None and tape.rest is not None
 
 
-@cython.binding(False)
 def rest():
     cdef Tape tape = own_tape()
     remaining, tape.rest = tape.rest, None
     return remaining
 
 
-@cython.binding(False)
 def paused(reason, /):
     """A context in which the original code runs."""
     return pause(current(), reason)
 
 
-@cython.binding(False)
 def importing(str module, int level, tuple names, /):
     """A context for an import statement, which runs no code if all that it names is there."""
     cdef Tape tape = current()
@@ -376,9 +361,9 @@ def importing(str module, int level, tuple names, /):
     return pause(tape, "it imported a module")
 
 
-@cython.binding(False)
 def joined(first, others, /):
-    """A comprehension's items from before it stopped fusing; and its pause and the others, or None."""
+    """A comprehension's items from before it stopped fusing; and its pause and the others, or
+    None."""
     if others is not None:
         (first.extend if type(first) is list else first.update)(others[1])
     return first
@@ -407,9 +392,11 @@ cdef object bound(holder, name):
     return found.__get__(holder, type(holder)) if hasattr(type(found), "__get__") else found
 
 
-@cython.binding(False)
 def manager(value, /):
-    if class_attribute(type(value), "__enter__") is None or class_attribute(type(value), "__exit__") is None:
+    if (
+        class_attribute(type(value), "__enter__") is None
+        or class_attribute(type(value), "__exit__") is None
+    ):
         return value  # Python raises
     cdef Manager found = Manager.__new__(Manager)
     found.manager, found.leave = value, bound(value, "__exit__")

@@ -18,7 +18,8 @@ cdef PyObject* root_of(cnp.ndarray array) noexcept
 # Whether NumPy allocated it. Other memory, such as a mapped file, may have a second address.
 cdef bint is_numpys_memory(cnp.ndarray array) noexcept
 
-# An array with `like`'s layout at `data`, which it does not keep alive; or, for NULL, in new memory.
+# An array with `like`'s layout at `data`, which it does not keep alive; or, for NULL, in new
+# memory.
 cdef cnp.ndarray new_array(cnp.ndarray like, char* data)
 cpdef cnp.ndarray meta(cnp.dtype dtype, tuple shape, tuple strides)
 

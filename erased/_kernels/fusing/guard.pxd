@@ -24,7 +24,7 @@ cdef class Guard:
     cdef int note_parts(self, Py_ssize_t slot, value) except -1
     cdef object argument(self, Py_ssize_t position, value, bint varies)
     cdef int enter(self, function) except -1
-    cdef int class_attribute(self, holder, name) except -1
+    cdef int note_class_attribute(self, holder, name) except -1
     cdef object attribute(self, holder, name, value)
     cdef object computed(self, function, tuple operands, value)
     cdef int pin(self, value) except -1

@@ -272,7 +272,9 @@ cdef class Guard:
         elif kind is set or hasattr(kind, "__next__"):
             self.refuse(f"it reaches a {kind.__name__}")
         else:
-            for name in PARTS.get(functools.partial if isinstance(value, functools.partial) else kind, ()):
+            for name in PARTS.get(
+                functools.partial if isinstance(value, functools.partial) else kind, ()
+            ):
                 self.note(ATTRIBUTE, slot, name, getattr(value, name), False)
         return 0
 
@@ -281,7 +283,8 @@ cdef class Guard:
         return self.note(ARGUMENT, position, None, value, varies)
 
     cdef int enter(self, function) except -1:
-        """Log all that a function's own code can reach. For one that the trial made, that is done."""
+        """Log all that a function's own code can reach. For one that the trial made, that is
+        done."""
         cdef Py_ssize_t slot = self.slot_of(function)
         if slot < 0 or slot in self.done:
             return 0
@@ -304,13 +307,15 @@ cdef class Guard:
                     break
         return 0
 
-    cdef int class_attribute(self, holder, name) except -1:
+    cdef int note_class_attribute(self, holder, name) except -1:
         """Log what a class, or an object's class, defines."""
         kind = holder if isinstance(holder, type) else type(holder)
         if (<size_t><void*>kind, name) not in self.done:
             self.done.add((<size_t><void*>kind, name))
             self.note(CONSTANT, 0, kind, kind, False)
-            self.note(CLASS_ATTRIBUTE, len(self.reads) - 1, name, class_attribute(kind, name), False)
+            self.note(
+                CLASS_ATTRIBUTE, len(self.reads) - 1, name, class_attribute(kind, name), False
+            )
         return 0
 
     cdef object attribute(self, holder, name, value):

@@ -6,7 +6,6 @@ fusing costs more than it gains stops, to go on in its original code.
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyObject_LengthHint
 from cpython.ref cimport PyObject
 
 import gc
@@ -51,7 +50,8 @@ cdef bint is_inert_iterator(value, int depth) except -1:
     if kind is reversed:
         return all([type(x) is tuple for x in parts])
     sources = [x for x in parts if type(x) is not tuple and type(x) is not int]
-    if kind is zip or kind is map:  # a tuple of its iterators, and then its last items or its function
+    # a tuple of its iterators, and then its last items or its function
+    if kind is zip or kind is map:
         sources = parts[0]
         if kind is map and not isinstance(parts[1], Performer):
             return False
@@ -76,7 +76,10 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     if kind is Iterator and mode <= READ_ITEMS and pattern is None and (<Iterator>value).rest_of:
         (<Iterator>value).mode = mode
         return value
-    if not is_inert and class_attribute(kind, "__iter__") is None is class_attribute(kind, "__getitem__"):
+    if (
+        not is_inert
+        and class_attribute(kind, "__iter__") is None is class_attribute(kind, "__getitem__")
+    ):
         return value  # Python raises
     cdef Iterator iterator = Iterator.__new__(Iterator)
     iterator.is_inert = is_inert or is_inert_iterator(value, 0)

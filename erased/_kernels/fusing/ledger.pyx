@@ -44,7 +44,8 @@ def ops_put_off():
 
 
 cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexcept:
-    cdef bint is_exact = rule.is_exact and not is_complex  # NumPy may fuse a complex product's parts
+    # NumPy may fuse a complex product's parts
+    cdef bint is_exact = rule.is_exact and not is_complex
     if tape.checks or tape.guard is not None:
         return elements > 0 or tape.guard is not None
     if is_exact or elements < (LEAST_COSTLY if rule.is_elementwise else LEAST_INEXACT):

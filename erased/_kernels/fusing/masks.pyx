@@ -19,7 +19,7 @@ from erased._kernels.fusing.record cimport (
     REFUSED, dying_arrays, new_result, record_spread, result_of,
 )
 from erased._kernels.fusing.references cimport Arguments
-from erased._kernels.fusing.rules cimport Rule, is_numpy_number, is_python_number
+from erased._kernels.fusing.rules cimport Rule
 from erased._kernels.fusing.segment cimport Node
 from erased._kernels.fusing.tape cimport Buffer, Tape
 from erased._kernels.python.dispatch cimport is_plannable
@@ -64,11 +64,15 @@ cdef bint is_same_mask(Node a, Node b) noexcept:
 cdef Buffer selection_of(Tape tape, value):
     """Its buffer, if it is the whole of a selection that still waits."""
     cdef Buffer buffer = tape.pending(value) if cnp.PyArray_CheckExact(value) else None
-    return buffer if buffer is not None and buffer.mask is not None and buffer.owner is value else None
+    return (
+        buffer if buffer is not None and buffer.mask is not None and buffer.owner is value else None
+    )
 
 
 cdef object new_selection(Tape tape, Node whole, Node mask, Py_ssize_t count):
-    cdef cnp.ndarray layout = meta(whole.array.descr, (count,), (cnp.PyArray_ITEMSIZE(whole.array),))
+    cdef cnp.ndarray layout = meta(
+        whole.array.descr, (count,), (cnp.PyArray_ITEMSIZE(whole.array),)
+    )
     result = new_result(tape, layout)
     tape.await_value(result, layout, whole).mask = mask
     return result
@@ -123,7 +127,9 @@ cdef object on_selections(Tape tape, Rule rule, Arguments* args, bint is_complex
         node = record_spread(tape, rule.masked, operands, [first.value, first.mask])
         return REFUSED if node is None else result_of(tape, node, None)
     if rule.immutable is not None:  # an augmented assignment
-        dying = [first.owner] if nodes[0] is not None and cnp.PyArray_ISWRITEABLE(first.owner) else None
+        dying = (
+            [first.owner] if nodes[0] is not None and cnp.PyArray_ISWRITEABLE(first.owner) else None
+        )
         if dying is None:
             return REFUSED
     elif b"w" in rule.uses[:args.count]:

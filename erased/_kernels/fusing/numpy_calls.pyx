@@ -118,7 +118,8 @@ cdef bint prepare(Tape tape, char use, Py_ssize_t index, Arguments* args) except
 
 
 cdef object call_prepared(Tape tape, Rule rule, Arguments* args):
-    """Run it now. Arithmetic on numbers that may vary is logged, so that they need not be pinned."""
+    """Run it now. Arithmetic on numbers that may vary is logged, so that they need not be
+    pinned."""
     cdef Py_ssize_t index, total = total_of(args)
     if tape.guard is not None and args.names == NULL and total:
         operands = tuple([<object>args.items[index] for index in range(total)])
@@ -234,9 +235,9 @@ cdef object call_by_rule(Tape tape, Rule rule, Arguments* args):
     if not may_put_off(tape):
         return call_foreign(tape, rule.function, args)
     if rule.shortcut is not None and args.count and type(<object>args.items[0]) is cnp.ndarray:
-        if all([
-            is_data(tape, <object>args.items[n], LOOK if use_of(rule, n, args) == b"v" or not n else READ)
-            for n in range(total_of(args))
+        if is_data(tape, <object>args.items[0], LOOK) and all([
+            is_data(tape, <object>args.items[n], LOOK if use_of(rule, n, args) == b"v" else READ)
+            for n in range(1, total_of(args))
         ]):
             result = call_python(rule.shortcut, args)
             if result is not NotImplemented:

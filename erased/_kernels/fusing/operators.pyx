@@ -17,7 +17,7 @@ from erased._kernels.fusing.numpy_calls cimport (
 from erased._kernels.fusing.record cimport REFUSED, is_private
 from erased._kernels.fusing.references cimport Arguments, class_attribute, native, positional
 from erased._kernels.fusing.rules cimport (
-    Rule, is_atom, is_container, is_numpy_number, is_python_number, rule_of,
+    Rule, is_atom, is_container, is_numpy_number, is_python_number,
 )
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport may_put_off, watch
@@ -124,7 +124,10 @@ cdef object operate(Tape tape, Rule rule, Arguments* args):
     if rule.function is IS or rule.function is IS_NOT:
         return compare_identity(tape, rule, args)
     if rule.immutable is not None and kind is not cnp.ndarray:
-        if kind is list and type(<object>right) in (list, tuple) and is_private_container(tape, args):
+        if (
+            kind is list and type(<object>right) in (list, tuple)
+            and is_private_container(tape, args)
+        ):
             return native(rule.function, args)
         if not (is_atom(<object>left) or kind is tuple):
             return by_method(tape, rule, args)
@@ -145,7 +148,10 @@ cdef object operate(Tape tape, Rule rule, Arguments* args):
             return native(rule.function, args)
     elif is_data(tape, <object>left, ATOMS) and is_data(tape, <object>right, ATOMS):
         return native(rule.function, args)
-    elif rule.symbol in ("==", "!=") and has_no_equality(<object>left) and has_no_equality(<object>right):
+    elif (
+        rule.symbol in ("==", "!=") and has_no_equality(<object>left)
+        and has_no_equality(<object>right)
+    ):
         return compare_identity(tape, rule, args)
     return by_method(tape, rule, args)
 
@@ -264,7 +270,8 @@ cdef object set_item_of_array(Tape tape, cnp.ndarray array, key, value, Argument
         dest, mask = masked
         if dest.ndim > mask.ndim:
             mask = np.broadcast_to(mask[(..., *[None] * (dest.ndim - mask.ndim))], dest.shape)
-        items[0], items[1], items[2], parts.count = <PyObject*>dest, <PyObject*>mask, <PyObject*>value, 3
+        items[0], items[1], items[2] = <PyObject*>dest, <PyObject*>mask, <PyObject*>value
+        parts.count = 3
         result = try_to_put_off(tape, ASSIGN_WHERE, &parts)
     elif masked is not None and masked[0].ndim == masked[1].ndim:
         result = store_selected(tape, masked[0], masked[1], value, is_private(tape, array, args))
@@ -281,7 +288,10 @@ cdef object set_item_of_array(Tape tape, cnp.ndarray array, key, value, Argument
         result = REFUSED
     if result is not REFUSED:
         return None
-    return call_prepared(tape, SCATTER, args) if may_put_off(tape) else call_foreign(tape, SETITEM, args)
+    return (
+        call_prepared(tape, SCATTER, args) if may_put_off(tape)
+        else call_foreign(tape, SETITEM, args)
+    )
 
 
 cdef object set_item(Tape tape, Arguments* args):

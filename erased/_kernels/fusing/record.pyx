@@ -61,7 +61,8 @@ cdef class Meaning:
         bint may_fail=False, bint is_exact=False, refusal=None,
     ):
         self.recipes, self.container, self.refusal = recipes, container, refusal
-        self.written, self.returns, self.may_fail, self.is_exact = written, returns, may_fail, is_exact
+        self.written, self.returns = written, returns
+        self.may_fail, self.is_exact = may_fail, is_exact
 
 
 @cython.final
@@ -173,7 +174,6 @@ cdef Node apply(Tape tape, Meaning meaning, Recipe recipe, list operands, list n
 
 
 cdef object result_of(Tape tape, Node node, list dying):
-    cdef Buffer buffer
     cdef cnp.ndarray layout = node.array
     if not node.recipe.is_scalar:
         result = new_result(tape, layout)
@@ -181,7 +181,7 @@ cdef object result_of(Tape tape, Node node, list dying):
         result = new_scalar(layout.descr)
     else:  # NumPy has only two of these, so it cannot wait
         result = new_result(tape, layout)
-        buffer = tape.await_value(result, layout, node)
+        tape.await_value(result, layout, node)
         for array in dying or ():
             if tape.pending(array) is not None:
                 tape.buffers.remove(tape.pending(array))
@@ -257,7 +257,10 @@ cdef Meaning best_meaning(Tape tape, Rule rule, Arguments* args, list operands):
     """None if the call is NumPy's. Adds the call's operands to `operands`."""
     cdef Template template = CallTemplate()
     cdef Meaning meaning = meaning_of(tape, rule, args, run_time_numbers(rule, args), template)
-    if meaning is not None and (meaning.may_fail or meaning.refusal) and "number" in template.tokens:
+    if (
+        meaning is not None and (meaning.may_fail or meaning.refusal)
+        and "number" in template.tokens
+    ):
         template = CallTemplate()  # its numbers' values may settle it
         meaning = meaning_of(tape, rule, args, 0, template)
     if meaning is None or meaning.refusal:

@@ -3,15 +3,13 @@
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.ref cimport PyObject
 
 from erased._kernels.fusing.blocks cimport LEAST_POOLED_BYTES, enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport (
     Span, is_numpys_memory, new_array, span_holds, span_of, spans_meet, value_of_scalar,
 )
 from erased._kernels.fusing.guard cimport Guard, reread
-from erased._kernels.fusing.references cimport class_attribute
-from erased._kernels.fusing.rules cimport is_atom, is_numpy_number, is_python_number
+from erased._kernels.fusing.rules cimport is_atom
 from erased._kernels.fusing.segment cimport Node, Segment, launch
 from erased._kernels.fusing.tape cimport Buffer, Store, Tape
 from erased._kernels.python.dispatch cimport weak_scalar
@@ -80,8 +78,8 @@ cdef Operand loaded(Guard guard, Node node, dict arrays):
     number = node.source if node.python_number is None else node.python_number
     cdef Py_ssize_t slot = -1 if type(number) is Buffer else guard.slot_of(number)
     if slot >= 0:
-        is_integer = type(number) is int
-        return operand(INTEGER if is_integer else NUMBER, None, slot, is_integer and weak_scalar(number)[1])
+        role = weak_scalar(number)[1] if type(number) is int else None
+        return operand(INTEGER if role else NUMBER, None, slot, role)
     found = view_of(guard, node.array, arrays) if type(number) is Buffer else None
     return found or operand(FIXED, node.array, 0, node.source)
 
@@ -98,10 +96,11 @@ cdef object with_slots(Guard guard, value, dict made, set seen, int depth):
         if id(value) in seen and not is_tuple:
             guard.refuse("it returns a container twice")
         seen.add(id(value))
-        entries = [with_slots(guard, x, made, seen, depth + 1) for x in (value.values() if kind is dict else value)]
+        parts = value.values() if kind is dict else value
+        entries = [with_slots(guard, x, made, seen, depth + 1) for x in parts]
         return kind, tuple(value) if kind is dict else None, entries
     if not is_atom(value):
-        guard.refuse("it returns a view" if kind is cnp.ndarray else f"it returns a {kind.__name__}")
+        guard.refuse(f"it returns a {'view' if kind is cnp.ndarray else kind.__name__}")
     return value
 
 
@@ -134,7 +133,9 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
         guard.refuse("it computes no array")
     if tape.stores and guard.checked:
         guard.refuse("it could fail between two of its writes")
-    arrays = {n: x for n, x in enumerate(guard.values) if type(x) is cnp.ndarray and guard.slot_of(x) == n}
+    arrays = {
+        n: x for n, x in enumerate(guard.values) if type(x) is cnp.ndarray and guard.slot_of(x) == n
+    }
     cdef list stored = [view_of(guard, (<Store>store).dest, arrays) for store in tape.stores]
     if None in stored:
         guard.refuse("it writes to an array that NumPy made for it")
@@ -224,7 +225,8 @@ cdef class Replay:
                 raise MemoryError
         try:
             for index in range(count):
-                buffers[FIRST_OPERAND + index] = address_of(<Operand>self.operands[index], values, kept)
+                found = <Operand>self.operands[index]
+                buffers[FIRST_OPERAND + index] = address_of(found, values, kept)
                 if buffers[FIRST_OPERAND + index] == NULL:
                     return MISSED
             launch(self.plan, buffers, limit)

@@ -1,8 +1,8 @@
-"""What callables with no twin may do, and which values are plain. `fusing/effects.py` has the data."""
+"""What callables with no twin may do, and which values are plain. `fusing/effects.py` has the
+data."""
 
 cimport cython
 cimport numpy as cnp
-from cpython.ref cimport PyObject
 
 cimport erased._kernels.fusing.references
 
@@ -66,7 +66,8 @@ cdef class Wrapper:
 
 
 cdef class Performer:
-    """The base of callables that look after pending work themselves, so that any code may call them."""
+    """The base of callables that look after pending work themselves, so that any code may call
+    them."""
 
 
 hooks = HOOKS = Hooks()
@@ -85,7 +86,8 @@ def register_atoms(kinds):
 
 
 def is_elementwise(function):
-    """Return whether it is a function of NumPy's, or an operator, that maps elements and writes nothing."""
+    """Return whether it is a function of NumPy's, or an operator, that maps elements and writes
+    nothing."""
     cdef Rule rule = rule_of(function)
     return rule is not None and rule.fuses and rule.is_elementwise and rule.uses[:1] != b"w"
 

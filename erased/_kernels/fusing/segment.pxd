@@ -42,7 +42,8 @@ cdef inline bint is_load(Node node) noexcept:
     return node.recipe is None and not node.args
 
 
-# The nodes that `roots` depend on, in order. Each gets its place there as its number; others get -1.
+# The nodes that `roots` depend on, in order. Each gets its place there as its number; others get
+# -1.
 cdef list needed(list nodes, list roots)
 cdef Segment new_segment(list nodes, list values, list dests, Py_ssize_t new_count)
 cdef int launch(Plan plan, char** buffers, int limit) except -1

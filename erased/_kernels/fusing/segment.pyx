@@ -38,12 +38,14 @@ cdef object next_serial = itertools.count().__next__
 cdef class Recipe:
     """One result of a NumPy call, for operands of some layouts, as a graph of the `used` ones.
 
-    `gain` estimates the nanoseconds that NumPy would take. One that `is_pass` takes a pass over memory of its
-    own. One that `assembles` is a pad or a concatenation, whose views can be read in their sources.
+    `gain` estimates the nanoseconds that NumPy would take. One that `is_pass` takes a pass over
+    memory of its own. One that `assembles` is a pad or a concatenation, whose views can be read in
+    their sources.
     """
 
     def __init__(
-        self, graph, result, tuple used, double gain, *, bint is_pass, bint is_scalar, bint assembles
+        self, graph, result, tuple used, double gain, *, bint is_pass, bint is_scalar,
+        bint assembles,
     ):
         self.graph, self.result, self.used, self.gain = graph, result, used, gain
         self.is_pass, self.is_scalar, self.assembles = is_pass, is_scalar, assembles
@@ -55,8 +57,9 @@ cdef class Recipe:
 cdef class Node:
     """A value on a tape, which is one of three things.
 
-    With a `recipe`, it is that recipe's result for `args`. With only `args`, it is the view `array`,
-    at `offset`, of a value that would be stored as `whole`. With neither, it is a load of `array`.
+    With a `recipe`, it is that recipe's result for `args`. With only `args`, it is the view
+    `array`, at `offset`, of a value that would be stored as `whole`. With neither, it is a load of
+    `array`.
     """
 
 

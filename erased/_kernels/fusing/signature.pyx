@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
+from cpython.dict cimport PyDict_Next
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_SIZE, PyObject_GenericGetDict
 from cpython.ref cimport PyObject
@@ -80,7 +80,9 @@ cdef int add_values(Signature* signature, holder, int depth) except -1:
     cdef Py_ssize_t position = 0
     cdef PyObject* value
     with cython.critical_section(holder):
-        while depth < MAX_DEPTH and signature.budget > 0 and PyDict_Next(holder, &position, NULL, &value):
+        while depth < MAX_DEPTH and signature.budget > 0 and PyDict_Next(
+            holder, &position, NULL, &value
+        ):
             add(signature, <object>value, depth + 1)
     return 0
 

@@ -78,8 +78,9 @@ cdef tuple inputs_of(Template template):
 
 
 cdef class StrictCaller(Wrapper):
-    """A subclass supplies `_describe`; `_tracer(operands, details, (self, template))`, which gives the plan
-    and what makes the result of its outputs; and `_in_order`, `_aside` and `_inside_trace`."""
+    """A subclass supplies `_describe`; `_tracer(operands, details, (self, template))`, which gives
+    the plan and what makes the result of its outputs; and `_in_order`, `_aside` and
+    `_inside_trace`."""
 
     cdef PlanCache plans
     cdef public object _tracer
@@ -113,7 +114,9 @@ cdef class StrictCaller(Wrapper):
 
     cpdef object _call(self, tuple args, dict named, out, ctx):
         cdef int limit = limit_of(ctx)
-        cdef tuple dests = () if out is None else tuple(out) if isinstance(out, (tuple, list)) else (out,)
+        cdef tuple dests = (
+            () if out is None else tuple(out) if isinstance(out, (tuple, list)) else (out,)
+        )
         cdef ArgumentTemplate template = self._template(args, named)
         if template.is_in_trace:
             return self._inside_trace(args, named, out)

@@ -42,6 +42,7 @@ cdef class Tape:
 
     # See `thread.pyx`.
     cdef int pauses, is_quiet
+    cdef object recorder  # of warnings, when the call began
     cdef PyObject* unborn  # an object whose `__init__` is running, and that nothing else can reach
     cdef object rest  # of a loop that has just stopped fusing
 

@@ -12,7 +12,7 @@ from cpython.ref cimport PyObject
 from erased._kernels.fusing.compress cimport compress
 from erased._kernels.fusing.blocks cimport enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport (
-    Span, may_meet, new_array, root_of, same_layout, same_view, span_holds, span_of, spans_meet,
+    Span, may_meet, new_array, root_of, same_layout, same_view, span_of,
     value_of_scalar,
 )
 from erased._kernels.fusing.references cimport has_references
@@ -109,10 +109,14 @@ cdef class Tape:
         return None
 
     cdef bint is_read_in_parts(self, cnp.ndarray dest) except -1:
-        """Whether a large array meets a much smaller load, such as a column, and so no stencil's."""
+        """Whether a large array meets a much smaller load, such as a column, and so no
+        stencil's."""
         cdef Node node
         for node in self.loads if cnp.PyArray_NBYTES(dest) > LARGE_BYTES else ():
-            if 2 * cnp.PyArray_SIZE(node.array) <= cnp.PyArray_SIZE(dest) and may_meet(dest, node.array):
+            if (
+                2 * cnp.PyArray_SIZE(node.array) <= cnp.PyArray_SIZE(dest)
+                and may_meet(dest, node.array)
+            ):
                 return True
         return False
 
@@ -127,7 +131,9 @@ cdef class Tape:
             return 0
         cdef Buffer buffer = self.pending(value)
         if buffer is not None:
-            is_view = buffer.mask is None and cnp.PyArray_TYPE(value) == cnp.PyArray_TYPE(buffer.layout)
+            is_view = (
+                buffer.mask is None and cnp.PyArray_TYPE(value) == cnp.PyArray_TYPE(buffer.layout)
+            )
             return 0 if is_view else self.compute(buffer)
         if self.store_to(value) is None and self.is_stored_to(value):
             self.flush("part of what it wrote was needed")
@@ -135,12 +141,15 @@ cdef class Tape:
 
     cdef int prepare_store(self, cnp.ndarray dest) except -1:
         cdef Buffer buffer = self.pending(dest)
-        if buffer is not None and (dest.data != buffer.span.start or not same_layout(dest, buffer.layout)):
+        if buffer is not None and (
+            dest.data != buffer.span.start or not same_layout(dest, buffer.layout)
+        ):
             self.compute(buffer)
         return self.prepare_load(dest)
 
     cdef int prepare_result(self, Py_ssize_t ours, Py_ssize_t numpys) except -1:
-        """Make sure that the call holds no more than NumPy would, once each has taken these bytes."""
+        """Make sure that the call holds no more than NumPy would, once each has taken these
+        bytes."""
         if len(self.nodes) >= MAX_NODES:
             return self.flush("the segment was full")
         if numpys < SLACK_BYTES:
@@ -310,7 +319,8 @@ cdef class Tape:
             buffer.was_spared = True
         for buffer, dest in zip(filled, dests):  # from now on, it is read from memory
             node, buffer.value = buffer.value, None
-            node.recipe, node.args, node.array, node.whole, node.source = None, (), dest, None, buffer
+            node.recipe, node.args, node.whole = None, (), None
+            node.array, node.source = dest, buffer
             self.loads.append(node)
         return forget_done(self)
 
@@ -340,7 +350,9 @@ cdef class Tape:
         for store in self.stores:
             values.append((<Store>store).value)
             dests.append((<Store>store).dest)
-        return new_segment(needed(self.nodes, values), values, dests, len(filled)) if values else None
+        return (
+            new_segment(needed(self.nodes, values), values, dests, len(filled)) if values else None
+        )
 
     cpdef int flush(self, reason) except -1:
         """Run all the pending work. If that fails, it is all still pending."""

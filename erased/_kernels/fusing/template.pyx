@@ -1,9 +1,9 @@
-"""A call's arguments, as its operands and a key for all the rest. `fusing/templates.py` reverses it.
+"""A call's arguments, as its operands and a key for the rest. `fusing/templates.py` reverses it.
 
 | Tokens | Stand for |
 |---|---|
 | "array" | The next operand, an ndarray |
-| "number", role | The next operand: a NumPy "scalar", or a Python number that has that role in `er.ops` |
+| "number", role | The next operand: a NumPy "scalar", or a Python number with that role |
 | "constant", value | That value |
 | kind, count, entries... | `kind(entries)` |
 """

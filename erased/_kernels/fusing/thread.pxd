@@ -21,5 +21,6 @@ cdef int watch(Tape tape, value) except -1
 cdef int watch_parts(Tape tape, value) except -1
 
 cdef bint errors_are_quiet() except -1
+cdef object warning_recorder()  # another object for each `catch_warnings(record=True)`
 cdef bint is_debugged() except -1
 cdef bint may_put_off(Tape tape) except -1

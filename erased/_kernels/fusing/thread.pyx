@@ -1,11 +1,10 @@
 """The running thread's tape, and the one door to code that was not rewritten.
 
-That door runs all pending work, and pauses the tape. Entry points then do just what Python would, so
-a twin's generator may be resumed by any code, in any thread, at any time.
+That door runs all pending work, and pauses the tape. Entry points then do just what Python would,
+so a twin's generator may be resumed by any code, in any thread, at any time.
 """
 
 cimport cython
-cimport numpy as cnp
 from cpython.contextvars cimport get_value
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
 
@@ -41,9 +40,10 @@ cdef enum:
 cdef object ERROR_STATE = _extobj_contextvar
 cdef dict WARNINGS = vars(warnings)
 # From Python 3.14 on, the filters may belong to the context.
-cdef object get_filters = WARNINGS.get("_get_filters")
+cdef object get_filters = WARNINGS.get("_get_filters"), get_context = WARNINGS.get("_get_context")
 cdef object get_tool = getattr(getattr(sys, "monitoring", None), "get_tool", None)
-cdef list last_verdict = [(object(), [], False)]  # an error state, filters, and whether both are quiet
+# an error state, filters, and whether both are quiet
+cdef list last_verdict = [(object(), [], False)]
 
 
 cdef Tape own_tape():
@@ -116,7 +116,9 @@ cdef object foreign(Tape tape, function, Arguments* args):
     if tape.observer is not None:
         reason = tape.observer.left(function, [<object>args.items[n] for n in range(args.count)])
     elif tape.guard is not None:
-        reason = "it uses " + hooks.name(function, [<object>args.items[n] for n in range(args.count)])
+        reason = "it uses " + hooks.name(
+            function, [<object>args.items[n] for n in range(args.count)]
+        )
     tape.flush(reason)
     tape.pauses += 1
     try:
@@ -172,6 +174,11 @@ cdef bint errors_are_quiet() except -1:
     return last[2]
 
 
+cdef object warning_recorder():
+    log = None if get_context is None else get_context().log
+    return WARNINGS["_showwarnmsg_impl"] if log is None else log
+
+
 cdef bint is_debugged() except -1:
     return is_traced() or (get_tool is not None and get_tool(0) is not None)
 
@@ -179,7 +186,10 @@ cdef bint is_debugged() except -1:
 cdef bint may_put_off(Tape tape) except -1:
     """Whether NumPy's ops may wait, and may run while others wait."""
     if tape.is_quiet == UNKNOWN:
-        is_watched = tape.observer is None and is_debugged()
+        # Code that records warnings in the middle of its work does so to act on them.
+        is_watched = tape.recorder is not warning_recorder() or (
+            tape.observer is None and is_debugged()
+        )
         tape.is_quiet = QUIET if errors_are_quiet() and not is_watched else LOUD
     return tape.is_quiet == QUIET and not (
         tape.finalizers is not None and tape.finalizers.has_lost_one

@@ -1,17 +1,15 @@
 """The twin of a Python function: its rewritten code, with its own globals, cells and defaults."""
 
-cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.string cimport strcmp
 
-import types
 import weakref
 
 from erased._kernels.fusing.ledger cimport should_enter
 from erased._kernels.fusing.references cimport Arguments, class_attribute, native
 from erased._kernels.fusing.rules cimport hooks
 from erased._kernels.fusing.tape cimport Tape
-from erased._kernels.fusing.thread cimport foreign, may_put_off, watch_parts
+from erased._kernels.fusing.thread cimport foreign, may_put_off
 
 
 cdef extern from *:
@@ -41,7 +39,8 @@ cdef object mark = MARK
 
 
 cdef class Twin:
-    """What is known of one code object, for as long as that lives. `code` is None if it has none."""
+    """What is known of one code object, for as long as that lives. `code` is None if it has
+    none."""
 
     cdef object code, reference
     cdef size_t key
@@ -119,5 +118,5 @@ cdef object call_unknown(Tape tape, function, Arguments* args):
 
 cdef object special_method(Tape tape, value, name):
     if tape.guard is not None:
-        tape.guard.class_attribute(value, name)
+        tape.guard.note_class_attribute(value, name)
     return class_attribute(type(value), name)

@@ -2,6 +2,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 class Hashed:
+    key: object
     def __init__(self, key: Hashable) -> None: ...
 
 class PlanCache:

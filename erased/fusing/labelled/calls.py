@@ -21,13 +21,18 @@ _SMALL = 3  # the extent of a miniature
 _SAMPLES = np.array([0.5, np.nan, 2, 1.25, 0.75, 3, 1])
 _LAYOUT = ("shape", "ndim", "size", "dtype", "dims", "sizes", "name", "index", "columns")
 _REDUCTIONS = ("sum", "prod", "mean", "var", "std", "min", "max", "any", "all")
-_CHOICES = {"where": formulas.where, "mask": formulas.mask, "fillna": formulas.fillna, "clip": formulas.clip}
+_CHOICES: dict[str, Callable[..., Any]] = {
+    "where": formulas.where,
+    "mask": formulas.mask,
+    "fillna": formulas.fillna,
+    "clip": formulas.clip,
+}
 _FLEXIBLE = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "pow", "abs")},
     "div": operator.truediv, "divide": operator.truediv, "multiply": operator.mul,
     "subtract": operator.sub,
 }  # fmt: skip
-_KEYWORDS = {"min": "lower", "max": "upper"}  # xarray's names for pandas's
+_KEYWORDS: dict[Any, Any] = {"min": "lower", "max": "upper"}  # xarray's names for pandas's
 # pandas fills in where NumPy's would be a zero or NaN, and may change the dtype to do so.
 _PANDAS_OWN = (operator.floordiv, operator.mod, np.floor_divide, np.remainder, np.divmod)
 _probes = PlanCache(512)
@@ -36,7 +41,7 @@ _probes = PlanCache(512)
 def _samples(like: Array, shift: int) -> Array:
     shape = [min(extent, _SMALL) for extent in like.shape]
     values = np.resize(np.roll(_SAMPLES, shift), shape)
-    return (values if like.dtype.kind == "f" else np.nan_to_num(values) // 1).astype(like.dtype)  # type: ignore[no-any-return]
+    return (values if like.dtype.kind == "f" else np.nan_to_num(values) // 1).astype(like.dtype)
 
 
 def _along(values: Array, dims: Dims, common: Dims) -> Array:
@@ -49,7 +54,7 @@ def _along(values: Array, dims: Dims, common: Dims) -> Array:
 
 @dataclasses.dataclass
 class _Call:
-    """`function` of `given`, the last of which have `names`, as `formula` of the bare `operands`."""
+    """`function(*given)`, whose last arguments have `names`, as `formula` of bare `operands`."""
 
     library: Pandas | Xarray
     function: Callable[..., Any]
@@ -69,24 +74,35 @@ class _Call:
                 found[n] = Bare(x, values, self.library.dims(x, self.beside_frame))
         return found
 
-    def on(self, call: Callable[..., Any], values: list[Any], bare: dict[int, Bare], common: Dims) -> Any:
+    def on(
+        self, call: Callable[..., Any], values: list[Any], bare: dict[int, Bare], common: Dims
+    ) -> Any:
         placed = {
-            n: _along(values[n], bare[n].dims, common) if n in bare else values[n] for n in self.operands
+            n: _along(values[n], bare[n].dims, common) if n in bare else values[n]
+            for n in self.operands
         }
         args = [placed[n] for n, name in self.operands.items() if not name]
-        return call(self.formula, *args, *self.options, **{x: placed[n] for n, x in self.operands.items() if x})
+        return call(
+            self.formula,
+            *args,
+            *self.options,
+            **{x: placed[n] for n, x in self.operands.items() if x},
+        )
 
 
 def _probe(_: object, __: object, context: tuple[_Call, dict[int, Bare], Dims, Dims]) -> Any:
     """The library's own result for miniatures, or None unless the formula gives that too."""
     call, bare, common, kept = context
-    values = [
+    values: list[Any] = [
         _samples(bare[n].values, n) if n in bare
         else _samples(x, n) if type(x) is np.ndarray
         else x.dtype.type(2) if isinstance(x, np.generic) else x
         for n, x in enumerate(call.given)
     ]  # fmt: skip
-    given = [call.library.miniature(bare[n].labelled, x) if n in bare else x for n, x in enumerate(values)]
+    given = [
+        call.library.miniature(bare[n].labelled, x) if n in bare else x
+        for n, x in enumerate(values)
+    ]
     count = len(given) - len(call.names)
     with np.errstate(all="ignore"):
         small = call.function(*given[:count], **dict(zip(call.names, given[count:], strict=True)))
@@ -98,13 +114,15 @@ def _probe(_: object, __: object, context: tuple[_Call, dict[int, Bare], Dims, D
     return (small if is_alike and np.allclose(ours, theirs, equal_nan=True) else None,)
 
 
-def _description(call: _Call, n: int, bare: dict[int, Bare]) -> Hashable:
+def _description(call: _Call, n: int, bare: dict[int, Bare]) -> Any:
     x = call.given[n]
     if n in bare:
         shape = tuple([min(extent, _SMALL) for extent in x.shape])
         return type(x), bare[n].values.dtype, shape, bare[n].dims, call.library.description(x)
     if isinstance(x, np.ndarray | np.generic):
-        require(n in call.operands and x.dtype.kind in "biuf" and (type(x) is np.ndarray or not x.ndim))
+        require(
+            n in call.operands and x.dtype.kind in "biuf" and (type(x) is np.ndarray or not x.ndim)
+        )
         return type(x), x.dtype, x.ndim
     if n in call.operands:
         require(x is None or type(x) in (bool, int, float))
@@ -115,17 +133,27 @@ def _description(call: _Call, n: int, bare: dict[int, Bare]) -> Hashable:
 def _run(call: _Call, reduced: Dims = ()) -> Any:
     bare = call.bare()
     extents: dict[Hashable, int] = {}
-    for operand in sorted(bare.values(), key=lambda x: -len(x.dims) * isinstance(call.library, Pandas)):
+    for operand in sorted(
+        bare.values(), key=lambda x: -len(x.dims) * isinstance(call.library, Pandas)
+    ):
         for dim, extent in zip(operand.dims, operand.values.shape, strict=True):
             require(extents.setdefault(dim, extent) == extent)
     shape, common = tuple(extents.values()), tuple(extents)
     require(math.prod(shape) >= (1 if is_checking() else _LEAST_ELEMENTS))
     require(all(x.shape in ((), shape) for x in call.given if type(x) is np.ndarray))
-    kept, labels = tuple([x for x in common if x not in reduced]), call.library.labels(list(bare.values()))
+    kept, labels = (
+        tuple([x for x in common if x not in reduced]),
+        call.library.labels(list(bare.values())),
+    )
     key = call.function, call.names, *[_description(call, n, bare) for n in range(len(call.given))]
     (small,) = _probes.get(_probe, (), Hashed(key), (call, bare, common, kept))
     require(small is not None)
-    result = call.on(perform, [bare[n].values if n in bare else x for n, x in enumerate(call.given)], bare, common)
+    result = call.on(
+        perform,
+        [bare[n].values if n in bare else x for n, x in enumerate(call.given)],
+        bare,
+        common,
+    )
     if type(small) not in call.library.kinds:
         return result
     result = result if type(result) is np.ndarray else perform(np.asarray, result)
@@ -136,13 +164,21 @@ def _reduction(call: _Call, name: str, is_method: bool) -> Any:
     x, is_pandas = call.given[0], isinstance(call.library, Pandas)
     count, keyword = len(call.given) - len(call.names), "axis" if is_pandas else "dim"
     options = dict(zip((*[keyword][: count - 1], *call.names), call.given[1:], strict=True))
-    require(options.keys() <= {keyword, "skipna", "ddof", "keep_attrs"} and (is_method or not options))
+    require(
+        options.keys() <= {keyword, "skipna", "ddof", "keep_attrs"} and (is_method or not options)
+    )
     dims = call.library.dims(x, None)
     along = options.get(keyword, 0 if is_pandas and is_method else None)
     if along is None or along is ...:
         reduced = dims
     else:
-        reduced = (AXES[along],) if is_pandas else tuple(along) if type(along) in (tuple, list) else (along,)
+        reduced = (
+            (AXES[along],)
+            if is_pandas
+            else tuple(along)
+            if type(along) in (tuple, list)
+            else (along,)
+        )
     skips = options.get("skipna") in (None, True) and name not in ("any", "all")
     require(call.library.values(x).dtype.kind == "b" or name not in ("any", "all"))
     ddof = options.get("ddof", int(is_pandas and is_method))
@@ -158,7 +194,10 @@ def _check_choice(call: _Call) -> None:
     for x in call.given[1:]:
         if type(x) in (int, float) or isinstance(x, np.number):
             number = perform(float, x)
-            require(float(dtype.type(number)) == number or call.formula is not formulas.clip and number != number)
+            require(
+                float(dtype.type(number)) == number
+                or (call.formula is not formulas.clip and number != number)
+            )
         elif x is not None:
             other = call.library.values(x) if type(x) in call.library.kinds else x
             require(call.formula is not formulas.clip and other.dtype in (dtype, bool))
@@ -166,11 +205,15 @@ def _check_choice(call: _Call) -> None:
 
 def _member(library: Pandas | Xarray, function: Any, holder: Any, name: Any) -> Any:
     """An attribute or an item that is a view, or that tells of the layout alone."""
-    if function is getattr and type(holder) in library.kinds:
-        if name in _LAYOUT or (name in ("values", "data") and library.values(holder) is not None):
-            return getattr(holder, name) if hasattr(type(holder), name) else NotImplemented
     is_shadowed = function is getattr and hasattr(type(holder), name)
-    return function(holder, name) if library.has_member(holder, name) and not is_shadowed else NotImplemented
+    if is_shadowed and type(holder) in library.kinds:
+        is_bare = name in ("values", "data") and library.values(holder) is not None
+        return getattr(holder, name) if is_bare or name in _LAYOUT else NotImplemented
+    return (
+        function(holder, name)
+        if library.has_member(holder, name) and not is_shadowed
+        else NotImplemented
+    )
 
 
 def _call(function: Any, args: list[Any], named: dict[str, Any]) -> Any:
@@ -185,7 +228,8 @@ def _call(function: Any, args: list[Any], named: dict[str, Any]) -> Any:
     if name in _REDUCTIONS and (is_method or function is getattr(np, name)):
         return _reduction(call, name, is_method)
     call.operands = {
-        n: _KEYWORDS.get(key, key) for n, key in enumerate([*[None] * len(args), *named]) if key != "axis"
+        n: _KEYWORDS.get(key, key) for n, key in enumerate([*[None] * len(args), *named])
+        if key != "axis"
     }  # fmt: skip
     if is_pandas and any(type(x) is library.module.DataFrame for x in call.given):
         call.beside_frame = AXES[named.get("axis", 1)]

@@ -1,4 +1,4 @@
-"""How each library's arrays are taken apart and put together. Nothing here reads an array's values."""
+"""How each library's arrays are taken apart and put together, with no read of their values."""
 
 import sys
 from collections.abc import Hashable, Sequence
@@ -52,7 +52,7 @@ class Pandas:
         require(not x.attrs and x.flags.allows_duplicate_labels)
         return ("index", "columns") if x.ndim == 2 else (beside_frame or "index",)
 
-    def description(self, x: Any) -> Hashable:
+    def description(self, x: Any) -> Any:
         """Return what else a call's result may depend on."""
         uses_numexpr = "numexpr" in sys.modules and self.module.get_option("compute.use_numexpr")
         require(not uses_numexpr or self.values(x).dtype.char in "d?")  # it promotes otherwise
@@ -98,11 +98,17 @@ class Xarray:
         require(len(set(x.dims)) == x.ndim)
         return tuple(x.dims)
 
-    def description(self, x: Any) -> Hashable:
+    def description(self, x: Any) -> Any:
         """Return what else a call's result may depend on."""
         options = self.module.get_options()
         notes = repr((x.attrs, x.encoding)) if x.attrs or x.encoding else None
-        return type(x.name), x.name, notes, options["keep_attrs"], options.get("arithmetic_broadcast")
+        return (
+            type(x.name),
+            x.name,
+            notes,
+            options["keep_attrs"],
+            options.get("arithmetic_broadcast"),
+        )
 
     def miniature(self, x: Any, values: Array) -> Any:
         """Return one like it, with these values and no labels."""
@@ -120,14 +126,18 @@ class Xarray:
                 require(index is None or type(index) is self.module.indexes.PandasIndex)
                 first, first_index = found.setdefault(name, (variable, index))
                 if first is not variable:
-                    require(first.dims == variable.dims and repr(first.attrs) == repr(variable.attrs))
+                    require(
+                        first.dims == variable.dims and repr(first.attrs) == repr(variable.attrs)
+                    )
                     if index is None or first_index is None:
                         require(first._data is variable._data)
                     else:
                         require(first.dtype == variable.dtype and first_index.equals(index))
         return found
 
-    def wrapped(self, values: Array, dims: Dims, labels: Any, operands: Sequence[Bare], small: Any) -> Any:
+    def wrapped(
+        self, values: Array, dims: Dims, labels: Any, operands: Sequence[Bare], small: Any
+    ) -> Any:
         """Return a result like `small`."""
         kept = {name: pair for name, pair in labels.items() if set(pair[0].dims) <= set(dims)}
         variable = self.module.Variable(dims, values, small.attrs, small.encoding, fastpath=True)
@@ -140,6 +150,6 @@ class Xarray:
 def library_of(value: Any) -> Pandas | Xarray | None:
     """Return the library whose array or table this is."""
     name = type(value).__module__.partition(".")[0]
-    kind = {"pandas": Pandas, "xarray": Xarray}.get(name)
-    library = kind and kind(sys.modules[name])
+    kind: Any = {"pandas": Pandas, "xarray": Xarray}.get(name)
+    library: Pandas | Xarray | None = kind and kind(sys.modules[name])
     return library if library and type(value) in library.holders else None

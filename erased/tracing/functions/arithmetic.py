@@ -24,16 +24,23 @@ def _astype(
         if order != "K":
             raise unsupported("an astype that may or may not copy")
         return x
-    return like_source(ops.convert(x, dtype)._copied(one_of(order, tuple("CFKA"), "order")), x)
+    converted: Any = ops.convert(x, dtype)
+    return like_source(converted._copied(one_of(order, tuple("CFKA"), "order")), x)
 
 
 @rule()
 def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    source = np.result_type(src, dst.dtype) if src.__class__ in (int, float) else np.result_type(src)
-    if not np.can_cast(source, dst.dtype, casting) or np.result_type(where) != bool:
+    source = (
+        np.result_type(src, dst.dtype) if src.__class__ in (int, float) else np.result_type(src)
+    )
+    if not np.can_cast(source, dst.dtype, casting) or dst._lift(where).dtype != bool:
         raise unsupported("this copyto")
-    value = stored(src, dst.dtype, dst) if src.__class__ is int else as_type(dst._lift(src), dst.dtype)
-    dst._overwrite(ops.broadcast_to(value if where is True else ops.select(where, value, dst), dst.shape))
+    value = (
+        stored(src, dst.dtype, dst) if src.__class__ is int else as_type(dst._lift(src), dst.dtype)
+    )
+    dst._overwrite(
+        ops.broadcast_to(value if where is True else ops.select(where, value, dst), dst.shape)
+    )
 
 
 @rule()

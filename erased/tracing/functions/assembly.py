@@ -17,7 +17,9 @@ from erased.tracing.stand_ins import as_result
 
 
 @rule("concat")
-def _concatenate(arrays: Sequence[Any], axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
+def _concatenate(
+    arrays: Sequence[Any], axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
     if dtype is not None or casting != "same_kind":
         raise unsupported("joining with a dtype")
     if axis is None:

@@ -130,7 +130,11 @@ def _putmask(a: Any, mask: Any, values: Any) -> None:
     mask, is_scalar = as_type(a._lift(mask), bool), not np.ndim(values)
     if mask.shape != a.shape or not (is_scalar or np.shape(values) == a.shape):
         raise unsupported("a mask, or values, of another shape")
-    if isinstance(values, StandIn) and not values._is_scalar and not np.can_cast(values.dtype, a.dtype):
+    if (
+        isinstance(values, StandIn)
+        and not values._is_scalar
+        and not np.can_cast(values.dtype, a.dtype)
+    ):
         raise unsupported(f"putting {values.dtype} into {a.dtype}")
     a._overwrite(ops.select(mask, stored(values, a.dtype, a), a))
 

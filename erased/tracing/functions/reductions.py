@@ -169,7 +169,9 @@ def _cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 
 
 @rule()
-def _cumulative_sum(x: Any, *, axis: Any = None, dtype: Any = None, include_initial: bool = False) -> Any:
+def _cumulative_sum(
+    x: Any, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
+) -> Any:
     if axis is None and x.ndim > 1:
         raise unsupported("cumulative_sum with no axis")
     sums = ops.cumsum(x, axis, dtype=dtype)

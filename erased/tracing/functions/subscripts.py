@@ -172,7 +172,7 @@ def combine_at(combine: str, a: Any, indices: Any, b: Any) -> None:
         raise unsupported("a write to an array from outside")
     entries = _entries(a, indices)
     picks = _Picks.among(entries)
-    if not picks or np.result_type(a, b if np.isscalar(b) else a._lift(b)) != a.dtype:
+    if not picks or np.result_type(a.dtype, b if np.isscalar(b) else a._lift(b)) != a.dtype:
         raise unsupported("this form of ufunc.at")
     part = _basic_view(a, entries)
     picks.scattered(part, stored(b, a.dtype, a), combine, out=part)

@@ -53,8 +53,13 @@ def _find_rule(ufunc: np.ufunc, name: str) -> Callable[..., Any]:
     """Any library can give a ufunc any name, so it must be the very one that the name means."""
     if name in UFUNCS and getattr(umath, ufunc.__name__, None) is ufunc:
         return UFUNCS[name]
-    if name in SCIPY_UFUNCS and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc:
-        return lambda x: SCIPY_UFUNCS[name](ops.convert(x, ufunc.resolve_dtypes((x.dtype, None))[0]))
+    if (
+        name in SCIPY_UFUNCS
+        and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc
+    ):
+        return lambda x: SCIPY_UFUNCS[name](
+            ops.convert(x, ufunc.resolve_dtypes((x.dtype, None))[0])
+        )
     raise unsupported(f"the ufunc {name}")
 
 

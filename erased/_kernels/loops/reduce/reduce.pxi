@@ -187,6 +187,13 @@ cdef inline void across_four(
         out[column] = combine(how, out[column], total) if accumulate else total
 
 
+cdef inline number plus_four(
+    int how, number total, const number* at, Py_ssize_t gap
+) noexcept nogil:
+    total = combine(how, combine(how, total, term(how, at)), term(how, at + gap))
+    return combine(how, combine(how, total, term(how, at + 2 * gap)), term(how, at + 3 * gap))
+
+
 cdef inline void across_in_order(
     int how, number* out, const number* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns,
     bint accumulate,
@@ -200,12 +207,8 @@ cdef inline void across_in_order(
     while row + 8 <= rows:
         for column in range(columns):
             at = x + row * gap + column
-            total = combine(how, combine(how, out[column], term(how, at)), term(how, at + gap))
-            total = combine(how, combine(how, total, term(how, at + 2 * gap)), term(how, at + 3 * gap))
-            total = combine(how, combine(how, total, term(how, at + 4 * gap)), term(how, at + 5 * gap))
-            out[column] = combine(
-                how, combine(how, total, term(how, at + 6 * gap)), term(how, at + 7 * gap)
-            )
+            total = plus_four(how, out[column], at, gap)
+            out[column] = plus_four(how, total, at + 4 * gap, gap)
         row += 8
     while row < rows:
         for column in range(columns):

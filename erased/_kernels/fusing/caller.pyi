@@ -1,0 +1,9 @@
+from typing import Any
+
+from erased._kernels.fusing.rules import Wrapper
+
+def set_mode(name: str) -> str: ...
+
+class Caller(Wrapper):
+    def __call__(self, *args: Any, **named: Any) -> Any: ...
+    def _set_root(self, root: Any) -> None: ...

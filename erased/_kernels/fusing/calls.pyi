@@ -1,0 +1,3 @@
+from typing import Any
+
+def perform(function: Any, /, *args: Any, **named: Any) -> Any: ...

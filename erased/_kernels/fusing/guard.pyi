@@ -1,0 +1,3 @@
+from types import CodeType
+
+def globals_read(code: CodeType) -> tuple[str, ...]: ...

@@ -1,0 +1,3 @@
+from typing import Any
+
+def assign(dest: Any, value: Any) -> None: ...

@@ -1,0 +1,38 @@
+from typing import Any
+
+from erased.dtypes import Array
+
+ASIDE: int
+NANOSECONDS_FOR_A_BYTE: float
+
+class Recipe:
+    graph: Any
+    gain: float
+    def __init__(
+        self,
+        graph: Any,
+        result: Array,
+        used: tuple[int, ...],
+        gain: float,
+        *,
+        is_pass: bool,
+        is_scalar: bool,
+        assembles: bool,
+    ) -> None: ...
+
+class Node:
+    recipe: Recipe  # None for a load or a view
+    args: tuple[Node, ...]
+    array: Array
+    whole: Array
+    number: int
+    offset: int
+
+class Segment:
+    nodes: list[Node]
+    loads: list[Node]
+    values: list[Node]
+    dests: list[Array]
+    relations: list[int]
+    anchors: dict[int, tuple[int, int]]
+    new_count: int
