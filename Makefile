@@ -9,9 +9,9 @@ INSTRUMENTED := -m "not slow and not native"
 # Runs make again, with an environment and a build that are named after the target.
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
-.PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models sweep \
-    fuzz fuzz-fuse fuse-libraries wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-oldest \
-    test-aarch64 cross-compile test-windows docs workflow-check
+.PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models \
+    compare-libraries sweep fuzz fuzz-fuse fuse-libraries wheel-check sdist-check sanitize sanitize-threads \
+    test-old-cpu test-oldest test-aarch64 cross-compile test-windows docs workflow-check
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -71,6 +71,9 @@ compare: install $(VENV)/group-heavy $(VENV)/group-compare
 
 compare-models: install $(VENV)/group-models
 	$(BIN)/python -m asv_benchmarks.models $(MODELS)
+
+compare-libraries: install $(VENV)/group-libraries
+	$(BIN)/python -m asv_benchmarks.libraries
 
 sweep: install
 	$(BIN)/python -m asv_benchmarks.sweep $(SWEEP)

@@ -122,7 +122,7 @@ def main():
     shape = (len(weights["ln_f.bias"]) // HEAD_SIZE, length, HEAD_SIZE)
 
     plain = make_step(weights, numpy_store, np.take)
-    fused = er.fuse(inplace={n: n for n in range(count)})(
+    fused = er.fuse(inplace={n: n for n in range(count)}, strict=True)(
         make_step(weights, erased_store, er.ops.take)
     )
     runs = [

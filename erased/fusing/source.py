@@ -98,7 +98,9 @@ def _imported(code: CodeType, definition: Definition) -> frozenset[str]:
                     end = called.end_lineno, called.end_col_offset
                     is_pytests = name[0] == "@"  # whose nodes have no places of their own
                     is_method[name] = is_method.get(name) or end in method_ends or is_pytests
-    return frozenset([name for name, found in is_method.items() if not found or name in _PYTESTS_IMPORTS])
+    return frozenset(
+        [name for name, found in is_method.items() if not found or name in _PYTESTS_IMPORTS]
+    )
 
 
 def _lines_of(function: FunctionType) -> list[str]:

@@ -119,6 +119,12 @@ def reductions():
                 assert_same(got, getattr(np, f"{name}imum").accumulate(x, axis))
 
 
+def column_sums_in_numpys_order():
+    x = RNG.random((700, 300), "float32")
+    for f in (lambda x: (x + x).sum(0), lambda x: (x + x).var(0)):
+        assert_same(er.fuse(f)(x, ctx=SERIAL), f(x))
+
+
 def gathers_and_scatters():
     rows, gather = RNG.permutation(40), er.GatherSpec([], [0], [0], 1, [1])
     scatter = er.ScatterSpec([], [0], [0], 1)
@@ -159,7 +165,7 @@ def test_every_loop_runs_and_is_right(monkeypatch):
 
         stubs.append(Loop(noting))
         monkeypatch.setitem(loops, name, ctypes.cast(stubs[-1], ctypes.c_void_p).value)
-    for family in (elementwise_ops, chains, reductions, products):
+    for family in (elementwise_ops, chains, reductions, column_sums_in_numpys_order, products):
         family()
     for stream_bytes in (machine.TUNING.stream_bytes, 0):
         monkeypatch.setattr(machine.TUNING, "stream_bytes", stream_bytes)
