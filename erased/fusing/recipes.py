@@ -149,6 +149,7 @@ def _recipe(result: Value, call: "_Call", strides: Shape, is_scalar: bool = Fals
         meta(result.dtype, result.shape, strides), used,
         _numpys_time(steps, [call.operands[n] for n in used]),
         is_pass=bool(kernels) and not assembles, is_scalar=is_scalar, assembles=assembles,
+        reads_memory=any(isinstance(x, Dot) for x in kernels),
     )  # fmt: skip
 
 

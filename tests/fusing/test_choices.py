@@ -181,3 +181,15 @@ def test_profile():
     )
     strict = er.fuse(lambda x: x * 2, strict=True).profile(x)
     assert [line.reason for line in strict.lines] == [None]
+
+
+@pytest.mark.parametrize("size", [3, SIZE])
+def test_a_dtypes_metadata_is_passed_on_as_by_numpy(size):
+    def function(x, dtype):
+        return x * 2, x.copy(), np.ones(size, dtype), x.astype(dtype) + x
+
+    fused, marked = er.fuse(function), np.dtype(float, metadata={"unit": "m"})
+    for kind, dtype in [(float, np.dtype(float)), (marked, np.dtype(float)), (float, marked)] * 3:
+        x = np.ones(size, kind)
+        found, wanted = ([y.dtype.metadata for y in f(x, dtype)] for f in (fused, function))
+        assert found == wanted

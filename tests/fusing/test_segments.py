@@ -83,3 +83,12 @@ def test_products_that_numpy_does_badly_join_a_segment(shapes, dtype, is_ours):
     fused = er.fuse(function)
     np.testing.assert_array_equal(fused(*xs), function(*xs), strict=True)
     assert ("dot [" in fused.explain(*xs)) == is_ours
+
+
+def test_a_products_dead_operand_counts_as_memory():
+    def function(x, w):
+        near = x**2 @ w
+        return [near + n for n in range(12)]
+
+    arguments = np.ones((100_000, 16)), np.ones(16)
+    assert peak_bytes(er.fuse(function), *arguments) < 1.1 * peak_bytes(function, *arguments)

@@ -24,6 +24,15 @@ cdef cnp.ndarray new_array(cnp.ndarray like, char* data)
 cpdef cnp.ndarray meta(cnp.dtype dtype, tuple shape, tuple strides)
 
 
+cdef extern from "numpy/arrayobject.h":
+    PyObject* PyDataType_METADATA(cnp.dtype dtype)
+
+
+cdef inline bint is_bare(cnp.dtype dtype) noexcept:
+    """Whether it holds no metadata, which `==` overlooks and NumPy passes on to results."""
+    return PyDataType_METADATA(dtype) == NULL and not cnp.PyDataType_HASFIELDS(dtype)
+
+
 cdef inline bint spans_meet(Span a, Span b) noexcept:
     return a.start < b.end and b.start < a.end
 

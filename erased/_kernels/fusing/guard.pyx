@@ -20,7 +20,7 @@ import types
 
 import numpy as np
 
-from erased._kernels.fusing.geometry cimport span_of, spans_meet, value_of_scalar
+from erased._kernels.fusing.geometry cimport is_bare, span_of, spans_meet, value_of_scalar
 from erased._kernels.fusing.references cimport class_attribute
 from erased._kernels.fusing.rules cimport is_atom, is_numpy_number, is_python_number, rule_of
 
@@ -130,7 +130,7 @@ cdef bint has_layout(cnp.ndarray array, tuple layout) except -1:
     dtype, flags, geometry = layout
     cdef Py_ssize_t size = array.ndim * sizeof(cnp.npy_intp)
     return (
-        (array.descr is dtype or array.descr == dtype)
+        (array.descr is dtype or array.descr == dtype and is_bare(array.descr))
         and cnp.PyArray_FLAGS(array) & LAYOUT_FLAGS == <int>flags
         and len(<bytes>geometry) == 2 * size
         and not memcmp(array.shape, <char*>geometry, size)
@@ -238,7 +238,7 @@ cdef class Guard:
                 read.check, read.expected = SAME_VALUE, value
             return value
         is_constant = source == CONSTANT or value is MISSING or rule_of(value) is not None
-        if is_constant or issubclass(kind, SINGLETONS):
+        if is_constant or issubclass(kind, SINGLETONS) or isinstance(value, cnp.dtype):
             read.check, read.expected = IDENTICAL, value
         elif is_atom(value):
             read.check, read.expected = SAME_VALUE, value

@@ -12,7 +12,7 @@ import numpy as np
 
 from erased._kernels.fusing.compress cimport compress, expand
 from erased._kernels.fusing.geometry cimport (
-    is_nested, is_numpys_memory, may_meet, meta, new_array, same_layout,
+    is_bare, is_nested, is_numpys_memory, may_meet, meta, new_array, same_layout,
 )
 from erased._kernels.fusing.ledger cimport count_odd_extent, is_large
 from erased._kernels.fusing.record cimport (
@@ -44,7 +44,7 @@ PUT_WHERE.is_exact = True
 
 cdef inline bint is_numeric(array) noexcept:
     cdef int kind = cnp.PyArray_TYPE(array)
-    return is_plannable(array) and (
+    return is_plannable(array) and is_bare((<cnp.ndarray>array).descr) and (
         kind <= cnp.NPY_DOUBLE or kind in (cnp.NPY_CFLOAT, cnp.NPY_CDOUBLE, cnp.NPY_FLOAT16)
     )
 

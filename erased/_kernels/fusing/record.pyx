@@ -10,7 +10,7 @@ import numpy as np
 
 from erased._kernels.fusing.blocks cimport LEAST_POOLED_BYTES, enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport (
-    is_nested, is_numpys_memory, may_meet, new_array, root_of, same_layout,
+    is_bare, is_nested, is_numpys_memory, may_meet, new_array, root_of, same_layout,
 )
 from erased._kernels.fusing.ledger cimport count_op
 from erased._kernels.fusing.references cimport (
@@ -67,13 +67,18 @@ cdef class Meaning:
 
 @cython.final
 cdef class CallTemplate(Template):
+    cdef bint add_operand(self, token, operand) except -1:
+        if cnp.PyArray_Check(operand) and not is_bare((<cnp.ndarray>operand).descr):
+            return False
+        return Template.add_operand(self, token, operand)
+
     cdef bint add_other(self, value, bint takes_numbers, int depth) except -1:
         kind = type(value)
         if kind is tuple or kind is list:
             return len(value) <= MAX_ENTRIES and self.add_all(kind, value, False, depth)
         if kind is slice:
             return self.add_all(slice, (value.start, value.stop, value.step), False, depth)
-        if isinstance(value, cnp.dtype) or kind is type:
+        if kind is type or (isinstance(value, cnp.dtype) and is_bare(value)):
             return self.add_constant(value)
         is_named = value is Ellipsis or kind is ufunc_type or value is np._NoValue
         return is_named and self.add_constant(Hashed(value))

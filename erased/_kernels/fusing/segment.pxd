@@ -11,7 +11,7 @@ cdef class Recipe:
     cdef readonly tuple used
     cdef readonly double gain
     cdef Py_ssize_t serial
-    cdef bint is_pass, is_scalar, assembles
+    cdef bint is_pass, is_scalar, assembles, reads_memory
 
 
 @cython.final
@@ -22,6 +22,7 @@ cdef class Node:
     cdef readonly cnp.ndarray array, whole
     cdef readonly Py_ssize_t number, offset
     cdef object source  # of a load: what keeps its memory alive
+    cdef bint is_stored  # even if its array dies first
     cdef object python_number  # that a load holds
 
 

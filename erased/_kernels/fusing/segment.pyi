@@ -18,6 +18,7 @@ class Recipe:
         is_pass: bool,
         is_scalar: bool,
         assembles: bool,
+        reads_memory: bool,
     ) -> None: ...
 
 class Node:

@@ -40,16 +40,16 @@ cdef class Recipe:
 
     `gain` estimates the nanoseconds that NumPy would take. One that `is_pass` takes a pass over
     memory of its own. One that `assembles` is a pad or a concatenation, whose views can be read in
-    their sources.
+    their sources. One that `reads_memory`, such as a product, takes no formula as an operand.
     """
 
     def __init__(
         self, graph, result, tuple used, double gain, *, bint is_pass, bint is_scalar,
-        bint assembles,
+        bint assembles, bint reads_memory,
     ):
         self.graph, self.result, self.used, self.gain = graph, result, used, gain
         self.is_pass, self.is_scalar, self.assembles = is_pass, is_scalar, assembles
-        self.serial = next_serial()
+        self.reads_memory, self.serial = reads_memory, next_serial()
 
 
 @cython.final

@@ -34,6 +34,7 @@ cdef class Tape:
     cdef list nodes, loads, stores, buffers
     cdef Py_ssize_t epoch  # counts the times that all pending work has run
     cdef Py_ssize_t plain_peak  # bytes that NumPy would have had since then, at most
+    cdef Py_ssize_t scratch  # bytes of the largest dead array that the work will still store
     cdef bint has_passes
     cdef int limit  # of threads
     cdef Guard guard  # in a trial run

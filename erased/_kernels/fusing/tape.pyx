@@ -156,7 +156,7 @@ cdef class Tape:
             return 0
         cdef Py_ssize_t only_held = self.sweep(), new = self.new_bytes()
         self.plain_peak = max(self.plain_peak, new + numpys - only_held)
-        if new + ours > self.plain_peak + SLACK_BYTES:
+        if new + ours + self.scratch > self.plain_peak + SLACK_BYTES:
             self.flush("it held arrays that were no longer in use")
             self.plain_peak = numpys
         return 0
@@ -187,8 +187,10 @@ cdef class Tape:
             if is_dead(buffer):
                 if buffer.is_read:
                     only_held += buffer.span.end - buffer.span.start
-                else:
-                    del self.buffers[index]
+                    continue
+                if buffer.value is not None and buffer.value.is_stored:
+                    self.scratch = max(self.scratch, buffer.span.end - buffer.span.start)
+                del self.buffers[index]
         return only_held
 
     cdef Node add(self, Recipe recipe, tuple args, cnp.ndarray array):
@@ -199,6 +201,8 @@ cdef class Tape:
         self.nodes.append(node)
         if recipe is not None:
             self.has_passes |= recipe.is_pass
+            for arg in args if recipe.reads_memory else ():
+                (<Node>arg).is_stored = True
             if self.observer is not None:
                 self.observer.recorded(node)
         return node
@@ -369,7 +373,7 @@ cdef class Tape:
                     self.compute_selection(buffer)
             buffer = None
             self.run(self.everything(), reason)
-            self.plain_peak, self.has_passes = 0, False
+            self.plain_peak, self.scratch, self.has_passes = 0, 0, False
             del self.nodes[:], self.loads[:], self.stores[:], self.buffers[:]
             if self.finalizers is not None:
                 del self.finalizers.kept[:]
