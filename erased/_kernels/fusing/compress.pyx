@@ -1,6 +1,6 @@
 """Copies between an array and the elements of it that a mask picks.
 
-The mask is read a word at a time. A word that is all false is skipped, one that is all true is a
+The mask is read a word at a time. A word that is all false is skipped, a run of true ones is a
 plain copy, and any other is done with no branch, since those would be mispredicted.
 """
 
@@ -12,6 +12,7 @@ cnp.import_array()
 
 cdef enum:
     WORD = 8  # bools
+    SAMPLES = 61  # words
 
 cdef uint64_t ALL_TRUE = 0x0101010101010101
 
@@ -33,6 +34,23 @@ cdef struct Job:
     bint expands
 
 
+cdef inline uint64_t word_at(const uint8_t* mask) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, mask, WORD)
+    return word
+
+
+cdef double raggedness(cnp.ndarray mask) noexcept:
+    cdef Py_ssize_t last = cnp.PyArray_SIZE(mask) - WORD, mixed = 0, n
+    cdef uint64_t word
+    if last < 0 or not cnp.PyArray_ISONESEGMENT(mask):
+        return 1
+    for n in range(SAMPLES):
+        word = word_at(<uint8_t*>mask.data + n * last // SAMPLES)
+        mixed += word != 0 and word != ALL_TRUE
+    return mixed / <double>SAMPLES
+
+
 cdef void copy_picked(Item* whole, Job* job) noexcept nogil:
     """`job.count` bounds every access, even if another thread is changing the mask."""
     cdef Item* picked = <Item*>job.picked
@@ -47,13 +65,18 @@ cdef void copy_picked(Item* whole, Job* job) noexcept nogil:
             if not words[0] | words[1] | words[2] | words[3]:
                 at += 4 * WORD
                 continue
-        memcpy(&word, mask + at, WORD)
+        word = word_at(mask + at)
         if word == ALL_TRUE:
+            n = WORD
+            while n + WORD <= min(job.size - at, job.count - done) and (
+                word_at(mask + at + n) == ALL_TRUE
+            ):
+                n += WORD
             if job.expands:
-                memcpy(whole + at, picked + done, WORD * sizeof(Item))
+                memcpy(whole + at, picked + done, n * sizeof(Item))
             else:
-                memcpy(picked + done, whole + at, WORD * sizeof(Item))
-            done += WORD
+                memcpy(picked + done, whole + at, n * sizeof(Item))
+            done, at = done + n, at + n - WORD
         elif word and job.expands:
             for n in range(at, at + WORD):
                 (whole + n if mask[n] else &spare)[0] = picked[done]

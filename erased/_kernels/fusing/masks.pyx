@@ -10,7 +10,7 @@ from libc.string cimport memcmp
 
 import numpy as np
 
-from erased._kernels.fusing.compress cimport compress, expand
+from erased._kernels.fusing.compress cimport compress, expand, raggedness
 from erased._kernels.fusing.geometry cimport (
     is_bare, is_nested, is_numpys_memory, may_meet, meta, new_array, same_layout,
 )
@@ -29,7 +29,7 @@ cnp.import_array()
 cdef enum:
     SPARSE = 12  # if a mask picks fewer than one in so many, work on the whole would cost more
 
-cdef double PICK_COST = 2  # nanoseconds that NumPy takes for each element that a mask picks
+cdef double PICK_COST = 2  # nanoseconds that NumPy takes for each element of a ragged pick
 cdef object count_nonzero = np._core.multiarray.count_nonzero
 
 
@@ -88,7 +88,7 @@ cdef object select(Tape tape, cnp.ndarray array, cnp.ndarray mask):
         nbytes = count * cnp.PyArray_ITEMSIZE(array)
         tape.prepare_result(nbytes, nbytes)
         tape.prepare_load(array)
-        tape.gain += PICK_COST * count
+        tape.gain += PICK_COST * count * raggedness(mask)
         return new_selection(tape, tape.load(array), tape.load(mask), count)
     is_dense = cnp.PyArray_IS_C_CONTIGUOUS(array) and cnp.PyArray_IS_C_CONTIGUOUS(mask)
     if not is_dense:
@@ -160,7 +160,7 @@ cdef object store_selected(Tape tape, cnp.ndarray array, cnp.ndarray mask, value
         )
         if node is not None:
             tape.store(array, node)
-            tape.gain += PICK_COST * len(value)
+            tape.gain += PICK_COST * len(value) * raggedness(mask)
             return None
     if not (
         value.shape == (count_nonzero(mask),) and value.dtype == array.dtype
