@@ -3,8 +3,9 @@ project('erased', 'c', version: '0.2.0', meson_version: '>=1.3',
 
 python = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
-if cc.get_argument_syntax() != 'gcc'
-  error('erased needs GCC or Clang. On Windows, set CC to',
+# MinGW's GCC does not align the stack for the AVX registers that it spills.
+if cc.get_argument_syntax() != 'gcc' or (host_machine.system() == 'windows' and cc.get_id() == 'gcc')
+  error('erased needs Clang, or GCC outside Windows. On Windows, set CC to',
     '"python-zig cc -target x86_64-windows-gnu" and AR to "python-zig ar".')
 endif
 

@@ -30,9 +30,8 @@ from erased._kernels.runtime.operands cimport (
     first_meeting, misses_its_input,
 )
 from erased._kernels.runtime.step_list cimport STACK_BUFFERS, StepList
-from erased._kernels.runtime.pool cimport (
-    KERNEL_BYTES, MAX_THREADS, SLAB_BYTES, SPARE_BYTES, own_workspace
-)
+from erased._kernels.runtime.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, own_workspace
+from erased._kernels.runtime.shares cimport MAX_THREADS
 from erased._kernels.runtime.step cimport BAD_INDEX, ZERO_DIVISOR, Call, Step, complaint
 
 from erased.dtypes import name_of

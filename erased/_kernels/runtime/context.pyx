@@ -4,7 +4,7 @@ import operator
 
 cimport cython
 
-from erased._kernels.runtime.pool cimport MAX_THREADS
+from erased._kernels.runtime.shares cimport MAX_THREADS
 
 from erased._kernels.runtime.cpus import default_threads
 from erased.errors import InvalidValueError

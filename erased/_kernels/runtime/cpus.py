@@ -1,10 +1,15 @@
-"""How many threads to use when nobody has said."""
+"""Which CPUs the process may use, and so how many threads when nobody has said."""
 
+import ctypes
 import math
 import os
+import re
+import sys
 from collections.abc import Iterator
 
 from erased.errors import InvalidValueError
+
+_BINDINGS = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
 
 
 def default_threads() -> int:
@@ -14,7 +19,7 @@ def default_threads() -> int:
         raise InvalidValueError(f"ERASED_NUM_THREADS needs a number, at least 1; got {ours!r}")
     # OpenMP's variable lists a count for each level of nesting, and is not ours to refuse.
     text = ours or os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    return int(text) if _is_count(text) else min([_affinity(), *quotas("/")])
+    return int(text) if _is_count(text) else min([len(UNBOUND_CPUS) or _affinity(), *quotas("/")])
 
 
 def _is_count(text: str) -> bool:
@@ -24,7 +29,32 @@ def _is_count(text: str) -> bool:
 def _affinity() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(os.getpid()))  # the calling thread may be pinned
+    if sys.platform == "win32":
+        ours, all_cpus, this_process = ctypes.c_size_t(), ctypes.c_size_t(), ctypes.c_void_p(-1)
+        ctypes.windll.kernel32.GetProcessAffinityMask(
+            this_process, ctypes.pointer(ours), ctypes.pointer(all_cpus)
+        )
+        if ours.value != all_cpus.value:  # a mask covers only one group of 64 CPUs
+            return ours.value.bit_count()
     return os.cpu_count() or 1
+
+
+def _unbound_cpus() -> set[int]:
+    """If OpenMP may bind the main thread: the CPUs that the process had before. Otherwise, none.
+
+    A runtime that has already bound it made its places of those CPUs.
+    """
+    values = [os.environ.get(name, "").strip().lower() for name in _BINDINGS]
+    if sys.platform != "linux" or set(values) <= {"", "false", "none", "disabled"}:
+        return set()
+    cpus = os.sched_getaffinity(os.getpid())
+    for path in set(re.findall(r"(?m)/.*/lib[gi]?omp5?[-.][^/\s]*$", _text("/proc/self/maps"))):
+        runtime = ctypes.CDLL(path)
+        for place in range(runtime.omp_get_num_places()):
+            members = (ctypes.c_int * runtime.omp_get_place_num_procs(place))()
+            runtime.omp_get_place_proc_ids(place, members)
+            cpus.update(members)
+    return cpus
 
 
 def _text(*path: str) -> str:
@@ -50,3 +80,6 @@ def quotas(root: str) -> Iterator[int]:
         ]
         if len(limit) == 2 and all(map(_is_count, limit)):
             yield math.ceil(int(limit[0]) / int(limit[1]))
+
+
+UNBOUND_CPUS = _unbound_cpus()

@@ -30,6 +30,6 @@ cdef inline void host_task(void* argument, int32_t k) noexcept nogil:
 cdef inline int run_on_host(const Host* host, Work work) noexcept nogil:
     cdef Guests guests
     guests.host = host
-    share_out(&guests.team, work, host.shares)
+    share_out(&guests.team, work, host.shares, NULL)
     host.pool.run(host.pool.self, host_task, &guests, work.threads)
     return guests.team.status

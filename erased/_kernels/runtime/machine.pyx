@@ -7,7 +7,7 @@ cimport cython
 
 from erased._kernels.runtime.context cimport ambient_threads
 from erased._kernels.runtime.processor cimport simd_rank
-from erased._kernels.runtime.system cimport cache_bytes_at
+from erased._kernels.runtime.system cimport cache_bytes_at, saves_avx512_on_demand
 
 from erased.errors import InvalidValueError
 
@@ -35,7 +35,7 @@ cdef bint is_built(str family, str level) except -1:
 
 def best_rank():
     """This CPU's place among the `LEVELS`."""
-    return simd_rank()
+    return simd_rank(saves_avx512_on_demand())
 
 
 def usable_levels():

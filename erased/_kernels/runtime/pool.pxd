@@ -1,7 +1,6 @@
 from erased._kernels.runtime.shares cimport Work
 
 cdef enum:
-    MAX_THREADS = 256
     # Each thread owns one workspace. Only the pages that it touches take memory.
     KERNEL_BYTES = 1 << 20  # first: the tiles, registers and partial results of one kernel
     SLAB_BYTES = 1 << 20  # then: the temporaries of one slab

@@ -5,13 +5,16 @@ costs nothing.
 """
 
 from cpython.pythread cimport PyThread_type_lock
+from libc.limits cimport LLONG_MAX
 
 from erased._kernels.runtime.processor cimport cpu_relax, enter_float_mode
-from erased._kernels.runtime.shares cimport PADDING, Share, Team, share_out, take_part
+from erased._kernels.runtime.shares cimport MAX_THREADS, PADDING, Share, Team, share_out, take_part
 from erased._kernels.runtime.system cimport (
-    atomic_add, atomic_get, atomic_replace, atomic_set, nanoseconds, new_pages, own_pages,
-    prepare_threads, start_thread, use_process_cpus, yield_core,
+    atomic_add, atomic_get, atomic_replace, atomic_set, name_process_cpu, nanoseconds, new_pages,
+    own_pages, prepare_threads, start_thread, use_process_cpus, yield_core,
 )
+
+from erased._kernels.runtime.cpus import UNBOUND_CPUS
 
 
 cdef extern from "pythread.h" nogil:  # which need no interpreter
@@ -39,6 +42,7 @@ cdef struct Pool:
     int size  # members with a thread; member 0 is whoever calls
     char after_owner[PADDING]
     Py_ssize_t gate
+    Py_ssize_t invited  # members, to this job
     Team team
     char after_job[PADDING]
     Share shares[MAX_THREADS]
@@ -51,23 +55,25 @@ cdef char* own_workspace() noexcept nogil:
     return own_pages(WORKSPACE_BYTES)
 
 
-cdef void invite_children(int parent) noexcept nogil:
-    """Invitations spread down a binary tree, so that nobody pays for more than two wake-ups."""
-    cdef Member* member
-    cdef int child
-    for child in range(2 * parent + 1, min(2 * parent + 3, pool.team.work.threads)):
-        member = &pool.members[child]
-        atomic_add(&member.invitations, 1)
-        if atomic_get(&member.asleep) and atomic_replace(&member.asleep, 1, 0):
-            PyThread_release_lock(member.bell)
+cdef void invite_next() noexcept nogil:
+    """Whoever joins a job calls this, and again before each grain. So each member is invited once,
+    the team doubles with each wake-up, and none depends on a thread that may be descheduled."""
+    if atomic_get(&pool.invited) >= pool.team.work.threads:
+        return
+    cdef Py_ssize_t index = atomic_add(&pool.invited, 1)
+    if index >= pool.team.work.threads:
+        return
+    cdef Member* member = &pool.members[index]
+    atomic_add(&member.invitations, 1)
+    if atomic_get(&member.asleep) and atomic_replace(&member.asleep, 1, 0):
+        PyThread_release_lock(member.bell)
 
 
 cdef Py_ssize_t await_invitation(Member* member, Py_ssize_t seen) noexcept nogil:
     cdef long long now = nanoseconds(), deadline = now + SPIN_NANOSECONDS
     cdef int _spin
     if now >= member.next_affinity:
-        use_process_cpus()
-        member.next_affinity = now + AFFINITY_NANOSECONDS
+        member.next_affinity = now + AFFINITY_NANOSECONDS if use_process_cpus() else LLONG_MAX
     while nanoseconds() < deadline:
         for _spin in range(SPINS_PER_CHECK):
             if atomic_get(&member.invitations) != seen:
@@ -98,7 +104,7 @@ cdef void* serve(void* argument) noexcept nogil:
         seen = await_invitation(member, seen)
         if enter_job():
             if me < pool.team.work.threads:  # a late worker may have walked into a smaller job
-                invite_children(me)
+                invite_next()
                 take_part(&pool.team, me, member.workspace)
             atomic_add(&pool.gate, -1)
 
@@ -124,9 +130,10 @@ cdef int run_parallel(Work work, char* workspace) noexcept nogil:
         pool.size += 1
     work.threads = min(work.threads, pool.size)
 
-    share_out(&pool.team, work, pool.shares)
+    share_out(&pool.team, work, pool.shares, invite_next)
+    pool.invited = 1
     atomic_set(&pool.gate, OPEN)
-    invite_children(0)
+    invite_next()
     take_part(&pool.team, 0, workspace)
     atomic_add(&pool.gate, -OPEN)
     while atomic_get(&pool.gate):
@@ -152,6 +159,8 @@ def worker_count():
     return pool.size - 1
 
 
+for cpu in UNBOUND_CPUS:
+    name_process_cpu(cpu)
 forget_workers()
 if not prepare_threads(forget_workers):
     raise MemoryError("erased could not set up its thread pool")

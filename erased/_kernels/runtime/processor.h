@@ -28,7 +28,7 @@ static inline void leave_float_mode(FloatMode saved) {
 
 /* The best SIMD level that this CPU has, as a place in machine.pyx's list. __builtin_cpu_supports
    would need a constructor, which zig's runtime does not run on Windows. */
-static inline int simd_rank(void) {
+static inline int simd_rank(int saves_avx512_on_demand) {
     const unsigned basic = bit_MOVBE | bit_F16C | bit_FMA | bit_AVX | bit_OSXSAVE;
     const unsigned v3 = bit_AVX2 | bit_BMI | bit_BMI2;
     const unsigned v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
@@ -39,6 +39,7 @@ static inline int simd_rank(void) {
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || (b & v3) != v3) return 0;
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if ((saved & v3_registers) != v3_registers) return 0;
+    if (saves_avx512_on_demand) saved |= v4_registers;
     return 1 + ((b & v4) == v4 && (saved & v4_registers) == v4_registers);
 }
 
@@ -58,7 +59,7 @@ static inline FloatMode enter_float_mode(void) {
 
 static inline void leave_float_mode(FloatMode saved) { fesetenv(&saved); }
 
-#define simd_rank() 0
+#define simd_rank(saves_avx512_on_demand) 0
 #define cpu_relax() __asm__ volatile("" ::: "memory")
 #define finish_streaming() ((void)0)
 #endif

@@ -1,7 +1,7 @@
 cdef extern from "processor.h" nogil:
     void cpu_relax()
     void finish_streaming()  # orders streaming stores before later ones
-    int simd_rank()
+    int simd_rank(bint saves_avx512_on_demand)
     void prefetch "__builtin_prefetch"(const void* address)
     void prefetch_far(const void* address)
 

@@ -1,11 +1,22 @@
 # How threads share a job, whoever owns them.
 #
 # Each starts on a share of its own, so that a replay finds the same data in the same core's cache,
-# and then takes what is left of the other shares. None ever waits for another.
+# and then takes what is left of the other shares. None ever waits for another. One bitmap tells
+# which shares have work left, so a thread never looks at the rest.
 
-from erased._kernels.runtime.system cimport atomic_add, atomic_get, atomic_set
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from erased._kernels.runtime.system cimport (
+    atomic_add, atomic_bits, atomic_get, atomic_keep_bits, atomic_set,
+)
+
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t bits)
 
 cdef enum:
+    MAX_THREADS = 256
     PADDING = 128  # keeps counters that different threads write on different cache lines
 
 # Does units [first, stop) of a job. A non-zero result asks that no more be started.
@@ -27,29 +38,51 @@ cdef struct Share:
 cdef struct Team:
     Work work
     Share* shares
+    void (*recruit)() noexcept nogil  # to be called before each grain; or NULL
     Py_ssize_t status  # a task's non-zero result, if there was one
+    uint64_t unfinished[MAX_THREADS >> 6]  # a bit for each share
 
 
-cdef inline void share_out(Team* team, Work work, Share* shares) noexcept nogil:
+cdef inline void share_out(
+    Team* team, Work work, Share* shares, void (*recruit)() noexcept nogil
+) noexcept nogil:
     cdef Py_ssize_t share = (work.units + work.threads - 1) // work.threads
     cdef int index
-    team.work, team.shares, team.status = work, shares, 0
+    team.work, team.shares, team.recruit, team.status = work, shares, recruit, 0
+    memset(team.unfinished, 0, sizeof(team.unfinished))
     for index in range(work.threads):
         shares[index].next_unit = min(work.units, index * share)
         shares[index].stop_unit = min(work.units, (index + 1) * share)
+        team.unfinished[index >> 6] |= <uint64_t>(index * share < work.units) << (index & 63)
+
+
+cdef inline int next_unfinished(Team* team, int start) noexcept nogil:
+    """The first share with work left from `start` on, going round; or -1."""
+    cdef int words = (team.work.threads + 63) >> 6, turn, word
+    cdef uint64_t bits
+    for turn in range(words + 1):
+        word = ((start >> 6) + turn) % words
+        bits = atomic_bits(&team.unfinished[word])
+        if not turn:
+            bits = bits >> (start & 63) << (start & 63)
+        if bits:
+            return (word << 6) + lowest_bit(bits)
+    return -1
 
 
 cdef inline void take_part(Team* team, int me, char* workspace) noexcept nogil:
     cdef Work work = team.work
-    cdef Share* share
-    cdef Py_ssize_t first
-    cdef int turn, status
-    for turn in range(work.threads):
-        share = &team.shares[(me + turn) % work.threads]
-        while atomic_get(&share.next_unit) < share.stop_unit and not atomic_get(&team.status):
-            first = atomic_add(&share.next_unit, work.grain)
-            if first >= share.stop_unit:
-                break
-            status = work.task(work.job, first, min(first + work.grain, share.stop_unit), workspace)
+    cdef Py_ssize_t first, stop
+    cdef int status, index = next_unfinished(team, me)
+    while index >= 0 and not atomic_get(&team.status):
+        first = atomic_add(&team.shares[index].next_unit, work.grain)
+        stop = team.shares[index].stop_unit
+        if first + work.grain >= stop:
+            atomic_keep_bits(&team.unfinished[index >> 6], ~(<uint64_t>1 << (index & 63)))
+        if first < stop:
+            if team.recruit != NULL:
+                team.recruit()
+            status = work.task(work.job, first, min(first + work.grain, stop), workspace)
             if status:
                 atomic_set(&team.status, status)
+        index = next_unfinished(team, index)

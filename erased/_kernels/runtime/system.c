@@ -88,14 +88,37 @@ char *own_pages(size_t bytes) {
 #if defined(__linux__)
 #include <unistd.h>
 
-void use_process_cpus(void) {
-    cpu_set_t ours[8], wanted[8]; /* as many CPUs as Linux can have */
+typedef cpu_set_t Cpus[8]; /* as many as Linux can have */
+static Cpus named;
+
+void name_process_cpu(int cpu) { CPU_SET_S(cpu, sizeof named, named); }
+
+int use_process_cpus(void) {
+    Cpus ours, wanted;
+    if (CPU_COUNT_S(sizeof named, named)) {
+        sched_setaffinity(0, sizeof named, named);
+        return 0;
+    }
     if (sched_getaffinity(getpid(), sizeof wanted, wanted) == 0 &&
         sched_getaffinity(0, sizeof ours, ours) == 0 && !CPU_EQUAL_S(sizeof ours, ours, wanted))
         sched_setaffinity(0, sizeof wanted, wanted);
+    return 1;
 }
 #else
-void use_process_cpus(void) {}
+void name_process_cpu(int cpu) {}
+int use_process_cpus(void) { return 0; }
+#endif
+
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
+
+int saves_avx512_on_demand(void) {
+    int has_it = 0;
+    size_t room = sizeof has_it;
+    return !sysctlbyname("hw.optional.avx512f", &has_it, &room, NULL, 0) && has_it;
+}
+#else
+int saves_avx512_on_demand(void) { return 0; }
 #endif
 
 #if defined(_WIN32)
@@ -112,8 +135,6 @@ size_t cache_bytes_at(int level) {
     return bytes;
 }
 #elif defined(__APPLE__)
-#include <sys/sysctl.h>
-
 size_t cache_bytes_at(int level) {
     size_t bytes = 0, room = sizeof bytes;
     sysctlbyname(level == 2 ? "hw.l2cachesize" : "hw.l3cachesize", &bytes, &room, NULL, 0);

@@ -8,6 +8,7 @@
 #define atomic_get(at) __atomic_load_n(at, __ATOMIC_SEQ_CST)
 #define atomic_set(at, value) __atomic_store_n(at, value, __ATOMIC_SEQ_CST)
 #define atomic_add(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
+#define atomic_keep_bits(at, bits) __atomic_fetch_and(at, bits, __ATOMIC_SEQ_CST)
 #define atomic_replace(at, old, value) __sync_bool_compare_and_swap(at, old, value)
 
 typedef void *(*ThreadMain)(void *argument);
@@ -21,8 +22,13 @@ char *new_pages(size_t bytes);
 char *own_pages(size_t bytes);
 
 void yield_core(void);
-/* A new thread may have the CPUs of the one that started it. This gives it the main thread's. */
-void use_process_cpus(void);
+/* A new thread may have the CPUs of the one that started it. This gives it the main thread's, or
+   those that were named. Returns whether a later call could give it others. */
+int use_process_cpus(void);
+/* Before any thread starts: names one of the process's CPUs. */
+void name_process_cpu(int cpu);
+/* Whether the system saves AVX-512's registers from their first use, and so does not say so yet. */
+int saves_avx512_on_demand(void);
 /* Of a steady clock. */
 long long nanoseconds(void);
 /* Of the level 2 or 3 cache that one core reaches, or 0 if that is not known. */

@@ -2,8 +2,11 @@
 
 import contextlib
 import ctypes
+import os
 import platform
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -116,6 +119,34 @@ for wanted in (cpus, {max(cpus)}, cpus):
     until(lambda: [os.sched_getaffinity(n) for n in workers()] == [wanted] * 2)
 """
     assert run_python(WORKERS + code) == "True"
+
+
+@pytest.mark.native
+@pytest.mark.skipif(er.get_num_threads() < 2, reason="needs two CPUs")
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize("count", [1, 2])
+def test_openmps_binding_is_no_limit_but_tasksets_is(is_first, count):
+    cpus = sorted(os.sched_getaffinity(0))[:count]
+    imports = ["import erased as er", "ctypes.CDLL('libgomp.so.1')"][:: 1 if is_first else -1]
+    code = f"""
+import ctypes, os
+os.sched_setaffinity(0, {cpus})
+import numpy as np
+{"; ".join(imports)}
+{WORKERS}
+signal.alarm(60)
+until(lambda: [os.sched_getaffinity(n) for n in workers()] == [{{*{cpus}}}] * 2)
+print(len(os.sched_getaffinity(0)), er.get_num_threads())
+"""
+    environment = os.environ | {
+        "OMP_PROC_BIND": "true",
+        "ERASED_NUM_THREADS": "",
+        "OMP_NUM_THREADS": "",
+    }
+    printed = subprocess.check_output(
+        [sys.executable, "-P", "-c", code], env=environment, text=True
+    )
+    assert printed.split() == ["1", str(count)]
 
 
 @pytest.mark.native

@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import platform
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,8 +14,7 @@ from support import THREADED, assert_same, run_python
 
 import erased as er
 from erased import ops
-from erased._kernels.runtime import machine
-from erased._kernels.runtime.cpus import quotas
+from erased._kernels.runtime import cpus, machine
 
 UNSET = {"ERASED_NUM_THREADS": "", "OMP_NUM_THREADS": ""}
 SPEC = er.ScatterSpec([], [0], [0], 1)
@@ -48,9 +48,33 @@ def test_container_quotas(tmp_path, pod):
                        ("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000")]:  # fmt: skip
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text, errors="surrogateescape")
-    assert sorted(quotas(str(tmp_path))) == [2]
+    assert sorted(cpus.quotas(str(tmp_path))) == [2]
     (tmp_path / "sys/fs/cgroup/cpu.max").unlink()
-    assert sorted(quotas(str(tmp_path))) == [2, 3]
+    assert sorted(cpus.quotas(str(tmp_path))) == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("ours", "everyone", "expected"), [(0b1010, 0xFF, 2), (-1, -1, 96), (0, 0, 96)]
+)
+def test_affinity_on_windows(monkeypatch, ours, everyone, expected):
+    def get_masks(_, process, system):
+        process[0], system[0] = ours, everyone
+
+    kernel32 = types.SimpleNamespace(GetProcessAffinityMask=get_masks)
+    monkeypatch.setattr(ctypes, "windll", types.SimpleNamespace(kernel32=kernel32), raising=False)
+    monkeypatch.setattr(cpus, "sys", types.SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(cpus, "os", types.SimpleNamespace(cpu_count=lambda: 96, environ={}))
+    monkeypatch.setattr(cpus, "quotas", lambda _: [])
+    assert cpus.default_threads() == expected
+
+
+@pytest.mark.parametrize("threads", [63, 64, 65, 200, 256])
+def test_each_unit_is_done_once_by_a_large_team(monkeypatch, threads):
+    monkeypatch.setattr(machine.TUNING, "thread_cost", 1)
+    x = np.zeros((threads * 3 + 1, 8192), "f4")
+    for _ in range(10):
+        ops.add(x, 1, out=x, ctx=er.ExecContext.max_threads(threads))
+    assert_same(x, np.full_like(x, 10))
 
 
 def test_threadpoolctl_sees_and_limits_the_pool():
@@ -73,6 +97,7 @@ print(worker_count(), plan(x, ctx=ctx), worker_count())
 def test_exit_while_a_daemon_thread_replays():
     code = """
 import threading
+import types
 started = threading.Event()
 def spin():
     while True:
