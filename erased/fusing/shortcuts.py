@@ -154,7 +154,7 @@ def _size(x: Any) -> float:
 
 
 def _arange(start: Any, stop: Any = None, step: Any = 1, *_: Any, **__: Any) -> float:
-    return float(start if stop is None else (stop - start) / step)
+    return float(np.real(start if stop is None else (stop - start) / step))
 
 
 def _zeros(shape: Any, *_: Any, **__: Any) -> Any:

@@ -11,10 +11,10 @@ import warnings
 import numpy as np
 import pytest
 from comparing import SIZE, assert_like_plain
-from erased._kernels.fusing.ledger import ops_put_off
 from support import run_python
 
 import erased as er
+from erased._kernels.fusing.ledger import ops_put_off
 
 X = np.arange(float(SIZE))
 BODY = "def double(x):\n    return np.sort(x * 2 + 1)\n"

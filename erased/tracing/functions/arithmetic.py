@@ -7,7 +7,7 @@ import numpy as np
 from erased import ops
 from erased.lowering.checks import one_of
 from erased.tracing.functions.rules import as_type, lifted, rule, stored, unsupported
-from erased.tracing.stand_ins import METHODS, UFUNCS, StandIn, as_result, like_source
+from erased.tracing.stand_ins import METHODS, UFUNCS, as_result, like_source
 
 _ROUND_KEEPS_INTEGERS = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # later ones copy
 _EXACT_DECIMALS = 22  # float64 holds the powers of ten up to this one
@@ -63,7 +63,8 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 @rule()
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = a_min if min is None else min, a_max if max is None else max
-    if isinstance(a, StandIn) and a.dtype.kind in "iu":  # NumPy lets a Python bound pass the range
+    a = lifted(a, *[x for x in (low, high) if x is not None])[0]
+    if a.dtype.kind in "iu":  # NumPy lets a Python bound pass the range
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     if low is None:

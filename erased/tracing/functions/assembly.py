@@ -11,9 +11,18 @@ from erased import ops
 from erased.errors import ShapeError
 from erased.layout import as_integers
 from erased.lowering.checks import as_axis
-from erased.tracing.functions.rules import along, between, lifted, rule, unsupported
+from erased.ops.intake import is_weak
+from erased.tracing.functions.rules import (
+    along,
+    as_type,
+    between,
+    lifted,
+    rule,
+    stored,
+    unsupported,
+)
 from erased.tracing.recorder import source_line
-from erased.tracing.stand_ins import as_result
+from erased.tracing.stand_ins import StandIn, as_result
 
 
 @rule("concat")
@@ -23,7 +32,9 @@ def _concatenate(
     if dtype is not None or casting != "same_kind":
         raise unsupported("joining with a dtype")
     if axis is None:
-        arrays, axis = [x.ravel() for x in lifted(*arrays)], 0
+        pairs = zip(arrays, lifted(*arrays), strict=True)
+        dtype = np.result_type(*[x if is_weak(x) else y for x, y in pairs])
+        arrays, axis = [as_type(x, dtype).ravel() for x in lifted(*arrays)], 0
     return ops.concatenate(lifted(*arrays), axis)
 
 
@@ -50,7 +61,7 @@ def _column_stack(tup: Sequence[Any]) -> Any:
 
 @rule()
 def _append(arr: Any, values: Any, axis: Any = None) -> Any:
-    return _concatenate([arr, values], axis)
+    return _concatenate(lifted(arr, values), axis)
 
 
 def _repeated(a: Any, apart: Sequence[int], grown: Sequence[int], shape: Sequence[int]) -> Any:
@@ -124,7 +135,8 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> 
             f"{source_line()}: np.pad needs widths that are not negative; got {pad_width}"
         )
     if mode == "constant":
-        return ops.pad(array, ops.convert(array._lift(fill), array.dtype), *widths.T.tolist())
+        fill = fill if isinstance(fill, StandIn) else np.array(fill)[()]
+        return ops.pad(array, stored(fill, array.dtype, array), *widths.T.tolist())
     result = array._copied("K")
     for axis, (low, high) in enumerate(widths.tolist()):
         if low or high:
@@ -163,4 +175,6 @@ def _take(a: Any, indices: Any, axis: Any = None) -> Any:
 
 @rule()
 def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+    if list in (type(arr), type(indices)):
+        raise unsupported("take_along_axis of a list")
     return ops.take_along_axis(arr, indices, axis)

@@ -10,35 +10,36 @@ from erased import ops
 from erased.dtypes import as_dtype
 from erased.layout import as_integers
 from erased.ops.definition import DEFINITIONS
+from erased.tracing.functions.forms import Extents, checking
 from erased.tracing.functions.rules import as_type, rule, stored, unsupported
 from erased.tracing.stand_ins import CREATORS, StandIn
 
 
 def _creator(function: Callable[..., Any]) -> Callable[..., Any]:
-    CREATORS[function.__name__[1:]] = function
+    CREATORS[function.__name__[1:]] = checking(function)
     return function
 
 
 @_creator
-def _full(anchor: Any, shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+def _full(anchor: Any, shape: Extents, fill_value: Any, dtype: Any = None) -> Any:
     fill = anchor._lift(fill_value) if dtype is None else _cast(fill_value, dtype, anchor)
     return ops.broadcast_to(fill, as_integers(shape, "shape"))
 
 
 def _cast(value: Any, dtype: Any, like: Any) -> Any:
     """As `np.copyto` would store it, when any cast is allowed."""
-    if type(value) in (int, float) or isinstance(value, StandIn):
+    if type(value) is int or isinstance(value, StandIn):
         return stored(value, as_dtype(dtype), like)
     return as_type(like._lift(value), as_dtype(dtype))
 
 
 @_creator
-def _zeros(anchor: Any, shape: Any, dtype: Any = None) -> Any:
+def _zeros(anchor: Any, shape: Extents, dtype: Any = None) -> Any:
     return _full(anchor, shape, 0, np.dtype(dtype))
 
 
 @_creator
-def _ones(anchor: Any, shape: Any, dtype: Any = None) -> Any:
+def _ones(anchor: Any, shape: Extents, dtype: Any = None) -> Any:
     return _full(anchor, shape, 1, np.dtype(dtype))
 
 
@@ -134,4 +135,4 @@ def _asarray(anchor: Any, a: Any, dtype: Any = None, *, copy: bool | None = None
     return _array(anchor, a, dtype, copy=copy)
 
 
-CREATORS.update(empty=_zeros, asanyarray=_asarray)
+CREATORS.update(empty=CREATORS["zeros"], asanyarray=CREATORS["asarray"])

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from erased.lowering.checks import as_axes
+from erased.tracing.functions.forms import TracedArray
 from erased.tracing.functions.rules import as_type, between, rule, unsupported
 
 
 @rule()
-def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+def _diff(
+    a: TracedArray, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
+) -> Any:
     if n < 0 or not a.ndim:
         raise unsupported("this difference")
     if n and (prepend is not None or append is not None):

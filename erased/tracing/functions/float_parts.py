@@ -38,6 +38,8 @@ def _frexp(x: Any) -> Any:
 
 
 def _ldexp(x: Any, exponent: Any) -> Any:
+    if x.__class__ is int:
+        raise unsupported("ldexp of a Python integer")
     x, exponent = lifted(x, exponent)
     if exponent.dtype.kind not in "biu" or exponent.dtype == np.uint64:
         raise unsupported(f"an exponent of {exponent.dtype}")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased.tracing.functions.forms import Integers
 from erased.tracing.functions.rules import rule, unsupported
 from erased.tracing.stand_ins import FUNCTIONS, UFUNCS, as_result
 
@@ -22,26 +23,33 @@ def _define_filled(name: str, fill: int) -> None:
 
 
 def _define_moment(name: str) -> None:
-    def function(a: Any, *args: Any, **options: Any) -> Any:
-        where = True if a.dtype.kind in "biu" else ops.equal(a, a)
-        result = FUNCTIONS[name](a, *args, where=where, **options)
-        if where is True or not options.get("ddof", options.get("correction")):
+    def function(a: Any, axis: Integers = None, dtype: Any = None, **options: Any) -> Any:
+        if a.dtype.kind in "biu":
+            return FUNCTIONS[name](a, axis, dtype, **options)
+        wanted = a.dtype if dtype is None else np.dtype(dtype)
+        if wanted.kind in "biu" or (wanted != a.dtype and name != "mean"):
+            raise unsupported(f"nan{name} of {a.dtype} in {wanted}")
+        where = ops.equal(a, a)
+        result = FUNCTIONS[name](a, axis, dtype, where=where, **options)
+        ddof = options.get("ddof", options.get("correction"))
+        if ddof is None:
             return result
-        return as_result(ops.select(ops.is_finite(result), result, np.nan))  # too few were left
+        count = ops.reduce_sum(where, axis, options.get("keepdims", False))
+        return as_result(ops.select(count > ddof, result, np.nan))
 
     function.__name__ = f"_nan{name}"
     rule()(function)
 
 
 def _define_extreme(name: str, fill: float) -> None:
-    def extreme(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    def extreme(a: Any, axis: Integers = None, *, keepdims: bool = False) -> Any:
         result = FUNCTIONS[name](_filled(a, fill), axis, keepdims=keepdims)
         if a.dtype.kind in "biu":
             return result
         is_empty = ops.reduce_all(ops.is_nan(a), axis, keepdims)
         return as_result(ops.select(is_empty, np.nan, result))
 
-    def position(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    def position(a: Any, axis: Integers = None, *, keepdims: bool = False) -> Any:
         result = FUNCTIONS[f"arg{name}"](_filled(a, fill), axis, keepdims=keepdims)
         is_empty = ops.reduce_all(ops.is_nan(a), axis, keepdims)
         refusal = ops.convert(ops.select(is_empty, np.nan, 0.0), "int64", checked=True)

@@ -1,5 +1,6 @@
 """Products of vectors and matrices, and norms."""
 
+import functools
 import operator
 import string
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from erased import ops
-from erased.layout import Shape
 from erased.lowering.checks import as_axes
 from erased.lowering.subscripts import parse
+from erased.tracing.functions.forms import Integers, checking
 from erased.tracing.functions.rules import as_type, lifted, rule, unsupported
+from erased.tracing.memory import Step
 from erased.tracing.stand_ins import FUNCTIONS, UFUNCS, as_result
+from erased.tracing.traced import viewed
 
 _LETTERS = dict(enumerate(string.ascii_uppercase + string.ascii_lowercase))
 
@@ -32,6 +35,8 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 def _as_subscripts(labels: Any) -> str:
     """NumPy's own numbering of the letters, which sorts them the same way."""
+    if any(type(x) is bool for x in labels):
+        raise unsupported("a label that NumPy refuses")
     return "".join(["..." if x is Ellipsis else _LETTERS[operator.index(x)] for x in labels])
 
 
@@ -46,16 +51,19 @@ def _einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
     if not text.isascii():
         raise unsupported("a label that NumPy refuses")
     path = optimize if isinstance(optimize, list) and optimize[:1] == ["einsum_path"] else None
+    if path is None and optimize not in (True, False, "greedy", "optimal"):
+        raise unsupported("this `optimize`")
     xs = lifted(*[np.asarray(x) if type(x) in (int, float, complex) else x for x in xs])
     result = ops.einsum(text, *xs, path=path, dtype=dtype)
-    if len(xs) == 1 and _sums_nothing(text, xs[0].shape):
-        raise unsupported("an einsum that gives a view")
-    return as_result(result)
-
-
-def _sums_nothing(text: str, shape: Shape) -> bool:
-    subscripts = parse(text, [shape], "einsum")
-    return set(subscripts.inputs[0]) == set(subscripts.output)
+    subscripts = parse(text, [x.shape for x in xs], "einsum")
+    labels, kept = subscripts.inputs[0], subscripts.output
+    if xs[1:] or set(labels) != set(kept):
+        return as_result(result)
+    if dtype is not None or not labels:
+        raise unsupported("this einsum, which may give a view,")
+    if len(labels) == len(kept):
+        return xs[0].transpose([labels.index(label) for label in kept])
+    return viewed(xs[0], Step(functools.partial(ops.einsum, text)), read_only=True)
 
 
 @rule()
@@ -99,7 +107,7 @@ def _trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any =
     return a.diagonal(offset, axis1, axis2).sum(-1, dtype)
 
 
-def _vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+def _vector_norm(x: Any, *, axis: Integers = None, keepdims: bool = False, ord: Any = 2) -> Any:
     x = as_type(x, "f8") if x.dtype.kind in "biu" else x
     if ord == 2:
         squares = x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else ops.multiply(x, x)
@@ -112,7 +120,7 @@ def _vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False, ord: Any =
     return (size ** float(ord)).sum(axis, keepdims=keepdims) ** (1 / float(ord))
 
 
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def _norm(x: Any, ord: Any = None, axis: Integers = None, keepdims: bool = False) -> Any:
     count = len(as_axes(axis, x.ndim, "axis"))
     is_euclidean = (ord is None and (axis is None or count in (1, 2))) or (ord, count) == ("fro", 2)
     if not is_euclidean and (count != 1 or isinstance(ord, str)):
@@ -120,5 +128,5 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     return _vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if is_euclidean else ord)
 
 
-FUNCTIONS.update({"linalg.norm": _norm, "linalg.vector_norm": _vector_norm})
+FUNCTIONS.update({"linalg.norm": checking(_norm), "linalg.vector_norm": checking(_vector_norm)})
 UFUNCS.update(vecdot=_vecdot, matmul=ops.matmul)

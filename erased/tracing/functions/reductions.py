@@ -10,8 +10,16 @@ from erased import ops
 from erased.dtypes import as_dtype, name_of
 from erased.lowering.checks import as_axes
 from erased.op_table import working_dtype
-from erased.tracing.functions.rules import as_type, lifted, rule, stored, unsupported
-from erased.tracing.stand_ins import StandIn, as_result
+from erased.tracing.functions.forms import Integers, Scalar
+from erased.tracing.functions.rules import (
+    as_type,
+    for_accumulating,
+    lifted,
+    rule,
+    stored,
+    unsupported,
+)
+from erased.tracing.stand_ins import FUNCTIONS, StandIn, as_result
 
 _JOINS = {"sum": ops.add, "prod": ops.multiply, "max": ops.maximum, "min": ops.minimum}
 
@@ -35,6 +43,7 @@ def _mask_for(a: Any, where: Any) -> Any:
 def _reduced(name: str, a: Any, axis: Any, keepdims: bool, options: dict[str, Any]) -> Any:
     """`options` are NumPy's `dtype`, `initial` and `where`."""
     where, initial = options.pop("where"), options.pop("initial", None)
+    a = for_accumulating(a, options.get("dtype"))
     if where is not True:
         if name in ("max", "min") and initial is None:
             raise unsupported("`where` without `initial`")
@@ -47,18 +56,23 @@ def _reduced(name: str, a: Any, axis: Any, keepdims: bool, options: dict[str, An
 
 def _define_reduction(name: str, *aliases: str) -> None:
     def widening(
-        a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False,
-        initial: Any = None, where: Any = True,
+        a: Any, axis: Integers = None, dtype: Any = None, *, keepdims: bool = False,
+        initial: Scalar = None, where: Any = True,
     ) -> Any:  # fmt: skip
         options = {"dtype": dtype, "initial": initial, "where": where}
         return _reduced(name, a, axis, keepdims, options)
 
     def extreme(
-        a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+        a: Any,
+        axis: Integers = None,
+        *,
+        keepdims: bool = False,
+        initial: Scalar = None,
+        where: Any = True,
     ) -> Any:
         return _reduced(name, a, axis, keepdims, {"initial": initial, "where": where})
 
-    def logical(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
+    def logical(a: Any, axis: Integers = None, *, keepdims: bool = False, where: Any = True) -> Any:
         return _reduced(name, a, axis, keepdims, {"where": where})
 
     function: Callable[..., Any] = (
@@ -75,22 +89,22 @@ _define_reduction("min", "amin")
 
 
 @rule()
-def _argmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _argmax(a: Any, axis: Integers = None, *, keepdims: bool = False) -> Any:
     return as_result(ops.argmax(a, axis, keepdims))
 
 
 @rule()
-def _argmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _argmin(a: Any, axis: Integers = None, *, keepdims: bool = False) -> Any:
     return as_result(ops.argmin(a, axis, keepdims))
 
 
 @rule()
-def _ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _ptp(a: Any, axis: Integers = None, *, keepdims: bool = False) -> Any:
     return np.subtract(a.max(axis, keepdims=keepdims), a.min(axis, keepdims=keepdims))
 
 
 @rule()
-def _count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def _count_nonzero(a: Any, axis: Integers = None, *, keepdims: bool = False) -> Any:
     return as_result(ops.reduce_sum(as_type(a, bool), axis, keepdims))
 
 
@@ -108,7 +122,7 @@ def _count(a: Any, axis: Any, keepdims: bool, where: Any, dtype: Any) -> Any:
 
 @rule()
 def _mean(
-    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+    a: Any, axis: Integers = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Any:
     result, working = _moment_dtypes(a, dtype)
     total = _reduced("sum", a, axis, keepdims, {"dtype": working, "where": where})
@@ -118,10 +132,12 @@ def _mean(
 
 @rule()
 def _var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False,
+    a: Any, axis: Integers = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False,
     where: Any = True, correction: float | None = None,
 ) -> Any:  # fmt: skip
     result, working = _moment_dtypes(a, dtype)
+    if result.kind in "biu":
+        raise unsupported(f"a variance in {result}")
     deviation: Any = ops.subtract(a, _mean(a, axis, working, keepdims=True, where=where))
     if deviation.dtype.kind == "c":
         deviation, result = ops.abs(deviation), np.finfo(result).dtype if dtype is None else result
@@ -137,11 +153,11 @@ def _var(
 
 @rule()
 def _std(*arguments: Any, **options: Any) -> Any:
-    return np.sqrt(_var(*arguments, **options))
+    return np.sqrt(FUNCTIONS["var"](*arguments, **options))
 
 
 @rule()
-def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def _average(a: Any, axis: Integers = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     if weights is None:
         return _mean(a, axis, keepdims=keepdims)
     a, weights = lifted(a, weights)
@@ -159,22 +175,22 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
 
 
 @rule()
-def _cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    return ops.cumsum(a, axis, dtype=dtype)
+def _cumsum(a: Any, axis: Integers = None, dtype: Any = None) -> Any:
+    return ops.cumsum(for_accumulating(a, dtype), axis, dtype=dtype)
 
 
 @rule()
-def _cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    return ops.cumprod(a, axis, dtype=dtype)
+def _cumprod(a: Any, axis: Integers = None, dtype: Any = None) -> Any:
+    return ops.cumprod(for_accumulating(a, dtype), axis, dtype=dtype)
 
 
 @rule()
 def _cumulative_sum(
-    x: Any, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
+    x: Any, *, axis: Integers = None, dtype: Any = None, include_initial: bool = False
 ) -> Any:
     if axis is None and x.ndim > 1:
         raise unsupported("cumulative_sum with no axis")
-    sums = ops.cumsum(x, axis, dtype=dtype)
+    sums = _cumsum(x, axis, dtype)
     if not include_initial:
         return sums
     (along,) = as_axes(axis, sums.ndim, "axis")

@@ -9,6 +9,7 @@ from erased import ops
 from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.dtypes import DType, name_of, rounded
 from erased.lowering.checks import as_axis
+from erased.tracing.functions.forms import checking
 from erased.tracing.recorder import untraceable
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, VIEWS, StandIn
 
@@ -21,8 +22,10 @@ def rule(*aliases: str, views: bool = False) -> Callable[[Rule], Rule]:
     """Register `_name` for `np.name`, for the method if an ndarray has one, and for `aliases`."""
 
     def register(function: Rule) -> Rule:
+        checked = checking(function)
+
         def with_out(*args: Any, out: Any = None, **options: Any) -> Any:
-            result = function(*args, **options)
+            result = checked(*args, **options)
             return result if out is None else delivered(result, out)
 
         own = function.__name__[1:]
@@ -61,6 +64,12 @@ def lifted(*operands: Any) -> list[Any]:
 def as_type(x: Any, dtype: Any) -> Any:
     """`x` itself if it has the dtype."""
     return x if x.dtype == dtype else ops.convert(x, dtype)
+
+
+def for_accumulating(a: Any, dtype: Any) -> Any:
+    """Floats that are to be summed as integers are first converted, as `astype` would."""
+    is_narrowed = dtype is not None and a.dtype.kind not in "biu" and np.dtype(dtype).kind in "iu"
+    return as_type(a, dtype) if is_narrowed else a
 
 
 def as_inexact(x: Any) -> Any:

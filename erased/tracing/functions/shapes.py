@@ -1,6 +1,7 @@
 """Functions that give another view of the same elements, and plain copies."""
 
 import itertools
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from erased import ops
 from erased.errors import ShapeError
 from erased.layout import as_integers
 from erased.lowering.checks import as_axes, as_axis, is_axis_of_scalar, one_of
+from erased.tracing.functions.forms import Extents, Integers
 from erased.tracing.functions.rules import between, rule
 from erased.tracing.memory import Step, step
 from erased.tracing.recorder import source_line
@@ -55,7 +57,7 @@ def _moveaxis(a: Any, source: Any, destination: Any) -> Any:
 
 
 @rule(views=True)
-def _squeeze(a: Any, axis: Any = None) -> Any:
+def _squeeze(a: Any, axis: Integers = None) -> Any:
     axis = None if is_axis_of_scalar(axis, a.ndim) else axis
     axes = [n for n in as_axes(axis, a.ndim, source_line()) if axis is not None or a.shape[n] == 1]
     if any(a.shape[n] != 1 for n in axes):
@@ -113,7 +115,7 @@ def _diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     extent, cuts = ary.shape[as_axis(axis, ary.ndim, source_line())], indices_or_sections
     if np.ndim(cuts) == 0:
-        cuts = int(cuts)
+        cuts = operator.index(cuts)
         if cuts < 1 or extent % cuts:
             raise ShapeError(
                 f"{source_line()}: split needs a count that divides {extent}; got {cuts}"
@@ -123,7 +125,7 @@ def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
 
 
 @rule("lib.stride_tricks.sliding_window_view", views=True)
-def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
+def _sliding_window_view(x: Any, window_shape: Extents, axis: Any = None) -> Any:
     axes = range(x.ndim) if axis is None else as_integers(axis, source_line())
     windows = [
         (as_axis(along, x.ndim, source_line()), width)

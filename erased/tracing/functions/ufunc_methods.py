@@ -11,8 +11,9 @@ from numpy._core import umath  # whose names no profiler rebinds
 
 from erased import ops
 from erased.ops.intake import is_weak
+from erased.tracing.functions.forms import checking
 from erased.tracing.functions.masks import can_fail
-from erased.tracing.functions.rules import as_type, lifted, unsupported
+from erased.tracing.functions.rules import as_type, for_accumulating, lifted, unsupported
 from erased.tracing.functions.subscripts import combine_at
 from erased.tracing.functions.ufuncs import as_real
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, UFUNCS, StandIn, as_result
@@ -36,16 +37,17 @@ def _reduce(name: str, x: Any, axis: Any = 0, **options: Any) -> Any:
     return FUNCTIONS[name](x, axis, **options)
 
 
-def _accumulate(name: str, x: Any, axis: int = 0, **options: Any) -> Any:
+def _accumulate(name: str, x: Any, axis: int | None = 0, **options: Any) -> Any:
     if axis is None or not x.ndim:
         raise unsupported("accumulating with no axis")
+    x = for_accumulating(x, options.get("dtype"))
     return getattr(ops, name)(x, axis, **{k: v for k, v in options.items() if v is not None})
 
 
 for _ufunc, _name in _REDUCTIONS.items():
     UFUNCS[f"{_ufunc}.reduce"] = functools.partial(_reduce, _name)
 for _ufunc, _name in _SCANS.items():
-    UFUNCS[f"{_ufunc}.accumulate"] = functools.partial(_accumulate, _name)
+    UFUNCS[f"{_ufunc}.accumulate"] = functools.partial(checking(_accumulate), _name)
     UFUNCS[f"{_ufunc}.at"] = functools.partial(combine_at, _ufunc)
 
 
@@ -111,7 +113,10 @@ def _apply_ufunc(
 
 
 def _as_loop_of(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any) -> list[Any]:
-    kinds = [x.__class__ if x.__class__ in (int, float) else np.result_type(x) for x in inputs]
+    kinds = [
+        x.__class__ if x.__class__ in (int, float) else y.dtype
+        for x, y in zip(inputs, lifted(*inputs), strict=True)
+    ]
     signature = (*[None] * ufunc.nin, *[dtype] * ufunc.nout)
     dtypes = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature)
     pairs = zip(lifted(*inputs), dtypes, kinds, strict=False)
