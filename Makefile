@@ -10,8 +10,8 @@ INSTRUMENTED := -m "not slow and not native"
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
 .PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models \
-    compare-libraries sweep fuzz fuzz-fuse fuse-libraries wheel-check sdist-check sanitize sanitize-threads \
-    test-old-cpu test-oldest test-aarch64 cross-compile test-windows docs workflow-check
+    compare-libraries sweep fuzz fuzz-fuse fuse-libraries torch-samples wheel-check sdist-check sanitize \
+    sanitize-threads test-old-cpu test-oldest test-aarch64 cross-compile test-windows docs workflow-check
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -84,6 +84,9 @@ fuzz: install $(VENV)/group-test
 SEEDS ?= 0 100000
 fuzz-fuse: install $(VENV)/group-test
 	PYTHONPATH=tests $(BIN)/python tests/fusing/differential.py $(SEEDS)
+
+torch-samples: install $(VENV)/group-heavy $(VENV)/group-samples
+	$(BIN)/python tools/torch_samples.py $(SAMPLES)
 
 fuse-libraries: install $(VENV)/group-test $(VENV)/group-libraries
 	$(BIN)/python tools/fuse_libraries.py $(SUITES)

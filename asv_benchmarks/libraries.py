@@ -46,7 +46,9 @@ def fitted_mixture():
 
 
 CASES = {
-    "`stats.entropy` of rows": (lambda p, q: stats.entropy(p, q, axis=1), rng.random((2, 4000, 500))),
+    "`stats.entropy` of rows": (
+        lambda p, q: stats.entropy(p, q, axis=1), rng.random((2, 4000, 500)),
+    ),
     "`stats.pearsonr` of rows": (
         lambda a, b: stats.pearsonr(a, b, axis=1).statistic, rng.random((2, 2000, 1000)),
     ),
@@ -91,7 +93,10 @@ def peak_bytes(function, arguments):
 
 
 def main():
-    rows = ["| Library call | erased, ms | Plain | First call, ms | Memory |", "|---" + "|--:" * 4 + "|"]
+    rows = [
+        "| Library call | erased, ms | Plain | First call, ms | Memory |",
+        "|---" + "|--:" * 4 + "|",
+    ]
     gains = []
     for name, (plain, arguments) in CASES.items():
         if all(text in name for text in sys.argv[1:]):
@@ -102,9 +107,8 @@ def main():
             theirs, ours = map(min, zip(*pairs, strict=True))
             memory = peak_bytes(fused, arguments) / peak_bytes(plain, arguments)
             gains.append(theirs / ours)
-            rows.append(
-                f"| {name} | {ours * 1e3:.1f} | {gains[-1]:.2f} | {first * 1e3:.0f} | {memory:.2f} |"
-            )
+            cells = f"{ours * 1e3:.1f} | {gains[-1]:.2f} | {first * 1e3:.0f} | {memory:.2f}"
+            rows.append(f"| {name} | {cells} |")
     rows.append(f"| Geometric mean | | {statistics.geometric_mean(gains):.2f} | | |")
     print(*rows, sep="\n")
     if not sys.argv[1:]:

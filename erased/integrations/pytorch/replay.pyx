@@ -9,8 +9,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 import ctypes
+import os
 import threading
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -34,8 +34,9 @@ cdef dict FAULTS = {
     ERASED_OUT_OF_BOUNDS_ERROR: IndexError, ERASED_INTEGER_DIVISION_ERROR: RuntimeError
 }
 
-# A function of torch's stable C interface.
-cdef object library = ctypes.CDLL(str(min(Path(torch.__file__).parent.glob("lib/*torch_cpu.*"))))
+# A function of torch's stable C interface, wherever that was installed. Windows finds a loaded
+# library by its name, and other systems look through a module's dependencies.
+cdef object library = ctypes.CDLL("torch_cpu.dll" if os.name == "nt" else torch._C.__file__)
 cdef ParallelFor parallel_for = <ParallelFor><size_t>ctypes.cast(
     library.torch_parallel_for, ctypes.c_void_p
 ).value

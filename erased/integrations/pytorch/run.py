@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.autograd import forward_ad
+from torch.utils._python_dispatch import _disable_current_modes
 
 from erased.integrations.pytorch.lowering import LeftToTorch, lower
 from erased.integrations.pytorch.nodes import aten, does_work, is_write, objection
@@ -17,6 +19,16 @@ MAX_LAYOUTS = 128  # that a run remembers
 PROMPT_PLANS = 8  # after so many, new layouts must come back before they are planned
 PATIENCE = 16  # so many times
 _PLAIN = torch.Tensor, torch.nn.Parameter
+_keys_of = torch._C._dispatch_keys
+
+
+def _plain_keys(is_inference: bool) -> int:
+    with torch.inference_mode(is_inference), torch._C._DisableFuncTorch(), _disable_current_modes():
+        return int(_keys_of(torch.empty(0, device="cpu")).raw_repr())
+
+
+# Any other tensor (batched, negated, sparse, in oneDNN's layout) has other dispatch keys.
+_PLAIN_KEYS = frozenset(map(_plain_keys, (False, True)))
 
 
 def with_runs(
@@ -34,9 +46,9 @@ def with_runs(
 
 
 def _layout(x: Any) -> Any:
-    """All that a plan depends on. None for a tensor whose values may not be in its memory."""
-    if type(x) in _PLAIN:
-        return None if x.is_neg() else (x.shape, x.stride(), x.dtype, x.data_ptr() % x.itemsize)
+    """All that a plan depends on. None for a tensor that is not known to be plain memory."""
+    if type(x) in _PLAIN and _keys_of(x).raw_repr() in _PLAIN_KEYS:
+        return x.shape, x.stride(), x.dtype, x.data_ptr() % x.itemsize
     return None if isinstance(x, torch.Tensor) else repr(x)
 
 
@@ -55,6 +67,8 @@ class Run:
 
     def call(self, *arguments: Any) -> Any:
         """Its results, as a sequence."""
+        if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
+            return self._take_over("a transform follows each op", arguments)
         layouts = list(map(_layout, arguments))
         entry = self._entry(*layouts)
         return (entry.function or self._plan(entry, layouts, arguments))(*arguments)
@@ -62,7 +76,7 @@ class Run:
     def _plan(self, entry: _Entry, layouts: list[Any], arguments: Any) -> Callable[..., Any]:
         entry.calls += 1
         if None in layouts:
-            entry.function = self._in_torch("a tensor subclass or a lazy view")
+            entry.function = self._in_torch("a tensor that is not plain memory")
             return entry.function
         if self._plans >= PROMPT_PLANS and entry.calls < PATIENCE:
             return self._in_torch("shapes keep changing")

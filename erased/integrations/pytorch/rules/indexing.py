@@ -13,6 +13,7 @@ from erased.integrations.pytorch.rules.use import (
     Use,
     broadcast,
     cast,
+    decline_halves,
     rule,
 )
 
@@ -48,6 +49,8 @@ class _Picks:
 
 
 def _combiner(x: Any, adds: bool) -> str:
+    if adds:
+        decline_halves(x.dtype)
     return "set" if not adds else "maximum" if x.dtype == bool else "add"
 
 

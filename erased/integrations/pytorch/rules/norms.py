@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from erased import ops
-from erased.integrations.pytorch.rules.reductions import count_of, mean_of
-from erased.integrations.pytorch.rules.use import Declined, Shape, Use, rule
+from erased.integrations.pytorch.rules.reductions import centre_of, count_of
+from erased.integrations.pytorch.rules.use import FLOAT64, Declined, Shape, Use, cast, rule
 
 
 def _standardised(x: Any, axes: Shape, epsilon: float) -> tuple[Any, Any, Any]:
     """With the mean, and the reciprocal of the deviation."""
-    mean = mean_of(x, axes)
+    mean = centre_of(x, axes)
     centred = x - mean
     scale = ops.rsqrt(ops.reduce_sum_squares(centred, axes, True) / count_of(x, axes) + epsilon)
     return centred * scale, mean, scale
@@ -65,9 +65,9 @@ def _learning_batch_norm(
     if not is_training:
         raise Declined("it is not training")
     x, (axes, shape) = use.operand(x), _over_channels(x)
-    mean = mean_of(x, axes)
-    squares = ops.reduce_sum_squares(x - mean, axes, True)
-    scale = ops.rsqrt(squares / count_of(x, axes) + epsilon)
+    mean = centre_of(x, axes)
+    squares = ops.reduce_sum_squares(cast(x - mean, FLOAT64), axes, True)
+    scale = use.factor(ops.rsqrt(squares / count_of(x, axes) + epsilon))
     result = _affine(use, x - mean, _affine(use, scale, weight, None, shape), bias, shape)
     mean, scale, squares = (ops.reshape(y, old_mean.shape) for y in (mean, scale, squares))
     news = (old_mean, mean), (old_variance, squares / (count_of(x, axes) - 1))

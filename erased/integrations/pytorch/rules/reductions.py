@@ -4,10 +4,18 @@ import functools
 import math
 from typing import Any
 
-import numpy as np
-
 from erased import ops
-from erased.integrations.pytorch.rules.use import Shape, Use, axes_of, cast, is_float, rule, widened
+from erased.integrations.pytorch.rules.use import (
+    FLOAT64,
+    Shape,
+    Use,
+    axes_of,
+    cast,
+    decline_halves,
+    is_float,
+    rule,
+    widened,
+)
 
 
 def count_of(x: Any, axes: Shape) -> int:
@@ -18,6 +26,18 @@ def count_of(x: Any, axes: Shape) -> int:
 def mean_of(x: Any, axes: Shape) -> Any:
     """With its axes kept."""
     return ops.reduce_sum(x, axes, True) / count_of(x, axes)
+
+
+def centre_of(x: Any, axes: Shape) -> Any:
+    """A mean that, like torch's by Welford's method, is exact for equal values."""
+    if x.dtype != FLOAT64:
+        return cast(mean_of(cast(x, FLOAT64), axes), x.dtype)
+    rough = ops.reduce_sum(x * (1 / max(1, count_of(x, axes))), axes, True)  # which cannot overflow
+    return (
+        ops.select(ops.is_finite(rough), rough + mean_of(x - rough, axes), rough)
+        if x.size
+        else mean_of(x, axes)
+    )
 
 
 def _shaped(use: Use, x: Any) -> Any:
@@ -34,6 +54,7 @@ def _sum(use: Use, x: Any, dims: Any = None, keepdim: bool = False, **_dtype: An
 
 @rule("prod prod.dim_int")
 def _product(use: Use, x: Any, dim: Any = None, keepdim: bool = False, **_dtype: Any) -> Any:
+    decline_halves(use.dtype)
     return ops.reduce_prod(use.operand(x), axes_of(x, dim), keepdim)
 
 
@@ -71,8 +92,8 @@ for _kind in ("all", "any"):
 def _variance_and_mean(
     use: Use, x: Any, dims: Any = None, correction: Any = None, keepdim: bool = False
 ) -> Any:
-    x, axes = use.operand(x), axes_of(x, dims)
-    mean = mean_of(x, axes)
+    x, axes = cast(x, FLOAT64), axes_of(x, dims)
+    mean = centre_of(x, axes) if use.dtype == FLOAT64 else mean_of(x, axes)
     freedom = max(0, count_of(x, axes) - (1 if correction is None else correction))
     return ops.reduce_sum_squares(x - mean, axes, keepdim) / freedom, _shaped(use, mean)
 
@@ -98,7 +119,7 @@ def _norm(
 def _scanning(name: str, use: Use, x: Any, dim: int, **_dtype: Any) -> Any:
     """torch keeps a running float32 in float64."""
     is_single = is_float(use.dtype) and widened(use.dtype) == use.dtype
-    x = cast(use.operand(x), np.dtype("float64")) if is_single else use.operand(x)
+    x = cast(use.operand(x), FLOAT64) if is_single else use.operand(x)
     return ops.call(name, x, axis=dim) if x.ndim else x
 
 

@@ -23,7 +23,7 @@ DTYPES: dict[Any, np.dtype[Any]] = {}
 for _name in "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split():
     with contextlib.suppress(er.DTypeError):  # bfloat16 needs ml_dtypes
         DTYPES[getattr(torch, _name)] = er.Layout(getattr(torch, _name), ()).dtype
-FLOAT32, INT64 = np.dtype("float32"), np.dtype("int64")
+FLOAT32, FLOAT64, INT64 = np.dtype("float32"), np.dtype("float64"), np.dtype("int64")
 
 
 class Declined(Exception):
@@ -54,6 +54,12 @@ def is_float(dtype: np.dtype[Any]) -> bool:
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype that torch computes in: halves work in float32, and round once."""
     return FLOAT32 if is_float(dtype) and dtype.itemsize < FLOAT32.itemsize else dtype
+
+
+def decline_halves(dtype: np.dtype[Any]) -> None:
+    """For an op that accumulates in a half or in float32, as its operands' strides decide."""
+    if widened(dtype) != dtype:
+        raise Declined("its sums of halves round as torch's kernel chooses")
 
 
 def cast(x: Any, dtype: np.dtype[Any]) -> Any:
