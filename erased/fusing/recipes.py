@@ -26,7 +26,8 @@ from erased.layout import Layout, Shape, layout_of
 from erased.lowering.callback import Callback
 from erased.lowering.dot import Dot
 from erased.lowering.movement import Concatenate, Pad
-from erased.op_table import OPS
+from erased.lowering.reduction import Reduce, Scan
+from erased.op_table import HALF, OPS
 from erased.ops.definition import Definition
 from erased.tracing.recorder import Recorded, Recorder, refusals_raised
 from erased.tracing.stand_ins import CREATORS
@@ -153,6 +154,13 @@ def _recipe(result: Value, call: "_Call", strides: Shape, is_scalar: bool = Fals
     )  # fmt: skip
 
 
+def _sums_halves(values: Sequence[Value]) -> bool:
+    primitives = [x.primitive for x in values if isinstance(x, Kernel)]
+    return any(name_of(x.dtype) in HALF for x in values) and any(
+        isinstance(x, Reduce | Scan) and x.op in ("sum", "prod", "sum_squares") for x in primitives
+    )
+
+
 def _call_method(name: str, x: Traced, /, *args: Any, **named: Any) -> Any:
     return getattr(x, name)(*args, **named)
 
@@ -266,6 +274,8 @@ class _Call:
             and any(map(_is_for_blas, values))
         ):
             raise _Refused("BLAS does it as well")
+        if not self.is_erased and _sums_halves([*values, *self.inputs]):
+            raise _Refused("NumPy's running sums of halves round at each step")
         is_real = not any(x.dtype.kind == "c" for x in (*values, *self.inputs))
         return Meaning(
             tuple(recipes), may_fail=any(map(may_fail, values)),

@@ -34,6 +34,9 @@ def assert_alike(got, expected):
         xr.testing.assert_allclose(got, expected, 1e-4, 1e-5)
         xr.testing.assert_identical(got.copy(data=expected.data), expected)
         assert (got.dtype, got.encoding) == (expected.dtype, expected.encoding)
+        assert [x.encoding for x in got.coords.values()] == [
+            x.encoding for x in expected.coords.values()
+        ]
     elif isinstance(expected, pd.Series | pd.DataFrame):
         is_series = isinstance(expected, pd.Series)
         check = pd.testing.assert_series_equal if is_series else pd.testing.assert_frame_equal
@@ -43,12 +46,20 @@ def assert_alike(got, expected):
         np.testing.assert_allclose(got, expected, 1e-4, strict=True)
 
 
+def labels_of(x):
+    """The objects whose names and notes a caller can change."""
+    return list(x.coords.variables.values()) if hasattr(x, "coords") else getattr(x, "axes", [])
+
+
 def ops_in(text, **arguments):
     """Checks the fused result, and gives how many ops it put off."""
     function = lambda_of(", ".join(arguments), f"(id(0), {text})[1]", pd=pd, xr=xr, scipy=scipy)
     with warnings.catch_warnings(action="ignore"), fuse_mode("check"):
         expected, before = function(**arguments), ops_put_off()
-        assert_alike(er.fuse(function)(**arguments), expected)
+        assert_alike(got := er.fuse(function)(**arguments), expected)
+    theirs = [id(label) for x in arguments.values() for label in labels_of(x)]
+    for ours, plain in zip(labels_of(got), labels_of(expected), strict=True):
+        assert id(ours) not in theirs or id(plain) in theirs
     return ops_put_off() - before
 
 
@@ -86,7 +97,8 @@ def test_pandas_is_fused(text, dtype):
     table.assign(e=1) * 2; (table + 1) + s; s.astype("Float64") * 2; s.sum(min_count=99); s & s > 1
     (s * 2).iloc[np.arange(50) + 1 < 11]; table.sum(axis=None); (s * np.nan).mean() + s.mean()
     (s * 2).rolling(3).mean(); pd.Series(np.arange(9.0) + 1).cumsum(); table[:1].std()
-    np.float64(2) * s; s.mul(t, 0)
+    np.float64(2) * s; s.mul(t, 0); s.clip(-1.0, 0.0) + s.clip(1.0, 0.0)
+    s.clip(np.float64(1), np.int8(0))
     """),
 )
 def test_pandas_keeps_its_own_rules(text, dtype):
@@ -100,13 +112,27 @@ def test_pandas_keeps_its_own_rules(text, dtype):
         ops_in(text, **arguments)
 
 
+def test_a_variance_of_float32_rows_is_computed_in_double():
+    assert ops_in("table.var()", table=pd.DataFrame(values(9000, 4, dtype="f4") + 1e4, copy=False))
+
+
+def test_no_call_sees_anothers_attrs():
+    fused = er.fuse(lambda x: x * 2)
+    for n in range(3):
+        weights = np.zeros(2000)
+        weights[1000] = n
+        result = fused(xr.DataArray(np.ones(140_000), attrs={"history": [], "weights": weights}))
+        result.attrs["history"].append(n)
+        assert (result.history, result.weights[1000]) == ([n], n)
+
+
 def fields(dtype):
     coords = {"time": np.arange(5), "lat": ("lat", np.arange(6.0), {"units": "deg"}), "height": 2}
     u = xr.DataArray(
         values(5, 6, dtype=dtype), coords, ("time", "lat"), "u", {"units": "m", "a": 1}
     )
     v = u.copy(False, values(5, 6, dtype=dtype, seed=1)).rename("v").assign_attrs(a=2)
-    u.encoding["zlib"] = True
+    u.encoding["zlib"], u.lat.encoding["zlib"] = True, False
     return {
         "u": u,
         "v": v,
@@ -124,7 +150,7 @@ def fields(dtype):
     u.fillna(3)
     u.mean("time"); u.std(["lat"], ddof=1); u.sum(); u.max("lat", skipna=False); (u > 0).any("time")
     u - u.mean("time"); u * np.cos(u.lat); u.min(("lat", "time")); both.u * both["v"]; u.values + 1
-    u.mean("lat", keep_attrs=False); u / u.max(); np.mean(u)
+    u.mean("lat", keep_attrs=False); u / u.max(); np.mean(u); xr.where(u > 0, 1, 0)
     """),
 )
 def test_xarray_is_fused(text, dtype):

@@ -193,3 +193,10 @@ def test_a_dtypes_metadata_is_passed_on_as_by_numpy(size):
         x = np.ones(size, kind)
         found, wanted = ([y.dtype.metadata for y in f(x, dtype)] for f in (fused, function))
         assert found == wanted
+
+
+def test_running_sums_of_halves_are_numpys():
+    def function(x):
+        return (x / 4).cumsum(), (x * 2).var(), (x + 1).reshape(-1, 4).sum(0)
+
+    assert assert_like_plain(function, lambda: (np.ones(SIZE, "f2"),))

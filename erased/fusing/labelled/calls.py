@@ -91,7 +91,8 @@ class _Call:
 
 
 def _probe(_: object, __: object, context: tuple[_Call, dict[int, Bare], Dims, Dims]) -> Any:
-    """The library's own result for miniatures, or None unless the formula gives that too."""
+    """The library's own result for miniatures, or None unless the formula gives that too; and the
+    labels that it shares with its operands."""
     call, bare, common, kept = context
     values: list[Any] = [
         _samples(bare[n].values, n) if n in bare
@@ -111,7 +112,11 @@ def _probe(_: object, __: object, context: tuple[_Call, dict[int, Bare], Dims, D
     theirs = call.library.values(small) if is_labelled else small
     is_alike = (is_labelled or type(small) is type(ours)) and getattr(small, "dims", kept) == kept
     is_alike = is_alike and (theirs.dtype, theirs.shape) == (ours.dtype, ours.shape)
-    return (small if is_alike and np.allclose(ours, theirs, equal_nan=True) else None,)
+    if not (is_alike and np.allclose(ours, theirs, equal_nan=True)):
+        return None, None
+    return small, call.library.shared(
+        small, kept, [given[n] for n in bare]
+    ) if is_labelled else None
 
 
 def _description(call: _Call, n: int, bare: dict[int, Bare]) -> Any:
@@ -146,7 +151,7 @@ def _run(call: _Call, reduced: Dims = ()) -> Any:
         call.library.labels(list(bare.values())),
     )
     key = call.function, call.names, *[_description(call, n, bare) for n in range(len(call.given))]
-    (small,) = _probes.get(_probe, (), Hashed(key), (call, bare, common, kept))
+    small, shared = _probes.get(_probe, (), Hashed(key), (call, bare, common, kept))
     require(small is not None)
     result = call.on(
         perform,
@@ -157,7 +162,7 @@ def _run(call: _Call, reduced: Dims = ()) -> Any:
     if type(small) not in call.library.kinds:
         return result
     result = result if type(result) is np.ndarray else perform(np.asarray, result)
-    return call.library.wrapped(result, kept, labels, list(bare.values()), small)
+    return call.library.wrapped(result, kept, labels, list(bare.values()), small, shared)
 
 
 def _reduction(call: _Call, name: str, is_method: bool) -> Any:
@@ -180,20 +185,26 @@ def _reduction(call: _Call, name: str, is_method: bool) -> Any:
             else (along,)
         )
     skips = options.get("skipna") in (None, True) and name not in ("any", "all")
-    require(call.library.values(x).dtype.kind == "b" or name not in ("any", "all"))
+    dtype = call.library.values(x).dtype
+    require(dtype.kind == "b" or name not in ("any", "all"))
     ddof = options.get("ddof", int(is_pandas and is_method))
-    call.formula, call.operands = formulas.reduced, {0: None}
+    is_widened = is_pandas and name in ("var", "std") and dtype == np.float32
+    call.formula = formulas.reduced_in_double if is_widened else formulas.reduced
+    call.operands = {0: None}
     call.options = name, tuple([dims.index(dim) for dim in reduced]), skips, ddof
     return _run(call, reduced)
 
 
 def _check_choice(call: _Call) -> None:
-    """pandas changes the dtype if a value that it stores does not fit."""
+    """pandas changes the dtype for a value that does not fit, and sorts a clip's bounds."""
     dtype = call.library.values(call.given[0]).dtype
     require(dtype.kind == "f")
-    for x in call.given[1:]:
+    numbers = {}
+    for n, x in enumerate(call.given[1:], 1):
         if type(x) in (int, float) or isinstance(x, np.number):
-            number = perform(float, x)
+            number = numbers[call.operands.get(n) or ("lower" if n == 1 else "upper")] = perform(
+                float, x
+            )
             require(
                 float(dtype.type(number)) == number
                 or (call.formula is not formulas.clip and number != number)
@@ -201,6 +212,8 @@ def _check_choice(call: _Call) -> None:
         elif x is not None:
             other = call.library.values(x) if type(x) in call.library.kinds else x
             require(call.formula is not formulas.clip and other.dtype in (dtype, bool))
+    if call.formula is formulas.clip:
+        require(numbers.get("lower", -math.inf) <= numbers.get("upper", math.inf))
 
 
 def _member(library: Pandas | Xarray, function: Any, holder: Any, name: Any) -> Any:

@@ -44,3 +44,8 @@ def reduced(x: Array, name: str, axis: Any, skips: bool, ddof: int) -> Any:
         variance = np.where(x == x, centred * centred, 0).sum(axis) / (count - ddof)
         variance = variance * np.where(count > ddof, 1, np.nan).astype(x.dtype)
         return np.sqrt(variance) if name == "std" else variance
+
+
+def reduced_in_double(x: Array, *options: Any) -> Any:
+    """The same, as pandas computes a variance."""
+    return reduced(x.astype(np.float64), *options).astype(x.dtype)

@@ -1,7 +1,8 @@
 """How each library's arrays are taken apart and put together, with no read of their values."""
 
+import math
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,18 @@ def require(condition: object) -> None:
     """Leave the call to the library unless `condition` holds."""
     if not condition:
         raise Unfit
+
+
+def _is_fixed(value: Any) -> bool:
+    """Whether it cannot change, and its `repr` tells it from any other."""
+    if type(value) is tuple:
+        return all(map(_is_fixed, value))
+    return value is None or isinstance(value, str | bytes | int | float | np.number | np.dtype)
+
+
+def _text_of(notes: Mapping[Any, Any]) -> str:
+    require(all(map(_is_fixed, notes.values())))
+    return repr(notes)
 
 
 class Pandas:
@@ -71,10 +84,18 @@ class Pandas:
                 require(first is index or first.identical(index))
         return found
 
-    def wrapped(self, values: Array, dims: Dims, labels: Any, _: Sequence[Bare], small: Any) -> Any:
+    def shared(self, result: Any, dims: Dims, operands: Sequence[Any]) -> set[Hashable]:
+        """Return the axes whose index is the very object that an operand has."""
+        theirs = [id(index) for x in operands for index in x.axes]
+        return {dim for dim, index in zip(dims, result.axes, strict=True) if id(index) in theirs}
+
+    def wrapped(
+        self, values: Array, dims: Dims, labels: Any, _: Sequence[Bare], small: Any, shared: Any
+    ) -> Any:
         """Return a result like `small`."""
         name = {} if small.ndim == 2 else {"name": small.name}
-        return type(small)(values, *[labels[dim] for dim in dims], copy=False, **name)
+        axes = [labels[dim] if dim in shared else labels[dim].view() for dim in dims]
+        return type(small)(values, *axes, copy=False, **name)
 
 
 class Xarray:
@@ -101,18 +122,26 @@ class Xarray:
     def description(self, x: Any) -> Any:
         """Return what else a call's result may depend on."""
         options = self.module.get_options()
-        notes = repr((x.attrs, x.encoding)) if x.attrs or x.encoding else None
+        coords = [(name, y.dims, name in x._indexes) for name, y in x._coords.items()]
         return (
             type(x.name),
             x.name,
-            notes,
+            _text_of(x.attrs),
+            repr(x.encoding),
+            tuple(coords),
             options["keep_attrs"],
             options.get("arithmetic_broadcast"),
         )
 
     def miniature(self, x: Any, values: Array) -> Any:
-        """Return one like it, with these values and no labels."""
-        small = self.module.DataArray(values, dims=x.dims, name=x.name, attrs=x.attrs)
+        """Return one like it, with these values. Its coordinates have notes, to follow."""
+        sizes, coords = dict(zip(x.dims, values.shape, strict=True)), {}
+        for name, y in x._coords.items():
+            shape = [sizes[dim] for dim in y.dims]
+            places = np.arange(math.prod(shape)).reshape(shape)
+            coords[name] = self.module.Variable(y.dims, places, {"a": 1}, {"e": 1})
+        small = self.module.DataArray(values, coords, x.dims, x.name, x.attrs)
+        require(small._indexes.keys() == x._indexes.keys())
         small.encoding = dict(x.encoding)
         return small
 
@@ -126,25 +155,40 @@ class Xarray:
                 require(index is None or type(index) is self.module.indexes.PandasIndex)
                 first, first_index = found.setdefault(name, (variable, index))
                 if first is not variable:
-                    require(
-                        first.dims == variable.dims and repr(first.attrs) == repr(variable.attrs)
-                    )
+                    require(first.dims == variable.dims)
+                    require(_text_of(first.attrs) == _text_of(variable.attrs))
                     if index is None or first_index is None:
                         require(first._data is variable._data)
                     else:
                         require(first.dtype == variable.dtype and first_index.equals(index))
         return found
 
+    def shared(self, result: Any, _: Dims, operands: Sequence[Any]) -> set[Hashable]:
+        """Return the coordinates that are the very objects that an operand has."""
+        theirs = [id(variable) for x in operands for variable in x._coords.values()]
+        return {name for name, variable in result._coords.items() if id(variable) in theirs}
+
     def wrapped(
-        self, values: Array, dims: Dims, labels: Any, operands: Sequence[Bare], small: Any
+        self,
+        values: Array,
+        dims: Dims,
+        labels: Any,
+        operands: Sequence[Bare],
+        small: Any,
+        shared: Any,
     ) -> Any:
         """Return a result like `small`."""
-        kept = {name: pair for name, pair in labels.items() if set(pair[0].dims) <= set(dims)}
+        require(all(map(_is_fixed, small.encoding.values())))
+        coords = {}
+        for name, like in small._coords.items():
+            coords[name] = labels[name][0]
+            if name not in shared:
+                coords[name] = own = coords[name].copy(deep=False)
+                own.attrs = own.attrs if like.attrs else {}
+                own.encoding = own.encoding if like.encoding else {}
         variable = self.module.Variable(dims, values, small.attrs, small.encoding, fastpath=True)
-        return operands[0].labelled._replace(
-            variable, {name: pair[0] for name, pair in kept.items()}, small.name,
-            indexes={name: index for name, (_, index) in kept.items() if index is not None},
-        )  # fmt: skip
+        indexes = {name: labels[name][1] for name in small._indexes}
+        return operands[0].labelled._replace(variable, coords, small.name, indexes=indexes)
 
 
 def library_of(value: Any) -> Pandas | Xarray | None:
