@@ -18,9 +18,11 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 from erased.integrations.pytorch import lowering
 from erased.integrations.pytorch.backend import compile_graph
 from erased.integrations.pytorch.rules import DECOMPOSITIONS, RULES
+from erased.integrations.pytorch.rules.use import overloads
 
 TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 4e-2, torch.float64: 1e-9, torch.int64: 0}
 KNOWN = {*RULES, *DECOMPOSITIONS}
+COPIES = {*overloads("clone detach ones_like")}  # which this tool adds
 
 
 class LastLine(logging.Handler):
@@ -34,17 +36,24 @@ class LastLine(logging.Handler):
 
 
 def graph_of(info, sample):
-    """Return the sample's ATen graph, with no writes but the last, and its inputs."""
+    """Return the ATen graph of the sample's results and gradients, and its inputs."""
     leaves, nest = tree_flatten(((sample.input, *sample.args), sample.kwargs))
 
     def function(*tensors):
-        tensors = iter(tensors)
-        filled = [next(tensors) if torch.is_tensor(x) else x for x in leaves]
+        rest = iter(tensors)
+        filled = [next(rest) if torch.is_tensor(x) else x for x in leaves]
         args, options = tree_unflatten(filled, nest)
-        return [x.clone() for x in tree_leaves(info(*args, **options)) if torch.is_tensor(x)]
+        results = [x.clone() for x in tree_leaves(info(*args, **options)) if torch.is_tensor(x)]
+        if ends := [x for x in results if x.requires_grad]:
+            starts = [x for x in tensors if x.requires_grad]
+            results += torch.autograd.grad(
+                ends, starts, [*map(torch.ones_like, ends)], allow_unused=True
+            )
+        return [x for x in results if x is not None]
 
-    tensors = [x.detach() for x in leaves if torch.is_tensor(x)]
-    return make_fx(torch.func.functionalize(function))(*tensors), tensors
+    tensors = [x for x in leaves if torch.is_tensor(x)]
+    module, tensors = make_fx(function)(*tensors), [x.detach() for x in tensors]
+    return make_fx(torch.func.functionalize(module))(*tensors), tensors
 
 
 def outcome(info, sample, tolerance, log, reached):
@@ -55,7 +64,8 @@ def outcome(info, sample, tolerance, log, reached):
     except Exception:
         return "not traced by torch"
     ops = {node.target for node in module.graph.nodes if node.op == "call_function"}
-    if not all(op in KNOWN or not hasattr(op, "_schema") for op in ops) or "empty" in info.name:
+    is_random = any(torch.Tag.nondeterministic_seeded in getattr(op, "tags", ()) for op in ops)
+    if is_random or "empty" in info.name or not ops & KNOWN - COPIES:
         return "no rule"
     try:
         results = compile_graph(module, tensors)([x.clone() for x in tensors])
@@ -70,16 +80,16 @@ def outcome(info, sample, tolerance, log, reached):
     except Exception as error:
         print(f"WRONG {info.full_name} {sample.summary()}\n{error}\n")
         return "WRONG"
-    if not log.text.endswith("nothing"):
-        return "left to torch"
-    reached |= ops
-    return "planned"
+    reached |= {
+        op for op in ops & KNOWN if f" {op.__name__.removesuffix('.default')} (" not in log.text
+    }
+    return "planned" if log.text.endswith("nothing") else "partly left to torch"
 
 
 def main():
     """Print the counts, and return whether all is well."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--each", type=int, help="samples for each op and dtype; all by default")
+    parser.add_argument("--each", type=int, default=10, help="samples for each op and dtype")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
     lowering.LEAST_OPS = 0
@@ -94,12 +104,15 @@ def main():
         for dtype in [x for x in TOLERANCES if x in info.supported_dtypes("cpu")]:
             torch.manual_seed(0)
             counts = collections.Counter()
-            for sample in itertools.islice(info.sample_inputs("cpu", dtype), options.each):
+            has_grad = info.supports_autograd and dtype == torch.float32
+            samples = info.sample_inputs("cpu", dtype, requires_grad=has_grad)
+            for sample in itertools.islice(samples, options.each):
                 counts[outcome(info, sample, TOLERANCES[dtype], log, reached)] += 1
                 if counts["no rule"] == counts.total() > 3:
                     break
             tally += counts
-    print(dict(tally), f"\n{len(reached & KNOWN)} of {len(KNOWN)} ops were reached")
+    print(dict(tally), f"\n{len(reached)} of {len(KNOWN)} ops were planned; not these:")
+    print(*sorted(map(str, KNOWN - reached)))
     return tally["planned"] and not tally["WRONG"]
 
 

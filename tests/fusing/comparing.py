@@ -4,12 +4,20 @@ import traceback
 import warnings
 
 import numpy as np
-from erased._kernels.fusing.ledger import ops_put_off
 from support import fuse_mode
 
 import erased as er
+from erased._kernels.fusing.ledger import ops_put_off
 
 SIZE = 40_000
+
+
+class Cases(list):
+    """A decorator that lists functions."""
+
+    def __call__(self, function):
+        self.append(function)
+        return function
 
 
 def described(thing, depth=0):

@@ -30,14 +30,10 @@ def mean_of(x: Any, axes: Shape) -> Any:
 
 def centre_of(x: Any, axes: Shape) -> Any:
     """A mean that, like torch's by Welford's method, is exact for equal values."""
-    if x.dtype != FLOAT64:
-        return cast(mean_of(cast(x, FLOAT64), axes), x.dtype)
-    rough = ops.reduce_sum(x * (1 / max(1, count_of(x, axes))), axes, True)  # which cannot overflow
-    return (
-        ops.select(ops.is_finite(rough), rough + mean_of(x - rough, axes), rough)
-        if x.size
-        else mean_of(x, axes)
-    )
+    if not x.size:
+        return mean_of(x, axes)
+    rough = ops.reduce_sum(x * (1 / count_of(x, axes)), axes, True)  # which cannot overflow
+    return ops.select(ops.is_finite(rough), rough + mean_of(x - rough, axes), rough)
 
 
 def _shaped(use: Use, x: Any) -> Any:
