@@ -34,6 +34,10 @@ def _concatenate(
     if axis is None:
         pairs = zip(arrays, lifted(*arrays), strict=True)
         dtype = np.result_type(*[x if is_weak(x) else y for x, y in pairs])
+        if dtype.kind in "iu" and any(
+            type(x) is int and np.array(x).astype(dtype) != x for x in arrays
+        ):
+            raise unsupported(f"joining an integer that {dtype} cannot hold")
         arrays, axis = [as_type(x, dtype).ravel() for x in lifted(*arrays)], 0
     return ops.concatenate(lifted(*arrays), axis)
 

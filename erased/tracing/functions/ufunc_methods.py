@@ -24,6 +24,8 @@ _REDUCTIONS = {
     "logical_or": "any",
 }  # fmt: skip
 _SCANS = {"add": "cumsum", "multiply": "cumprod", "maximum": "cummax", "minimum": "cummin"}
+_NUMBERS = int, float, complex
+_OUTER_IS_WEAK = np.add.outer(1.0, np.float32(1)).dtype == np.float32  # as in later NumPys
 SCIPY_UFUNCS: dict[str, Callable[..., Any]] = {
     "erf": ops.erf, "erfc": ops.erfc, "expit": ops.logistic, "expm1": ops.expm1, "log1p": ops.log1p,
     "round": ops.round,
@@ -86,7 +88,9 @@ def store_result(result: Any, out: Any, where: Any = True) -> Any:
 def _apply_ufunc(
     first: Any, ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: dict[str, Any]
 ) -> Any:
-    if method == "outer":
+    if method == "outer" and _OUTER_IS_WEAK and any(x.__class__ in _NUMBERS for x in inputs):
+        method = "__call__"
+    elif method == "outer":
         a, b = lifted(*inputs)
         inputs, method = (a.reshape(a.shape + (1,) * b.ndim), b), "__call__"
     name = ufunc.__name__ + ("" if method == "__call__" else f".{method}")
