@@ -17,10 +17,10 @@ from pathlib import Path
 import ml_dtypes  # noqa: F401
 import numpy as np
 import pytest
-from erased._kernels.fusing.caller import set_mode
 from hypothesis import strategies as st
 
 import erased as er
+from erased._kernels.fusing.caller import set_mode
 from erased._kernels.runtime.machine import TUNING
 from erased.op_table import ALL
 
