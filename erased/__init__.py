@@ -36,7 +36,6 @@ if _typing.TYPE_CHECKING:
     from erased.executors.contract import Executor, ExecutorCard, Flushed, Request, Unsupported
     from erased.executors.cpu import CpuExecutor
     from erased.fusing.fuse import fuse
-    from erased.lowering.specs import GatherSpec, ScatterSpec
     from erased.ops.registry import register_op
     from erased.plans.dot import DotPlan
     from erased.plans.einsum import EinsumPlan
@@ -50,6 +49,7 @@ if _typing.TYPE_CHECKING:
     from erased.plans.movement import ConcatenatePlan, CopyPlan, PadPlan, ReversePlan, SlicePlan
     from erased.plans.oneshot import fused_into, map_into, zip_into
     from erased.plans.reduction import ReducePlan, ScanPlan
+    from erased.primitives.specs import GatherSpec, ScatterSpec
     from erased.program.dims import dim
     from erased.program.instructions import Instruction
     from erased.program.literals import Literal

@@ -1,10 +1,10 @@
 python.install_sources(
-  '__init__.py', '__init__.pxd', 'context.py', 'dtypes.py', 'errors.py', 'foreign.py', 'layout.py',
-  'naming.py', 'op_table.py', 'py.typed', subdir: 'erased')
+  '__init__.py', '__init__.pxd', 'checks.py', 'context.py', 'dtypes.py', 'errors.py', 'foreign.py',
+  'layout.py', 'naming.py', 'op_table.py', 'py.typed', subdir: 'erased')
 
 foreach package : [
-  'executors', 'fusing', 'graph', 'include', 'integrations', 'lowering', 'ops', 'plans', 'program',
-  'tracing',
+  'compiler', 'executors', 'formulas', 'fusing', 'geometry', 'graph', 'include', 'integrations',
+  'ops', 'plans', 'primitives', 'products', 'program', 'tracing',
 ]
   install_subdir(package, install_dir: python.get_install_dir() / 'erased',
     install_tag: 'python-runtime', exclude_directories: [

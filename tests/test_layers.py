@@ -57,7 +57,7 @@ def layer_of(module):
 
 def test_imports_point_down():
     edges = {(a, b) for a, sources in imports().items() for b in sources}
-    assert ("_kernels.move.ports", "_kernels.runtime.nest") in edges and len(edges) > 500
+    assert ("_kernels.move.packer", "_kernels.runtime.nest") in edges and len(edges) > 500
     assert [
         (a, b)
         for a, b in edges

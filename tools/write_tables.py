@@ -19,7 +19,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from erased.dtypes import Array
-from erased.lowering.checks import Axes
+from erased.checks import Axes
 from erased.ops.definition import Context
 from erased.ops.definition import call as call
 

@@ -29,7 +29,7 @@ foreach folder, names : {
     'context', 'float_mode', 'machine', 'nest', 'pool', 'slab', 'step', 'step_list', 'tables', 'view',
     'wave',
   ],
-  'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'ports', 'shuffle', 'tiled_copy'],
+  'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'packer', 'shuffle', 'tiled_copy'],
   'elementwise': [
     'accumulation', 'bytecode', 'chaining', 'elementwise_planner', 'elementwise_step', 'feed',
     'gaps', 'operation',

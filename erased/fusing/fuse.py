@@ -19,16 +19,16 @@ from erased._kernels.fusing.strict_caller import ArgumentTemplate, StrictCaller
 from erased._kernels.python.arrays import as_array
 from erased._kernels.python.overlap import first_overlap
 from erased._kernels.python.plan import Plan
+from erased.checks import InPlace, as_inplace
 from erased.dtypes import Array
 from erased.errors import FuseWarning, InvalidValueError, OverlapError, ProgramError
 from erased.foreign import has_own_meaning, is_array
 from erased.fusing import source
 from erased.fusing.explanation import explanation, located
-from erased.fusing.one_plan import OnePlan, Request, one_plan
+from erased.fusing.one_plan import OnePlan, TraceRequest, one_plan
 from erased.fusing.outside import attributes_of, is_users, reached
 from erased.fusing.profile import Profile, profile
 from erased.fusing.twins import is_worth_rewriting
-from erased.lowering.checks import InPlace, as_inplace
 from erased.naming import public
 from erased.ops.definition import Context, deliver
 from erased.ops.intake import as_plannable
@@ -141,7 +141,7 @@ class Fused:
         strict = StrictFused(self._function, self._static_names, self._inplace)
         named = self._in_order(named)
         template = strict._template(args, named)
-        request = Request(
+        request = TraceRequest(
             self._function, template, tuple(named), repr(self), self._inplace, (), True
         )
         return one_plan(request).plan
@@ -244,7 +244,9 @@ class RewrittenFused(Fused, Caller):
 def _trace(operands: Any, details: Any, context: tuple["StrictFused", ArgumentTemplate]) -> OnePlan:
     (fused, template), (dest_count, names, _) = context, details
     dests = operands[len(operands) - dest_count :]
-    return one_plan(Request(fused._function, template, names, repr(fused), fused._inplace, dests))
+    return one_plan(
+        TraceRequest(fused._function, template, names, repr(fused), fused._inplace, dests)
+    )
 
 
 class StrictFused(Fused, StrictCaller):
@@ -301,7 +303,7 @@ class StrictFused(Fused, StrictCaller):
             else self._deliver(nest, args, named, out, None)
         )
 
-    def _aside(self, args: Args, named: Named, out: Any, ctx: Context) -> Any:
+    def _via_copy(self, args: Args, named: Named, out: Any, ctx: Context) -> Any:
         results = results_in(self._call(args, named, None, ctx))
         _delivered(results, range(len(results)), out, repr(self), ctx)
         return out

@@ -10,13 +10,13 @@ import numpy as np
 from erased._kernels.fusing.strict_caller import ArgumentTemplate
 from erased._kernels.python.plan import Plan
 from erased._kernels.runtime.float_mode import DefaultFloatMode
+from erased.checks import InPlace, as_inplace
 from erased.dtypes import Array
 from erased.errors import ProgramError
 from erased.fusing.namespace import Interceptor
 from erased.fusing.outside import Snapshot, entries_of, has_changed, reached
 from erased.fusing.shortcuts import SIZES
 from erased.fusing.templates import filled, operand_roles, split
-from erased.lowering.checks import InPlace, as_inplace
 from erased.program.nests import map_leaves, results_in
 from erased.tracing.recorder import Recorded, Recorder, refusals_raised
 from erased.tracing.stand_ins import CREATORS, Selection, StandIn
@@ -26,7 +26,7 @@ from erased.tracing.traced import Traced, invoke, value_of
 _SMALL_ELEMENTS = 4096  # an array that is made with fewer can be a constant of the plan
 
 
-class Request(NamedTuple):
+class TraceRequest(NamedTuple):
     """What to trace, and how."""
 
     function: Callable[..., Any]
@@ -67,7 +67,7 @@ def _arranged(nest: Any, results: tuple[Array, ...], inputs: tuple[Array, ...]) 
 
 
 class _Trace:
-    def __init__(self, request: Request, traces_creation: bool) -> None:
+    def __init__(self, request: TraceRequest, traces_creation: bool) -> None:
         self._request, self._traces_creation = request, traces_creation
         self.recorder = recorder = Recorder()
         self.has_created = False  # a small array was traced that could have been a constant
@@ -200,7 +200,7 @@ class _Trace:
         return OnePlan(plan, None if is_direct else functools.partial(_arranged, slots), takes_out)
 
 
-def one_plan(request: Request) -> OnePlan:
+def one_plan(request: TraceRequest) -> OnePlan:
     """Trace and compile, or raise `ProgramError` with the reason that the function is not one plan.
 
     Small new arrays are traced, in case they are written to. If their values may be what was

@@ -15,20 +15,20 @@ from erased._kernels.fusing.segment import NANOSECONDS_FOR_A_BYTE, Recipe
 from erased._kernels.python.dispatch import INTEGER_BOUNDS
 from erased._kernels.python.op_function import OpFunction
 from erased._kernels.runtime.float_mode import DefaultFloatMode
+from erased.compiler.pipeline import compile_graph
+from erased.compiler.prune import ancestors
 from erased.dtypes import Array, DType, name_of
 from erased.fusing.miniature import greatest_extent, miniature, strides_like
 from erased.fusing.templates import filled, operand_roles, split
-from erased.graph.compiler import compile_graph
 from erased.graph.faults import may_fail
-from erased.graph.prune import ancestors
 from erased.graph.values import Apply, Graph, Kernel, Value, constant
 from erased.layout import Layout, Shape, layout_of
-from erased.lowering.callback import Callback
-from erased.lowering.dot import Dot
-from erased.lowering.movement import Concatenate, Pad
-from erased.lowering.reduction import Reduce, Scan
 from erased.op_table import HALF, OPS
 from erased.ops.definition import Definition
+from erased.primitives.callback import Callback
+from erased.primitives.movement import Concatenate, Pad
+from erased.primitives.reduction import Reduce, Scan
+from erased.products.dot import Dot
 from erased.tracing.recorder import Recorded, Recorder, refusals_raised
 from erased.tracing.stand_ins import CREATORS
 from erased.tracing.trace import stand_in
@@ -135,7 +135,7 @@ def _numpys_time(steps: list[Value], operands: list[Any]) -> float:
     return _CALL_COST + NANOSECONDS_FOR_A_BYTE * nbytes + _ROW_COST * rows + _MATHS_COST * maths
 
 
-def _recipe(result: Value, call: "_Call", strides: Shape, is_scalar: bool = False) -> Recipe:
+def _recipe(result: Value, call: "_TracedCall", strides: Shape, is_scalar: bool = False) -> Recipe:
     values, inputs, is_numpys = ancestors([result]), call.inputs, not call.is_erased
     constants: dict[Value, Value] = {
         x: constant(array) for x, array in call.recorder.captured.items()
@@ -165,7 +165,7 @@ def _call_method(name: str, x: Traced, /, *args: Any, **named: Any) -> Any:
     return getattr(x, name)(*args, **named)
 
 
-class _Call:
+class _TracedCall:
     """One call, made on stand-ins and on miniatures."""
 
     def __init__(self, operands: Sequence[Any], details: Any, rule: Rule) -> None:
@@ -287,7 +287,7 @@ def describe(operands: Sequence[Array], details: Any, rule: Rule) -> Meaning:
     """Return what a call means. `details` has its keywords and the tokens of its template."""
     try:
         with DefaultFloatMode(), np.errstate(all="ignore"):
-            return _Call(operands, details, rule).meaning()
+            return _TracedCall(operands, details, rule).meaning()
     except _Refused as refusal:
         return Meaning(refusal=str(refusal))
     except MemoryError:

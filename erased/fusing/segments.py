@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.fusing.segment import ASIDE, Node, Segment
+from erased._kernels.fusing.segment import OVERLAPS_LOADS, Node, Segment
 from erased._kernels.python.plan import Plan
+from erased.compiler.pipeline import compile_graph, private_plan
 from erased.graph import views
-from erased.graph.compiler import compile_graph, private_plan
 from erased.graph.values import Apply, Graph, Input, Kernel, Value, next_serial
 from erased.layout import layout_of
-from erased.lowering.reduction import Reduce
+from erased.primitives.reduction import Reduce
 
 _NAME = "segment"
 
@@ -67,7 +67,7 @@ def compile_segment(_: object, __: object, segment: Segment) -> Plan:
     layouts = [layout_of(node.array, _NAME) for node in segment.loads]
     dests = [layout_of(array, _NAME) for array in segment.dests]
     inplace = {n: load for n, load in enumerate(segment.relations) if load >= 0}
-    aside = [n for n, load in enumerate(segment.relations) if load == ASIDE]
+    aside = [n for n, load in enumerate(segment.relations) if load == OVERLAPS_LOADS]
     compiled = compile_graph(
         graph,
         layouts,

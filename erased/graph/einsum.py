@@ -8,15 +8,15 @@ from numpy.typing import DTypeLike
 
 from erased.dtypes import DType, dtype_named, name_of
 from erased.errors import LayoutError
+from erased.geometry.index_maps import rearranged
 from erased.graph import views
 from erased.graph.values import Value, apply, convert, kernel
 from erased.layout import Layout, Shape
-from erased.lowering.dot import Dot, product_dtype
-from erased.lowering.paths import Network
-from erased.lowering.reduction import reduce
-from erased.lowering.subscripts import Subscripts, parse
-from erased.lowering.views import rearranged
 from erased.op_table import working_dtype
+from erased.primitives.reduction import reduce
+from erased.products.dot import Dot, product_dtype
+from erased.products.paths import Network
+from erased.products.subscripts import Subscripts, parse
 
 
 class _Tensor(NamedTuple):

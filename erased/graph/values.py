@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from erased.checks import broadcast_shape
 from erased.dtypes import Array, DType, dtype_named, numeric_name
+from erased.formulas.expression import operand_dtype
 from erased.layout import Shape
-from erased.lowering.checks import broadcast_shape
-from erased.lowering.expression import operand_dtype
-from erased.lowering.movement import Copy
-from erased.lowering.primitive import Primitive
 from erased.op_table import OPS
+from erased.primitives.base import Primitive
+from erased.primitives.movement import Copy
 
 next_serial = itertools.count().__next__
 

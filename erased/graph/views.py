@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from erased.dtypes import DType
+from erased.geometry import index_maps as views
+from erased.geometry.index_maps import Walk
 from erased.graph.values import Value
 from erased.layout import Layout, Shape, View
-from erased.lowering import views
-from erased.lowering.views import Walk
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -5,11 +5,11 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+from erased.checks import as_flag
 from erased.dtypes import DType, as_dtype, name_of, numeric_name
 from erased.errors import DTypeError
 from erased.graph import values
 from erased.graph.values import Value, apply, scalar
-from erased.lowering.checks import as_flag
 from erased.op_table import INEXACT, INTEGER, OPS, SIGNED, Op
 from erased.ops.definition import op, renamed
 from erased.ops.promotion import (

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
+from erased.checks import Axes, as_axis, as_integer
 from erased.dtypes import DType, as_dtype, as_item, numeric_name
 from erased.errors import ShapeError
 from erased.graph import values, views
 from erased.graph.values import Value, kernel
 from erased.layout import Layout, Shape
-from erased.lowering.checks import Axes, as_axis, as_integer
-from erased.lowering.count import Count
 from erased.ops.definition import op
+from erased.primitives.count import Count
 
 
 def counting(shape: Shape, dtype: DType, axis: int) -> Value:

@@ -15,13 +15,13 @@ from erased._kernels.python.op_function import OpFunction
 from erased._kernels.python.overlap import first_overlap
 from erased._kernels.python.plan import Plan
 from erased._kernels.runtime.float_mode import DefaultFloatMode
+from erased.checks import same_dtype
+from erased.compiler.pipeline import compile_graph, private_plan
 from erased.context import ExecContext
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
-from erased.graph.compiler import compile_graph, private_plan
 from erased.graph.values import Graph, Input, Number, Value
 from erased.layout import layout_of
-from erased.lowering.checks import same_dtype
 from erased.ops.intake import as_plannable, copy_items, is_weak
 
 Context: TypeAlias = ExecContext | None
@@ -125,10 +125,12 @@ class Definition(Dispatcher):
         if out is None:
             return self.call(operands, attributes, None, ctx)
         dest = as_array(out, f"{self.name}: out", writes=True)
-        (self.call if is_plannable(dest) else self._aside)(operands, attributes, dest, ctx)
+        (self.call if is_plannable(dest) else self._via_copy)(operands, attributes, dest, ctx)
         return out
 
-    def _aside(self, operands: Any, attributes: tuple[Any, ...], out: Array, ctx: Context) -> Array:
+    def _via_copy(
+        self, operands: Any, attributes: tuple[Any, ...], out: Array, ctx: Context
+    ) -> Array:
         """For an `out` that overlaps an input or that plans cannot write: compute, then copy."""
         same = [
             out

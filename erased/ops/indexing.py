@@ -3,14 +3,14 @@
 import dataclasses
 from typing import Any
 
+from erased.checks import Axes, as_axis, broadcast_shape, is_axis_of_scalar
 from erased.errors import ShapeError
 from erased.graph import views
 from erased.graph.values import Value, convert, kernel
-from erased.lowering import indexing
-from erased.lowering.checks import Axes, as_axis, broadcast_shape, is_axis_of_scalar
-from erased.lowering.specs import GatherSpec, ScatterSpec
 from erased.ops.definition import op
 from erased.ops.promotion import INT64, stored_as
+from erased.primitives import indexing
+from erased.primitives.specs import GatherSpec, ScatterSpec
 
 
 def _as_indices(indices: Value) -> Value:

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
+from erased.checks import Axes, as_axes, as_axis, as_integer, per_axis
 from erased.dtypes import DType, as_item, name_of
 from erased.errors import DTypeError, ShapeError
+from erased.geometry.index_maps import diagonal
 from erased.graph import views
 from erased.graph.values import Value, apply, constant, convert, kernel, scalar
-from erased.lowering import movement
-from erased.lowering.checks import Axes, as_axes, as_axis, as_integer, per_axis
-from erased.lowering.views import diagonal
 from erased.op_table import INTEGER
 from erased.ops.creation import counting
 from erased.ops.definition import Context, Definition, op, register
 from erased.ops.promotion import INT64, cast, checked_convert, promote
+from erased.primitives import movement
 
 _NUMBER_OF_SIZE = {
     np.dtype(name).itemsize: np.dtype(name) for name in ("u1", "u2", "u4", "u8", "c16")
@@ -27,7 +27,7 @@ def _zero(dtype: DType) -> Value:
     return constant(np.zeros((), dtype))
 
 
-class _Pad(Definition):
+class _PadDefinition(Definition):
     """Its fill may be text, or one item's bytes."""
 
     def _foreign(self, operands: Any, attributes: tuple[Any, ...], out: Any, ctx: Context) -> Any:
@@ -39,7 +39,7 @@ class _Pad(Definition):
 
 
 @register
-@_Pad
+@_PadDefinition
 def pad(x: Value, fill: Value, low: Axes, high: Axes, interior: Axes | None = None) -> Value:
     """`x` with `fill` before, after and between its elements. A negative `low` or `high` crops.
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+from erased.checks import Axes, broadcast_shape
 from erased.dtypes import Array
 from erased.errors import ArityError, ShapeError
 from erased.graph import einsum as networks
 from erased.graph import views
 from erased.graph.values import Value, kernel
-from erased.lowering.checks import Axes, broadcast_shape
-from erased.lowering.dot import dot
 from erased.ops.definition import DEFINITIONS, FUNCTIONS, Context, Definition, op, renamed
 from erased.ops.promotion import cast, promote
+from erased.products.dot import dot
 
 
 def _promoted(a: Value, b: Value, name: str) -> tuple[Value, Value]:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from erased.checks import Axes, is_axis_of_scalar
 from erased.dtypes import DType, as_dtype, name_of
 from erased.graph import views
 from erased.graph.values import Apply, Value, convert, kernel
-from erased.lowering.checks import Axes, is_axis_of_scalar
-from erased.lowering.reduction import ACCUMULATING, reduce, scan
 from erased.op_table import COMPLEX, HALF, UNSIGNED
 from erased.ops.definition import op, renamed
 from erased.ops.promotion import INT64, UINT64
+from erased.primitives.reduction import ACCUMULATING, reduce, scan
 
 _WIDENING = "Bool and small integers widen, unless `dtype` is given."
 _EXTREMES = "max", "min", "argmax", "argmin"

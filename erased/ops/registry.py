@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from erased.checks import are_pairs
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, DTypeError, InvalidValueError, ShapeError
 from erased.graph.values import Result, Value, kernel
 from erased.layout import Layout, Shape
-from erased.lowering.callback import Callback
-from erased.lowering.checks import are_pairs
 from erased.naming import public
 from erased.ops import intake
 from erased.ops.definition import DEFINITIONS, Context, Definition, deliver
+from erased.primitives.callback import Callback
 
 Meta: TypeAlias = tuple[Shape, DType]
 Infer: TypeAlias = Callable[[tuple[Meta, ...], dict[str, Any]], Sequence[tuple[Any, Any]]]

@@ -4,15 +4,15 @@ import math
 from typing import Any
 
 from erased._kernels.python.arrays import as_ndarray
+from erased.checks import Axes, as_axes, as_axis, one_of, per_axis
+from erased.compiler.pipeline import compile_graph, private_plan
+from erased.compiler.prune import ancestors
 from erased.dtypes import Array
 from erased.errors import InvalidValueError, ProgramError, ShapeError
+from erased.geometry.index_maps import diagonal, flipped, slice_bounds, sliced
 from erased.graph import views
-from erased.graph.compiler import compile_graph, private_plan
-from erased.graph.prune import ancestors
 from erased.graph.values import Graph, Input, Value, copied
 from erased.layout import as_integers
-from erased.lowering.checks import Axes, as_axes, as_axis, one_of, per_axis
-from erased.lowering.views import diagonal, flipped, slice_bounds, sliced
 from erased.ops.definition import Context, Definition, Rule, op, register, renamed
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from erased.lowering.checks import Axes, Operand
-from erased.lowering.dot import dot, paired_axes
+from erased.checks import Axes, Operand
 from erased.naming import public
 from erased.plans.primitive import PrimitivePlan, layouts_of
+from erased.products.dot import dot, paired_axes
 
 
 @public

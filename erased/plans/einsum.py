@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from numpy.typing import DTypeLike
 
 from erased._kernels.python.plan import Plan
-from erased.graph.compiler import compile_graph
+from erased.checks import InPlace, Operand, as_inplace, same_dtype
+from erased.compiler.pipeline import compile_graph
 from erased.graph.einsum import einsum
 from erased.graph.values import Graph, Input
 from erased.layout import Layout, layout_of
-from erased.lowering.checks import InPlace, Operand, as_inplace, same_dtype
-from erased.lowering.paths import as_path
 from erased.naming import public
+from erased.products.paths import as_path
 
 _NAME = "EinsumPlan"
 

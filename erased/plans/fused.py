@@ -8,10 +8,7 @@ import numpy as np
 
 from erased._kernels.python.arrays import as_array
 from erased._kernels.python.plan import Plan
-from erased.dtypes import as_dtype, dtype_named, name_of, numeric_name
-from erased.errors import DTypeError, ProgramError
-from erased.layout import layout_of, memory_order, operand_views
-from erased.lowering.checks import (
+from erased.checks import (
     InPlace,
     Operand,
     as_inplace,
@@ -19,7 +16,10 @@ from erased.lowering.checks import (
     is_number_below,
     result_layouts,
 )
-from erased.lowering.expression import Expression, find_op, operand_dtype
+from erased.dtypes import as_dtype, dtype_named, name_of, numeric_name
+from erased.errors import DTypeError, ProgramError
+from erased.formulas.expression import Expression, find_op, operand_dtype
+from erased.layout import layout_of, memory_order, operand_views
 from erased.naming import public
 
 MAX_INPUTS = 64

@@ -1,10 +1,10 @@
 """Plans whose addresses come from an array of indices."""
 
-from erased.lowering import indexing
-from erased.lowering.checks import Axes, InPlace, Operand
-from erased.lowering.specs import GatherSpec, ScatterSpec
+from erased.checks import Axes, InPlace, Operand
 from erased.naming import public
 from erased.plans.primitive import PrimitivePlan, layouts_of
+from erased.primitives import indexing
+from erased.primitives.specs import GatherSpec, ScatterSpec
 
 
 @public

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from erased._kernels.python.arrays import as_array
+from erased.checks import Axes, Operand, as_axes
 from erased.dtypes import Array, as_item
 from erased.errors import ArityError
+from erased.geometry import index_maps as views
 from erased.layout import Layout, layout_of
-from erased.lowering import movement, views
-from erased.lowering.checks import Axes, Operand, as_axes
 from erased.naming import public
 from erased.plans.primitive import PrimitivePlan
+from erased.primitives import movement
 
 
 @public

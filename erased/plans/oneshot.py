@@ -9,7 +9,7 @@ from erased._kernels.python.direct import DirectLoop, run_direct
 from erased.context import ExecContext
 from erased.dtypes import Array, DType, dtype_named, name_of
 from erased.errors import ArityError, ShapeError
-from erased.lowering.expression import find_op
+from erased.formulas.expression import find_op
 from erased.naming import public
 from erased.op_table import HALF, INTEGER, OPS
 from erased.plans.fused import FusedPlan, Instructions

@@ -3,11 +3,11 @@
 from typing import Any
 
 from erased._kernels.python.plan import Plan
+from erased.checks import Operand, as_inplace, result_layout, result_layouts
 from erased.errors import InvalidValueError
 from erased.layout import Layout, layout_of, operand_views
-from erased.lowering.arena import Arena
-from erased.lowering.checks import Operand, as_inplace, result_layout, result_layouts
-from erased.lowering.primitive import Primitive
+from erased.primitives.arena import Arena
+from erased.primitives.base import Primitive
 
 
 def layouts_of(name: str, **operands: Operand) -> list[Layout]:

@@ -3,12 +3,12 @@
 import dataclasses
 from typing import Any
 
+from erased.checks import Axes, Operand
 from erased.errors import UnsupportedOpError
 from erased.layout import layout_of
-from erased.lowering.checks import Axes, Operand
-from erased.lowering.reduction import REDUCTIONS, SCANS, reduce, scan
 from erased.naming import public
 from erased.plans.primitive import PrimitivePlan
+from erased.primitives.reduction import REDUCTIONS, SCANS, reduce, scan
 
 
 @public

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from erased.checks import are_pairs, as_integer
 from erased.dtypes import Array, DType, as_dtype
 from erased.errors import DTypeError, ProgramError, ShapeError
 from erased.layout import Layout
-from erased.lowering.checks import are_pairs, as_integer
 
 Wanted: TypeAlias = tuple[Sequence[int | None], DType]
 

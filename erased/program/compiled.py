@@ -6,8 +6,8 @@ from typing import Any
 
 from erased._kernels.python.arrays import as_array
 from erased._kernels.python.plan import Plan
+from erased.compiler.pipeline import Compiled
 from erased.dtypes import Array, as_item
-from erased.graph.compiler import Compiled
 from erased.ops.intake import is_weak
 
 NAME = "compiled program"

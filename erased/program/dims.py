@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from erased.checks import as_axis, as_integer
 from erased.errors import IntegerDivisionError, ProgramError
 from erased.layout import Shaped
-from erased.lowering.checks import as_axis, as_integer
 from erased.naming import public
 
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {

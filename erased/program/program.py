@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.plan import Plan
+from erased.checks import InPlace, Operand, as_inplace
+from erased.compiler.listing import Listing, Show
+from erased.compiler.pipeline import compile_graph
 from erased.dtypes import Array, as_dtype
 from erased.errors import ArityError, ErasedError, InvalidValueError, ProgramError
 from erased.executors.active import chosen, submit
 from erased.executors.contract import Executor, Request
-from erased.graph.compiler import compile_graph
-from erased.graph.listing import Listing, Show
 from erased.graph.values import Constant, Input, Value, constant
 from erased.layout import as_integers, layout_of
-from erased.lowering.checks import InPlace, Operand, as_inplace
 from erased.naming import public
 from erased.ops.definition import Definition, find_definition
 from erased.ops.intake import as_plannable

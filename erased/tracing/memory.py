@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erased import ops
+from erased.geometry.index_maps import Walk
 from erased.graph.values import Input, Value
 from erased.graph.views import Strided
-from erased.lowering.views import Walk
 from erased.ops.definition import DEFINITIONS
 from erased.tracing.recorder import Recorded
 
 
-class Step(NamedTuple):
+class ViewStep(NamedTuple):
     """How to `get` a view from its base, and to `put` a new value of it back. One that only walks
     its base another way has no `put`, but the op and attributes that say how."""
 
@@ -27,9 +27,9 @@ class Step(NamedTuple):
     attributes: tuple[Any, ...] = ()
 
 
-def step(op: str, *attributes: Any) -> Step:
+def step(op: str, *attributes: Any) -> ViewStep:
     """A slice, flip, transpose, diagonal or reshape."""
-    return Step(lambda base: DEFINITIONS[op].function(base, *attributes), None, op, attributes)
+    return ViewStep(lambda base: DEFINITIONS[op].function(base, *attributes), None, op, attributes)
 
 
 class Memory:
@@ -47,7 +47,7 @@ class Memory:
         self.kin: list[Memory] | None = None
 
 
-def _leading_walk(whole: Any, steps: Sequence[Step]) -> tuple[int, Walk | None]:
+def _leading_walk(whole: Any, steps: Sequence[ViewStep]) -> tuple[int, Walk | None]:
     """How many of the first steps make one walk, and that walk unless it is the whole."""
     base = Input(whole.dtype, whole.shape, ())
     view: Value = base
@@ -112,14 +112,14 @@ def _set(whole: Any, corners: Any, value: Any, stepped: list[int] | None) -> Any
     )  # fmt: skip
 
 
-def seen_through(whole: Any, steps: Sequence[Step]) -> Any:
+def seen_through(whole: Any, steps: Sequence[ViewStep]) -> Any:
     """The view that the steps lead to."""
     for each in steps:
         whole = each.get(whole)
     return whole
 
 
-def written(whole: Any, steps: Sequence[Step], value: Any) -> Any:
+def written(whole: Any, steps: Sequence[ViewStep], value: Any) -> Any:
     """`whole`, with `value` in the place that the steps lead to."""
     count, walk = _leading_walk(whole, steps)
     if count < len(steps):

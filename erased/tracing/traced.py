@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from erased import ops
+from erased.compiler.prune import are_same
 from erased.dtypes import DType
 from erased.errors import ErasedError
-from erased.graph.prune import are_same
 from erased.layout import Shape
 from erased.ops.definition import Definition
-from erased.tracing.memory import Memory, Step, seen_through, step, written
+from erased.tracing.memory import Memory, ViewStep, seen_through, step, written
 from erased.tracing.recorder import Recorded, Recorder, check_plain, untraceable
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, Selection, StandIn, as_result
 
@@ -32,7 +32,7 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, recorded: Recorded, read_only: bool = False) -> None:
         self._recorded, self._is_read_only, self._seen_writes = recorded, read_only, 0
         self._memory = Memory(recorded, recorded.recorder.is_all_dense or recorded.value.ndim < 2)
-        self._steps: tuple[Step, ...] = ()
+        self._steps: tuple[ViewStep, ...] = ()
         if recorded.weak:
             self._as_scalar()
 
@@ -251,7 +251,7 @@ def value_of(array: Traced) -> Recorded:
     return array._recorded
 
 
-def as_view(result: Any, base: Traced, last: Step, read_only: bool = False) -> Any:
+def as_view(result: Any, base: Traced, last: ViewStep, read_only: bool = False) -> Any:
     """`result`, which is what `last` gets from `base`, as a view of that. A scalar has none."""
     if base._is_scalar and not read_only:
         return as_result(result)
@@ -271,6 +271,6 @@ def as_unsure_view(result: Any, base: Traced) -> Any:
     return result
 
 
-def viewed(base: Traced, last: Step, read_only: bool = False) -> Any:
+def viewed(base: Traced, last: ViewStep, read_only: bool = False) -> Any:
     """The view that `last` gets from `base`."""
     return as_view(last.get(base), base, last, read_only)

@@ -7,7 +7,7 @@ from support import assert_same, pick, rngs
 
 import erased as er
 from erased._kernels.runtime.machine import TUNING
-from erased.graph.prune import prune
+from erased.compiler.prune import prune
 from erased.graph.views import Alias, base_of
 
 TERMS = {

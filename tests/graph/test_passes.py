@@ -8,14 +8,14 @@ import pytest
 
 import erased as er
 from erased import ops
+from erased.compiler.allocation import lower_tasks
+from erased.compiler.prune import prune
+from erased.compiler.tasks import Task
 from erased.graph import values
-from erased.graph.arena import lower_tasks
-from erased.graph.prune import prune
-from erased.graph.tasks import Task
 from erased.layout import view_of
-from erased.lowering.arena import Arena
-from erased.lowering.movement import Copy
 from erased.ops.definition import Definition
+from erased.primitives.arena import Arena
+from erased.primitives.movement import Copy
 
 F4 = np.dtype("f4")
 

@@ -21,7 +21,7 @@ from support import (
 
 import erased as er
 from erased._kernels.runtime.machine import TUNING
-from erased.graph import slabs
+from erased.compiler import slabs
 
 EXTENTS = [1, 2, 3, 5, 8, 13, 24, 40, 70, 150, 300, 1100]
 

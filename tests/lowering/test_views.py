@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from support import assert_same, pick, random_array, random_axes, rngs
 
+from erased.geometry import index_maps as views
 from erased.layout import Layout, view_of
-from erased.lowering import views
 
 
 def one_more(rng, x):

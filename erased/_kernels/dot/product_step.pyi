@@ -6,7 +6,7 @@ MOST_RAGGED: int
 HAS_NARROW_LOOPS: bool
 LEAST_LANE_BYTES: int
 
-class Operand:
+class ProductOperand:
     def __init__(
         self, view: View, pitches: list[int] | None, conversions: list[str], block_bytes: int
     ) -> None: ...
@@ -17,7 +17,7 @@ class ProductStep(Step):
         loop: str,
         itemsize: int,
         shape: tuple[int, ...],
-        operands: list[Operand],
+        operands: list[ProductOperand],
         tile: list[int],
         groups: tuple[list[int], ...],
         signs: bytes,

@@ -7,14 +7,14 @@ An operand is used where it lies, through tables of offsets, or else packed by t
 cimport cython
 from libc.string cimport memset
 
-from erased._kernels.move.ports cimport Port, open_port
+from erased._kernels.move.packer cimport Packer, new_packer
 from erased._kernels.runtime.fetch cimport Fetch, fetch_from
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport find_loop, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Cursor, Nest, ceil_div, new_nest
 from erased._kernels.runtime.pool cimport KERNEL_BYTES
 from erased._kernels.runtime.product_types cimport (
-    AHEAD_STREAMS, PACE_BYTES, Ahead, Place, Product, ProductLoop
+    AHEAD_STREAMS, PACE_BYTES, Ahead, Offsets, Product, ProductLoop
 )
 from erased._kernels.runtime.step cimport OK, Call, Step
 from erased._kernels.runtime.view cimport View, locate
@@ -36,13 +36,13 @@ LEAST_LANE_BYTES = CACHE_LINE if HAS_NARROW_LOOPS else CACHE_LINE // 2  # that a
 
 
 @cython.final
-cdef class Operand:
+cdef class ProductOperand:
     """`view` has the nest's axes, outermost first. If it is packed, then `pitches` are its block's
     strides in elements, innermost axis first, and `conversions` lead to or from that block."""
 
     cdef View view
     cdef list pitches, conversions
-    cdef Port port
+    cdef Packer packer
     cdef Py_ssize_t steps[MAX_AXES]  # in the block's elements
     cdef Py_ssize_t pack, block_bytes  # in the workspace
     cdef int number
@@ -69,13 +69,13 @@ cdef class ProductStep(Step):
     first. `groups` are the lanes, the depth, the columns and the outer axes. `itemsize` is that of
     the `loop`, and `signs` are those of `Product`."""
 
-    cdef Operand a, b, c
+    cdef ProductOperand a, b, c
     cdef Nest nest
     cdef ProductLoop loop
     cdef Product products[1 << MAX_RAGGED]  # for each variant of the tile
     cdef list owners
     cdef str kernel
-    cdef Py_ssize_t depth_tiles, zeroed_bytes
+    cdef Py_ssize_t k_tiles, zeroed_bytes
     cdef unsigned long long ragged
     cdef Ahead footprints
     cdef int fetched[AHEAD_STREAMS]
@@ -84,17 +84,17 @@ cdef class ProductStep(Step):
         self, str loop, Py_ssize_t itemsize, tuple shape, list operands, list tile, tuple groups,
         bytes signs, double cost,
     ):
-        cdef Operand operand
-        cdef Nest nest = new_nest(shape, [(<Operand>x).view.strides for x in operands])
+        cdef ProductOperand operand
+        cdef Nest nest = new_nest(shape, [(<ProductOperand>x).view.strides for x in operands])
         self.a, self.b, self.c = operands
         self.nest, self.kernel, self.cost = nest, loop, cost
         self.loop = <ProductLoop>find_loop(loop)
         for axis, length in enumerate(tile):
             nest.set_tile(axis, length)
-        self.ragged, self.depth_tiles, self.owners = nest.ragged_axes(), 1, [signs]
+        self.ragged, self.k_tiles, self.owners = nest.ragged_axes(), 1, [signs]
         for axis in groups[1]:
-            self.depth_tiles *= ceil_div(nest.extent(axis), nest.tile(axis))
-        self.units = nest.tile_count() // self.depth_tiles
+            self.k_tiles *= ceil_div(nest.extent(axis), nest.tile(axis))
+        self.units = nest.tile_count() // self.k_tiles
 
         cdef Py_ssize_t used = 0
         strides = []
@@ -107,7 +107,7 @@ cdef class ProductStep(Step):
             for axis, pitch in enumerate(operand.pitches):
                 operand.steps[<int>axis] = pitch
             axes = [x for pitch, x in sorted(zip(operand.pitches, range(len(tile)))) if pitch]
-            operand.port = open_port(
+            operand.packer = new_packer(
                 nest, number, operand.view.itemsize, axes, number == C, operand.conversions,
                 [operand.pitches[axis] for axis in axes],
             )
@@ -121,7 +121,7 @@ cdef class ProductStep(Step):
         for variant, lengths in enumerate(self.nest.tile_shapes()):
             product = &self.products[<int>variant]
             product.signs = signs
-            product.depths = self.places(groups[1], lengths, strides, &product.depth_count)
+            product.k_offsets = self.places(groups[1], lengths, strides, &product.k_count)
             product.columns = self.places(groups[2], lengths, strides, &product.column_count)
             product.outers = self.places(groups[3], lengths, strides, &product.outer_count)
             product.lane_bytes = itemsize
@@ -132,18 +132,18 @@ cdef class ProductStep(Step):
                 product.lane_bytes, self.zeroed_bytes = LEAST_LANE_BYTES, used
         return 0
 
-    cdef const Place* places(self, axes, list lengths, list strides, Py_ssize_t* count) except NULL:
+    cdef const Offsets* places(self, axes, list lengths, list strides, Py_ssize_t* count) except NULL:
         cdef Py_ssize_t index, done = 1
-        cdef Place step
+        cdef Offsets step
         count[0] = 1
         for axis in axes:
             count[0] *= <Py_ssize_t>lengths[axis]
-        self.owners.append(table := bytearray(count[0] * sizeof(Place)))
-        cdef Place* places = <Place*><char*>table
+        self.owners.append(table := bytearray(count[0] * sizeof(Offsets)))
+        cdef Offsets* places = <Offsets*><char*>table
         for axis in axes:
-            step = Place(strides[A][axis], strides[B][axis], strides[C][axis])
+            step = Offsets(strides[A][axis], strides[B][axis], strides[C][axis])
             for index in range(done * (<Py_ssize_t>lengths[axis] - 1)):
-                places[done + index] = Place(
+                places[done + index] = Offsets(
                     places[index].a + step.a, places[index].b + step.b, places[index].c + step.c
                 )
             done *= <Py_ssize_t>lengths[axis]
@@ -152,11 +152,11 @@ cdef class ProductStep(Step):
     cdef int plan_fetches(self, list operands) except -1:
         """The next tile of each large operand comes from memory while this one is multiplied."""
         cdef Product* product = &self.products[0]
-        cdef Py_ssize_t work = product.outer_count * product.column_count * product.depth_count
-        cdef Operand operand
+        cdef Py_ssize_t work = product.outer_count * product.column_count * product.k_count
+        cdef ProductOperand operand
         cdef Fetch* fetch
         work *= max(product.lane_bytes, <int>CACHE_LINE)
-        for operand in operands[:C + (self.depth_tiles == 1)]:
+        for operand in operands[:C + (self.k_tiles == 1)]:
             if operand.view.span() > tuning.cache_bytes:
                 fetch = &self.footprints.fetches[self.footprints.count]
                 itemsize = operand.view.itemsize
@@ -181,14 +181,14 @@ cdef class ProductStep(Step):
                 ahead.fetches[stream] = fetch_from(self.footprints.fetches[stream], tile)
 
     cdef const char* load(
-        self, Operand operand, Call* call, Cursor* cursor, int variant, char* workspace, Held* held
+        self, ProductOperand operand, Call* call, Cursor* cursor, int variant, char* workspace, Held* held
     ) noexcept nogil:
         cdef const char* tile = operand.tile(self.nest, call, cursor)
-        if operand.port is None:
+        if operand.packer is None:
             return tile
         if held.tile != tile or held.variant != variant:
             held.tile, held.variant = tile, variant
-            held.block = operand.port.load(
+            held.block = operand.packer.load(
                 tile, variant, operand.length(self.nest, cursor), workspace + operand.pack,
                 operand.block_bytes,
             )
@@ -205,13 +205,13 @@ cdef class ProductStep(Step):
         cdef char* dest
         cdef char* sums
         memset(workspace, 0, self.zeroed_bytes)
-        self.nest.seek(&cursor, first * self.depth_tiles)
+        self.nest.seek(&cursor, first * self.k_tiles)
         if ahead.count:
-            self.nest.seek(&following, first * self.depth_tiles + 1)
-        for _tile in range((stop - first) * self.depth_tiles):
+            self.nest.seek(&following, first * self.k_tiles + 1)
+        for _tile in range((stop - first) * self.k_tiles):
             variant = self.nest.variant(&cursor, self.ragged)
             sums = dest = self.c.tile(self.nest, call, &cursor)
-            if self.c.port is not None:
+            if self.c.packer is not None:
                 sums = workspace + self.c.pack
             if ahead.count:
                 self.fetch_tiles(&ahead, call, &following)
@@ -222,10 +222,10 @@ cdef class ProductStep(Step):
                 &self.products[variant], depth > 0, &ahead,
             )
             depth += 1
-            if depth == self.depth_tiles:
+            if depth == self.k_tiles:
                 depth = 0
-                if self.c.port is not None:
-                    self.c.port.store(
+                if self.c.packer is not None:
+                    self.c.packer.store(
                         dest, sums, variant, self.c.length(self.nest, &cursor),
                         sums + self.c.block_bytes, self.c.block_bytes,
                     )
@@ -234,8 +234,8 @@ cdef class ProductStep(Step):
 
     def describe(self):
         packs = "".join([
-            f", {name} {(<Operand>operand).port.describe()}"
+            f", {name} {(<ProductOperand>operand).packer.describe()}"
             for name, operand in zip(("a", "b", "the result"), (self.a, self.b, self.c))
-            if (<Operand>operand).port is not None
+            if (<ProductOperand>operand).packer is not None
         ])
         return f"dot [{self.kernel}]: {self.nest.describe()}{packs}"

@@ -4,11 +4,11 @@ cimport cython
 from cpython.ref cimport PyObject
 from libc.stdlib cimport llabs
 
-from erased._kernels.move.ports cimport open_port
+from erased._kernels.move.packer cimport new_packer
 from erased._kernels.elementwise.bytecode cimport assemble
 from erased._kernels.elementwise.gaps cimport tile_across_gaps
 from erased._kernels.elementwise.operation cimport Operation
-from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, Operand
+from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, LoopOperand
 from erased._kernels.runtime.view cimport ARENA, View
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport is_far, tuning
@@ -56,7 +56,7 @@ def plan_elementwise(
     """
     cdef View view
     cdef list views = outputs + [view.broadcast(shape) for view in inputs]
-    cdef Planner planner = Planner.__new__(Planner)
+    cdef ElementwisePlanner planner = ElementwisePlanner.__new__(ElementwisePlanner)
     cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
     cdef double traffic = 0, weight = sum([(<Operation>operation).weight for operation in code])
     step.owners.append(code)
@@ -73,7 +73,7 @@ def plan_elementwise(
     packed = None if feeds else planner.tile_with_gaps(work)
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
-    step.cost = (cost + planner.open_ports(packed)) * step.nest.size
+    step.cost = (cost + planner.make_packers(packed)) * step.nest.size
     step.units, step.ragged = step.nest.tile_count(), step.nest.ragged_axes()
     step.in_order = feeds and not (planner.crosses or step.output_pack_bytes)
     planner.choose_bands()
@@ -105,10 +105,10 @@ def plan_elementwise(
 
 
 @cython.final
-cdef class Planner:
+cdef class ElementwisePlanner:
     cdef ElementwiseStep step
     cdef Nest nest
-    cdef Operand* operands
+    cdef LoopOperand* operands
     cdef Py_ssize_t widest, element_bytes  # of one operand, and of all
     cdef Py_ssize_t least_line  # elements; an operand with shorter runs is packed
     cdef bint far  # whether the operands are beyond the caches
@@ -118,9 +118,9 @@ cdef class Planner:
     cdef ElementwiseStep start(self, tuple shape, list views, int outputs):
         cdef View view
         cdef ElementwiseStep step = ElementwiseStep.__new__(ElementwiseStep)
-        memory = bytearray(len(views) * sizeof(Operand))
+        memory = bytearray(len(views) * sizeof(LoopOperand))
         self.step, step.owners = step, [views, memory]
-        self.operands = step.operands = <Operand*><char*>memory
+        self.operands = step.operands = <LoopOperand*><char*>memory
         self.nest = step.nest = new_nest(
             shape, [view.strides for view in views] or [(0,) * len(shape)]
         )
@@ -129,7 +129,7 @@ cdef class Planner:
         self.element_bytes, self.widest = not views, 1
         for index in range(step.operand_count):
             view = views[index]
-            self.operands[index] = Operand(view.buffer, view.offset, view.itemsize, 0, NULL, 0)
+            self.operands[index] = LoopOperand(view.buffer, view.offset, view.itemsize, 0, NULL, 0)
             if index == 0 or any(view.strides):  # a scalar costs nothing for each element
                 self.element_bytes += view.itemsize
                 self.widest = max(self.widest, view.itemsize)
@@ -270,11 +270,11 @@ cdef class Planner:
             step.band_tiles = ceil_div(step.plane_tiles, bands)
         return 0
 
-    cdef double open_ports(self, list packed) except -1:
+    cdef double make_packers(self, list packed) except -1:
         """Returns the time that packing takes for each element."""
         cdef ElementwiseStep step = self.step
         cdef double cost = 0
-        cdef Operand* operand
+        cdef LoopOperand* operand
         cdef Py_ssize_t length = step.gapped_length or self.nest.tile_size()
         for index in range(step.operand_count):
             operand = &self.operands[index]
@@ -282,14 +282,14 @@ cdef class Planner:
                 operand.step = operand.itemsize
             if index in packed:
                 axes = list(range(self.nest.rank))
-                port = open_port(
+                packer = new_packer(
                     self.nest, index, operand.itemsize, axes, index < step.outputs, (),
                     [step.pitches[axis] for axis in axes] if step.gapped_length else None,
                 )
-                step.owners.append(port)
-                operand.port, operand.pack = <PyObject*>port, step.pack_bytes
+                step.owners.append(packer)
+                operand.packer, operand.pack = <PyObject*>packer, step.pack_bytes
                 step.pack_bytes += round_up(length * operand.itemsize, CACHE_LINE) + CACHE_LINE
-                cost += port.cost
+                cost += packer.cost
             if index < step.outputs:
                 step.output_pack_bytes = step.pack_bytes
         return cost
@@ -313,7 +313,7 @@ cdef class Planner:
         cdef int operand
         for operand, view in enumerate(inputs, self.step.outputs):
             if (
-                self.operands[operand].port == NULL and self.nest.stride(0, operand)
+                self.operands[operand].packer == NULL and self.nest.stride(0, operand)
                 and (view.reach or view.size * view.itemsize) > tuning.cache_bytes
             ):
                 return operand

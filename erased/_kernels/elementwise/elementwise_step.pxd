@@ -10,12 +10,12 @@ from erased._kernels.runtime.step cimport Call, Step
 cdef enum:
     MAX_FETCHES = 8  # more streams than this would only queue for memory
 
-cdef struct Operand:
+cdef struct LoopOperand:
     Py_ssize_t buffer
     Py_ssize_t offset
     Py_ssize_t itemsize
     Py_ssize_t step  # from one element of a line to the next
-    PyObject* port  # that packs it, or NULL
+    PyObject* packer  # that packs it, or NULL
     Py_ssize_t pack  # where its packed tile lies in the workspace
 
 # What a thread keeps for each operand.
@@ -41,7 +41,7 @@ cdef struct Frame:
 cdef class ElementwiseStep(Step):
     cdef Nest nest
     cdef Bytecode program
-    cdef Operand* operands  # the outputs, then the inputs
+    cdef LoopOperand* operands  # the outputs, then the inputs
     cdef int outputs, operand_count
     cdef list owners
     cdef int line_rank  # how many inner axes of a tile make one line

@@ -8,7 +8,7 @@ time.
 cimport cython
 from libc.string cimport memset
 
-from erased._kernels.move.ports cimport Port
+from erased._kernels.move.packer cimport Packer
 from erased._kernels.elementwise.bytecode cimport (
     CELL_BYTES, COLUMNS, FIRST, FOURTH, LOOP, SECOND, TARGET, THIRD
 )
@@ -80,8 +80,8 @@ cdef class ElementwiseStep(Step):
         if len(names) > LISTED_LOOPS:
             listing += f", ... {len(names)} in all"
         packs = "".join([
-            f", operand {operand} {(<Port>self.operands[operand].port).describe()}"
-            for operand in range(self.operand_count) if self.operands[operand].port != NULL
+            f", operand {operand} {(<Packer>self.operands[operand].packer).describe()}"
+            for operand in range(self.operand_count) if self.operands[operand].packer != NULL
         ])
         return (
             f"element-wise [{listing}]: {self.nest.describe()}, blocks of {self.block}, "
@@ -148,7 +148,7 @@ cdef char* packed_input(
     cdef char* pack = frame.packs + step.operands[operand].pack
     if track.packed_from == tile and track.variant == variant:  # as a broadcast one often is
         return pack
-    if (<Port>step.operands[operand].port).load(tile, variant, 0, pack, 0) != pack:
+    if (<Packer>step.operands[operand].packer).load(tile, variant, 0, pack, 0) != pack:
         return <char*>tile
     track.packed_from, track.variant = tile, variant
     return pack
@@ -160,7 +160,7 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
     cdef bint has_rows = row_axis < step.nest.rank
     cdef Py_ssize_t line = 1, rows = step.nest.length(cursor, row_axis) if has_rows else 1
     cdef Py_ssize_t index[MAX_AXES]
-    cdef Operand* place
+    cdef LoopOperand* place
     cdef Track* track
     for axis in range(row_axis):
         if step.gapped_length:
@@ -173,7 +173,7 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
         place, track = &step.operands[operand], &frame.tracks[operand]
         track.tile = start_of(step, frame, operand) + step.nest.offset(cursor, operand)
         track.sheet = track.tile
-        if place.port == NULL:
+        if place.packer == NULL:
             track.pitch = step.nest.stride(row_axis, operand) if has_rows else 0
             continue
         track.sheet, track.pitch = frame.packs + place.pack, line * track.step
@@ -190,8 +190,8 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
             break
     for operand in range(step.outputs if step.pack_bytes else 0):
         place = &step.operands[operand]
-        if place.port != NULL:
-            (<Port>place.port).store(
+        if place.packer != NULL:
+            (<Packer>place.packer).store(
                 frame.tracks[operand].tile, frame.packs + place.pack, variant, 0, NULL, 0
             )
     return OK
@@ -206,7 +206,7 @@ cdef inline bint next_sheet(
         index[axis] += 1
         moved = 1 if index[axis] < step.nest.length(cursor, axis) else 1 - index[axis]
         for operand in range(step.operand_count if moved else 0):
-            if step.operands[operand].port == NULL:
+            if step.operands[operand].packer == NULL:
                 tracks[operand].sheet += moved * step.nest.stride(axis, operand)
             elif moved == 1:
                 tracks[operand].sheet += rows * tracks[operand].pitch

@@ -85,7 +85,7 @@ cdef void produce(
         frame.slots[0], frame.tracks[0].pitch = out, line * frame.tracks[0].step
         for operand in range(1, step.operand_count):
             track, frame.slots[operand] = &frame.tracks[operand], start_of(step, frame, operand)
-            if step.operands[operand].port == NULL:
+            if step.operands[operand].packer == NULL:
                 frame.slots[operand] += step.nest.offset(&element, operand)
                 track.pitch = step.nest.stride(step.line_rank, operand) if rows > 1 else 0
             else:

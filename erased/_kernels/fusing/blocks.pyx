@@ -30,7 +30,7 @@ cdef enum:
     MAX_BLOCKS = 64
     MAX_IDLE_BYTES = 1 << 26  # as much as glibc's malloc may keep at the top of its heap
 
-cdef struct Block:
+cdef struct Allocation:
     void* start
     size_t size
 
@@ -38,22 +38,22 @@ cdef PyDataMem_Handler handler = (<PyDataMem_Handler*>PyCapsule_GetPointer(
     <object>PyDataMem_DefaultHandler, "mem_handler"
 ))[0]
 cdef PyDataMemAllocator default = handler.allocator
-cdef Block idle[MAX_BLOCKS]  # oldest first
+cdef Allocation idle[MAX_BLOCKS]  # oldest first
 cdef Py_ssize_t idle_count = 0
 cdef size_t idle_bytes = 0
 cdef Py_ssize_t is_busy = 0  # a thread that finds the pool busy goes to malloc, and never waits
 
 
-cdef Block remove(Py_ssize_t index) noexcept:
+cdef Allocation remove(Py_ssize_t index) noexcept:
     global idle_count, idle_bytes
-    cdef Block block = idle[index]
+    cdef Allocation block = idle[index]
     idle_count, idle_bytes = idle_count - 1, idle_bytes - block.size
-    memmove(&idle[index], &idle[index + 1], (idle_count - index) * sizeof(Block))
+    memmove(&idle[index], &idle[index + 1], (idle_count - index) * sizeof(Allocation))
     return block
 
 
 cdef size_t free_oldest() noexcept:
-    cdef Block block = remove(0)
+    cdef Allocation block = remove(0)
     default.free(default.ctx, block.start, block.size)
     return block.size
 
@@ -80,7 +80,7 @@ cdef void give(void* ctx, void* start, size_t size) noexcept:
         return
     while idle_count == MAX_BLOCKS or idle_bytes + size > MAX_IDLE_BYTES:
         free_oldest()
-    idle[idle_count] = Block(start, size)
+    idle[idle_count] = Allocation(start, size)
     idle_count, idle_bytes = idle_count + 1, idle_bytes + size
     atomic_set(&is_busy, 0)
 

@@ -16,7 +16,7 @@ cdef enum:
 
 cdef uint64_t ALL_TRUE = 0x0101010101010101
 
-cdef struct Pair:
+cdef struct Bytes16:
     uint64_t halves[2]
 
 ctypedef fused Item:
@@ -24,9 +24,9 @@ ctypedef fused Item:
     uint16_t
     uint32_t
     uint64_t
-    Pair
+    Bytes16
 
-cdef struct Job:
+cdef struct CompressJob:
     void* whole
     void* picked
     const uint8_t* mask
@@ -51,7 +51,7 @@ cdef double raggedness(cnp.ndarray mask) noexcept:
     return mixed / <double>SAMPLES
 
 
-cdef void copy_picked(Item* whole, Job* job) noexcept nogil:
+cdef void copy_picked(Item* whole, CompressJob* job) noexcept nogil:
     """`job.count` bounds every access, even if another thread is changing the mask."""
     cdef Item* picked = <Item*>job.picked
     cdef const uint8_t* mask = job.mask
@@ -95,7 +95,7 @@ cdef void copy_picked(Item* whole, Job* job) noexcept nogil:
 
 
 cdef void run(cnp.ndarray whole, cnp.ndarray picked, cnp.ndarray mask, bint expands) noexcept:
-    cdef Job job = Job(
+    cdef CompressJob job = CompressJob(
         whole.data, picked.data, <uint8_t*>mask.data, cnp.PyArray_SIZE(mask),
         cnp.PyArray_SIZE(picked), expands,
     )
@@ -110,7 +110,7 @@ cdef void run(cnp.ndarray whole, cnp.ndarray picked, cnp.ndarray mask, bint expa
         elif itemsize == 8:
             copy_picked(<uint64_t*>job.whole, &job)
         else:
-            copy_picked(<Pair*>job.whole, &job)
+            copy_picked(<Bytes16*>job.whole, &job)
 
 
 cdef void compress(cnp.ndarray picked, cnp.ndarray whole, cnp.ndarray mask) noexcept:

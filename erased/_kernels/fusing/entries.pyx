@@ -38,7 +38,7 @@ cdef extern from "Python.h":
     PyObject* PyMethod_GET_SELF(object method)
 
 cdef enum:
-    HELD_LOCAL_REFERENCES = 2  # a local variable's, and that of a `Call` or a `Place`
+    HELD_LOCAL_REFERENCES = 2  # a local variable's, and that of a `PendingCall` or a `StoreTarget`
 
 cdef object descriptor_type = types.MethodDescriptorType
 CONSUMER_NAMES = ("sum", "any", "all", "min", "max", "list", "tuple", "set", "sorted")
@@ -94,7 +94,7 @@ cdef object call_operator(Operator self, PyObject** items, size_t count, PyObjec
 @cython.final
 @cython.no_gc
 @cython.freelist(16)
-cdef class Call:
+cdef class PendingCall:
     """A callee with no twin, or a C method of `first`, while its arguments are evaluated."""
 
     cdef object function, first
@@ -114,7 +114,7 @@ cdef class Call:
         return getattr(self.function, name)
 
 
-cdef object call_callee(Call self, PyObject** items, size_t count, PyObject* names):
+cdef object call_callee(PendingCall self, PyObject** items, size_t count, PyObject* names):
     cdef Tape tape = current()
     cdef Arguments args = Arguments(
         items, PyVectorcall_NARGS(count), names, self.temporaries, False
@@ -133,7 +133,7 @@ cdef object call_callee(Call self, PyObject** items, size_t count, PyObject* nam
 
 
 cdef Operator an_operator = Operator.__new__(Operator)
-cdef Call a_call = Call.__new__(Call)
+cdef PendingCall a_call = PendingCall.__new__(PendingCall)
 call_through(an_operator, &an_operator.vectorcall)
 call_through(a_call, &a_call.vectorcall)
 
@@ -146,7 +146,7 @@ cdef object callee_of(Tape tape, function, uint64_t temporaries):
         twin = twin_of(tape, inner)
         if twin is not None:
             return PyMethod_New(twin, <object>PyMethod_GET_SELF(function)) if is_bound else twin
-    cdef Call call = Call.__new__(Call)
+    cdef PendingCall call = PendingCall.__new__(PendingCall)
     call.function, call.temporaries = function, temporaries
     return call
 
@@ -159,11 +159,11 @@ def callee(function, uint64_t temporaries, /):
 def method(holder, name, uint64_t temporaries, bint is_local, /):
     """Here the lowest bit is the holder's."""
     cdef Tape tape = current()
-    cdef Call call
+    cdef PendingCall call
     if type(holder) is cnp.ndarray or is_container(holder):
         found = class_attribute(type(holder), name)
         if type(found) is descriptor_type:
-            call = Call.__new__(Call)
+            call = PendingCall.__new__(PendingCall)
             call.function, call.first, call.is_method = found, holder, True
             call.temporaries, call.local_references = temporaries, HELD_LOCAL_REFERENCES * is_local
             return call
@@ -185,7 +185,7 @@ def is_true(value, /):
 @cython.final
 @cython.no_gc
 @cython.freelist(16)
-cdef class Place:
+cdef class StoreTarget:
     """The holder in a target, such as `x` in `x[k] = v`. For `x[k] += v` it has that operator."""
 
     cdef object holder
@@ -221,7 +221,7 @@ cdef class Place:
         delete(self, DELATTR, name)
 
 
-cdef int delete(Place place, function, key) except -1:
+cdef int delete(StoreTarget place, function, key) except -1:
     cdef Tape tape = current()
     cdef PyObject* items[3]
     cdef Arguments args = place.arguments(tape, items, key, None)
@@ -232,7 +232,7 @@ cdef int delete(Place place, function, key) except -1:
 
 
 def place(holder, bint is_local, Operator operator, /):
-    cdef Place found = Place.__new__(Place)
+    cdef StoreTarget found = StoreTarget.__new__(StoreTarget)
     found.holder, found.operator = holder, operator
     found.local_references = HELD_LOCAL_REFERENCES * is_local
     return found

@@ -1,7 +1,7 @@
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 
-cdef struct Span:
+cdef struct ByteRange:
     char* start
     char* end
 
@@ -12,7 +12,7 @@ cdef bint may_meet(cnp.ndarray a, cnp.ndarray b) noexcept
 # Whether each axis steps over all the shorter ones, so that no element comes twice.
 cdef bint is_nested(cnp.ndarray array) noexcept
 
-cdef Span span_of(cnp.ndarray array) noexcept
+cdef ByteRange span_of(cnp.ndarray array) noexcept
 # The last ndarray in its chain of bases, which keeps its memory alive.
 cdef PyObject* root_of(cnp.ndarray array) noexcept
 # Whether NumPy allocated it. Other memory, such as a mapped file, may have a second address.
@@ -33,11 +33,11 @@ cdef inline bint is_bare(cnp.dtype dtype) noexcept:
     return PyDataType_METADATA(dtype) == NULL and not cnp.PyDataType_HASFIELDS(dtype)
 
 
-cdef inline bint spans_meet(Span a, Span b) noexcept:
+cdef inline bint spans_meet(ByteRange a, ByteRange b) noexcept:
     return a.start < b.end and b.start < a.end
 
 
-cdef inline bint span_holds(Span outer, Span inner) noexcept:
+cdef inline bint span_holds(ByteRange outer, ByteRange inner) noexcept:
     return outer.start <= inner.start and inner.end <= outer.end
 
 

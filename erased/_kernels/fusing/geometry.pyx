@@ -106,12 +106,12 @@ cdef bint is_nested(cnp.ndarray array) noexcept:
     return elements == cnp.PyArray_SIZE(array)  # fewer, if two axes have one stride, or none
 
 
-cdef Span span_of(cnp.ndarray array) noexcept:
-    cdef Span span = Span(array.data, array.data + cnp.PyArray_ITEMSIZE(array))
+cdef ByteRange span_of(cnp.ndarray array) noexcept:
+    cdef ByteRange span = ByteRange(array.data, array.data + cnp.PyArray_ITEMSIZE(array))
     cdef Py_ssize_t reach
     for axis in range(array.ndim):
         reach = array.strides[axis] * max(array.shape[axis] - 1, 0)
-        span = Span(span.start + min(reach, 0), span.end + max(reach, 0))
+        span = ByteRange(span.start + min(reach, 0), span.end + max(reach, 0))
     return span
 
 

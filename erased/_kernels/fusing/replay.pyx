@@ -6,7 +6,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
 from erased._kernels.fusing.blocks cimport LEAST_POOLED_BYTES, enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport (
-    Span, is_numpys_memory, new_array, span_holds, span_of, spans_meet, value_of_scalar,
+    ByteRange, is_numpys_memory, new_array, span_holds, span_of, spans_meet, value_of_scalar,
 )
 from erased._kernels.fusing.guard cimport Guard, reread
 from erased._kernels.fusing.rules cimport is_atom
@@ -40,7 +40,7 @@ MISSED = object()
 
 
 @cython.final
-cdef class Operand:
+cdef class ArraySource:
     """Where one of the plan's arrays comes from."""
 
     cdef Kind kind
@@ -50,21 +50,21 @@ cdef class Operand:
 
 
 @cython.final
-cdef class Slot:
+cdef class ResultSlot:
     """The place of a value in what the function returns."""
 
     cdef Py_ssize_t number
 
 
-cdef Operand operand(Kind kind, cnp.ndarray array, Py_ssize_t slot=0, extra=None):
-    cdef Operand found = Operand.__new__(Operand)
+cdef ArraySource operand(Kind kind, cnp.ndarray array, Py_ssize_t slot=0, extra=None):
+    cdef ArraySource found = ArraySource.__new__(ArraySource)
     found.kind, found.array, found.slot, found.extra = kind, array, slot, extra
     return found
 
 
-cdef Operand view_of(Guard guard, cnp.ndarray view, dict arrays):
+cdef ArraySource view_of(Guard guard, cnp.ndarray view, dict arrays):
     """None if it is in none of the arrays that the guard has, by slot."""
-    cdef Operand found = None
+    cdef ArraySource found = None
     for slot, array in arrays.items():
         if span_holds(span_of(array), span_of(view)):
             found = operand(VIEW, None, slot)
@@ -74,7 +74,7 @@ cdef Operand view_of(Guard guard, cnp.ndarray view, dict arrays):
     return None
 
 
-cdef Operand loaded(Guard guard, Node node, dict arrays):
+cdef ArraySource loaded(Guard guard, Node node, dict arrays):
     number = node.source if node.python_number is None else node.python_number
     cdef Py_ssize_t slot = -1 if type(number) is Buffer else guard.slot_of(number)
     if slot >= 0:
@@ -85,8 +85,8 @@ cdef Operand loaded(Guard guard, Node node, dict arrays):
 
 
 cdef object with_slots(Guard guard, value, dict made, set seen, int depth):
-    """What the function returned, with a `Slot` for each thing that a call reads or makes."""
-    cdef Slot slot = Slot.__new__(Slot)
+    """What the function returned, with a `ResultSlot` for each thing that a call reads or makes."""
+    cdef ResultSlot slot = ResultSlot.__new__(ResultSlot)
     slot.number = made.get(id(value), guard.slot_of(value))
     kind = type(value)
     if slot.number >= 0:
@@ -105,8 +105,8 @@ cdef object with_slots(Guard guard, value, dict made, set seen, int depth):
 
 
 cdef object filled(result, list values):
-    if type(result) is Slot:
-        return values[(<Slot>result).number]
+    if type(result) is ResultSlot:
+        return values[(<ResultSlot>result).number]
     if type(result) is not tuple:
         return result
     kind, keys, parts = <tuple>result
@@ -119,7 +119,7 @@ cdef object filled(result, list values):
 cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
     cdef Guard guard = tape.guard
     cdef Buffer buffer
-    cdef Operand found
+    cdef ArraySource found
     if guard.refusal is not None:
         raise guard.refusal
     tape.sweep()
@@ -163,7 +163,7 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
 
 
 cdef bint lie_as_before(Replay replay, list values) except -1:
-    cdef Span span
+    cdef ByteRange span
     for slot, other, offset in replay.links:
         if (<cnp.ndarray>values[other]).data - (<cnp.ndarray>values[slot]).data != offset:
             return False
@@ -177,7 +177,7 @@ cdef bint lie_as_before(Replay replay, list values) except -1:
     return True
 
 
-cdef char* address_of(Operand found, list values, list kept) except? NULL:
+cdef char* address_of(ArraySource found, list values, list kept) except? NULL:
     """NULL if an integer has left its role. New results go to the end of `values`."""
     cdef double blank[2]
     if found.kind == VIEW:
@@ -225,7 +225,7 @@ cdef class Replay:
                 raise MemoryError
         try:
             for index in range(count):
-                found = <Operand>self.operands[index]
+                found = <ArraySource>self.operands[index]
                 buffers[FIRST_OPERAND + index] = address_of(found, values, kept)
                 if buffers[FIRST_OPERAND + index] == NULL:
                     return MISSED

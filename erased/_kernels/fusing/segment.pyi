@@ -2,7 +2,7 @@ from typing import Any
 
 from erased.dtypes import Array
 
-ASIDE: int
+OVERLAPS_LOADS: int
 NANOSECONDS_FOR_A_BYTE: float
 
 class Recipe:

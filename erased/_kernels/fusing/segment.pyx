@@ -27,7 +27,7 @@ cdef enum:
     SEPARATE = -1  # a destination's relation to the loads, unless it is the number of the one it is
     MEETS_LOADS = -2
 
-ASIDE = MEETS_LOADS
+OVERLAPS_LOADS = MEETS_LOADS
 cdef double BYTE_COST = 0.02, THREADED_BYTES = 2e6, THREADED_SHARE = 0.6
 NANOSECONDS_FOR_A_BYTE = BYTE_COST
 cdef PlanCache plans = PlanCache(KEPT_SEGMENTS)

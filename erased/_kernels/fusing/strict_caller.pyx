@@ -79,7 +79,7 @@ cdef tuple inputs_of(Template template):
 
 cdef class StrictCaller(Wrapper):
     """A subclass supplies `_describe`; `_tracer(operands, details, (self, template))`, which gives
-    the plan and what makes the result of its outputs; and `_in_order`, `_aside` and
+    the plan and what makes the result of its outputs; and `_in_order`, `_via_copy` and
     `_inside_trace`."""
 
     cdef PlanCache plans
@@ -122,18 +122,18 @@ cdef class StrictCaller(Wrapper):
             return self._inside_trace(args, named, out)
         for dest in dests:
             if not is_plannable(dest):
-                return self._aside(args, named, out, ctx)
+                return self._via_copy(args, named, out, ctx)
         cdef tuple inputs = inputs_of(template)
         cdef Plan plan
         plan, arrange, takes_out = self.traced(template, inputs, named, dests)
         if out is not None and not takes_out:
-            return self._aside(args, named, out, ctx)
+            return self._via_copy(args, named, out, ctx)
         try:
             results = plan.replay(None if out is None else plan.as_dests(dests), inputs, limit)
         except OverlapError as error:
             if out is None:
                 raise self._overlap(error) from None
-            return self._aside(args, named, out, ctx)
+            return self._via_copy(args, named, out, ctx)
         if out is not None or arrange is None:
             return results if out is None else out
         return arrange((results,) if plan.dest_count == 1 else results, inputs)

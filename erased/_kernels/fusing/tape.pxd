@@ -3,7 +3,7 @@ cimport numpy as cnp
 from cpython.ref cimport PyObject
 
 from erased._kernels.fusing.finalizers cimport Finalizers
-from erased._kernels.fusing.geometry cimport Span
+from erased._kernels.fusing.geometry cimport ByteRange
 from erased._kernels.fusing.guard cimport Guard
 from erased._kernels.fusing.segment cimport Node, Recipe, Segment
 
@@ -15,7 +15,7 @@ cdef class Buffer:
     cdef Node value  # what it is to be filled with, or None if it has its values
     cdef Node mask  # if so, it is to have only the elements of `value` that this load picks
     cdef cnp.ndarray layout
-    cdef Span span
+    cdef ByteRange span
     cdef bint is_new  # made since other code last ran, so that no other thread can reach it
     cdef bint is_read, was_spared
 

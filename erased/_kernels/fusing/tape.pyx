@@ -12,7 +12,7 @@ from cpython.ref cimport PyObject
 from erased._kernels.fusing.compress cimport compress
 from erased._kernels.fusing.blocks cimport enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport (
-    Span, may_meet, new_array, root_of, same_layout, same_view, span_of,
+    ByteRange, may_meet, new_array, root_of, same_layout, same_view, span_of,
     value_of_scalar,
 )
 from erased._kernels.fusing.references cimport has_references
@@ -258,7 +258,7 @@ cdef class Tape:
             (<cnp.ndarray>owner).data if cnp.PyArray_Check(owner) else value_of_scalar(owner)
         )
         buffer.owner, buffer.layout, buffer.value, buffer.is_new = owner, layout, value, True
-        buffer.span = Span(data, data + cnp.PyArray_NBYTES(layout))
+        buffer.span = ByteRange(data, data + cnp.PyArray_NBYTES(layout))
         self.buffers.append(buffer)
         return buffer
 

@@ -8,7 +8,7 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from erased._kernels.move.ports cimport Port
+from erased._kernels.move.packer cimport Packer
 from erased._kernels.index.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
 from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport Component, Items, ItemsLoop, OffsetsLoop
@@ -57,7 +57,7 @@ cdef class IndexStep(Step):
 
     cdef View operand, indices, other
     cdef Nest nest
-    cdef Port port
+    cdef Packer packer
     cdef ItemsLoop loop
     cdef OffsetsLoop add_offsets
     cdef Py_ssize_t[:, ::1] tables  # for each of the nest's operands, its offsets within a tile
@@ -92,7 +92,7 @@ cdef class IndexStep(Step):
         self.one_vector = nest.extent(0) >= LONG_WINDOW and not (
             self.cuts or nest.stride(0, INDICES)
         )
-        self.port = index_port(nest, INDICES, indices, True) if self.one_vector else None
+        self.packer = index_port(nest, INDICES, indices, True) if self.one_vector else None
         if self.one_vector:
             nest.fill_tile(min(block, nest.extent(0)))
         elif not in_order and len(components) == 1 and self.has_short_windows():
@@ -100,7 +100,7 @@ cdef class IndexStep(Step):
         else:
             nest.fill_tile(block)
         if not self.one_vector:
-            self.ragged, self.port = nest.ragged_axes(), index_port(nest, INDICES, indices, True)
+            self.ragged, self.packer = nest.ragged_axes(), index_port(nest, INDICES, indices, True)
         self.loop = <ItemsLoop>find_loop(self.kernel)
         self.add_offsets = <OffsetsLoop>find_loop("offsets clamped" if clamps else "offsets marked")
 
@@ -129,7 +129,7 @@ cdef class IndexStep(Step):
         reach = sum([last * abs(stride) for _, stride, last, _, _ in components])
         if reach > tuning.cache_bytes or (self.one_vector and self.span > tuning.cache_bytes):
             self.common.ahead = items_ahead(width)
-        self.cost = nest.size * (ITEM_COST + self.port.cost + width * BYTE_COST)
+        self.cost = nest.size * (ITEM_COST + self.packer.cost + width * BYTE_COST)
         return 0
 
     cdef bint has_short_windows(self) noexcept:
@@ -161,7 +161,7 @@ cdef class IndexStep(Step):
     ) noexcept nogil:
         cdef const char* block = locate(self.indices, call.buffers)
         block += self.nest.offset(cursor, INDICES) + self.components[component].offset
-        return <const int64_t*>(block if self.port.is_block else self.port.load(
+        return <const int64_t*>(block if self.packer.is_block else self.packer.load(
             block, self.nest.variant(cursor, self.ragged), count, workspace + LOAD_AREA, BLOCK_BYTES
         ))
 
@@ -214,7 +214,7 @@ cdef class IndexStep(Step):
     def describe(self):
         return (
             f"index [{self.kernel}]: {self.nest.describe()}, {self.width}-byte items, "
-            f"indices read {self.port.describe()}{', prefetching' if self.common.ahead else ''}"
+            f"indices read {self.packer.describe()}{', prefetching' if self.common.ahead else ''}"
         )
 
 

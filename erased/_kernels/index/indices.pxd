@@ -1,4 +1,4 @@
-from erased._kernels.move.ports cimport Port
+from erased._kernels.move.packer cimport Packer
 from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.nest cimport Nest
 
@@ -9,4 +9,4 @@ cdef enum:
 
 # Loads tiles of `indices`, the nest's `operand`, as int64. With `saturate`, a huge uint64 stays
 # positive; without, it keeps its bits.
-cdef Port index_port(Nest nest, int operand, View indices, bint saturate)
+cdef Packer index_port(Nest nest, int operand, View indices, bint saturate)

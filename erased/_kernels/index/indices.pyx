@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 import numpy as np
 
-from erased._kernels.move.ports cimport open_port
+from erased._kernels.move.packer cimport new_packer
 from erased._kernels.runtime.view cimport locate
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.move.move_step cimport MoveStep
@@ -24,12 +24,12 @@ cdef enum:  # the columns of a table of components
 cdef double CHECK_COST = 0.2  # nanoseconds for an index
 
 
-cdef Port index_port(Nest nest, int operand, View indices, bint saturate):
+cdef Packer index_port(Nest nest, int operand, View indices, bint saturate):
     unsigned = indices.dtype.kind == b"u"
     conversions = [f"convert {'u' * unsigned}int{8 * indices.itemsize} uint64"]
     if indices.itemsize == sizeof(int64_t):
         conversions = ["convert uint64 index"] if unsigned and saturate else []
-    return open_port(nest, operand, indices.itemsize, list(range(nest.rank)), False, conversions)
+    return new_packer(nest, operand, indices.itemsize, list(range(nest.rank)), False, conversions)
 
 
 @cython.final
@@ -43,7 +43,7 @@ cdef class IndexCheckStep(Step):
     cdef object axis
     cdef tuple batch
     cdef Nest nest
-    cdef Port port
+    cdef Packer packer
     cdef RangeLoop first_outside
     cdef Py_ssize_t[:, ::1] components
     cdef unsigned long long ragged
@@ -55,7 +55,7 @@ cdef class IndexCheckStep(Step):
         self.nest = new_nest(vectors.shape, [vectors.strides])
         self.nest.merge()  # in C order, so that tiles and positions are too
         self.nest.fill_tile(MAX_BLOCK)
-        self.port = index_port(self.nest, 0, indices, False)
+        self.packer = index_port(self.nest, 0, indices, False)
         self.first_outside = <RangeLoop>find_loop("first outside")
         gap = 0 if axis is None else indices.strides[axis]
         self.components = np.array([
@@ -63,7 +63,7 @@ cdef class IndexCheckStep(Step):
             for n, (low, high) in enumerate(ranges)
         ], np.intp)
         self.units, self.ragged = self.nest.tile_count(), self.nest.ragged_axes()
-        self.cost = indices.size * (CHECK_COST + self.port.cost)
+        self.cost = indices.size * (CHECK_COST + self.packer.cost)
 
     cdef int search(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace, Fault* fault
@@ -76,7 +76,7 @@ cdef class IndexCheckStep(Step):
         for _tile in range(first, stop):
             clean = count = self.nest.tile_length(&cursor)
             for n in range(components):
-                block = <const int64_t*>self.port.load(
+                block = <const int64_t*>self.packer.load(
                     locate(self.indices, call.buffers) + self.nest.offset(&cursor, 0)
                     + self.components[n, <int>OFFSET],
                     self.nest.variant(&cursor, self.ragged), count, workspace, BLOCK_BYTES,
@@ -125,7 +125,7 @@ cdef class DynamicMoveStep(MoveStep):
     """A move whose source, or else destination, is a window of `whole` at the clamped `starts`."""
 
     cdef View starts
-    cdef Port port
+    cdef Packer packer
     cdef Py_ssize_t[:, ::1] axes  # the stride and the last start of each
     cdef bint shifts_source
 
@@ -134,7 +134,7 @@ cdef class DynamicMoveStep(MoveStep):
         self.starts, self.shifts_source = starts, shifts_source
         cdef Nest nest = new_nest(starts.shape, [starts.strides])
         nest.fill_tile(MAX_BLOCK)
-        self.port = index_port(nest, 0, starts, True)
+        self.packer = index_port(nest, 0, starts, True)
         lasts = [extent - window for extent, window in zip(whole.shape, dest.shape)]
         self.axes = np.array(list(zip(whole.strides, lasts)), np.intp)
 
@@ -143,7 +143,7 @@ cdef class DynamicMoveStep(MoveStep):
     ) noexcept nogil:
         cdef Py_ssize_t shift = 0
         cdef int64_t start
-        cdef const int64_t* starts = <const int64_t*>self.port.load(
+        cdef const int64_t* starts = <const int64_t*>self.packer.load(
             locate(self.starts, call.buffers), 0, self.axes.shape[0], workspace, BLOCK_BYTES
         )
         for axis in range(self.axes.shape[0]):

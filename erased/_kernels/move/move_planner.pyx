@@ -42,7 +42,7 @@ cdef str width_class(Py_ssize_t width):
 
 
 @cython.final
-cdef class Planner:
+cdef class MovePlanner:
     """Each `plan_` method tries one kind of loop, and says whether it serves."""
 
     cdef Move move
@@ -266,7 +266,7 @@ cdef class Planner:
         cdef Py_ssize_t size = self.side_size(COLUMN_BYTES) if crossed else MAX_SIDE
         cdef bint is_short = nest.extent(0) < LONG_AXIS and nest.rank > 1
         if is_short and nest.extent(1) >= 4 * LONG_AXIS and self.width <= 8 and not self.far:
-            # A walk along the long axis for each short one needs no table, and stays in L1.
+            # A pass along the long axis for each short one needs no table, and stays in L1.
             nest.swap(0, 1)
             nest.order_by(SOURCE, self.by_source)
             gap = max(llabs(nest.stride(0, DEST)), min(llabs(nest.stride(0, SOURCE)), CACHE_LINE))
@@ -340,7 +340,7 @@ cdef Move plan_move(
     shape, dest_strides, source_strides, Py_ssize_t itemsize, bint staged=False,
     double traffic=0,
 ):
-    cdef Planner planner = Planner.__new__(Planner)
+    cdef MovePlanner planner = MovePlanner.__new__(MovePlanner)
     cdef Move move = Move.__new__(Move)
     cdef Nest nest = new_nest(shape, (dest_strides, source_strides))
     nest.simplify(DEST)

@@ -14,35 +14,35 @@ from erased._kernels.runtime.nest cimport NO_AXIS, Cursor
 cdef enum:
     STREAMS = 4
 
-# A walk over tiles that can take turns between parts of its range. The processor prefetches each
+# A traversal of tiles that can take turns between parts of its range. The processor prefetches each
 # part on its own, so four come from memory up to half as fast again as one.
-cdef struct Walk:
+cdef struct Streams:
     Cursor cursors[STREAMS]
     int parts
     int turn
     Py_ssize_t rounds  # that are left; the last part then goes on alone
 
 
-cdef inline Cursor* start_walk(
-    Walk* walk, Nest nest, Py_ssize_t first, Py_ssize_t stop, bint interleaves
+cdef inline Cursor* start_streams(
+    Streams* streams, Nest nest, Py_ssize_t first, Py_ssize_t stop, bint interleaves
 ) noexcept nogil:
     cdef int part
-    walk.parts = STREAMS if interleaves and stop - first >= STREAMS else 1
-    walk.turn, walk.rounds = 0, (stop - first) // STREAMS
-    for part in range(walk.parts):
-        nest.seek(&walk.cursors[part], first + part * walk.rounds)
-    return &walk.cursors[0]
+    streams.parts = STREAMS if interleaves and stop - first >= STREAMS else 1
+    streams.turn, streams.rounds = 0, (stop - first) // STREAMS
+    for part in range(streams.parts):
+        nest.seek(&streams.cursors[part], first + part * streams.rounds)
+    return &streams.cursors[0]
 
 
-cdef inline Cursor* walk_on(Walk* walk, Nest nest) noexcept nogil:
+cdef inline Cursor* next_tile(Streams* streams, Nest nest) noexcept nogil:
     """The next tile. The cursor that was returned before is no longer valid."""
-    nest.advance(&walk.cursors[walk.turn])
-    if walk.turn + 1 < walk.parts:
-        walk.turn += 1
-    elif walk.rounds > 1:
-        walk.turn = 0
-        walk.rounds -= 1
-    return &walk.cursors[walk.turn]
+    nest.advance(&streams.cursors[streams.turn])
+    if streams.turn + 1 < streams.parts:
+        streams.turn += 1
+    elif streams.rounds > 1:
+        streams.turn = 0
+        streams.rounds -= 1
+    return &streams.cursors[streams.turn]
 
 
 cdef inline Py_ssize_t side_length(Nest nest, Cursor* cursor, Side* side) noexcept nogil:
@@ -76,8 +76,8 @@ cdef class Move:
         char* workspace,
     ) noexcept nogil:
         """As `run`, for a move that stages its tiles or streams them."""
-        cdef Walk walk
-        cdef Cursor* cursor = start_walk(&walk, self.nest, first, stop, self.kind == RUNS)
+        cdef Streams streams
+        cdef Cursor* cursor = start_streams(&streams, self.nest, first, stop, self.kind == RUNS)
         cdef Tile into_stage = tile[0], outgoing = tile[0]
         cdef Py_ssize_t columns, rows, start, shift = 0, _tile
         cdef char* to
@@ -98,7 +98,7 @@ cdef class Move:
                     to -= shift * self.tile.dest_step
                     at -= shift * self.tile.source_step
                     columns += shift
-            cursor = walk_on(&walk, self.nest)
+            cursor = next_tile(&streams, self.nest)
             outgoing.fetch = fetch_from(
                 tile.fetch,
                 source + self.nest.offset(cursor, SOURCE) - shift * self.tile.source_step,

@@ -30,7 +30,7 @@ from erased._kernels.runtime.operands cimport (
     first_meeting, misses_its_input,
 )
 from erased._kernels.runtime.step_list cimport STACK_BUFFERS, StepList
-from erased._kernels.runtime.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, own_workspace
+from erased._kernels.runtime.pool cimport KERNEL_BYTES, TILE_ARENA_BYTES, SPARE_BYTES, own_workspace
 from erased._kernels.runtime.shares cimport MAX_THREADS
 from erased._kernels.runtime.step cimport BAD_INDEX, ZERO_DIVISOR, Call, Step, complaint
 
@@ -53,7 +53,7 @@ cdef enum:
     FIRST_WITH_HOSTS = 1 << 16 | 1  # the version
 
 # A caller's arguments.
-cdef struct Request:
+cdef struct CallArguments:
     uint32_t version
     const ErasedTensor* outputs
     int output_count
@@ -140,20 +140,20 @@ cdef class Handle:
         )
 
     cdef inline const ErasedTensor* tensor(
-        self, const Request* request, int position
+        self, const CallArguments* request, int position
     ) noexcept nogil:
         if position < request.output_count:
             return request.outputs + position
         return request.inputs + (position - request.output_count)
 
-    cdef inline char* address(self, const Request* request, int position) noexcept nogil:
+    cdef inline char* address(self, const CallArguments* request, int position) noexcept nogil:
         cdef int given = request.output_count + request.input_count
         if position >= given:
             return <char*>self.captured[position - given]
         cdef const ErasedTensor* tensor = self.tensor(request, position)
         return <char*>(<size_t>tensor.data + tensor.byte_offset)
 
-    cdef inline int check(self, const Request* request, int position) noexcept nogil:
+    cdef inline int check(self, const CallArguments* request, int position) noexcept nogil:
         cdef const ErasedTensor* tensor = self.tensor(request, position)
         cdef char* message = request.message
         cdef const ErasedTensor* planned = &self.tensors[position]
@@ -226,7 +226,7 @@ cdef class Handle:
             return refuse(ERASED_OVERLAP_ERROR, message, "outputs %d and %d overlap", dest, other)
         return ERASED_OK
 
-    cdef inline bint meets_scratch(self, const Request* request, size_t count) noexcept nogil:
+    cdef inline bint meets_scratch(self, const CallArguments* request, size_t count) noexcept nogil:
         cdef size_t start = <size_t>request.scratch
         for position in range(self.plan.operand_count if start else 0):
             if covers(&self.plan.operands[position], self.address(request, position), start, count):
@@ -241,7 +241,7 @@ cdef class Handle:
             + self.plan.scratch_bytes
         )
 
-    cdef inline int replay(self, const Request* request) noexcept nogil:
+    cdef inline int replay(self, const CallArguments* request) noexcept nogil:
         cdef int status
         for position in range(request.output_count + request.input_count):
             status = self.check(request, position)
@@ -263,7 +263,7 @@ cdef class Handle:
         free(memory)
         return status
 
-    cdef inline int replay_within(self, const Request* request, char* memory) noexcept nogil:
+    cdef inline int replay_within(self, const CallArguments* request, char* memory) noexcept nogil:
         """Uses no memory but the stack's and `scratch_for` bytes of this."""
         cdef Call call
         call.threads = min(request.threads, self.most_threads)
@@ -274,7 +274,7 @@ cdef class Handle:
         call.host = &host
         return self.launch(request, &call, tables, tables + self.table_bytes)
 
-    cdef inline int replay_allocating(self, const Request* request) noexcept nogil:
+    cdef inline int replay_allocating(self, const CallArguments* request) noexcept nogil:
         """Uses the thread's own workspace, and allocates what neither that nor the request has."""
         cdef Call call
         cdef char* scratch = request.scratch
@@ -289,13 +289,13 @@ cdef class Handle:
         if lacks_scratch:
             scratch = owned + self.table_bytes
         elif scratch == NULL:
-            scratch = call.workspace + KERNEL_BYTES + SLAB_BYTES
+            scratch = call.workspace + KERNEL_BYTES + TILE_ARENA_BYTES
         cdef int status = self.launch(request, &call, owned, scratch)
         free(owned)
         return status
 
     cdef int launch(
-        self, const Request* request, Call* call, char* tables, char* scratch
+        self, const CallArguments* request, Call* call, char* tables, char* scratch
     ) noexcept nogil:
         cdef char* stack_tables[TABLES * STACK_BUFFERS]
         call.buffers, call.next_watch = <char**>tables if self.table_bytes else stack_tables, 0
@@ -307,7 +307,7 @@ cdef class Handle:
         )
 
 
-cdef int no_memory(const Request* request) noexcept nogil:
+cdef int no_memory(const CallArguments* request) noexcept nogil:
     return refuse(ERASED_MEMORY_ERROR, request.message, "no memory for scratch")
 
 
@@ -325,7 +325,7 @@ cdef int report(int status, const Call* call, char* message) noexcept nogil:
     return ERASED_OK
 
 
-cdef inline int serve(const ErasedPlan* plan, const Request* request) noexcept nogil:
+cdef inline int serve(const ErasedPlan* plan, const CallArguments* request) noexcept nogil:
     cdef char* message = request.message
     cdef uint32_t version = request.version
     if version >> 16 != ERASED_API_MAJOR or version > ERASED_API_VERSION:
@@ -357,7 +357,7 @@ cdef int32_t execute(
     int32_t output_count, const ErasedTensor* inputs, int32_t input_count, int32_t threads,
     void* scratch, uint64_t scratch_bytes, char* message,
 ) noexcept nogil:
-    cdef Request request = Request(
+    cdef CallArguments request = CallArguments(
         version, outputs, output_count, inputs, input_count, threads, NULL, <char*>scratch,
         scratch_bytes, message,
     )
@@ -371,7 +371,7 @@ cdef int32_t execute_on(
 ) noexcept nogil:
     if pool == NULL or pool.run == NULL:
         return refuse(ERASED_NULL_POINTER_ERROR, message, "pool or its run is NULL")
-    cdef Request request = Request(
+    cdef CallArguments request = CallArguments(
         version, outputs, output_count, inputs, input_count, pool.threads, pool, <char*>scratch,
         scratch_bytes, message,
     )

@@ -97,7 +97,7 @@ cdef object plain_data(operand):
 
 
 cdef class Dispatcher:
-    """A subclass supplies the slow paths: `_build`, `_foreign` and `_aside`.
+    """A subclass supplies the slow paths: `_build`, `_foreign` and `_via_copy`.
 
     `_build(arrays, (attributes, roles))` plans a call. `arrays` ends with `out`, or None. `roles`
     is None, or has for each operand None, "out" if it is that very array, or a weak scalar's role.
@@ -145,4 +145,4 @@ cdef class Dispatcher:
             pass
         else:
             return out
-        return self._aside(as_tuple(operands), as_tuple(attributes), out, ctx)
+        return self._via_copy(as_tuple(operands), as_tuple(attributes), out, ctx)

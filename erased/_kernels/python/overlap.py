@@ -16,7 +16,7 @@ _OVERLAP_WORK = 100_000
 _PAIR_COST, _MARKING_COST = 500, 5000
 
 
-class _Span(NamedTuple):
+class _OperandRange(NamedTuple):
     low: int
     high: int
     position: int
@@ -52,11 +52,11 @@ def may_repeat(layout: Layout) -> bool:
     return False
 
 
-def _clusters(arrays: Mapping[int, Array]) -> Iterator[list[_Span]]:
+def _clusters(arrays: Mapping[int, Array]) -> Iterator[list[_OperandRange]]:
     """The arrays whose ranges of bytes are chained together."""
-    cluster: list[_Span] = []
+    cluster: list[_OperandRange] = []
     reach = 0
-    for span in sorted([_Span(*byte_bounds(x), n) for n, x in arrays.items() if x.size]):
+    for span in sorted([_OperandRange(*byte_bounds(x), n) for n, x in arrays.items() if x.size]):
         if cluster and span.low >= reach:
             yield cluster
             cluster = []
@@ -65,7 +65,9 @@ def _clusters(arrays: Mapping[int, Array]) -> Iterator[list[_Span]]:
     yield cluster
 
 
-def _suspects(arrays: Mapping[int, Array], cluster: list[_Span], dests: int) -> Iterator[int]:
+def _suspects(
+    arrays: Mapping[int, Array], cluster: list[_OperandRange], dests: int
+) -> Iterator[int]:
     """Those that may meet an earlier destination. Many, such as a matrix's columns, are drawn on a
     map of their memory, so that no time goes on each pair."""
     members = {n: arrays[n].squeeze() for n in sorted([span.position for span in cluster])}

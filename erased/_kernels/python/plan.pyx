@@ -22,7 +22,7 @@ from erased._kernels.runtime.operands cimport (
     ACCEPTED, FEW_DESTS, NOBODY, WRONG_SHAPE, WRONG_STRIDES, check_geometry, first_meeting,
     is_overwritten, misses_its_input, ranges_meet,
 )
-from erased._kernels.runtime.pool cimport KERNEL_BYTES, SLAB_BYTES, SPARE_BYTES, own_workspace
+from erased._kernels.runtime.pool cimport KERNEL_BYTES, TILE_ARENA_BYTES, SPARE_BYTES, own_workspace
 from erased._kernels.runtime.system cimport nanoseconds
 from erased._kernels.runtime.step cimport INTERRUPTED, WATCH_NANOSECONDS, Call, Step
 from erased._kernels.runtime.step_list cimport STACK_BUFFERS
@@ -350,7 +350,7 @@ cdef class Plan(StepList):
         if call.workspace == NULL:
             raise MemoryError(f"{self._name}: no memory for this thread's workspace")
         call.threads = 1 if self.cost < 2 * tuning.thread_cost else limit or ambient_threads()
-        cdef char* scratch = call.workspace + KERNEL_BYTES + SLAB_BYTES
+        cdef char* scratch = call.workspace + KERNEL_BYTES + TILE_ARENA_BYTES
         call.next_watch = nanoseconds() + WATCH_NANOSECONDS if self.watches else 0
         # Python code, a signal's handler too, may replay other plans on this thread.
         if scratch_bytes > SPARE_BYTES or self.calls_python or self.watches:

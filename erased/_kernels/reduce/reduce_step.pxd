@@ -1,5 +1,5 @@
 from erased._kernels.elementwise.feed cimport Feed
-from erased._kernels.move.ports cimport Port
+from erased._kernels.move.packer cimport Packer
 from erased._kernels.reduce.fold cimport BLOCK_BYTES, Block, Folder
 from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.nest cimport Cursor, Nest
@@ -18,12 +18,12 @@ cdef class ReduceStep(Step):
     cdef View dest, source
     cdef Nest nest  # the reduced axes come first
     cdef int reduced_rank
-    cdef Port loader  # None where the loops can read the input as it lies
+    cdef Packer loader  # None where the loops can read the input as it lies
     cdef tuple loading  # the loader's axes and conversions
     cdef Feed feed  # None if the input is stored
     cdef Py_ssize_t feed_area
     cdef Folder folder
-    cdef Port storer
+    cdef Packer storer
     cdef bint ordered
     cdef int row_axis  # of a block that is read as it lies
     cdef int settles  # the truth value that no further element can change, or NEVER

@@ -12,14 +12,14 @@ from libc.string cimport memcpy
 
 from erased._kernels.elementwise.elementwise_step cimport ElementwiseStep
 from erased._kernels.elementwise.feed cimport new_feed
-from erased._kernels.move.ports cimport open_port
+from erased._kernels.move.packer cimport new_packer
 from erased._kernels.reduce.fold cimport ROWS_PER_PASS, WIDE_ROW_BYTES, is_narrow, new_folder
 from erased._kernels.runtime.view cimport locate
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, AcrossLoop
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport NO_AXIS, ceil_div, new_nest, round_up
 from erased._kernels.runtime.pool cimport KERNEL_BYTES
-from erased._kernels.reduce.reduce_tiles cimport INPUT, OUTPUT, POSITION, Tiling
+from erased._kernels.reduce.reduce_tiles cimport INPUT, OUTPUT, POSITION, ReduceTiling
 from erased._kernels.runtime.step cimport OK
 
 cdef enum:
@@ -50,7 +50,7 @@ cdef class ReduceStep(Step):
         cdef Nest nest = new_nest(source.shape, strides + [positions] * self.ordered)
         self.nest = nest
         nest.simplify(INPUT, POSITION if self.ordered else -1)
-        cdef Tiling tiling = Tiling.__new__(Tiling)
+        cdef ReduceTiling tiling = ReduceTiling.__new__(ReduceTiling)
         tiling.nest, tiling.ordered, tiling.settles = nest, self.ordered, settles is not None
         tiling.itemsize = itemsize
         tiling.source_itemsize, tiling.dest_itemsize = source.itemsize, dest.itemsize
@@ -63,12 +63,12 @@ cdef class ReduceStep(Step):
             self.folder.in_order = <AcrossLoop>find_loop(f"across in order {loops}")
 
         reduced, kept = list(range(self.reduced_rank)), list(range(self.reduced_rank, nest.rank))
-        self.storer = open_port(nest, OUTPUT, dest.itemsize, kept, True, stores)
+        self.storer = new_packer(nest, OUTPUT, dest.itemsize, kept, True, stores)
         self.cost = nest.size * (itemsize * BYTE_COST) + dest.size * self.storer.cost
         if not tiling.in_place:
             axes = reduced + kept if tiling.along else kept + reduced
             self.loading = axes, loads
-            self.loader = open_port(nest, INPUT, source.itemsize, axes, False, loads)
+            self.loader = new_packer(nest, INPUT, source.itemsize, axes, False, loads)
             self.cost += nest.size * self.loader.cost
         if tiling.along and not is_narrow(tiling.part(True), itemsize):
             self.cost += dest.size * RESULT_COST
@@ -129,7 +129,7 @@ cdef class ReduceStep(Step):
             self.nest.set_stride(axis, INPUT, feed.strides[axis])
         if self.loader is not None:
             axes, loads = self.loading
-            self.loader = open_port(self.nest, INPUT, self.source.itemsize, axes, False, loads)
+            self.loader = new_packer(self.nest, INPUT, self.source.itemsize, axes, False, loads)
         self.feed, self.cost = feed, self.cost + producer.cost
         return True
 

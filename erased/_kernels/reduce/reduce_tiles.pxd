@@ -12,7 +12,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Tiling:
+cdef class ReduceTiling:
     # The caller sets these.
     cdef Nest nest
     cdef Py_ssize_t itemsize, source_itemsize, dest_itemsize  # the first is what accumulates

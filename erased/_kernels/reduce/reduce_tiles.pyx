@@ -22,7 +22,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Tiling:
+cdef class ReduceTiling:
     cdef void choose(self, bint converts) noexcept:
         cdef Nest nest = self.nest
         cdef int axis, place

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdlib cimport llabs
 
-from erased._kernels.move.ports cimport Port, open_port
+from erased._kernels.move.packer cimport Packer, new_packer
 from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, LANE_BYTES, Grid, ScanLoop
 from erased._kernels.runtime.machine cimport find_loop
@@ -35,7 +35,7 @@ cdef class ScanStep(Step):
 
     cdef View dest, source
     cdef Nest nest  # the scanned axis comes first
-    cdef Port loader, storer  # None where the loop works in place
+    cdef Packer loader, storer  # None where the loop works in place
     cdef ScanLoop loop
     cdef str op
     cdef bint chained  # whether a block has each scan contiguous, and not each row
@@ -61,8 +61,8 @@ cdef class ScanStep(Step):
         if loads or stores or not self.tile_in_place():
             self.tile_for_packing(fastest, max(itemsize, source.itemsize))
             axes = list(range(nest.rank)) if self.chained else [*range(1, nest.rank), 0]
-            self.loader = open_port(nest, SOURCE, source.itemsize, axes, False, loads)
-            self.storer = open_port(nest, DEST, dest.itemsize, axes, True, stores)
+            self.loader = new_packer(nest, SOURCE, source.itemsize, axes, False, loads)
+            self.storer = new_packer(nest, DEST, dest.itemsize, axes, True, stores)
             self.cost += self.loader.cost + self.storer.cost
         if self.chained or nest.tile_size() // nest.tile(0) * itemsize < LANE_BYTES:
             self.cost += CHAIN_COST

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t
 
 from erased cimport ErasedPool
 from erased._kernels.runtime.processor cimport FloatMode, enter_float_mode, leave_float_mode
-from erased._kernels.runtime.shares cimport Share, Team, Work, share_out, take_part
+from erased._kernels.runtime.shares cimport Share, Team, ParallelJob, share_out, take_part
 
 # There is a share and a workspace for each of a call's threads. The caller has the first workspace
 # whenever no task runs.
@@ -27,7 +27,7 @@ cdef inline void host_task(void* argument, int32_t k) noexcept nogil:
     leave_float_mode(mode)
 
 
-cdef inline int run_on_host(const Host* host, Work work) noexcept nogil:
+cdef inline int run_on_host(const Host* host, ParallelJob work) noexcept nogil:
     cdef Guests guests
     guests.host = host
     share_out(&guests.team, work, host.shares, NULL)

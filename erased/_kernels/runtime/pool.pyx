@@ -23,13 +23,13 @@ cdef extern from "pythread.h" nogil:  # which need no interpreter
     void PyThread_release_lock(PyThread_type_lock lock)
 
 cdef enum:
-    WORKSPACE_BYTES = KERNEL_BYTES + SLAB_BYTES + SPARE_BYTES
+    WORKSPACE_BYTES = KERNEL_BYTES + TILE_ARENA_BYTES + SPARE_BYTES
     OPEN = 1 << 20  # in `gate`, above the count of workers inside
     SPIN_NANOSECONDS = 200000  # several times what a wake-up costs
     SPINS_PER_CHECK = 64
     AFFINITY_NANOSECONDS = 10000000  # between two looks at which CPUs the process may use
 
-cdef struct Member:
+cdef struct Worker:
     Py_ssize_t invitations
     Py_ssize_t asleep  # whoever else clears this must release the bell
     PyThread_type_lock bell  # held, but for that moment
@@ -39,14 +39,14 @@ cdef struct Member:
 
 cdef struct Pool:
     Py_ssize_t busy
-    int size  # members with a thread; member 0 is whoever calls
+    int size  # workers with a thread; worker 0 is whoever calls
     char after_owner[PADDING]
     Py_ssize_t gate
-    Py_ssize_t invited  # members, to this job
+    Py_ssize_t invited  # workers, to this job
     Team team
     char after_job[PADDING]
     Share shares[MAX_THREADS]
-    Member members[MAX_THREADS]
+    Worker workers[MAX_THREADS]
 
 cdef Pool pool
 
@@ -56,34 +56,34 @@ cdef char* own_workspace() noexcept nogil:
 
 
 cdef void invite_next() noexcept nogil:
-    """Whoever joins a job calls this, and again before each grain. So each member is invited once,
+    """Whoever joins a job calls this, and again before each grain. So each worker is invited once,
     the team doubles with each wake-up, and none depends on a thread that may be descheduled."""
     if atomic_get(&pool.invited) >= pool.team.work.threads:
         return
     cdef Py_ssize_t index = atomic_add(&pool.invited, 1)
     if index >= pool.team.work.threads:
         return
-    cdef Member* member = &pool.members[index]
-    atomic_add(&member.invitations, 1)
-    if atomic_get(&member.asleep) and atomic_replace(&member.asleep, 1, 0):
-        PyThread_release_lock(member.bell)
+    cdef Worker* worker = &pool.workers[index]
+    atomic_add(&worker.invitations, 1)
+    if atomic_get(&worker.asleep) and atomic_replace(&worker.asleep, 1, 0):
+        PyThread_release_lock(worker.bell)
 
 
-cdef Py_ssize_t await_invitation(Member* member, Py_ssize_t seen) noexcept nogil:
+cdef Py_ssize_t await_invitation(Worker* worker, Py_ssize_t seen) noexcept nogil:
     cdef long long now = nanoseconds(), deadline = now + SPIN_NANOSECONDS
     cdef int _spin
-    if now >= member.next_affinity:
-        member.next_affinity = now + AFFINITY_NANOSECONDS if use_process_cpus() else LLONG_MAX
+    if now >= worker.next_affinity:
+        worker.next_affinity = now + AFFINITY_NANOSECONDS if use_process_cpus() else LLONG_MAX
     while nanoseconds() < deadline:
         for _spin in range(SPINS_PER_CHECK):
-            if atomic_get(&member.invitations) != seen:
-                return atomic_get(&member.invitations)
+            if atomic_get(&worker.invitations) != seen:
+                return atomic_get(&worker.invitations)
             cpu_relax()
         yield_core()  # the caller, or another process, may be waiting for this core
-    atomic_set(&member.asleep, 1)
-    if atomic_get(&member.invitations) == seen or not atomic_replace(&member.asleep, 1, 0):
-        PyThread_acquire_lock(member.bell, True)
-    return atomic_get(&member.invitations)
+    atomic_set(&worker.asleep, 1)
+    if atomic_get(&worker.invitations) == seen or not atomic_replace(&worker.asleep, 1, 0):
+        PyThread_acquire_lock(worker.bell, True)
+    return atomic_get(&worker.invitations)
 
 
 cdef bint enter_job() noexcept nogil:
@@ -96,37 +96,37 @@ cdef bint enter_job() noexcept nogil:
 
 
 cdef void* serve(void* argument) noexcept nogil:
-    cdef Member* member = <Member*>argument
-    cdef int me = member - pool.members
+    cdef Worker* worker = <Worker*>argument
+    cdef int me = worker - pool.workers
     cdef Py_ssize_t seen = 0
     enter_float_mode()
     while True:
-        seen = await_invitation(member, seen)
+        seen = await_invitation(worker, seen)
         if enter_job():
             if me < pool.team.work.threads:  # a late worker may have walked into a smaller job
                 invite_next()
-                take_part(&pool.team, me, member.workspace)
+                take_part(&pool.team, me, worker.workspace)
             atomic_add(&pool.gate, -1)
 
 
-cdef bint start_worker(Member* member) noexcept nogil:
-    if member.workspace == NULL:
-        member.workspace = new_pages(WORKSPACE_BYTES)
-    if member.bell == NULL:
-        member.bell = PyThread_allocate_lock()
-    if member.workspace == NULL or member.bell == NULL:
+cdef bint start_worker(Worker* worker) noexcept nogil:
+    if worker.workspace == NULL:
+        worker.workspace = new_pages(WORKSPACE_BYTES)
+    if worker.bell == NULL:
+        worker.bell = PyThread_allocate_lock()
+    if worker.workspace == NULL or worker.bell == NULL:
         return False
-    PyThread_acquire_lock(member.bell, False)
-    member.invitations = member.asleep = member.next_affinity = 0
-    return start_thread(serve, member)
+    PyThread_acquire_lock(worker.bell, False)
+    worker.invitations = worker.asleep = worker.next_affinity = 0
+    return start_thread(serve, worker)
 
 
-cdef int run_parallel(Work work, char* workspace) noexcept nogil:
+cdef int run_parallel(ParallelJob work, char* workspace) noexcept nogil:
     cdef int spins = 0
     if not atomic_replace(&pool.busy, 0, 1):
         return work.task(work.job, 0, work.units, workspace)
     work.threads = min(work.threads, <int>MAX_THREADS)
-    while pool.size < work.threads and start_worker(&pool.members[pool.size]):
+    while pool.size < work.threads and start_worker(&pool.workers[pool.size]):
         pool.size += 1
     work.threads = min(work.threads, pool.size)
 
@@ -149,7 +149,7 @@ cdef int run_parallel(Work work, char* workspace) noexcept nogil:
 
 cdef void forget_workers() noexcept nogil:
     for index in range(pool.size):
-        pool.members[index].bell = NULL  # which may be in any state
+        pool.workers[index].bell = NULL  # which may be in any state
     pool.size = 1
     pool.busy = pool.gate = 0
 

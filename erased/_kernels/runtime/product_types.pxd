@@ -4,7 +4,7 @@ from erased._kernels.runtime.fetch cimport Fetch, fetch_line
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, Target
 
 # The offsets of one index of a product's tile, in its two factors and its result.
-cdef struct Place:
+cdef struct Offsets:
     Py_ssize_t a
     Py_ssize_t b
     Py_ssize_t c
@@ -12,11 +12,11 @@ cdef struct Place:
 # c[outer, column, :] = the sum over the depth of a[outer, depth, :] * b[outer, depth, column]. The
 # last axis is `lane_bytes` long. Some loops take b to have it too.
 cdef struct Product:
-    const Place* outers
-    const Place* depths
-    const Place* columns
+    const Offsets* outers
+    const Offsets* k_offsets
+    const Offsets* columns
     Py_ssize_t outer_count
-    Py_ssize_t depth_count
+    Py_ssize_t k_count
     Py_ssize_t column_count
     Py_ssize_t lane_bytes
     const char* signs  # two lines of complex numbers, which say what to conjugate

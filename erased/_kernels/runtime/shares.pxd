@@ -23,7 +23,7 @@ cdef enum:
 ctypedef int (*Task)(void* job, Py_ssize_t first, Py_ssize_t stop, char* workspace) noexcept nogil
 
 # Every unit is to be done once, `grain` at a time, on at most `threads` threads.
-cdef struct Work:
+cdef struct ParallelJob:
     Task task
     void* job
     Py_ssize_t units
@@ -36,7 +36,7 @@ cdef struct Share:
     char padding[PADDING]
 
 cdef struct Team:
-    Work work
+    ParallelJob work
     Share* shares
     void (*recruit)() noexcept nogil  # to be called before each grain; or NULL
     Py_ssize_t status  # a task's non-zero result, if there was one
@@ -44,7 +44,7 @@ cdef struct Team:
 
 
 cdef inline void share_out(
-    Team* team, Work work, Share* shares, void (*recruit)() noexcept nogil
+    Team* team, ParallelJob work, Share* shares, void (*recruit)() noexcept nogil
 ) noexcept nogil:
     cdef Py_ssize_t share = (work.units + work.threads - 1) // work.threads
     cdef int index
@@ -71,7 +71,7 @@ cdef inline int next_unfinished(Team* team, int start) noexcept nogil:
 
 
 cdef inline void take_part(Team* team, int me, char* workspace) noexcept nogil:
-    cdef Work work = team.work
+    cdef ParallelJob work = team.work
     cdef Py_ssize_t first, stop
     cdef int status, index = next_unfinished(team, me)
     while index >= 0 and not atomic_get(&team.status):

@@ -7,14 +7,14 @@ from erased._kernels.runtime.fetch cimport Fetch, Lookahead
 from erased._kernels.runtime.loop_types cimport BlockLoop, More
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport Cursor, Nest, new_nest
-from erased._kernels.runtime.pool cimport KERNEL_BYTES, SLAB_BYTES
+from erased._kernels.runtime.pool cimport KERNEL_BYTES, TILE_ARENA_BYTES
 from erased._kernels.runtime.step cimport OK, Call, Step, run_steps
 from erased._kernels.runtime.tables cimport new_table
 
 cdef double FLUSH_BYTE_COST = 0.05  # nanoseconds
 
 MAX_SLAB_OPERANDS = MAX_BUFFERS - FIRST_OPERAND
-MAX_SLAB_ARENA = SLAB_BYTES
+MAX_SLAB_ARENA = TILE_ARENA_BYTES
 
 
 def slab_view(View view, int buffer, list axes, Py_ssize_t rows):
@@ -122,7 +122,7 @@ cdef class SlabStep(Step):
         return OK
 
     cdef Py_ssize_t workspace_bytes(self) noexcept:
-        return KERNEL_BYTES + SLAB_BYTES
+        return KERNEL_BYTES + TILE_ARENA_BYTES
 
     def describe(self):
         return f"{self.units} slabs"

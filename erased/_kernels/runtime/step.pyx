@@ -7,7 +7,7 @@ from erased._kernels.runtime.machine cimport tuning
 from erased._kernels.runtime.processor cimport enter_float_mode, finish_streaming, leave_float_mode
 from erased._kernels.runtime.pool cimport KERNEL_BYTES, run_parallel
 from erased._kernels.runtime.system cimport nanoseconds
-from erased._kernels.runtime.shares cimport Work
+from erased._kernels.runtime.shares cimport ParallelJob
 
 from erased.errors import IntegerDivisionError, InvalidValueError
 
@@ -84,7 +84,7 @@ cdef class Step:
         if threads == 1:
             return self.work(call, first, stop, call.workspace)
         finish_streaming()
-        cdef Work work = Work(work_on, &job, stop - first, grain, threads)
+        cdef ParallelJob work = ParallelJob(work_on, &job, stop - first, grain, threads)
         if call.host != NULL and call.host.pool != NULL:
             return run_on_host(call.host, work)
         return run_parallel(work, call.workspace)

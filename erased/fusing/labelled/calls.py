@@ -53,7 +53,7 @@ def _along(values: Array, dims: Dims, common: Dims) -> Array:
 
 
 @dataclasses.dataclass
-class _Call:
+class _LabelledCall:
     """`function(*given)`, whose last arguments have `names`, as `formula` of bare `operands`."""
 
     library: Pandas | Xarray
@@ -90,7 +90,9 @@ class _Call:
         )
 
 
-def _probe(_: object, __: object, context: tuple[_Call, dict[int, Bare], Dims, Dims]) -> Any:
+def _probe(
+    _: object, __: object, context: tuple[_LabelledCall, dict[int, Bare], Dims, Dims]
+) -> Any:
     """The library's own result for miniatures, or None unless the formula gives that too; and the
     labels that it shares with its operands."""
     call, bare, common, kept = context
@@ -119,7 +121,7 @@ def _probe(_: object, __: object, context: tuple[_Call, dict[int, Bare], Dims, D
     ) if is_labelled else None
 
 
-def _description(call: _Call, n: int, bare: dict[int, Bare]) -> Any:
+def _description(call: _LabelledCall, n: int, bare: dict[int, Bare]) -> Any:
     x = call.given[n]
     if n in bare:
         shape = tuple([min(extent, _SMALL) for extent in x.shape])
@@ -135,7 +137,7 @@ def _description(call: _Call, n: int, bare: dict[int, Bare]) -> Any:
     return type(x), tuple(x) if type(x) is list else x
 
 
-def _run(call: _Call, reduced: Dims = ()) -> Any:
+def _run(call: _LabelledCall, reduced: Dims = ()) -> Any:
     bare = call.bare()
     extents: dict[Hashable, int] = {}
     for operand in sorted(
@@ -165,7 +167,7 @@ def _run(call: _Call, reduced: Dims = ()) -> Any:
     return call.library.wrapped(result, kept, labels, list(bare.values()), small, shared)
 
 
-def _reduction(call: _Call, name: str, is_method: bool) -> Any:
+def _reduction(call: _LabelledCall, name: str, is_method: bool) -> Any:
     x, is_pandas = call.given[0], isinstance(call.library, Pandas)
     count, keyword = len(call.given) - len(call.names), "axis" if is_pandas else "dim"
     options = dict(zip((*[keyword][: count - 1], *call.names), call.given[1:], strict=True))
@@ -195,7 +197,7 @@ def _reduction(call: _Call, name: str, is_method: bool) -> Any:
     return _run(call, reduced)
 
 
-def _check_choice(call: _Call) -> None:
+def _check_choice(call: _LabelledCall) -> None:
     """pandas changes the dtype for a value that does not fit, and sorts a clip's bounds."""
     dtype = call.library.values(call.given[0]).dtype
     require(dtype.kind == "f")
@@ -233,7 +235,10 @@ def _call(function: Any, args: list[Any], named: dict[str, Any]) -> Any:
     library = next(filter(None, map(library_of, args)))
     if function is getattr or function is operator.getitem:
         return _member(library, function, *args)
-    call, name = _Call(library, function, [*args, *named.values()], tuple(named)), function.__name__
+    call, name = (
+        _LabelledCall(library, function, [*args, *named.values()], tuple(named)),
+        function.__name__,
+    )
     is_pandas = isinstance(library, Pandas)
     is_method = type(args[0]) in library.kinds and getattr(type(args[0]), name, None) is function
     if (function is len or (is_method and name == "to_numpy")) and not call.given[1:]:

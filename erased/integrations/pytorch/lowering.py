@@ -16,7 +16,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 import erased as er
 from erased.integrations.pytorch.nodes import does_work, is_item, is_write
-from erased.integrations.pytorch.replay import Replay
+from erased.integrations.pytorch.replay import TensorCall
 from erased.integrations.pytorch.rules import DECOMPOSITIONS, RULES
 from erased.integrations.pytorch.rules.use import DTYPES, Declined, Use, broadcast, cast
 
@@ -91,7 +91,7 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
             self.values[tensor] = broadcast(self.builder, zero, tuple(tensor.shape))
 
 
-class _Walk(fx.Interpreter):  # type: ignore[misc]
+class _NodeInterpreter(fx.Interpreter):  # type: ignore[misc]
     """Runs the nodes, but for their writes, and notes those that cannot be followed."""
 
     def __init__(self, module: fx.GraphModule, inputs: Sequence[Any]) -> None:
@@ -126,7 +126,7 @@ def _is_whole(tensor: Any) -> bool:
 
 def lower(
     module: fx.GraphModule, arguments: Sequence[Any], in_torch: Callable[[str, Any], Any]
-) -> Replay:
+) -> TensorCall:
     """What does the module's work on arguments of these layouts. Nothing is written now."""
     work = [node for node in module.graph.nodes if does_work(node)]
     placeholders, outputs = (
@@ -138,11 +138,11 @@ def lower(
     arguments = tree_map_only(torch.Tensor, torch.Tensor.detach, list(arguments))
     inputs = [arguments[n] for n in places]
     try:
-        walk = _Walk(module, inputs)
+        interpreter = _NodeInterpreter(module, inputs)
     except er.ErasedError as error:
         raise LeftToTorch(dict.fromkeys(work, _reason(error))) from None
-    results = walk.run(*arguments)
-    if len(work) < LEAST_OPS and walk.most_elements < LEAST_ELEMENTS:
+    results = interpreter.run(*arguments)
+    if len(work) < LEAST_OPS and interpreter.most_elements < LEAST_ELEMENTS:
         raise LeftToTorch(dict.fromkeys(work, "too small to pay"))
 
     made = [(node, x) for node, x in zip(outputs, results, strict=True) if x is not None]
@@ -151,11 +151,15 @@ def lower(
         if is_write(node) and node.args[0] in placeholders:
             inplace[n] = places.index(placeholders.index(node.args[0]))
         elif is_write(node) or not _is_whole(tensor):
-            walk.reasons[node.args[0] if is_item(node) else node] = "its result is part of a tensor"
-    if walk.reasons:
-        raise LeftToTorch(walk.reasons)
+            interpreter.reasons[node.args[0] if is_item(node) else node] = (
+                "its result is part of a tensor"
+            )
+    if interpreter.reasons:
+        raise LeftToTorch(interpreter.reasons)
     try:
-        program = walk.follower.builder.program([walk.follower.values[x] for _, x in made])
+        program = interpreter.follower.builder.program(
+            [interpreter.follower.values[x] for _, x in made]
+        )
         layouts = tuple([_layout(x) for _, x in made])
         unaligned = [n for n, x in enumerate(inputs) if x.data_ptr() % x.itemsize]
         plan = program.compile(
@@ -168,4 +172,4 @@ def lower(
         for n, (_, x) in enumerate(made)
     ])  # fmt: skip
     outputs = [None if x is None else next(targets) for x in results]
-    return Replay(plan.capsule(), places, outputs, in_torch)
+    return TensorCall(plan.capsule(), places, outputs, in_torch)

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-class Replay:
+class TensorCall:
     def __init__(
         self, capsule: object, places: list[int], outputs: list[Any], in_torch: Callable[..., Any]
     ) -> None: ...

@@ -25,7 +25,7 @@ ctypedef int32_t (*ParallelFor)(
     int64_t first, int64_t stop, int64_t grain, Chunk chunk, void* job
 ) noexcept nogil
 
-cdef struct Job:
+cdef struct HostJob:
     ErasedTask task
     void* argument
 
@@ -46,11 +46,11 @@ cdef object cpu = torch.device("cpu"), kept = threading.local()
 
 cdef void run_chunk(int64_t first, int64_t stop, void* job) noexcept nogil:
     for k in range(first, stop):
-        (<Job*>job).task((<Job*>job).argument, <int32_t>k)
+        (<HostJob*>job).task((<HostJob*>job).argument, <int32_t>k)
 
 
 cdef void run_on_torch(void* _, ErasedTask task, void* argument, int32_t count) noexcept nogil:
-    cdef Job job = Job(task, argument)
+    cdef HostJob job = HostJob(task, argument)
     parallel_for(0, count, 1, run_chunk, &job)
 
 
@@ -66,7 +66,7 @@ cdef tuple scratch_of(uint64_t size):
 
 
 @cython.final
-cdef class Replay:
+cdef class TensorCall:
     """To be called only with the planned layouts. `in_torch` takes over a call that is refused.
 
     `places` are those of the plan's inputs among the arguments. Each of `outputs` is the shape,
@@ -92,8 +92,8 @@ cdef class Replay:
         ]
         cdef list operands = [x for x in results if x is not None]
         operands += [arguments[place] for place in self.places]
-        cdef bytearray room = bytearray(len(operands) * sizeof(ErasedTensor))
-        cdef ErasedTensor* outputs = <ErasedTensor*><char*>room
+        cdef bytearray memory = bytearray(len(operands) * sizeof(ErasedTensor))
+        cdef ErasedTensor* outputs = <ErasedTensor*><char*>memory
         cdef ErasedTensor* inputs = outputs + plan.output_count
         memcpy(outputs, plan.outputs, plan.output_count * sizeof(ErasedTensor))
         memcpy(inputs, plan.inputs, plan.input_count * sizeof(ErasedTensor))

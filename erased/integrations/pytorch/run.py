@@ -53,7 +53,7 @@ def _layout(x: Any) -> Any:
 
 
 @dataclass
-class _Entry:
+class _PlanEntry:
     calls: int = 0
     function: Callable[..., Any] | None = None
 
@@ -63,7 +63,7 @@ class Run:
 
     def __init__(self, graph: fx.Graph, report: Report) -> None:
         self._module, self._report, self._plans = fx.GraphModule({}, graph), report, 0
-        self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _Entry())
+        self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _PlanEntry())
 
     def call(self, *arguments: Any) -> Any:
         """Its results, as a sequence."""
@@ -73,7 +73,7 @@ class Run:
         entry = self._entry(*layouts)
         return (entry.function or self._plan(entry, layouts, arguments))(*arguments)
 
-    def _plan(self, entry: _Entry, layouts: list[Any], arguments: Any) -> Callable[..., Any]:
+    def _plan(self, entry: _PlanEntry, layouts: list[Any], arguments: Any) -> Callable[..., Any]:
         entry.calls += 1
         if None in layouts:
             entry.function = self._in_torch("a tensor that is not plain memory")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from erased import ops
-from erased.lowering.checks import one_of
+from erased.checks import one_of
 from erased.tracing.functions.rules import as_type, lifted, rule, stored, unsupported
 from erased.tracing.stand_ins import METHODS, UFUNCS, as_result, like_source
 

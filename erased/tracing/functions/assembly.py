@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased.checks import as_axis
 from erased.errors import ShapeError
 from erased.layout import as_integers
-from erased.lowering.checks import as_axis
 from erased.ops.intake import is_weak
 from erased.tracing.functions.rules import (
     along,

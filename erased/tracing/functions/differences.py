@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from erased.lowering.checks import as_axes
+from erased.checks import as_axes
 from erased.tracing.functions.forms import TracedArray
 from erased.tracing.functions.rules import as_type, between, rule, unsupported
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from erased import ops
-from erased.lowering.checks import as_axes
-from erased.lowering.subscripts import parse
+from erased.checks import as_axes
+from erased.products.subscripts import parse
 from erased.tracing.functions.forms import Integers, checking
 from erased.tracing.functions.rules import as_type, lifted, rule, unsupported
-from erased.tracing.memory import Step
+from erased.tracing.memory import ViewStep
 from erased.tracing.stand_ins import FUNCTIONS, UFUNCS, as_result
 from erased.tracing.traced import viewed
 
@@ -63,7 +63,7 @@ def _einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
         raise unsupported("this einsum, which may give a view,")
     if len(labels) == len(kept):
         return xs[0].transpose([labels.index(label) for label in kept])
-    return viewed(xs[0], Step(functools.partial(ops.einsum, text)), read_only=True)
+    return viewed(xs[0], ViewStep(functools.partial(ops.einsum, text)), read_only=True)
 
 
 @rule()

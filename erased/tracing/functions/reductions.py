@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased.checks import as_axes
 from erased.dtypes import as_dtype, name_of
-from erased.lowering.checks import as_axes
 from erased.op_table import working_dtype
 from erased.tracing.functions.forms import Integers, Scalar
 from erased.tracing.functions.rules import (

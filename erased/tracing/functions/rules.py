@@ -7,8 +7,8 @@ import numpy as np
 
 from erased import ops
 from erased._kernels.runtime.float_mode import DefaultFloatMode
+from erased.checks import as_axis
 from erased.dtypes import DType, name_of, rounded
-from erased.lowering.checks import as_axis
 from erased.tracing.functions.forms import checking
 from erased.tracing.recorder import untraceable
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, VIEWS, StandIn

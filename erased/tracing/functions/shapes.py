@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased.checks import as_axes, as_axis, is_axis_of_scalar, one_of
 from erased.errors import ShapeError
 from erased.layout import as_integers
-from erased.lowering.checks import as_axes, as_axis, is_axis_of_scalar, one_of
 from erased.tracing.functions.forms import Extents, Integers
 from erased.tracing.functions.rules import between, rule
-from erased.tracing.memory import Step, step
+from erased.tracing.memory import ViewStep, step
 from erased.tracing.recorder import source_line
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, StandIn, like_source
 from erased.tracing.traced import Traced, viewed
@@ -141,7 +141,7 @@ def _sliding_window_view(x: Any, window_shape: Extents, axis: Any = None) -> Any
         return x
 
     x._recorded.recorder.is_all_dense = False
-    return viewed(x, Step(stacked), read_only=True)
+    return viewed(x, ViewStep(stacked), read_only=True)
 
 
 @rule()
@@ -159,7 +159,7 @@ def _part(name: str, val: Traced) -> Any:
         return ops.complex(*((part, whole.imag) if name == "real" else (whole.real, part)))
 
     if val.dtype.kind == "c":
-        return viewed(val, Step(getattr(ops, name), put))
+        return viewed(val, ViewStep(getattr(ops, name), put))
     if name == "real":
         return val
     return like_source(Traced(ops.imag(val)._recorded, read_only=True), val)  # type: ignore[attr-defined]

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erased import ops
+from erased.checks import broadcast_shape
 from erased.errors import OutOfBoundsError, ShapeError
-from erased.lowering.checks import broadcast_shape
 from erased.tracing.functions.masks import Masked, store_where
 from erased.tracing.functions.rules import stored, unsupported
-from erased.tracing.memory import Step, step
+from erased.tracing.memory import ViewStep, step
 from erased.tracing.recorder import source_line
 from erased.tracing.stand_ins import METHODS, Selection, StandIn, as_result
 from erased.tracing.traced import Traced, as_view, viewed
@@ -137,7 +137,7 @@ def _getitem(x: Any, key: Any) -> Any:
     if picks:
         part, result = result, picks.gathered(result)
         if all(entry._is_scalar for entry in entries if isinstance(entry, StandIn)):
-            result = as_view(result, part, Step(picks.gathered, picks.scattered))  # as in NumPy
+            result = as_view(result, part, ViewStep(picks.gathered, picks.scattered))  # as in NumPy
         elif picks.axes != [0]:  # NumPy stores picked axes first
             result._memory.is_dense = result._recorded.recorder.is_all_dense = False
     if not result.ndim and not any(entry is ... for entry in entries):

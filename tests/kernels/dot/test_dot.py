@@ -6,8 +6,8 @@ from hypothesis import given
 from support import check_plan, pick, random_array, rngs, run_python
 
 import erased as er
-from erased.lowering import blas
 from erased.op_table import NUMBER
+from erased.products import blas
 
 pytestmark = pytest.mark.usefixtures("thresholds")
 

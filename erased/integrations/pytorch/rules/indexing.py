@@ -18,7 +18,7 @@ from erased.integrations.pytorch.rules.use import (
 )
 
 
-class _Picks:
+class _IndexedSlices:
     """Whole slices of `x`, picked along `axes` by index vectors. The other array has the indices'
     axes from `first` on."""
 
@@ -54,13 +54,13 @@ def _combiner(x: Any, adds: bool) -> str:
     return "set" if not adds else "maximum" if x.dtype == bool else "add"
 
 
-def _rows(x: Any, dim: int, indices: Any) -> _Picks:
+def _rows(x: Any, dim: int, indices: Any) -> _IndexedSlices:
     if not x.ndim:
         raise Declined("it indexes a 0-d tensor")
-    return _Picks(x, [dim % x.ndim], [ops.reshape(indices, [indices.size])], dim % x.ndim)
+    return _IndexedSlices(x, [dim % x.ndim], [ops.reshape(indices, [indices.size])], dim % x.ndim)
 
 
-def _subscripted(use: Use, x: Any, key: Sequence[Any]) -> _Picks:
+def _subscripted(use: Use, x: Any, key: Sequence[Any]) -> _IndexedSlices:
     """Here a negative index counts from the end."""
     given = {axis: index for axis, index in enumerate(key) if index is not None}
     if any(index.dtype.kind != "i" for index in given.values()):
@@ -71,10 +71,12 @@ def _subscripted(use: Use, x: Any, key: Sequence[Any]) -> _Picks:
         for axis, n in given.items()
     ]
     are_together = max(given) - min(given) == len(given) - 1
-    return _Picks(x, list(given), indices, min(given) if are_together else 0)
+    return _IndexedSlices(x, list(given), indices, min(given) if are_together else 0)
 
 
-rule("embedding")(lambda _, table, indices, *_options: _Picks(table, [0], [indices], 0).read(table))
+rule("embedding")(
+    lambda _, table, indices, *_options: _IndexedSlices(table, [0], [indices], 0).read(table)
+)
 rule("index_select")(lambda _, x, dim, indices: _rows(x, dim, indices).read(x))
 rule("index.Tensor")(lambda use, x, key: _subscripted(use, x, key).read(x))
 
@@ -103,7 +105,7 @@ def _embedding_backward(
         raise Declined("it scales by frequency")
     zeros = broadcast(use.builder, cast(0, use.dtype), use.shape)
     kept = ops.select(indices == padding, rows, indices)
-    return _Picks(zeros, [0], [kept], 0).write(use, zeros, grad, True, "drop")
+    return _IndexedSlices(zeros, [0], [kept], 0).write(use, zeros, grad, True, "drop")
 
 
 def _corner(x: Any, shape: Sequence[int]) -> Any:

@@ -1,0 +1,90 @@
+"""The rule for contractions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from erased.checks import Axes, are_pairs, as_axes, same_dtype
+from erased.dtypes import DType, as_dtype, numeric_name
+from erased.errors import DTypeError, InvalidValueError, ShapeError, UnsupportedOpError
+from erased.layout import Shape, Shaped, View
+from erased.primitives.assembly import fill_with
+from erased.primitives.base import Allocate, Primitive, Steps
+from erased.products.contraction import Axis, Joint
+from erased.products.lowering import lower_joint
+
+
+@dataclass(frozen=True)
+class Dot(Primitive):
+    """Takes two arrays, of any dtypes that convert to its own.
+
+    `labels` has a number for each axis of each, and then of the result. One that the result lacks
+    is summed over. `conj` says which of the two to conjugate.
+    """
+
+    labels: tuple[Shape, Shape, Shape]
+    conj: tuple[bool, bool] = (False, False)
+    suits_blas: bool = field(default=True, repr=False)
+    reads_first = True
+
+    def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
+        views = sources[0], sources[1], dests[0]
+        if not all(view.size for view in views):
+            return fill_with(dests[0])
+        extents: dict[int, int] = {}
+        strides = []
+        for view, labels in zip(views, self.labels, strict=True):
+            extents.update(zip(labels, view.shape, strict=True))
+            strides.append(dict(zip(labels, view.strides, strict=True)))
+        a, b, c = strides
+        axes = [Axis(n, (a.get(x, 0), b.get(x, 0), c.get(x, 0))) for x, n in extents.items()]
+        is_complex = self.dtype.kind == "c"
+        conj = self.conj[0] and is_complex, self.conj[1] and is_complex
+        return lower_joint(Joint(views, axes, conj), allocate, self.suits_blas)
+
+
+def product_dtype(source: DType, dtype: DTypeLike | None, name: str) -> DType:
+    """That of the sums and the result, which `dtype` may widen."""
+    result = source if dtype is None else as_dtype(dtype)
+    numeric_name(source, f"{name}: an operand")
+    if numeric_name(result, f"{name}: dtype") == "bool":
+        raise UnsupportedOpError(f"{name} is not defined for bool; give an integer dtype")
+    if not np.can_cast(source, result):
+        raise DTypeError(f"{name}: dtype needs to hold every {source} value; got {result}")
+    return result
+
+
+def paired_axes(pair: Sequence[Axes], a: Shape, b: Shape, where: str) -> tuple[Shape, Shape]:
+    """Axes of a, and axes of b with the same extents."""
+    if not are_pairs([pair]) or any(axes is None for axes in pair):
+        raise ShapeError(f"{where} needs (axes of a, axes of b); got {pair!r}")
+    left, right = as_axes(pair[0], len(a), where), as_axes(pair[1], len(b), where)
+    if [a[axis] for axis in left] != [b[axis] for axis in right]:
+        raise ShapeError(f"{where} needs equal extents; got axes {left} of {a} and {right} of {b}")
+    return left, right
+
+
+def dot(
+    a: Shaped, b: Shaped, contract: Sequence[Axes], batch: Sequence[Axes], conj: Sequence[bool],
+    dtype: DTypeLike | None, name: str,
+) -> Dot:  # fmt: skip
+    """`contract` and `batch` are each (axes of a, axes of b).
+
+    The result's axes are the batch axes, a's free axes, then b's. Each of a's is its own label.
+    """
+    same_dtype(b.dtype, a.dtype, f"{name}: b")
+    result = product_dtype(a.dtype, dtype, name)
+    contract = paired_axes(contract, a.shape, b.shape, f"{name}: contract")
+    batch = paired_axes(batch, a.shape, b.shape, f"{name}: batch")
+    if not are_pairs([conj]) or not all(isinstance(flag, int | np.bool_) for flag in conj):
+        raise InvalidValueError(f"{name}: conj needs two bools; got {conj!r}")
+    if any(set(x) & set(y) for x, y in zip(contract, batch, strict=True)):
+        raise ShapeError(f"{name}: contract {contract} and batch {batch} must not share an axis")
+    shared = dict(zip(contract[1] + batch[1], contract[0] + batch[0], strict=True))
+    left = tuple(range(len(a.shape)))
+    right = tuple([shared.get(axis, len(left) + axis) for axis in range(len(b.shape))])
+    kept = batch[0] + tuple([x for x in left + right if x not in shared.values()])
+    shape = tuple([(a.shape + b.shape)[label] for label in kept])
+    return Dot(result, shape, (left, right, kept), (bool(conj[0]), bool(conj[1])))
