@@ -1,4 +1,4 @@
-"""The compiled engine. Nothing here is public. docs/design.md has its folders in order."""
+"""The compiled engine. Nothing here is public. docs/design.md lists its folders and layers."""
 
 try:
     from erased._kernels.runtime import machine as machine

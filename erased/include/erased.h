@@ -20,7 +20,7 @@ extern "C" {
 #define ERASED_API_MINOR 1
 #define ERASED_API_VERSION (ERASED_API_MAJOR << 16 | ERASED_API_MINOR)
 
-#define ERASED_DEVICE_CPU 1 /* DLPack's pinned host memory, devices 3 and 11, is taken too */
+#define ERASED_DEVICE_CPU 1 /* DLPack's pinned host memory, devices 3 and 11, is accepted too */
 #define ERASED_MESSAGE_BYTES 256
 
 /* DLPack's type codes. A dtype with no arithmetic is ERASED_OPAQUE, with 8 bits and a lane for
@@ -35,7 +35,7 @@ enum {
     ERASED_BOOL = 6
 };
 
-/* One for each of erased's Python errors, and three of C's own. */
+/* Status codes: one for each of erased's Python errors, and three that only C calls return. */
 enum {
     ERASED_OK = 0,
     ERASED_DTYPE_ERROR = 1, /* also a device other than the CPU */
@@ -65,7 +65,7 @@ typedef struct ErasedDType {
     uint16_t lanes;
 } ErasedDType;
 
-/* The memory layout of DLPack's DLTensor, so an array of those can be cast. */
+/* This has the memory layout of DLPack's DLTensor, so an array of those can be cast to it. */
 typedef struct ErasedTensor {
     void *data; /* may be NULL if there are no elements */
     ErasedDevice device;
@@ -79,12 +79,12 @@ typedef struct ErasedTensor {
 typedef struct ErasedPlan ErasedPlan;
 
 /* Checks every operand, then runs the plan. It needs no GIL, and any number of threads may call it
- * at once. Returns ERASED_OK, or a status with nothing written; but a compiled program that
- * meets a fault in data that it computed leaves its outputs unspecified.
+ * at once. Returns ERASED_OK, or an error status with nothing written. The exception is a compiled
+ * program that finds a fault in data that it computed: its outputs are then unspecified.
  *
  * version   ERASED_API_VERSION
  * threads   at least 1, the caller's included
- * scratch   NULL, or at least `plan->scratch_bytes`, apart from every operand and of any alignment.
+ * scratch   NULL, or at least `plan->scratch_bytes`, of any alignment and overlapping no operand.
  *           With less than `plan->scratch_for(plan, threads)`, the call may allocate
  * message   NULL, or ERASED_MESSAGE_BYTES chars that receive the reason for a refusal
  */
@@ -95,7 +95,7 @@ typedef int32_t (*ErasedExecute)(const ErasedPlan *plan, uint32_t version,
 
 typedef void (*ErasedTask)(void *argument, int32_t k);
 
-/* A host's own threads. Since 1.1. */
+/* A thread pool that the host (the calling program) supplies. Since 1.1. */
 typedef struct ErasedPool {
     void *self;
     int32_t threads; /* at most this many tasks are asked for */
@@ -114,8 +114,8 @@ typedef int32_t (*ErasedExecuteOn)(const ErasedPlan *plan, uint32_t version,
                                    const ErasedPool *pool, void *scratch, uint64_t scratch_bytes,
                                    char *message);
 
-/* The bytes of scratch with which a call on so many threads, or fewer, allocates nothing at all,
- * and so uses no BLAS. Only `execute` on several threads may still have to start erased's own.
+/* Returns the bytes of scratch with which a call on up to `threads` threads allocates nothing, and
+ * so uses no BLAS. `execute` on several threads may still have to start erased's own threads.
  */
 typedef uint64_t (*ErasedScratchFor)(const ErasedPlan *plan, int32_t threads);
 

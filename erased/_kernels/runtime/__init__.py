@@ -1,5 +1,5 @@
-"""What every kernel stands on: views, steps, the loop planner, threads and the machine.
+"""The base of every kernel: views, steps, the loop planner, threads and machine details.
 
-It knows no kernel and no ndarray. `processor.h` is the door to the processor, and `system.h` to the
-operating system. `loop_types.pxd` has the signatures that the inner loops keep to.
+It depends on no kernel and on no ndarray. `processor.h` wraps what is specific to the processor,
+and `system.h` the operating system. `loop_types.pxd` declares the inner loops' signatures.
 """

@@ -13,12 +13,12 @@ from erased.naming import public
 
 cdef extern from *:
     """
-    /* threadpoolctl tells this module from others of its name by this symbol. */
+    /* threadpoolctl looks for this symbol to tell this module from others of the same name. */
     Py_EXPORTED_SYMBOL int erased_thread_pool;
     """
 
-cdef int chosen = 0  # by set_num_threads
-cdef int detected = 0  # at first need, so that importing reads no files
+cdef int chosen = 0  # the budget given to `set_num_threads`, or 0
+cdef int detected = 0  # the default budget; found on first use, so that importing reads no files
 
 
 def _as_budget(count, where):

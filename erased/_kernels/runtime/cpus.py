@@ -1,4 +1,4 @@
-"""Which CPUs the process may use, and so how many threads when nobody has said."""
+"""Finds which CPUs the process may use, and from that the default number of threads."""
 
 import ctypes
 import math
@@ -13,11 +13,12 @@ _BINDINGS = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
 
 
 def default_threads() -> int:
-    """`ERASED_NUM_THREADS`, else `OMP_NUM_THREADS`, else the CPUs that this process may use."""
+    """Return `ERASED_NUM_THREADS`, else `OMP_NUM_THREADS`, else the number of usable CPUs."""
     ours = os.environ.get("ERASED_NUM_THREADS", "").strip()
     if ours and not _is_count(ours):
         raise InvalidValueError(f"ERASED_NUM_THREADS needs a number, at least 1; got {ours!r}")
-    # OpenMP's variable lists a count for each level of nesting, and is not ours to refuse.
+    # OpenMP's variable lists a count for each nesting level. It is not ours, so a bad value is
+    # ignored.
     text = ours or os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return int(text) if _is_count(text) else min([len(UNBOUND_CPUS) or _affinity(), *quotas("/")])
 
@@ -40,9 +41,10 @@ def _affinity() -> int:
 
 
 def _unbound_cpus() -> set[int]:
-    """If OpenMP may bind the main thread: the CPUs that the process had before. Otherwise, none.
+    """Return the CPUs that the process had before OpenMP could pin its main thread.
 
-    A runtime that has already bound it made its places of those CPUs.
+    The set is empty if OpenMP's binding is off. If a runtime has already pinned the thread, the
+    original CPUs are recovered from that runtime's places.
     """
     values = [os.environ.get(name, "").strip().lower() for name in _BINDINGS]
     if sys.platform != "linux" or set(values) <= {"", "false", "none", "disabled"}:
@@ -66,7 +68,7 @@ def _text(*path: str) -> str:
 
 
 def quotas(root: str) -> Iterator[int]:
-    """The CPU quota, in whole CPUs, of this process's control groups and their ancestors."""
+    """Yield the CPU quota, rounded up, of each of this process's cgroups and their ancestors."""
     groups = {""}
     for line in _text(root, "proc/self/cgroup").split("\n"):
         parts = line.split(":", 2)[-1].strip("/").split("/")

@@ -2,7 +2,8 @@
 
 from erased._kernels.runtime.processor cimport prefetch_far
 
-# A walk over the cache lines of a tile: `runs` pieces of `run_bytes`, at `offsets` from its start.
+# An iterator over a tile's cache lines. The tile is `runs` contiguous pieces of `run_bytes` each,
+# at `offsets` from `start`.
 cdef struct Fetch:
     const Py_ssize_t* offsets
     Py_ssize_t runs
@@ -18,6 +19,7 @@ cdef inline Fetch fetch_from(Fetch footprint, const char* start) noexcept nogil:
 
 
 cdef inline void fetch_line(Fetch* fetch) noexcept nogil:
+    """Prefetch the tile's next cache line, if any is left."""
     if fetch.at >= fetch.stop:
         if fetch.runs == 0:
             return
@@ -30,19 +32,20 @@ cdef inline void fetch_line(Fetch* fetch) noexcept nogil:
     fetch.at += 64
 
 
-# What is needed soon. A slow loop prefetches as many bytes of each as it computes, a few at a time,
-# because loops that do little else would only wait for them.
+# The memory that will be needed next. A slow loop prefetches as many bytes of source and
+# destination as it computes, a few lines at a time. Cheap loops do not, since they would only wait
+# for them.
 cdef struct Lookahead:
     size_t source
     size_t dest
     Py_ssize_t left  # bytes
 
 cdef enum:
-    STRIP = 32  # elements of a slow op between two turns at prefetching
+    STRIP = 32  # elements that a slow op computes between two rounds of prefetching
 
 
 cdef inline bint look_ahead(Lookahead* ahead, int count) noexcept nogil:
-    """Returns False if there is nothing more to prefetch."""
+    """Prefetch the next `count` bytes of source and destination. Return False if none were left."""
     if ahead == NULL or ahead.left <= 0:
         return False
     cdef size_t source = ahead.source, dest = ahead.dest

@@ -1,4 +1,4 @@
-"""The floating-point mode for Python code that makes a plan's constants."""
+"""Sets the default floating-point mode while Python code computes a plan's constants."""
 
 cimport cython
 

@@ -1,5 +1,5 @@
-# Running on what a host lends. Nothing here belongs to a thread, so a pool that runs another call
-# while this one waits in `run` does no harm.
+# Runs jobs on the thread pool and memory that a caller of the C API (the host) supplies. Nothing
+# here is thread-local, so the pool may run another call while this one waits in `run`.
 
 from libc.stdint cimport int32_t
 
@@ -7,14 +7,15 @@ from erased cimport ErasedPool
 from erased._kernels.runtime.processor cimport FloatMode, enter_float_mode, leave_float_mode
 from erased._kernels.runtime.shares cimport Share, Team, ParallelJob, share_out, take_part
 
-# There is a share and a workspace for each of a call's threads. The caller has the first workspace
-# whenever no task runs.
+# The host's resources for one call: a share and a workspace for each thread. The calling thread
+# uses the first workspace whenever no task is running.
 cdef struct Host:
-    const ErasedPool* pool  # NULL if it lends only memory
+    const ErasedPool* pool  # NULL if the host supplies only memory
     Share* shares
     char* workspaces
     Py_ssize_t workspace_bytes
 
+# The argument of each task that is given to the host's pool.
 cdef struct Guests:
     Team team
     const Host* host

@@ -12,19 +12,21 @@ cdef extern from *:
 cdef enum:
     CACHE_LINE = 64
     SHUFFLE_BYTES = 16  # one byte shuffle's input and output
-    LANE_BYTES = 32  # of a reduction's accumulators, at every SIMD level
-    FOLDED_BYTES = 16  # what a leaf's lanes are folded to before they are stored
-    LEAF_BYTES = 4096  # of a row that is folded into one set of lanes
-    LONG_ROW_BYTES = 1024  # shorter rows go eight at a time; other loops need half of this
-    ACCUMULATOR_BYTES = 1024  # at most, at any SIMD level
-    WORD_BYTES = 4  # what those are folded to, unless an item is wider
+    LANE_BYTES = 32  # the size of a reduction's vector of accumulators, at every SIMD level
+    FOLDED_BYTES = 16  # a leaf's accumulators are folded to this size before they are stored
+    LEAF_BYTES = 4096  # a leaf is the piece of a long row that is folded into one vector
+    # Shorter rows are reduced eight at a time; the long-row loops need at least half of this.
+    LONG_ROW_BYTES = 1024
+    ACCUMULATOR_BYTES = 1024  # the largest element-wise accumulator at any SIMD level
+    WORD_BYTES = 4  # a short row is folded to this size, or to one item if that is wider
 
-# A line of a move, as repeats of one pattern of bytes. Each 16 bytes of the pattern are the union
-# of `windows` shuffled loads. A spread, which shuffles nothing, has only a group and a step.
+# Describes a line of a move as repeats of one byte pattern. Each 16 bytes of the pattern are the OR
+# of `windows` shuffled loads. The "spread" loop shuffles nothing, and uses only `group` and
+# `source_step`.
 cdef struct Shuffle:
     Py_ssize_t period  # items in the pattern
-    Py_ssize_t group  # items that go with one step of the long axis
-    Py_ssize_t source_step  # of the long axis
+    Py_ssize_t group  # items in one step of the long axis
+    Py_ssize_t source_step  # the long axis's stride in the source
     int vectors
     int windows
     const Py_ssize_t* offsets  # [vectors][windows]
@@ -33,14 +35,14 @@ cdef struct Shuffle:
 # A tile of a move: dest[row_dest[r] + column_dest[c]] = source[row_source[r] + column_source[c]].
 # Where the columns are one axis, loops may use the steps and not the column tables.
 cdef struct Tile:
-    Py_ssize_t width  # of an item
+    Py_ssize_t width  # bytes in an item
     Py_ssize_t dest_step
     Py_ssize_t source_step
     const Py_ssize_t* column_dest
     const Py_ssize_t* column_source
     const Py_ssize_t* row_dest
     const Py_ssize_t* row_source
-    Py_ssize_t row_run  # how many rows on end are neighbours in the source
+    Py_ssize_t row_run  # how many consecutive rows are adjacent in the source
     Shuffle shuffle
     Fetch fetch  # what a streaming loop prefetches meanwhile
 
@@ -48,15 +50,17 @@ ctypedef void (*MoveLoop)(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
 ) noexcept nogil
 
-# What few loops need, kept out of the way of the rest.
+# Extra arguments that few block loops need, passed by pointer so that the rest pay nothing for
+# them.
 cdef struct More:
-    const char* fourth  # operand
-    Lookahead* ahead  # or NULL
-    Fetch* fetches  # for a streaming store
+    const char* fourth  # the fourth operand
+    Lookahead* ahead  # what a slow loop prefetches, or NULL
+    Fetch* fetches  # what a streaming store prefetches
     Py_ssize_t fetch_count
     char** slots  # all the operands, for a list of orders
 
-# One op on an accumulator. An operand `moves` along the block if that is -1, and stays if it is 0.
+# One op on an accumulator. Each `_moves` field masks the position in the block: it is -1 for an
+# operand that advances along the block, and 0 for one that stays in place.
 cdef struct Order:
     int code
     int first
@@ -64,14 +68,14 @@ cdef struct Order:
     int second
     int second_moves
 
-# Ops on `count` contiguous elements. Only checks return a status other than zero. Conversions take
-# NULL for `more`.
+# Applies an op to `count` contiguous elements. Only checking loops return a non-zero status.
+# Conversions accept NULL for `more`.
 ctypedef int (*BlockLoop)(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil
 
-# Reduces each long row to FOLDED_BYTES for each whole leaf, or once if it is shorter than a leaf.
-# The loops for short rows, which must fill the lanes at least once, reduce each to one word.
+# Reduces along each row. A long row gives FOLDED_BYTES for each whole leaf, and at least that much.
+# The loops for short rows need rows of at least LANE_BYTES, and reduce each to WORD_BYTES.
 ctypedef void (*AlongLoop)(
     Target out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
 ) noexcept nogil
@@ -82,19 +86,19 @@ ctypedef void (*AcrossLoop)(
     bint accumulate,
 ) noexcept nogil
 
-# Reduces each `width` neighbours to one, where `width` is 2, 3 or 4.
+# Reduces each group of `width` adjacent elements to one, where `width` is 2, 3 or 4.
 ctypedef void (*NarrowLoop)(Target out, const char* x, Py_ssize_t rows, int width) noexcept nogil
 
-# The first position of `value` among `count` elements, where a NaN matches any NaN.
+# Returns the first position of `value` among `count` elements. A NaN matches any NaN.
 ctypedef Py_ssize_t (*FindLoop)(const char* x, const char* value, Py_ssize_t count) noexcept nogil
 
-# Where to put rows' numbers, each as `start + step * number`.
+# The output of an arg-reduction: row number `n` is written to `data` as `start + step * n`.
 cdef struct Positions:
     int64_t* data
     int64_t start
     int64_t step
 
-# Each column's extreme and the first row that has it, down no more rows than a signed byte counts.
+# Finds each column's extreme and the first row that holds it. `rows` must fit in a signed byte.
 ctypedef void (*ArgAcrossLoop)(
     Target extremes, const Positions* found, const char* x, Py_ssize_t rows, Py_ssize_t stride,
     Py_ssize_t columns, Target spare,
@@ -112,7 +116,7 @@ cdef struct Grid:
     Py_ssize_t stride
     Py_ssize_t step
 
-# Running results down the rows. `carry` holds those of the row before, unless `fresh`.
+# Computes running results down the rows. `carry` holds the previous row's results, unless `fresh`.
 ctypedef void (*ScanLoop)(
     const Grid* out, const Grid* x, Py_ssize_t rows, Py_ssize_t columns, Target carry, bint fresh
 ) noexcept nogil
@@ -128,10 +132,11 @@ cdef struct Items:
     const Py_ssize_t* places
     Py_ssize_t count
     Py_ssize_t width
-    bint dense  # whether `places` are `width` apart
+    bint dense  # whether `places` are exactly `width` apart
     Py_ssize_t ahead  # how many items ahead to prefetch, or 0
 
-# Handles items from `first` on. Stops at one whose start is out of bounds, and returns its number.
+# Gathers or scatters the items from `first` on. Returns the number of the first item whose start is
+# out of bounds, or `count` if there is none.
 ctypedef Py_ssize_t (*ItemsLoop)(const Items* items, Py_ssize_t first) noexcept nogil
 
 # One component of an index vector.
@@ -142,8 +147,9 @@ cdef struct Component:
     int64_t wrap  # added to a negative index
     int coordinate  # the nest's operand that counts along this component's window, or 0
 
-# Adds one component's part to each offset. Out of range, it clamps, or else sets the sign bit.
-# `coordinates`, if not NULL, plus `shift`, are added to the indices first.
+# Adds one index component's contribution to each offset. An index that is out of range is clamped,
+# or sets the offset's sign bit, depending on the loop. If `coordinates` is not NULL, they and
+# `shift` are added to the indices first.
 ctypedef void (*OffsetsLoop)(
     Target offsets, const int64_t* indices, Py_ssize_t count, const Component* component,
     const Py_ssize_t* coordinates, int64_t shift,

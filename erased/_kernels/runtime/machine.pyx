@@ -17,8 +17,8 @@ cdef extern from *:
 
 VERSION = ERASED_VERSION.decode()
 LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU than the one before
-# Loops are loaded a family at a time, in this order, until the one that is wanted turns up. Of two
-# with one name the earlier stays, and only some levels have lookups.
+# Loops are loaded a family at a time, in this order, until the wanted one is found. If two families
+# define the same name, the earlier wins. Only some levels have the lookup families.
 FAMILIES = (
     "move", "arithmetic", "convert", "reduce", "chains", "accumulator", "lookups_float32",
     "lookups_float64", "maths", "index", "dot", "lean_maths",
@@ -34,12 +34,12 @@ cdef bint is_built(str family, str level) except -1:
 
 
 def best_rank():
-    """This CPU's place among the `LEVELS`."""
+    """Return the index in `LEVELS` of the best level that this CPU supports."""
     return simd_rank(saves_avx512_on_demand())
 
 
 def usable_levels():
-    """Those that this CPU has, and that were built."""
+    """Return the levels that this CPU supports and that were built."""
     return [level for level in LEVELS[:best_rank() + 1] if is_built("move", level)]
 
 
@@ -54,18 +54,19 @@ cdef str choose_level():
 
 @cython.final
 cdef class Tuning:
-    """Thresholds that follow the machine. Tests lower them, to reach every path on small arrays.
+    """Thresholds that depend on the machine. None of them may change a result's bits.
 
-    None of them may change a result's bits.
+    Tests lower them, to reach every path on small arrays.
     """
 
     def __init__(self):
         self.cache_bytes = cache_bytes_at(2) or 512 << 10
         # Streaming stores lose while a job's data could have stayed in the last-level cache.
         self.stream_bytes = cache_bytes_at(3) or 32 << 20
-        # Nanoseconds of work that repay handing them to a spinning thread.
+        # The least work, in nanoseconds, that is worth handing to a spinning thread.
         self.thread_cost = 2500
-        # Cheap ops that repay keeping their values in registers, which wider vectors do sooner.
+        # The fewest consecutive cheap ops that are worth keeping in registers. Wider vectors need
+        # fewer.
         self.least_run = 9 if SIMD_LEVEL == "x86-64-v4" else 18
 
 
@@ -73,12 +74,15 @@ SIMD_LEVEL = choose_level()
 tuning = Tuning()
 TUNING = tuning
 
-cdef dict loops = {}  # each one's address
+cdef dict loops = {}  # maps a loop's name to its address
 cdef list unloaded = list(FAMILIES)
 
 
 cdef object address_of(str name):
-    """Of a loop, or 0 if there is none. Two threads may load one family, to no harm."""
+    """Return a loop's address, or 0 if there is none, loading families as needed.
+
+    Two threads may load the same family, which is harmless.
+    """
     for family in tuple(unloaded) if name not in loops else ():
         if is_built(family, SIMD_LEVEL):
             loops.update(loop_module(family).LOOPS | loops)
@@ -89,9 +93,9 @@ cdef object address_of(str name):
 
 
 cpdef bint is_far(double traffic) except -1:
-    """Whether a job that touches so many bytes is beyond the caches.
+    """Return whether a job that touches `traffic` bytes is too large for the caches.
 
-    A process with one thread leaves the other cores to other work, and half the cache with them.
+    A process with one thread counts on only half the cache, since other cores' work takes the rest.
     """
     if 2 * traffic <= tuning.stream_bytes:
         return False
@@ -99,12 +103,12 @@ cpdef bint is_far(double traffic) except -1:
 
 
 def loop_module(str family):
-    """The family's module for this CPU."""
+    """Import a family's module for the chosen SIMD level."""
     return importlib.import_module(module_name(family, SIMD_LEVEL))
 
 
 def all_loops():
-    """The table of addresses, with every family in it."""
+    """Load every family, and return the dict of loop addresses by name."""
     address_of("")
     return loops
 

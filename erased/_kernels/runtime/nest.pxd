@@ -3,9 +3,9 @@ cimport cython
 from erased._kernels.runtime.fetch cimport Fetch
 
 cdef enum:
-    # Axes of extent 1 are dropped, so a count that fits in 64 bits never has more.
+    # Axes of extent 1 are dropped, so an array whose size fits in 64 bits never has more axes.
     MAX_AXES = 64
-    MAX_RAGGED = 4  # axes whose last tile is short; each one doubles the tile variants
+    MAX_RAGGED = 4  # the most axes whose last tile is short; each doubles the tile variants
     NO_AXIS = -1
 
 cdef enum:  # the columns of Nest.table
@@ -13,7 +13,7 @@ cdef enum:  # the columns of Nest.table
     TILE
     STRIDES
 
-# A place in a walk over tiles.
+# The position of a tile: its first index along each axis.
 cdef struct Cursor:
     Py_ssize_t start[MAX_AXES]
 
@@ -40,11 +40,11 @@ cdef class Nest:
     cdef inline void set_stride(self, int axis, int operand, Py_ssize_t stride) noexcept nogil:
         self.table[axis, STRIDES + operand] = stride
 
-    # Where the walk starts in an operand, after flips.
+    # Return the offset in an operand at which iteration starts, after flips.
     cdef inline Py_ssize_t origin(self, int operand) noexcept nogil:
         return self.table[self.table.shape[0] - 1, STRIDES + operand]
 
-    # The length along `axis` of the tile at `cursor`.
+    # Return the length along `axis` of the tile at `cursor`.
     cdef inline Py_ssize_t length(self, Cursor* cursor, int axis) noexcept nogil:
         return min(self.tile(axis), self.extent(axis) - cursor.start[axis])
 
@@ -55,7 +55,7 @@ cdef class Nest:
             elements *= self.length(cursor, axis)
         return elements
 
-    # The offset in an operand of the tile at `cursor`.
+    # Return the offset in an operand of the tile at `cursor`.
     cdef inline Py_ssize_t offset(self, Cursor* cursor, int operand) noexcept nogil:
         cdef Py_ssize_t offset = self.origin(operand)
         cdef int axis
@@ -81,7 +81,8 @@ cdef class Nest:
                 return
             cursor.start[axis] = 0
 
-    # Numbers the shape of the tile at `cursor`: one bit for each ragged axis, set if short there.
+    # Return which shape the tile at `cursor` has: one bit for each ragged axis, set if the tile is
+    # short along it.
     cdef inline int variant(self, Cursor* cursor, unsigned long long ragged) noexcept nogil:
         cdef int axis = 0, bit = 1, variant = 0
         while ragged:
@@ -113,12 +114,12 @@ cdef class Nest:
     cdef str describe(self)
 
 
-# A nest over `shape`, given each operand's strides. All are outermost first, as in NumPy.
+# Return a nest over `shape`, given each operand's strides. Axes are outermost first, as in NumPy.
 cdef Nest new_nest(shape, strides)
 
 
 cdef inline int after_swap(int axis, int swapped) noexcept nogil:
-    """Where an axis is once `swapped` and the one before it have changed places."""
+    """Return the new position of `axis` once axes `swapped` and `swapped - 1` are exchanged."""
     return 2 * swapped - 1 - axis if axis in (swapped, swapped - 1) else axis
 
 

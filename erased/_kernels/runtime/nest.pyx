@@ -34,13 +34,16 @@ cdef Nest new_nest(shape, strides):
 
 
 cdef inline size_t distance(Py_ssize_t stride) noexcept:
-    """Sorts strides by magnitude, with zero last: a repeated element says nothing of order."""
+    """Return a key that sorts strides by magnitude.
+
+    Zero sorts last, since a broadcast axis says nothing about memory order.
+    """
     return <size_t>llabs(stride) - 1
 
 
 @cython.final
 cdef class Nest:
-    """Nested loops over several operands. It must not be empty."""
+    """Nested loops over several operands. No extent may be zero."""
 
     cdef void flip(self, int axis) noexcept:
         cdef Py_ssize_t column, origins = self.table.shape[0] - 1
@@ -56,7 +59,10 @@ cdef class Nest:
             self.table[other, column] = value
 
     cdef void simplify(self, int leader, int ordered=-1) noexcept:
-        """Walk in `leader`'s memory order. Axes along which `ordered` moves are never flipped."""
+        """Flip, sort and merge the axes to follow the memory order of operand `leader`.
+
+        Axes along which operand `ordered` moves are never flipped.
+        """
         cdef int axis, place
         for axis in range(self.rank):
             if self.stride(axis, leader) < 0 and not (ordered >= 0 and self.stride(axis, ordered)):
@@ -70,7 +76,7 @@ cdef class Nest:
         self.merge()
 
     cdef void merge(self) noexcept:
-        """Join neighbouring axes that every operand walks as one."""
+        """Merge adjacent axes that have the strides of a single axis in every operand."""
         cdef int axis, operand, last = 0
         for axis in range(1, self.rank):
             for operand in range(self.operands):
@@ -96,7 +102,10 @@ cdef class Nest:
             axes[place] = axis
 
     cdef Py_ssize_t grow(self, int axis, Py_ssize_t length, Py_ssize_t multiple=1) noexcept:
-        """Raise the tile along `axis` toward `length`, in even pieces, and return it."""
+        """Lengthen the tile along `axis` towards `length`, and return its new length.
+
+        The length is chosen to cut the axis into nearly equal pieces.
+        """
         cdef Py_ssize_t extent = self.extent(axis), even
         if length >= extent:
             length = extent
@@ -147,7 +156,7 @@ cdef class Nest:
         return ragged
 
     cdef list tile_shapes(self):
-        """Each variant's lengths, innermost first."""
+        """Return the lengths of each tile variant, innermost axis first."""
         cdef list shapes = [[self.tile(axis) for axis in range(self.rank)]]
         for axis in range(self.rank):
             rest = self.extent(axis) % self.tile(axis)
@@ -158,8 +167,11 @@ cdef class Nest:
     cdef Py_ssize_t list_offsets(
         self, Py_ssize_t* table, Py_ssize_t size, int operand, const int* axes, int count
     ) noexcept:
-        """Continues from `table[0]` with up to `size` offsets of a tile along `axes`, fastest
-        first, or along the first `count` axes if that is NULL. Returns how many there are."""
+        """Fill `table` with up to `size` offsets of a tile's elements, and return how many.
+
+        The caller sets `table[0]`, which the rest are counted from. The offsets run along `axes`,
+        fastest first, or along the first `count` axes if that is NULL.
+        """
         cdef Py_ssize_t index, stride, stop, done = 1
         cdef int place, axis
         for place in range(count):
@@ -171,9 +183,9 @@ cdef class Nest:
         return done
 
     cdef object footprint(self, Fetch* fetch, int operand, Py_ssize_t width):
-        """Describes the memory that a whole tile of `operand` lies in.
+        """Set `fetch` to cover the memory of a whole tile of `operand`.
 
-        Returns the table's owner.
+        Return the object that owns its table of offsets.
         """
         cdef int axes[MAX_AXES]
         cdef int axis, place, joined = 0

@@ -8,12 +8,13 @@ cdef enum:  # why an operand is refused
 
 cdef enum:
     NOBODY = -1
-    FEW_DESTS = 16  # with more, sorting the operands is quicker than trying each pair
+    FEW_DESTS = 16  # with more destinations, sorting the operands is quicker than trying each pair
 
 cdef struct Span:
     size_t low
     int position
 
+# A destination and another operand whose address ranges overlap.
 cdef struct Meeting:
     int dest
     int other
@@ -26,18 +27,22 @@ cdef struct Expected:
     const Py_ssize_t* strides  # in bytes
     Py_ssize_t itemsize
     Py_ssize_t alignment
-    Py_ssize_t low
-    Py_ssize_t span  # zero if empty
+    Py_ssize_t low  # the lowest byte covered, relative to index (0, ..., 0)
+    Py_ssize_t span  # bytes from there to the end; zero if empty
     bint c_order
-    int overwrites  # the operand that a destination must be, or NOBODY
-    int kind  # equal for operands that may be one view though one is written in place, or NOBODY
+    int overwrites  # the input that an in-place destination must coincide with, or NOBODY
+    # Shared by operands that may be the same view even though one is written in place; or NOBODY.
+    int kind
 
 
 cdef inline int check_geometry(
     const Expected* expected, const char* data, int ndim, const Py_ssize_t* shape,
     const Py_ssize_t* strides, const Py_ssize_t* planned_strides,
 ) noexcept nogil:
-    """`strides` may be NULL for C order, and is in the same unit as `planned_strides`."""
+    """Return ACCEPTED, or why an operand's shape, strides or address is refused.
+
+    `strides` is in the same unit as `planned_strides`, and may be NULL for C order.
+    """
     cdef int axis
     if ndim != expected.ndim:
         return WRONG_SHAPE
@@ -59,7 +64,7 @@ cdef inline int check_geometry(
 cdef inline bint covers(
     const Expected* operand, const char* address, size_t start, size_t count
 ) noexcept nogil:
-    """Whether an operand's range of bytes meets another range."""
+    """Return whether an operand's address range overlaps the `count` bytes at `start`."""
     cdef size_t low = <size_t>address + operand.low
     return low < start + count and start < low + operand.span and count and operand.span
 
@@ -67,7 +72,7 @@ cdef inline bint covers(
 cdef inline bint is_overwritten(
     const Expected* operands, char** addresses, int dest, int other, int dest_count
 ) noexcept nogil:
-    """Whether `other` is an input that `dest` was planned to write over."""
+    """Return whether `other` is an input that `dest` was planned to overwrite."""
     return (
         addresses[dest] == addresses[other]
         and operands[dest].overwrites != NOBODY
@@ -82,7 +87,7 @@ cdef inline bint is_overwritten(
 cdef inline bint ranges_meet(
     const Expected* operands, char** addresses, int dest, int other, int dest_count
 ) noexcept nogil:
-    """Whether a destination's bytes span another operand's, other than as planned in place."""
+    """Return whether the address ranges of `dest` and `other` overlap, other than as planned."""
     cdef size_t start = <size_t>addresses[dest] + operands[dest].low
     return (
         covers(&operands[other], addresses[other], start, operands[dest].span)
@@ -105,7 +110,7 @@ cdef inline void sift_down(Span* heap, int parent, int count) noexcept nogil:
 
 
 cdef inline void sort_spans(Span* spans, int count) noexcept nogil:
-    """A heapsort, because `qsort` may allocate."""
+    """Sort by address with a heapsort, because `qsort` may allocate."""
     cdef int index
     for index in reversed(range(count // 2)):
         sift_down(spans, index, count)
@@ -117,7 +122,10 @@ cdef inline void sort_spans(Span* spans, int count) noexcept nogil:
 cdef inline Meeting first_meeting(
     const Expected* operands, char** addresses, int count, int dests, Span* spans
 ) noexcept nogil:
-    """A destination and another operand whose ranges meet, or NOBODY. `spans` has room for all."""
+    """Return a destination and another operand whose address ranges overlap, or NOBODY twice.
+
+    `spans` is scratch space for `count` entries.
+    """
     cdef int dest, other, index
     if dests <= FEW_DESTS:
         for dest in range(dests):
@@ -128,7 +136,8 @@ cdef inline Meeting first_meeting(
     for index in range(count):
         spans[index] = Span(<size_t>addresses[index] + operands[index].low, index)
     sort_spans(spans, count)
-    # In that order, it is enough to try the last destination, and the input that reaches furthest.
+    # In address order, each operand need only be compared with the latest destination, and with the
+    # input that reaches furthest.
     cdef size_t reach = 0
     dest = other = NOBODY
     for span in spans[:count]:
@@ -149,6 +158,6 @@ cdef inline Meeting first_meeting(
 cdef inline bint misses_its_input(
     const Expected* operands, char** addresses, int dest
 ) noexcept nogil:
-    """Whether an in-place destination is not the input that it was planned to overwrite."""
+    """Return whether an in-place destination differs from the input that it should overwrite."""
     cdef int source = operands[dest].overwrites
     return source != NOBODY and operands[dest].span != 0 and addresses[dest] != addresses[source]

@@ -17,22 +17,23 @@ from erased._kernels.runtime.system cimport (
 from erased._kernels.runtime.cpus import UNBOUND_CPUS
 
 
-cdef extern from "pythread.h" nogil:  # which need no interpreter
+cdef extern from "pythread.h" nogil:  # these work without the GIL or an interpreter
     PyThread_type_lock PyThread_allocate_lock()
     int PyThread_acquire_lock(PyThread_type_lock lock, bint waits)
     void PyThread_release_lock(PyThread_type_lock lock)
 
 cdef enum:
     WORKSPACE_BYTES = KERNEL_BYTES + TILE_ARENA_BYTES + SPARE_BYTES
-    OPEN = 1 << 20  # in `gate`, above the count of workers inside
-    SPIN_NANOSECONDS = 200000  # several times what a wake-up costs
+    OPEN = 1 << 20  # set in `gate` while workers may join; the lower bits count those that have
+    # A worker spins this long before sleeping; several times the cost of a wake-up.
+    SPIN_NANOSECONDS = 200000
     SPINS_PER_CHECK = 64
-    AFFINITY_NANOSECONDS = 10000000  # between two looks at which CPUs the process may use
+    AFFINITY_NANOSECONDS = 10000000  # the interval between checks of which CPUs the process may use
 
 cdef struct Worker:
     Py_ssize_t invitations
-    Py_ssize_t asleep  # whoever else clears this must release the bell
-    PyThread_type_lock bell  # held, but for that moment
+    Py_ssize_t asleep  # another thread that clears this must release `bell`
+    PyThread_type_lock bell  # a sleeping worker waits on this lock, which is held except to wake it
     char* workspace
     long long next_affinity
     char after_member[PADDING]
@@ -42,7 +43,7 @@ cdef struct Pool:
     int size  # workers with a thread; worker 0 is whoever calls
     char after_owner[PADDING]
     Py_ssize_t gate
-    Py_ssize_t invited  # workers, to this job
+    Py_ssize_t invited  # how many threads have been invited to the current job
     Team team
     char after_job[PADDING]
     Share shares[MAX_THREADS]
@@ -56,8 +57,12 @@ cdef char* own_workspace() noexcept nogil:
 
 
 cdef void invite_next() noexcept nogil:
-    """Whoever joins a job calls this, and again before each grain. So each worker is invited once,
-    the team doubles with each wake-up, and none depends on a thread that may be descheduled."""
+    """Invite the next worker to the current job, waking it if it sleeps.
+
+    Each thread calls this when it joins a job, and again before each grain. So each worker is
+    invited once, the team doubles with each wake-up, and no worker depends on a thread that may be
+    descheduled.
+    """
     if atomic_get(&pool.invited) >= pool.team.work.threads:
         return
     cdef Py_ssize_t index = atomic_add(&pool.invited, 1)
@@ -70,6 +75,7 @@ cdef void invite_next() noexcept nogil:
 
 
 cdef Py_ssize_t await_invitation(Worker* worker, Py_ssize_t seen) noexcept nogil:
+    """Spin and then sleep until the count of invitations differs from `seen`, and return it."""
     cdef long long now = nanoseconds(), deadline = now + SPIN_NANOSECONDS
     cdef int _spin
     if now >= worker.next_affinity:
@@ -103,7 +109,7 @@ cdef void* serve(void* argument) noexcept nogil:
     while True:
         seen = await_invitation(worker, seen)
         if enter_job():
-            if me < pool.team.work.threads:  # a late worker may have walked into a smaller job
+            if me < pool.team.work.threads:  # a late worker may find a newer job with fewer threads
                 invite_next()
                 take_part(&pool.team, me, worker.workspace)
             atomic_add(&pool.gate, -1)
@@ -148,14 +154,15 @@ cdef int run_parallel(ParallelJob work, char* workspace) noexcept nogil:
 
 
 cdef void forget_workers() noexcept nogil:
+    """Reset the pool to have no workers, on import and in the child after a fork."""
     for index in range(pool.size):
-        pool.workers[index].bell = NULL  # which may be in any state
+        pool.workers[index].bell = NULL  # after a fork, the lock may be in any state
     pool.size = 1
     pool.busy = pool.gate = 0
 
 
 def worker_count():
-    """How many worker threads have been started."""
+    """Return how many worker threads have been started."""
     return pool.size - 1
 
 

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Into L2, which has room for a whole tile. */
+/* Prefetch into L2, which can hold a whole tile. */
 #define prefetch_far(address) __builtin_prefetch(address, 0, 2)
 
 /* enter_float_mode sets round-to-nearest with subnormals and no traps, whatever the caller had;
@@ -26,13 +26,13 @@ static inline void leave_float_mode(FloatMode saved) {
     if (_mm_getcsr() != saved) _mm_setcsr(saved);
 }
 
-/* The best SIMD level that this CPU has, as a place in machine.pyx's list. __builtin_cpu_supports
-   would need a constructor, which zig's runtime does not run on Windows. */
+/* Return the best SIMD level that this CPU has, as an index into LEVELS in machine.pyx.
+   __builtin_cpu_supports would need a constructor, which zig's runtime does not run on Windows. */
 static inline int simd_rank(int saves_avx512_on_demand) {
     const unsigned basic = bit_MOVBE | bit_F16C | bit_FMA | bit_AVX | bit_OSXSAVE;
     const unsigned v3 = bit_AVX2 | bit_BMI | bit_BMI2;
     const unsigned v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
-    const unsigned v3_registers = 0x06, v4_registers = 0xe6; /* that the system must save */
+    const unsigned v3_registers = 0x06, v4_registers = 0xe6; /* XCR0: state the OS must save */
     unsigned a, b, c, d, saved;
     if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basic) != basic) return 0;
     if (!__get_cpuid(0x80000001, &a, &b, &c, &d) || !(c & bit_LZCNT)) return 0;

@@ -9,8 +9,9 @@ cdef struct Offsets:
     Py_ssize_t b
     Py_ssize_t c
 
-# c[outer, column, :] = the sum over the depth of a[outer, depth, :] * b[outer, depth, column]. The
-# last axis is `lane_bytes` long. Some loops take b to have it too.
+# One tile of a product: c[outer, column, :] = the sum over k of a[outer, k, :] * b[outer, k,
+# column]. The last axis is vectorised, and is `lane_bytes` long. In the "paired" loops, b has that
+# axis too.
 cdef struct Product:
     const Offsets* outers
     const Offsets* k_offsets
@@ -19,21 +20,23 @@ cdef struct Product:
     Py_ssize_t k_count
     Py_ssize_t column_count
     Py_ssize_t lane_bytes
-    const char* signs  # two lines of complex numbers, which say what to conjugate
+    const char* signs  # two cache lines of complex signs, which select what is conjugated
 
 cdef enum:
     AHEAD_STREAMS = 3
     PACE_BYTES = 1 << 20
-    TURN_BYTES = 4096  # of work; shorter turns at prefetching would cost more than they save
+    # Bytes of work between rounds of prefetching; less would cost more than it saves.
+    TURN_BYTES = 4096
 
-# Tiles to prefetch as a loop goes: a `pace` of bytes of each, for every PACE_BYTES of its work.
+# Tiles to prefetch while a loop runs: `paces[n]` bytes of tile n for every PACE_BYTES of work.
 cdef struct Ahead:
     Fetch fetches[AHEAD_STREAMS]
     Py_ssize_t paces[AHEAD_STREAMS]
     Py_ssize_t done
     int count
 
-# It adds to `c` if it `accumulates`. Its work is the bytes of the vectors that it multiplies.
+# Computes a product's tile, adding it to `c` if `accumulates`. For prefetching, its work is counted
+# as the bytes of the vectors that it multiplies.
 ctypedef void (*ProductLoop)(
     Target c, const char* a, const char* b, const Product* product, bint accumulates, Ahead* ahead
 ) noexcept nogil

@@ -1,8 +1,8 @@
-# How threads share a job, whoever owns them.
+# Divides a job among threads, for erased's own pool and for a host's.
 #
-# Each starts on a share of its own, so that a replay finds the same data in the same core's cache,
-# and then takes what is left of the other shares. None ever waits for another. One bitmap tells
-# which shares have work left, so a thread never looks at the rest.
+# Each thread starts on its own share, so that a replay finds the same data in the same core's
+# cache, and then takes what is left of the other shares. No thread waits for another. A bitmap
+# records which shares have work left, so that finished ones are never read.
 
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
@@ -19,7 +19,7 @@ cdef enum:
     MAX_THREADS = 256
     PADDING = 128  # keeps counters that different threads write on different cache lines
 
-# Does units [first, stop) of a job. A non-zero result asks that no more be started.
+# Does units [first, stop) of a job. A non-zero result stops further units from being started.
 ctypedef int (*Task)(void* job, Py_ssize_t first, Py_ssize_t stop, char* workspace) noexcept nogil
 
 # Every unit is to be done once, `grain` at a time, on at most `threads` threads.
@@ -57,7 +57,7 @@ cdef inline void share_out(
 
 
 cdef inline int next_unfinished(Team* team, int start) noexcept nogil:
-    """The first share with work left from `start` on, going round; or -1."""
+    """Return the first share from `start` on, wrapping around, that has work left; or -1."""
     cdef int words = (team.work.threads + 63) >> 6, turn, word
     cdef uint64_t bits
     for turn in range(words + 1):

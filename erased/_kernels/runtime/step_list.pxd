@@ -18,5 +18,5 @@ cdef class StepList:
 
     cdef int load(self, steps, Py_ssize_t arena_bytes, str name) except -1
 
-    # Runs on checked buffers. `scratch` holds `scratch_bytes`.
+    # Run the steps on buffers that have been checked. `scratch` holds `scratch_bytes`.
     cdef int run(self, Call* call, char* scratch) noexcept nogil

@@ -1,4 +1,4 @@
-"""The part of a plan that calls from Python and from C share."""
+"""The part of a plan that is common to calls from Python and from C."""
 
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport tuning
@@ -19,7 +19,7 @@ cdef class StepList:
             self.scratch_bytes = max(self.scratch_bytes, step.scratch_bytes)
         self.scratch_bytes += self.arena_bytes
         if self.scratch_bytes:
-            self.scratch_bytes += CACHE_LINE  # to align whatever memory comes
+            self.scratch_bytes += CACHE_LINE  # so that scratch at any address can be aligned
         self.steps = tuple(steps)
         return 0
 

@@ -47,7 +47,8 @@ int prepare_threads(void (*after_fork)(void)) {
     return !pthread_key_create(&pages_key, free) && !pthread_atfork(NULL, NULL, after_fork);
 }
 
-/* The host's signals are for the host's threads. A blocked fault would pass by its crash handler. */
+/* Workers block signals, so that those go to the host's threads. Faults stay unblocked, or they
+   would bypass the host's crash handler. */
 int start_thread(ThreadMain run, void *argument) {
     const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
     sigset_t blocked, previous;
@@ -88,7 +89,7 @@ char *own_pages(size_t bytes) {
 #if defined(__linux__)
 #include <unistd.h>
 
-typedef cpu_set_t Cpus[8]; /* as many as Linux can have */
+typedef cpu_set_t Cpus[8]; /* enough for the most CPUs that Linux supports */
 static Cpus named;
 
 void name_process_cpu(int cpu) { CPU_SET_S(cpu, sizeof named, named); }
@@ -114,8 +115,8 @@ int use_process_cpus(void) { return 0; }
 
 int saves_avx512_on_demand(void) {
     int has_it = 0;
-    size_t room = sizeof has_it;
-    return !sysctlbyname("hw.optional.avx512f", &has_it, &room, NULL, 0) && has_it;
+    size_t capacity = sizeof has_it;
+    return !sysctlbyname("hw.optional.avx512f", &has_it, &capacity, NULL, 0) && has_it;
 }
 #else
 int saves_avx512_on_demand(void) { return 0; }
@@ -123,12 +124,12 @@ int saves_avx512_on_demand(void) { return 0; }
 
 #if defined(_WIN32)
 size_t cache_bytes_at(int level) {
-    DWORD room = 0;
+    DWORD capacity = 0;
     size_t bytes = 0;
-    GetLogicalProcessorInformation(NULL, &room);
-    SYSTEM_LOGICAL_PROCESSOR_INFORMATION *parts = malloc(room);
-    if (parts && GetLogicalProcessorInformation(parts, &room))
-        for (size_t i = 0; i < room / sizeof *parts && !bytes; i++)
+    GetLogicalProcessorInformation(NULL, &capacity);
+    SYSTEM_LOGICAL_PROCESSOR_INFORMATION *parts = malloc(capacity);
+    if (parts && GetLogicalProcessorInformation(parts, &capacity))
+        for (size_t i = 0; i < capacity / sizeof *parts && !bytes; i++)
             if (parts[i].Relationship == RelationCache && parts[i].Cache.Level == level)
                 bytes = parts[i].Cache.Size;
     free(parts);
@@ -136,8 +137,8 @@ size_t cache_bytes_at(int level) {
 }
 #elif defined(__APPLE__)
 size_t cache_bytes_at(int level) {
-    size_t bytes = 0, room = sizeof bytes;
-    sysctlbyname(level == 2 ? "hw.l2cachesize" : "hw.l3cachesize", &bytes, &room, NULL, 0);
+    size_t bytes = 0, capacity = sizeof bytes;
+    sysctlbyname(level == 2 ? "hw.l2cachesize" : "hw.l3cachesize", &bytes, &capacity, NULL, 0);
     return bytes;
 }
 #else

@@ -1,5 +1,5 @@
-/* The one door to the operating system. Only system.c has its headers; locks are Python's own, and
-   atomics are the compiler's. */
+/* The only interface to the operating system, whose headers only system.c includes. Locks come from
+   Python, and atomics from the compiler. */
 #ifndef ERASED_SYSTEM_H
 #define ERASED_SYSTEM_H
 
@@ -13,25 +13,29 @@
 
 typedef void *(*ThreadMain)(void *argument);
 
-/* Once, before the next three. A child process calls `after_fork`. Returns 0 if it fails. */
+/* Call this once, before the next three functions. `after_fork` will run in the child of each fork.
+   Returns 0 on failure. */
 int prepare_threads(void (*after_fork)(void));
-/* Returns 0 if it fails. Python's own call would take `threading.stack_size`, and its signals. */
+/* Start a detached thread. Returns 0 on failure. Python's own call would apply
+   `threading.stack_size`, and leave signals unblocked. */
 int start_thread(ThreadMain run, void *argument);
-/* Memory that starts on a page, or NULL: for good, or the calling thread's until that ends. */
+/* Return page-aligned memory, or NULL. That of `new_pages` is never freed. That of `own_pages` is
+   allocated once for each thread, and freed when the thread ends. */
 char *new_pages(size_t bytes);
 char *own_pages(size_t bytes);
 
 void yield_core(void);
-/* A new thread may have the CPUs of the one that started it. This gives it the main thread's, or
-   those that were named. Returns whether a later call could give it others. */
+/* Set this thread's affinity to the CPUs given to `name_process_cpu`, or else to the main thread's,
+   since a new thread may inherit its creator's. Returns whether a later call could change it. */
 int use_process_cpus(void);
-/* Before any thread starts: names one of the process's CPUs. */
+/* Add a CPU to the set that `use_process_cpus` applies. Call this before any thread starts. */
 void name_process_cpu(int cpu);
-/* Whether the system saves AVX-512's registers from their first use, and so does not say so yet. */
+/* Return whether the OS saves AVX-512 registers only from their first use, so that XCR0 may not
+   list them yet. */
 int saves_avx512_on_demand(void);
-/* Of a steady clock. */
+/* Return the time on a monotonic clock. */
 long long nanoseconds(void);
-/* Of the level 2 or 3 cache that one core reaches, or 0 if that is not known. */
+/* Return the size of the level 2 or 3 cache that one core reaches, or 0 if it is unknown. */
 size_t cache_bytes_at(int level);
 
 #endif
