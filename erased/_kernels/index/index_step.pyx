@@ -22,7 +22,7 @@ cdef enum:  # the nest's operands; the coordinates of windows that may be cut of
     OTHER  # a gather's result, or a scatter's updates
     INDICES
     OPERAND
-    ORDER  # moves along the axes where two items may be the same one
+    ORDER  # has a non-zero stride along the axes where two items may share an address
 
 cdef enum:  # a thread's workspace
     LOAD_AREA = 0
@@ -32,14 +32,16 @@ cdef enum:  # a thread's workspace
 
 cdef enum:
     TILE_BYTES = 1 << 17  # bounds a block of wide items, so that threads have enough to share
-    FEW_BLOCKS = 32  # rows that share their indices reuse the offsets of the first block
-    LEAST_BLOCK = 256  # items that hide a block's set-up
-    PREFETCH_BYTES = 3072  # in flight
-    MAX_AHEAD = 32  # items, about as many misses as a core can have open
-    WIDE_ITEM = 32  # bytes that cost more to update than to pick
-    LONG_WINDOW = 48  # items that repay a block of their own
+    # Aim for this many blocks in a nest; rows that share indices reuse the first block's offsets.
+    FEW_BLOCKS = 32
+    LEAST_BLOCK = 256  # the fewest items that amortise a block's set-up
+    PREFETCH_BYTES = 3072  # how many bytes of prefetches to keep in flight
+    MAX_AHEAD = 32  # the most items to prefetch ahead: about the misses a core can have outstanding
+    WIDE_ITEM = 32  # from this many bytes, updating an item costs more than filtering it by address
+    LONG_WINDOW = 48  # a window of at least this many items is worth a block of its own
 
-# Which block the workspace has the offsets of. Along an inner axis, each row has the same ones.
+# Identifies the block whose offsets are in the workspace, so that the next can reuse them. When
+# indexing an inner axis, every row has the same offsets.
 cdef struct Resolved:
     Py_ssize_t indices
     Py_ssize_t count
@@ -52,8 +54,12 @@ cdef inline Py_ssize_t items_ahead(Py_ssize_t width) noexcept:
 
 
 cdef class IndexStep(Step):
-    """`axes` has an extent and the nest's strides for each axis, outermost first. `components` has
-    the fields of a `Component` for each. `width` is the bytes of an item."""
+    """The base of gather and scatter steps.
+
+    In `prepare`, each entry of `axes` is an extent followed by a stride for each of the nest's
+    operands, outermost axis first. Each entry of `components` has the fields of a `Component`.
+    `width` is an item's size in bytes.
+    """
 
     cdef View operand, indices, other
     cdef Nest nest
@@ -66,8 +72,8 @@ cdef class IndexStep(Step):
     cdef int component_count
     cdef Py_ssize_t width, low, span
     cdef unsigned long long ragged
-    cdef bint direct
-    cdef bint cuts  # whether a window can be partly outside
+    cdef bint direct  # whether the loop can use the indices as they are, without computing offsets
+    cdef bint cuts  # whether a window can lie partly outside the operand
     cdef bint one_vector  # whether all of a block's items share their index vector
     cdef bint by_address  # whether a scatter's threads each take a range of the operand
     cdef str kernel
@@ -125,7 +131,8 @@ cdef class IndexStep(Step):
         if self.direct:
             self.common.bound = self.components[0].last + 1
             self.common.stride = self.components[0].stride
-        # Where each row is indexed on its own, only its length decides whether the cache serves.
+        # Prefetch if the indexed range exceeds the cache. Where each row is indexed on its own,
+        # that range is one row.
         reach = sum([last * abs(stride) for _, stride, last, _, _ in components])
         if reach > tuning.cache_bytes or (self.one_vector and self.span > tuning.cache_bytes):
             self.common.ahead = items_ahead(width)
@@ -133,7 +140,7 @@ cdef class IndexStep(Step):
         return 0
 
     cdef bint has_short_windows(self) noexcept:
-        """Whether the innermost axis is a window's, and the next a long run of indices."""
+        """Return whether the innermost axis is within a window, and the next has many indices."""
         cdef Nest nest = self.nest
         return (
             nest.rank > 1 and nest.extent(1) >= LONG_WINDOW and not self.cuts
@@ -141,7 +148,10 @@ cdef class IndexStep(Step):
         )
 
     cdef int list_offsets(self) except -1:
-        """The operand's count from a whole span back, so that none is negative."""
+        """Tabulate each operand's offsets within a tile.
+
+        Those of OPERAND are biased by its span, so that none is negative.
+        """
         cdef Py_ssize_t size = self.nest.tile_size()
         self.tables = new_table(self.nest.operands, size)
         self.tables[<int>OPERAND, 0] = self.span
@@ -168,7 +178,7 @@ cdef class IndexStep(Step):
     cdef void resolve(
         self, Items* items, Call* call, Cursor* cursor, char* workspace, Resolved* last
     ) noexcept nogil:
-        """Start each item at a byte offset into the operand, or at a negative one if outside."""
+        """Set each item's start to its byte offset in the operand, or a negative one if outside."""
         cdef int64_t* offsets = <int64_t*>(workspace + OFFSETS_AREA)
         cdef const Py_ssize_t* within = &self.tables[<int>OPERAND, 0]
         cdef Py_ssize_t count = 1 if self.one_vector else items.count
@@ -220,7 +230,7 @@ cdef class IndexStep(Step):
 
 @cython.final
 cdef class GatherStep(IndexStep):
-    """Reads items of `operand` into `dest`. Those outside are clamped, or else read as zero."""
+    """Reads items of `operand` into `dest`. Items out of range are clamped, or read as zero."""
 
     cdef ItemsLoop streaming_loop  # if set, for blocks that start on a multiple of 16 bytes
 
@@ -258,14 +268,15 @@ cdef class GatherStep(IndexStep):
 
 @cython.final
 cdef class ScatterStep(IndexStep):
-    """Combines items of `updates` into `operand`, in the order of `axes`, by `loop` (None sets).
+    """Combines items of `updates` into `operand` with `loop`, in the order of `axes`.
 
-    Threads share the outer axes along which nothing collides. Failing that, each takes a range of
-    the operand's addresses and picks its own items from every block, which needs items that are
-    `disjoint` unless they are the same. Either way, duplicates keep their serial order.
+    If `loop` is None, items are overwritten. Threads divide the outer axes along which no two items
+    collide. If there are none, each thread takes a range of the operand's addresses and picks its
+    own items from every block. That needs `disjoint`: any two items either coincide or do not
+    overlap. Either way, duplicates keep their serial order.
     """
 
-    cdef Py_ssize_t ordered_tiles  # that must run one after another
+    cdef Py_ssize_t ordered_tiles  # how many consecutive tiles must run in order, on one thread
 
     def __init__(
         self, loop, View operand, View indices, View updates, list axes, list components,
@@ -280,13 +291,14 @@ cdef class ScatterStep(IndexStep):
             if self.nest.stride(axis, ORDER):
                 self.ordered_tiles = tiles
         self.units = tiles // self.ordered_tiles
-        # Picking costs about as much as updating a narrow item that is in cache.
+        # Filtering by address costs about as much as updating a narrow item that is in cache.
         self.by_address = self.units == 1 and disjoint and (
             width >= WIDE_ITEM or self.span > tuning.stream_bytes
         )
         if self.by_address:
             self.units = max(1, min(self.span // width, width))
-            self.common.ahead = items_ahead(width)  # a thread skips updates at random
+            # Each thread reads a scattered subset of the updates.
+            self.common.ahead = items_ahead(width)
 
     cdef int run(self, Call* call) noexcept nogil:
         cdef int threads = self.threads(call.threads)
@@ -321,7 +333,10 @@ cdef class ScatterStep(IndexStep):
 cdef void keep_between(
     Items* items, Py_ssize_t low, Py_ssize_t high, char* workspace
 ) noexcept nogil:
-    """Drop the items that start elsewhere, without a branch that random indices would defeat."""
+    """Keep only the items that start in [low, high).
+
+    The loop is branch-free, because random indices would defeat prediction.
+    """
     cdef int64_t* starts = <int64_t*>(workspace + STARTS_AREA)
     cdef Py_ssize_t* places = <Py_ssize_t*>(workspace + PLACES_AREA)
     cdef const int64_t* all_starts = items.starts

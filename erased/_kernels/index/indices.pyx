@@ -68,7 +68,10 @@ cdef class IndexCheckStep(Step):
     cdef int search(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace, Fault* fault
     ) noexcept nogil:
-        """Records the first bad index, whose position counts from the start of tile `first`."""
+        """Check tiles [first, stop), and record the first bad index in `fault`.
+
+        Its position counts from the start of tile `first`.
+        """
         cdef Cursor cursor
         cdef Py_ssize_t count, clean, bad, passed = 0, components = self.components.shape[0], _tile
         cdef const int64_t* block
@@ -122,11 +125,14 @@ cdef class IndexCheckStep(Step):
 
 @cython.final
 cdef class DynamicMoveStep(MoveStep):
-    """A move whose source, or else destination, is a window of `whole` at the clamped `starts`."""
+    """A move from or to a window of `whole`, whose position is read from `starts` and clamped.
+
+    The window is the source if `shifts_source`, and otherwise the destination.
+    """
 
     cdef View starts
     cdef Packer packer
-    cdef Py_ssize_t[:, ::1] axes  # the stride and the last start of each
+    cdef Py_ssize_t[:, ::1] axes  # each axis's stride and largest valid start
     cdef bint shifts_source
 
     def __init__(self, View dest, View source, View whole, View starts, bint shifts_source):

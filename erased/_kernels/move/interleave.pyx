@@ -1,8 +1,9 @@
-"""Concatenating narrow pieces of one layout, as a single move from several buffers.
+"""Concatenates narrow arrays of the same layout, as a single move from several buffers.
 
 A move has one source, so this one is planned as if the pieces were one array, whose first axis has
-a stride that no real one does. Each call then puts their real distances into the move's tables.
-That lends them every zip and shuffle loop: one move for each piece takes 1.4 to 10 times as long.
+a fake stride that no real array has. Each call then patches the pieces' real distances into the
+move's tables. This makes every zip and shuffle loop available; a separate move for each piece takes
+1.4 to 10 times as long.
 """
 
 cimport cython
@@ -17,13 +18,13 @@ from erased._kernels.runtime.step cimport OK, Call
 from erased._kernels.move.tiled_copy cimport LISTED, SOURCE
 
 cdef enum:
-    PIECE_BITS = 48  # the pretended stride is 2 to this power
+    PIECE_BITS = 48  # the fake stride is 2 to this power
     MAX_PIECES = 64
     TABLES_AREA = KERNEL_BYTES >> 1
 
 
 cdef inline Py_ssize_t real_offset(Py_ssize_t pretended, const size_t* starts) noexcept nogil:
-    """From the first piece's start, given where each piece starts."""
+    """Convert an offset that uses the fake stride to a real one from the first piece's start."""
     cdef Py_ssize_t piece = pretended + (1LL << PIECE_BITS - 1) >> PIECE_BITS
     return pretended - (piece << PIECE_BITS) + (starts[piece] - starts[0])
 
@@ -64,7 +65,7 @@ cdef class InterleaveStep(MoveStep):
 
 
 def interleave(View dest, list pieces, int axis):
-    """One step that puts `pieces` end to end along `axis`, or None if they do not suit it."""
+    """Return one step that concatenates `pieces` along `axis`, or None if they do not suit it."""
     cdef View piece, first = pieces[0]
     for piece in pieces:
         if (piece.shape, piece.strides) != (first.shape, first.strides):
@@ -77,7 +78,8 @@ def interleave(View dest, list pieces, int axis):
         dest.restrided(shape, (dest.strides[axis] * first.shape[axis], *dest.strides)),
         first.restrided(shape, (1LL << PIECE_BITS, *first.strides)),
     )
-    # Only the columns' tables are patched, so the pieces must all be there.
+    # Only the column tables are patched, so the axis of pieces must lie wholly within a tile's
+    # columns.
     if step.move.kind < LISTED or step.move.aligns:
         return None
     columns = [axis for axis in step.move.columns.axes[:step.move.columns.count]]

@@ -16,18 +16,21 @@ from erased._kernels.move.tiled_copy cimport (
 )
 
 cdef enum:
-    TILE_BYTES = 32768  # enough to hide a tile's set-up
-    SHUFFLE_LINE_BYTES = 6144  # a shuffled line is walked several times, so it must stay in L1
-    SLID_LINE_BYTES = 256  # a shorter line does not repay the bytes at its end, which go singly
-    STEPPED_LINE_BYTES = 512  # nor does this, for a loop of whole vectors
-    WIDEST_ITEM = 512  # a longer contiguous run is a line of its own
-    COLUMN_BYTES = 512  # runs that a transposing tile writes
-    ROW_BYTES = 256  # and reads; twice this from memory
-    STREAM_BYTES = 4096  # a streamed run, which prefetches the next
-    SPREAD_BYTES = 64  # a longer row of one item repays a loop of its own
-    MAX_SIDE = 256  # entries in a table of offsets
-    MAX_CHANNELS = 4  # that the compiler can sort with shuffles
-    MAX_WIDE_CHANNELS = 8  # of 4 or 8 bytes, which are quick to interleave even one by one
+    TILE_BYTES = 32768  # large enough to amortise a tile's set-up
+    SHUFFLE_LINE_BYTES = 6144  # a shuffled line is traversed several times, so it must stay in L1
+    # In a shorter line, the last bytes, which are copied singly, cost too much.
+    SLID_LINE_BYTES = 256
+    STEPPED_LINE_BYTES = 512  # a shorter line is not worth a loop of whole vectors
+    # A contiguous run up to this size is treated as one item, a longer one as a line.
+    WIDEST_ITEM = 512
+    COLUMN_BYTES = 512  # the length of the contiguous runs that a transposing tile writes
+    ROW_BYTES = 256  # the length of those that it reads; doubled for data beyond the caches
+    STREAM_BYTES = 4096  # the length of a streamed run, during which the next is prefetched
+    SPREAD_BYTES = 64  # a longer row of one repeated item is worth a loop of its own
+    MAX_SIDE = 256  # the most entries in a table of row or column offsets
+    MAX_CHANNELS = 4  # the most channels that the compiler can interleave with shuffles
+    # The limit for 4- and 8-byte items, which are quick to interleave even one by one.
+    MAX_WIDE_CHANNELS = 8
     LONG_AXIS = 12  # from here on, an axis repays a loop of its own
     SHUFFLE_ITEMS = 512  # a smaller move does not repay planning its shuffles
 
@@ -43,14 +46,14 @@ cdef str width_class(Py_ssize_t width):
 
 @cython.final
 cdef class MovePlanner:
-    """Each `plan_` method tries one kind of loop, and says whether it serves."""
+    """Each `plan_` method tries one kind of loop, and returns whether that suits the copy."""
 
     cdef Move move
     cdef Nest nest
     cdef Py_ssize_t width
     cdef bint far  # whether the job is beyond the caches
     cdef int by_source[MAX_AXES]
-    cdef unsigned long long used
+    cdef unsigned long long used  # a bit for each axis that is already among the rows or columns
 
     cdef bint use(self, Kind kind, str kernel) noexcept:
         self.move.kind, self.move.kernel = kind, kernel
@@ -72,7 +75,7 @@ cdef class MovePlanner:
         side.size = side.inner * self.nest.grow(axis, max(2, size // side.inner), multiple)
 
     cdef int next_axis(self, Side* side, int operand, bint contiguous) noexcept:
-        """The axis that `side` can grow along in `operand`'s order, or NO_AXIS."""
+        """Return the axis that `side` can grow along next in `operand`'s order, or NO_AXIS."""
         if not is_open(self.nest, side):
             return side.last
         cdef int place, axis
@@ -102,7 +105,10 @@ cdef class MovePlanner:
         return max(8, min(run_bytes // self.width, <int>MAX_SIDE))
 
     cdef bint plan_runs(self) except -1:
-        """An axis that is contiguous on both sides is a line if long, else part of the item."""
+        """Try copying runs along an inner axis that is contiguous on both sides.
+
+        If that axis is short, fold it into a wider item instead, and return False.
+        """
         cdef Nest nest = self.nest
         if nest.size == 1 or not nest.stride(0, DEST) == nest.stride(0, SOURCE) == self.width:
             return False
@@ -122,11 +128,11 @@ cdef class MovePlanner:
         return self.use(RUNS, "runs")
 
     cdef inline Py_ssize_t line_bytes(self) noexcept:
-        """For a loop that goes through memory in order."""
+        """Return the line length for a loop that goes through memory in order."""
         return SHUFFLE_LINE_BYTES if self.far else TILE_BYTES // 2
 
     cdef bint is_channels(self, int short_axis, int long_axis, int packed) noexcept:
-        """Whether one operand has a few channels side by side, and the other has each apart."""
+        """Return whether operand `packed` has a few interleaved channels, and the other planes."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t channels = nest.extent(short_axis), width = self.width
         most = MAX_WIDE_CHANNELS if packed == DEST and width >= 4 else MAX_CHANNELS
@@ -170,7 +176,8 @@ cdef class MovePlanner:
         cdef bint long_reads = self.far and nest.stride(fastest, DEST) % CRITICAL_STRIDE != 0
         cdef Py_ssize_t row_items = self.side_size(ROW_BYTES << long_reads)
         self.take(rows, fastest, size)
-        while size <= MAX_SIDE:  # by turns, so that neither side takes the other's next axis
+        # Grow the sides in turn, so that neither takes the other's next axis.
+        while size <= MAX_SIDE:
             self.extend(columns, DEST, min(2 * size, self.side_size(COLUMN_BYTES)), True)
             self.extend(rows, SOURCE, min(2 * size, row_items), True)
             size *= 2
@@ -187,7 +194,7 @@ cdef class MovePlanner:
         return self.use(TRANSPOSED, f"transposed {self.width}")
 
     cdef bint plan_stepped(self) except -1:
-        """A line that is reversed, or is every other item."""
+        """Try the loop for a line that is reversed, or that takes every other item."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t width = self.width, step = nest.stride(0, SOURCE)
         if (
@@ -201,7 +208,10 @@ cdef class MovePlanner:
         return self.use(STEPPED, f"stepped {width} {step // width}")
 
     cdef bint plan_shuffled(self) except -1:
-        """Short axes inside a long one, dense in the destination and close in the source."""
+        """Try byte shuffles, for short axes inside a long one.
+
+        The items must be dense in the destination and close together in the source.
+        """
         cdef Nest nest = self.nest
         cdef Side* columns = &self.move.columns
         cdef Py_ssize_t sources[MAX_PATTERN_BYTES]
@@ -243,7 +253,10 @@ cdef class MovePlanner:
         return self.use(SHUFFLED, f"shuffled {windows if windows <= 4 else 'many'}")
 
     cdef bint plan_slid(self, int axis) except -1:
-        """The columns so far are a group that does not divide a vector, as a pixel of 3 bytes."""
+        """Try one sliding shuffle, for groups whose size does not divide a vector's.
+
+        The columns chosen so far are one group, such as a pixel of 3 bytes.
+        """
         cdef Side* columns = &self.move.columns
         cdef Py_ssize_t sources[MAX_GROUP_BYTES]
         cdef Py_ssize_t group = columns.size
@@ -260,13 +273,15 @@ cdef class MovePlanner:
         return self.use(SLID, "slid")
 
     cdef bint plan_items(self) except -1:
+        """Copy item by item. This is the fallback, and always succeeds."""
         cdef Nest nest = self.nest
         cdef Side* columns = &self.move.columns
         cdef bint crossed = self.by_source[0] != 0 and nest.stride(0, SOURCE) != 0
         cdef Py_ssize_t size = self.side_size(COLUMN_BYTES) if crossed else MAX_SIDE
         cdef bint is_short = nest.extent(0) < LONG_AXIS and nest.rank > 1
         if is_short and nest.extent(1) >= 4 * LONG_AXIS and self.width <= 8 and not self.far:
-            # A pass along the long axis for each short one needs no table, and stays in L1.
+            # One pass along the long axis for each index of the short one needs no table, and stays
+            # in L1.
             nest.swap(0, 1)
             nest.order_by(SOURCE, self.by_source)
             gap = max(llabs(nest.stride(0, DEST)), min(llabs(nest.stride(0, SOURCE)), CACHE_LINE))
@@ -293,7 +308,7 @@ cdef class MovePlanner:
         return self.use(REPEATED, f"repeated {self.width}")
 
     cdef bint plan_spread(self) except -1:
-        """Each item fills a short row, and the rows follow each other."""
+        """Try the loop that repeats each item across a short row, where rows are adjacent."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t row_bytes = nest.extent(0) * self.width
         if (
@@ -332,7 +347,7 @@ cdef inline void empty_side(Side* side) noexcept:
 
 
 cdef inline Py_ssize_t block_items(Py_ssize_t width) noexcept:
-    """The side of the square that one register transpose moves."""
+    """Return the side, in items, of the square that one register transpose moves."""
     return SHUFFLE_BYTES // width
 
 

@@ -4,6 +4,7 @@ cdef enum:
     CRITICAL_STRIDE = 1024  # multiples of this land in a few sets of the L1 cache
 
 
-# Fills in the tables of a move whose loop and tile are chosen, and how its tiles leave. Only one
-# that is `staged` may use the workspace, or stream. `traffic` is the bytes that the job touches.
+# Fill in the offset tables of a move whose loop and tile are chosen, and decide how its tiles are
+# written. Only a `staged` move may use the workspace or streaming stores. `traffic` is the bytes
+# that the job touches, and `far` says whether that is beyond the caches.
 cdef int plan_writing(Move move, bint staged, bint far, double traffic) except -1

@@ -1,4 +1,4 @@
-"""Decides how a move's tiles are written: as they come, streamed, or staged in the workspace."""
+"""Decides how a move's tiles are written: directly, streamed, or staged in the workspace."""
 
 from libc.stdlib cimport llabs
 
@@ -10,18 +10,20 @@ from erased._kernels.runtime.machine cimport find_loop, tuning
 from erased._kernels.runtime.nest cimport Nest, after_swap
 
 cdef enum:
-    COLLIDING_SHARE = 4  # of the last-level cache, that such strides can use
-    CACHE_WAYS = 8  # so many rows fit in one set
-    STREAMED_ROW_BYTES = 256  # a shorter row is mostly ragged ends, which cannot stream
-    STAGE_BYTES = 1 << 18  # the workspace's room for a tile
+    # Rows that collide can use only one part in this many of the last-level cache.
+    COLLIDING_SHARE = 4
+    CACHE_WAYS = 8  # this many rows fit in one cache set without evicting each other
+    # A shorter row is mostly partial cache lines, which cannot be streamed.
+    STREAMED_ROW_BYTES = 256
+    STAGE_BYTES = 1 << 18  # the largest tile that can be staged in the workspace
 
 # How a tile's rows lie in the destination.
 cdef struct Rows:
     Py_ssize_t length  # in bytes
-    bint dense  # each is contiguous
-    bint lined_up  # they are whole cache lines apart
-    bint end_to_end
-    bint collide  # in a few sets of the cache
+    bint dense  # each row is contiguous
+    bint lined_up  # the rows are whole cache lines apart
+    bint end_to_end  # each row starts where the previous one ends
+    bint collide  # the rows map to only a few cache sets
 
 
 cdef int plan_writing(Move move, bint staged, bint far, double traffic) except -1:
@@ -32,7 +34,7 @@ cdef int plan_writing(Move move, bint staged, bint far, double traffic) except -
     list_offsets(move.nest, &move.rows, SOURCE, table + rows, rows)
     move.tile.row_dest, move.tile.row_source = table, table + rows
     move.staged_rows = table + 2 * rows
-    cdef bint streams = staged and choose_exit(move, far, traffic)
+    cdef bint streams = staged and choose_writes(move, far, traffic)
 
     if move.kind == SHUFFLED:
         columns = move.tile.shuffle.period
@@ -68,6 +70,7 @@ cdef Rows describe_rows(Move move) noexcept:
 
 
 cdef bint should_stream(Move move, Rows rows, bint far, double traffic) noexcept:
+    """Return whether streaming stores pay. `far` says that the job is beyond the caches."""
     if rows.length < STREAMED_ROW_BYTES and not (move.rows.size > 1 and rows.end_to_end):
         return False
     if move.tile.shuffle.source_step < 0 and move.kind in (SHUFFLED, STEPPED):
@@ -77,8 +80,8 @@ cdef bint should_stream(Move move, Rows rows, bint far, double traffic) noexcept
     return far or (rows.collide and COLLIDING_SHARE * traffic > tuning.stream_bytes)
 
 
-cdef bint choose_exit(Move move, bint far, double traffic) except -1:
-    """Returns whether the writes stream."""
+cdef bint choose_writes(Move move, bint far, double traffic) except -1:
+    """Choose between direct, streamed and staged writes. Return whether they are streamed."""
     cdef Rows rows = describe_rows(move)
     cdef bint streams = rows.dense and should_stream(move, rows, far, traffic)
     cdef bint aligns = (
@@ -96,7 +99,7 @@ cdef bint choose_exit(Move move, bint far, double traffic) except -1:
     elif (streams or rows.collide) and rows.length * move.rows.size <= STAGE_BYTES:
         move.flush = <MoveLoop>find_loop("streamed runs" if streams else "runs")
         if aligns or rows.collide or not rows.end_to_end:
-            pitch += CACHE_LINE  # room to shift, and sets of the cache that differ
+            pitch += CACHE_LINE  # leaves space to shift a row, and spreads rows over cache sets
         for row in range(move.rows.size):
             (<Py_ssize_t*>move.staged_rows)[row] = row * pitch
     else:
@@ -106,7 +109,7 @@ cdef bint choose_exit(Move move, bint far, double traffic) except -1:
 
 
 cdef void visit_in_source_order(Move move) noexcept:
-    """Streamed writes do not care where they go."""
+    """Reorder the nest to read the source sequentially. Streaming stores suit any order."""
     cdef Nest nest = move.nest
     for axis in range(1, nest.rank):
         while axis and 0 < llabs(nest.stride(axis, SOURCE)) < llabs(nest.stride(axis - 1, SOURCE)):

@@ -14,16 +14,16 @@ cdef class Packer:
     cdef PyObject* variants[1 << MAX_RAGGED]
     cdef BlockLoop conversions[MAX_CONVERSIONS]
     cdef int conversion_count
-    cdef bint is_block  # whether every tile of the operand is already a block as it lies
-    cdef readonly double cost  # for each element
+    cdef bint is_block  # whether every tile is usable in place, with no packing or conversion
+    cdef readonly double cost  # nanoseconds for each element
 
-    # The tile at `source` as a dense block of `count` elements. `spare` holds two such blocks of
-    # `block_bytes` each, and the result may be in either, or be `source` itself.
+    # Return the tile at `source` as a dense block of `count` elements. `spare` has space for two
+    # blocks of `block_bytes` each. The result is one of those, or `source` itself.
     cdef const char* load(
         self, const char* source, int variant, Py_ssize_t count, char* spare, Py_ssize_t block_bytes
     ) noexcept nogil
 
-    # The reverse, for a block that is not in `spare`.
+    # Write a dense block to the tile at `dest`. The block must not be in `spare`.
     cdef void store(
         self, char* dest, const char* block, int variant, Py_ssize_t count, char* spare,
         Py_ssize_t block_bytes,
@@ -32,9 +32,9 @@ cdef class Packer:
     cdef str describe(self)
 
 
-# A packer for one operand of a tiled nest. The block has `axes`, innermost first; `conversions` name
-# element-wise loops. It is dense, unless it has `pitches`, in elements; then it is never the
-# operand itself, so a loop may read a little past it.
+# Return a packer for one operand of a tiled nest. The block's `axes` are innermost first, and
+# `conversions` names element-wise loops. The block is dense unless `pitches` gives its strides, in
+# elements. In that case it is never the operand itself, so a loop may read a little past its end.
 cdef Packer new_packer(
     Nest nest, int operand, Py_ssize_t itemsize, list axes, bint stores, conversions=*,
     list pitches=*,

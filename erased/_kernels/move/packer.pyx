@@ -1,4 +1,4 @@
-"""Ports carry one operand's tiles to and from dense blocks, which is all that inner loops see."""
+"""Packers copy an operand's tiles to and from dense blocks, which are all that inner loops see."""
 
 cimport cython
 

@@ -1,4 +1,4 @@
-"""Covers a short, repeating move (channels, flips, small steps) with 16-byte shuffles."""
+"""Plans 16-byte shuffles for a short, repeating move (channels, flips, small steps)."""
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport uint8_t
@@ -16,7 +16,10 @@ cdef enum:
 cdef bint place_window(
     Py_ssize_t* start, const Shuffle* shuffle, const Py_ssize_t* sources, Py_ssize_t width
 ) noexcept:
-    """Move a load back until it lies between two nearby items, and so on pages that exist."""
+    """Move a 16-byte load back until it lies between nearby items, so that it cannot fault.
+
+    Return False if there is no such position.
+    """
     cdef Py_ssize_t low = start[0], high = start[0], item, source
     for item in range(2 * shuffle.group):  # the first group and the last hold the extremes
         source = sources[
@@ -32,7 +35,7 @@ cdef int cover(
     Py_ssize_t* offsets, uint8_t* masks, int vector, const Shuffle* shuffle,
     const Py_ssize_t* sources, Py_ssize_t width,
 ) noexcept:
-    """Find the loads for one vector of the pattern. Returns how many, or 0 if none is safe."""
+    """Find the loads for one vector of the pattern. Return how many, or 0 if one is unsafe."""
     cdef Py_ssize_t wanted[SHUFFLE_BYTES]
     cdef Py_ssize_t start, found = PY_SSIZE_T_MAX
     cdef int byte, position, windows = 0, left = SHUFFLE_BYTES

@@ -9,18 +9,19 @@ cdef enum:  # the nest's operands
 
 cdef enum Kind:  # of loop
     RUNS  # each row is contiguous on both sides
-    REPEATED  # or is one item, or a few for each of its items
+    REPEATED  # each row is one repeated item, or a few short groups that each repeat one
     STRIDED
-    STEPPED  # by a step that the loop knows
+    STEPPED  # the source step is a compile-time constant
     UNZIPPED  # one line into 2 to 4 contiguous channels
     # From here on, loops find the source of each column in a table.
     LISTED
     TRANSPOSED
     ZIPPED  # a few contiguous channels into one line
-    SHUFFLED
-    SLID
+    SHUFFLED  # byte shuffles of a repeating pattern
+    SLID  # one byte shuffle, slid along the line with overlapping stores
 
-# The axes that make up one side of a tile, fastest first. All but the last are whole.
+# The axes that make up a tile's rows or its columns, fastest first. The tile spans the whole of
+# each but the last.
 cdef struct Side:
     int axes[MAX_AXES]
     int count
@@ -30,14 +31,14 @@ cdef struct Side:
 
 
 cdef inline bint is_open(Nest nest, Side* side) noexcept:
-    """Whether all of a side's axes are whole, so that it can take another."""
+    """Return whether the tile spans all of a side's axes, so that the side can take another."""
     return side.last == NO_AXIS or nest.tile(side.last) == nest.extent(side.last)
 
 
 cdef inline void list_offsets(
     Nest nest, Side* side, int operand, Py_ssize_t* table, Py_ssize_t size
 ) noexcept:
-    """The offsets in `operand` of a side's first `size` items."""
+    """Fill `table` with the offsets in `operand` of a side's first `size` items."""
     table[0] = 0
     for index in range(nest.list_offsets(table, size, operand, side.axes, side.count), size):
         table[index] = table[index - 1] + table[1]
@@ -49,10 +50,10 @@ cdef class Move:
     cdef Side columns, rows
     cdef Tile tile
     cdef MoveLoop loop
-    cdef MoveLoop flush  # if set, tiles are built in the workspace and leave through this
+    cdef MoveLoop flush  # if set, tiles are built in the workspace and this loop copies them out
     cdef const Py_ssize_t* staged_rows
     cdef object row_tables, column_tables, shuffle_tables, fetch_table  # what `tile` points to
-    # Whether tiles shift so that their rows start on the destination's cache lines.
+    # If set, tile boundaries shift so that rows start on the destination's cache lines.
     cdef bint aligns
     cdef Kind kind
     cdef str kernel

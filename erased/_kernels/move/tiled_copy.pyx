@@ -14,13 +14,13 @@ from erased._kernels.runtime.nest cimport NO_AXIS, Cursor
 cdef enum:
     STREAMS = 4
 
-# A traversal of tiles that can take turns between parts of its range. The processor prefetches each
-# part on its own, so four come from memory up to half as fast again as one.
+# An iterator over tiles that can alternate between several parts of its range. The processor
+# prefetches each part separately, so four parts read memory up to 1.5 times as fast as one.
 cdef struct Streams:
     Cursor cursors[STREAMS]
     int parts
     int turn
-    Py_ssize_t rounds  # that are left; the last part then goes on alone
+    Py_ssize_t rounds  # how many are left; after them, the last part continues alone
 
 
 cdef inline Cursor* start_streams(
@@ -35,7 +35,7 @@ cdef inline Cursor* start_streams(
 
 
 cdef inline Cursor* next_tile(Streams* streams, Nest nest) noexcept nogil:
-    """The next tile. The cursor that was returned before is no longer valid."""
+    """Advance to the next tile and return its cursor, which invalidates the previous one."""
     nest.advance(&streams.cursors[streams.turn])
     if streams.turn + 1 < streams.parts:
         streams.turn += 1
@@ -75,7 +75,7 @@ cdef class Move:
         self, const Tile* tile, char* dest, const char* source, Py_ssize_t first, Py_ssize_t stop,
         char* workspace,
     ) noexcept nogil:
-        """As `run`, for a move that stages its tiles or streams them."""
+        """Move tiles [first, stop), staging them in the workspace or streaming them."""
         cdef Streams streams
         cdef Cursor* cursor = start_streams(&streams, self.nest, first, stop, self.kind == RUNS)
         cdef Tile into_stage = tile[0], outgoing = tile[0]

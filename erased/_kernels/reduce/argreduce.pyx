@@ -18,17 +18,18 @@ from erased._kernels.runtime.step cimport Call
 
 @cython.final
 cdef class ArgReduceStep(ReduceStep):
-    """A partial result is the best values, followed by their positions.
+    """An argmax or argmin. A partial result holds the best values, followed by their positions.
 
     `positions` are strides that count in C order over the reduced axes, and are zero elsewhere.
-    `equality` names the dtype whose loops find a value.
+    `equality` names the dtype whose "find" loop searches for a value.
     """
 
     cdef ContestLoop contest
     cdef FindLoop find
     cdef ArgAcrossLoop across
     cdef Py_ssize_t values_bytes
-    cdef int only_axis  # the reduced axis along which a tile extends, unless there are several
+    # The one reduced axis along which a tile extends, or NO_AXIS if there are several.
+    cdef int only_axis
 
     def __init__(
         self, str loops, str equality, Py_ssize_t itemsize, View dest, View source, loads, positions
@@ -50,10 +51,11 @@ cdef class ArgReduceStep(ReduceStep):
         return self.reduced_tiles == 1 and self.storer.is_block
 
     cdef inline void challenge(self, char* best, char* rival, Py_ssize_t kept) noexcept nogil:
+        """Merge the partial result `rival` into `best`."""
         self.contest(best, best + self.values_bytes, rival, self.positions(rival), kept)
 
     cdef inline int64_t distance(self, Cursor* cursor, Py_ssize_t index) noexcept nogil:
-        """From the position of a tile's first element to that of its `index`th."""
+        """Return the position of a tile's `index`th reduced element, relative to its first."""
         cdef int64_t distance = 0
         if self.only_axis != NO_AXIS:
             return index * self.nest.stride(self.only_axis, POSITION)

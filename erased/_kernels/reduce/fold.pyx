@@ -43,7 +43,7 @@ cdef class Folder:
             self.fold_long(out, block, loops, spare)
         elif block.reduced * self.itemsize >= LANE_BYTES:
             self.fold_short(out, block, loops, spare)
-        else:  # a sliver at the end of each row
+        else:  # rows shorter than a vector, left over at a tile's edge
             for row in range(block.kept):
                 loops.across(
                     out + row * self.itemsize, block.data + row * block.stride, block.reduced,

@@ -8,19 +8,19 @@ cdef enum:  # the nest's operands
     POSITION = 2  # counts in C order over the reduced axes, where order matters
 
 cdef enum:
-    RESULT_BYTES = 8192  # the most that one tile's results take
+    RESULT_BYTES = 8192  # the largest size of one tile's results
 
 
 @cython.final
 cdef class ReduceTiling:
     # The caller sets these.
     cdef Nest nest
-    cdef Py_ssize_t itemsize, source_itemsize, dest_itemsize  # the first is what accumulates
+    cdef Py_ssize_t itemsize, source_itemsize, dest_itemsize  # `itemsize` is the accumulator's
     cdef bint ordered, settles
 
     # `choose` sets these and the nest's tile, and moves the reduced axes first.
     cdef int reduced_rank
-    cdef int row_axis  # of a block that is read as it lies
+    cdef int row_axis  # the axis from row to row of a block that is read in place
     cdef bint in_place, along, in_quarters
 
     cdef void choose(self, bint converts) noexcept

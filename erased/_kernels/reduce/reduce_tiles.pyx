@@ -1,6 +1,6 @@
 """Chooses the tile of a reduction.
 
-A sum's bits follow its tiles, so no threshold here may come from the machine.
+A sum's rounding depends on its tiles, so no threshold here may depend on the machine.
 """
 
 cimport cython
@@ -10,15 +10,17 @@ from erased._kernels.runtime.loop_types cimport CACHE_LINE, LANE_BYTES, LEAF_BYT
 from erased._kernels.runtime.nest cimport MAX_AXES, NO_AXIS, after_swap
 
 cdef enum:
-    TILE_BYTES = 32768  # read in place; enough to hide a tile's set-up
-    LONG_TILE_BYTES = 1 << 17  # of one row, which leaves a single short row of leaves
-    PACKED_TILE_BYTES = 16384  # written and read again, within L1
-    JOINED_TILE_BYTES = 1 << 18  # of narrow rows, so that the wide ones they make are long streams
-    SMALL_TILE_BYTES = 2048  # packing many rows is quicker than walking smaller tiles
-    FAR_BYTES = 1 << 23  # a larger input may come from memory, where four streams beat one
+    TILE_BYTES = 32768  # a tile that is read in place; enough to amortise its set-up
+    # The longest piece of one row, so that its leaves' results form one short row.
+    LONG_TILE_BYTES = 1 << 17
+    PACKED_TILE_BYTES = 16384  # a packed tile is written and read again, so it must stay in L1
+    # A tile of narrow rows, large so that the joined rows are long streams.
+    JOINED_TILE_BYTES = 1 << 18
+    SMALL_TILE_BYTES = 2048  # below this, packing many rows is quicker than reading tiles in place
+    UNCACHED_BYTES = 1 << 23  # a larger input may come from memory, where four streams beat one
     ROWS_PER_TILE = 32  # more would lose accuracy, and fewer would spend longer on tiles' results
     SEARCHED_ROWS = 120  # an arg-reduction numbers a tile's rows in a byte
-    MANY_ROWS = 256  # whose count is worth rounding to whole vectors of results
+    MANY_ROWS = 256  # above this, a tile's row count is rounded to whole vectors of results
 
 
 @cython.final
@@ -43,14 +45,14 @@ cdef class ReduceTiling:
             self.reduced_rank += 1
 
     cdef int next_axis(self, bint reduced) noexcept:
-        """The fastest reduced or kept axis."""
+        """Return the fastest reduced axis (or kept axis, if not `reduced`), or NO_AXIS."""
         for axis in range(self.nest.rank):
             if (self.nest.stride(axis, OUTPUT) == 0) == reduced:
                 return axis
         return NO_AXIS
 
     cdef Py_ssize_t part(self, bint reduced) noexcept:
-        """How many elements a tile has along its reduced or its kept axes."""
+        """Return how many elements a tile has along its reduced axes, or else its kept axes."""
         cdef Py_ssize_t size = 1
         for axis in range(self.nest.rank):
             if (self.nest.stride(axis, OUTPUT) == 0) == reduced:
@@ -58,7 +60,10 @@ cdef class ReduceTiling:
         return size
 
     cdef bint tile_in_place(self) noexcept:
-        """A block of contiguous rows, any distance apart."""
+        """Try a tile of contiguous rows, any distance apart, which needs no packing.
+
+        Return whether it suits.
+        """
         cdef Nest nest = self.nest
         cdef Py_ssize_t itemsize = self.itemsize, row_bytes, rows
         cdef Py_ssize_t results = RESULT_BYTES // (max(itemsize, 8) if self.ordered else itemsize)
@@ -80,8 +85,8 @@ cdef class ReduceTiling:
             if self.ordered and nest.extent(0) <= ROWS_PER_TILE:
                 return False  # searching across many rows beats searching along each
             self.in_quarters = (
-                nest.extent(0) * itemsize >= 4 * BLOCK_BYTES and nest.size * itemsize > FAR_BYTES
-                and not self.settles
+                nest.extent(0) * itemsize >= 4 * BLOCK_BYTES
+                and nest.size * itemsize > UNCACHED_BYTES and not self.settles
             )
             row_bytes = 4 * BLOCK_BYTES if self.in_quarters else LONG_TILE_BYTES
             row_bytes = nest.grow(0, row_bytes // itemsize, LEAF_BYTES // itemsize) * itemsize
@@ -95,7 +100,10 @@ cdef class ReduceTiling:
         return nest.tile_size() * itemsize >= SMALL_TILE_BYTES or nest.tile_size() == nest.size
 
     cdef Py_ssize_t grow_row(self, Py_ssize_t results) noexcept:
-        """Along the kept axes that are one run in the input, whatever their order in the output."""
+        """Grow the tile along the kept axes that are contiguous in the input; return its length.
+
+        Their order in the output does not matter.
+        """
         cdef Nest nest = self.nest
         cdef Py_ssize_t length = 1
         for axis in range(nest.rank):
@@ -107,11 +115,11 @@ cdef class ReduceTiling:
         return length
 
     cdef void tile_for_packing(self) noexcept:
-        """Follow memory, but reduce enough in each tile to repay handling its results."""
+        """Choose a tile to pack, in memory order, that reduces enough to repay storing results."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t widest = max(self.itemsize, self.source_itemsize, self.dest_itemsize)
         cdef Py_ssize_t capacity = PACKED_TILE_BYTES // max(self.itemsize, self.source_itemsize)
-        cdef Py_ssize_t results = RESULT_BYTES // widest, others, room
+        cdef Py_ssize_t results = RESULT_BYTES // widest, others, limit
         cdef int axes[MAX_AXES]
         cdef int axis, count = 0
         cdef bint reduced
@@ -126,10 +134,10 @@ cdef class ReduceTiling:
         for axis in range(nest.rank):
             reduced = nest.stride(axis, OUTPUT) == 0
             others = nest.tile_size() // nest.tile(axis)
-            room = capacity // others
+            limit = capacity // others
             if not reduced:
-                room = min(room, results // (self.part(False) // nest.tile(axis)))
-            if nest.grow(axis, room, 16) < nest.extent(axis):
+                limit = min(limit, results // (self.part(False) // nest.tile(axis)))
+            if nest.grow(axis, limit, 16) < nest.extent(axis):
                 break
         cdef Py_ssize_t length = self.part(True)
         if self.ordered:

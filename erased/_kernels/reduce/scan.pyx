@@ -1,4 +1,4 @@
-"""Scans. Each runs strictly in order, so vectors and threads go across independent ones."""
+"""Scans. Each runs strictly in order, so vectors and threads work across independent scans."""
 
 cimport cython
 from libc.stdlib cimport llabs
@@ -17,28 +17,28 @@ cdef enum:  # the nest's operands
 
 cdef enum:
     BLOCK_BYTES = 16384  # a tile and its results fit in L1
-    ROW_BYTES = 8192  # the most that one row of a tile, and so the carry, takes
+    ROW_BYTES = 8192  # the largest row of a tile, and so the largest carry
     PACKED_ROW_BYTES = 128  # enough independent chains to hide an addition's latency
-    LEAST_SHARED_BYTES = 1024  # narrower strips than this are not split for threads' sake
-    ENOUGH_UNITS = 8  # strips for threads to share
-    FEW_SCANS = 4  # as many as the scalar loop interleaves
+    LEAST_SHARED_BYTES = 1024  # rows are not cut into narrower strips than this to feed threads
+    ENOUGH_UNITS = 8  # how many strips to aim for, so that threads can share them
+    FEW_SCANS = 4  # how many scans the scalar loop interleaves
     CHAINED_BYTES = 4  # narrower items are better transposed, to fill vectors
-    LONG_CHAIN = 8  # and so are shorter scans
-    SMALL_TILE_BYTES = 1024  # packing many scans is quicker than walking smaller tiles
+    LONG_CHAIN = 8  # shorter scans are better transposed too
+    SMALL_TILE_BYTES = 1024  # below this, packing many scans is quicker than reading tiles in place
 
 cdef double BYTE_COST = 0.06, CHAIN_COST = 0.4  # nanoseconds, for a byte and for an element
 
 
 @cython.final
 cdef class ScanStep(Step):
-    """Running results of `loop` along `axis`. The other arguments are as for `ReduceStep`."""
+    """Computes running results of `loop` along `axis`. Other arguments are as for `ReduceStep`."""
 
     cdef View dest, source
     cdef Nest nest  # the scanned axis comes first
     cdef Packer loader, storer  # None where the loop works in place
     cdef ScanLoop loop
     cdef str op
-    cdef bint chained  # whether a block has each scan contiguous, and not each row
+    cdef bint chained  # whether each scan, rather than each row, is contiguous in a block
     cdef Py_ssize_t itemsize, scan_tiles
     cdef unsigned long long ragged
 
@@ -98,13 +98,13 @@ cdef class ScanStep(Step):
         if self.chained:
             row_bytes = FEW_SCANS * widest
         nest.reset_tile()
-        cdef Py_ssize_t room = capacity // nest.grow(
+        cdef Py_ssize_t limit = capacity // nest.grow(
             0, capacity // min(scans, row_bytes // widest), 16
         )
         for axis in range(1, nest.rank):
-            if nest.grow(axis, room, 16) < nest.extent(axis):
+            if nest.grow(axis, limit, 16) < nest.extent(axis):
                 break
-            room //= nest.extent(axis)
+            limit //= nest.extent(axis)
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
