@@ -1,4 +1,4 @@
-"""Other libraries' arrays as ndarrays, without a copy. What cannot be read is a `DTypeError`."""
+"""Views other libraries' arrays as ndarrays, without a copy. Unreadable ones raise `DTypeError`."""
 
 cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer
@@ -15,10 +15,11 @@ from erased.foreign import exportable, lost_meaning
 cnp.import_array()
 
 cdef enum:
-    MAX_DEPTH = 64  # of nested sequences, as in NumPy; a list may hold itself
+    MAX_DEPTH = 64  # the limit on nested sequences, as in NumPy; a list may contain itself
 
 
 cdef int check_meaning(operand, str where) except -1:
+    """Refuse an array type that means more than its raw data, such as a masked array."""
     lost = lost_meaning(type(operand))
     if lost:
         raise DTypeError(f"{where} is {lost}")
@@ -32,7 +33,7 @@ cdef object unreadable(error, operand, str where):
 
 
 cpdef cnp.ndarray as_array(operand, str where, bint writes=False):
-    """Any CPU array as an ndarray over the same memory."""
+    """Return any CPU array as an ndarray over the same memory."""
     if cnp.PyArray_CheckExact(operand):
         return operand
     cdef bint copied = isinstance(operand, np.generic)
@@ -55,13 +56,13 @@ cpdef cnp.ndarray as_array(operand, str where, bint writes=False):
         raise LayoutError(
             f"{where} needs to be writable; got a {type(operand).__name__}, which gives only a copy"
         )
-    if copied and not isinstance(operand, np.generic):  # so that no later write is lost
+    if copied and not isinstance(operand, np.generic):  # a write to the copy would be silently lost
         cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
     return array
 
 
 cdef object with_plain_leaves(operand, str where, int depth):
-    """Nested sequences, with each array in them as an ndarray."""
+    """Return nested sequences as lists, with each array in them converted to an ndarray."""
     kind = type(operand)
     if kind is float or kind is int or isinstance(operand, (str, bytes, range, np.generic)):
         return operand
@@ -69,7 +70,7 @@ cdef object with_plain_leaves(operand, str where, int depth):
         check_meaning(operand, where)
         if PyObject_CheckBuffer(operand) or hasattr(operand, "__dlpack__"):
             return as_array(operand, where)
-        if hasattr(operand, "__array__"):  # which may well give a masked array
+        if hasattr(operand, "__array__"):  # this may return a masked array, which must be refused
             return as_array(np.asanyarray(operand), where)
         is_sequence = PySequence_Check(operand) and hasattr(kind, "__len__")
         if not is_sequence or hasattr(operand, "__array_interface__"):
@@ -80,7 +81,7 @@ cdef object with_plain_leaves(operand, str where, int depth):
 
 
 def as_ndarray(operand, str where, dtype=None):
-    """An array-like as an ndarray, with no copy of anything that is an array already."""
+    """Return an array-like as an ndarray, without copying anything that is already an array."""
     try:
         if isinstance(operand, bytes):
             operand = memoryview(operand)
@@ -100,7 +101,7 @@ def as_ndarray(operand, str where, dtype=None):
 
 
 cpdef cnp.ndarray as_bytes(buffer, str where):
-    """The memory of a contiguous array or buffer, as a 1-D array of bytes."""
+    """Return the memory of a contiguous array or buffer as a 1-D array of bytes."""
     array = <object>as_array(buffer, where)
     if array.dtype.hasobject:
         raise DTypeError(f"{where} holds object references")

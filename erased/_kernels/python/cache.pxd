@@ -6,11 +6,12 @@ from libc.stdint cimport int64_t, uint64_t
 cdef enum:
     BUFFER_WORDS = 128  # a usual key fits, and so stays on the stack
 
+# A cache key under construction.
 cdef struct Writer:
     int64_t words[BUFFER_WORDS]
     Py_ssize_t used
     uint64_t digest
-    void* extras  # a list of what did not fit, and of objects that are compared as themselves
+    void* extras  # a list of the words that did not fit, and of objects compared by equality
     bint cacheable
 
 # Borrowed arguments. A tuple of them would cost a tenth of a small call.
@@ -20,7 +21,7 @@ cdef struct Objects:
 
 
 cdef inline Objects items_of(sequence) noexcept:
-    """Of a tuple or a list."""
+    """Borrow the items of a tuple or a list."""
     return Objects(PySequence_Fast_ITEMS(sequence), PySequence_Fast_GET_SIZE(sequence))
 
 

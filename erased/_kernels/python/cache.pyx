@@ -1,5 +1,4 @@
-"""A bounded cache of plans, keyed by their operands' layouts and by attributes. It holds no
-array."""
+"""A bounded cache of plans, keyed by operand layouts and attributes. It holds no array."""
 
 cimport cython
 cimport numpy as cnp
@@ -19,11 +18,12 @@ cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)
 
 cdef enum:
-    MAX_BUFFERS = 64  # a longer key is data too
-    MAX_DEPTH = 8  # of nested attributes; a list may hold itself
-    SMALL_INT = 1 << 30  # fits in its tag
-    DROPPED_BITS = 34  # of a digest: the rest is one digit of a Python int, and the best mixed
-    MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not kept
+    MAX_BUFFERS = 64  # a key that fills this many buffers is really data, and is not cached
+    MAX_DEPTH = 8  # the limit on nested attributes; a list may contain itself
+    SMALL_INT = 1 << 30  # a smaller non-negative integer shares one word with its tag
+    # Dropping a digest's low bits leaves the best mixed, in one digit of a Python int.
+    DROPPED_BITS = 34
+    MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not cached
 
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio
 
@@ -36,7 +36,7 @@ cdef class Entry:
 
 @cython.final
 cdef class Hashed:
-    """An attribute that is known by a hashable key of the caller's making."""
+    """Wraps a hashable `key` that stands for an attribute in a cache key."""
 
     cdef readonly object key
 
@@ -71,7 +71,7 @@ cdef inline int write_dtype(Writer* key, cnp.dtype dtype) except -1:
 
 
 cdef int write_operand(Writer* key, operand) except -1:
-    """An array is known by its layout, and anything else by its type."""
+    """Add an operand to the key: an array by its layout, and anything else by its type."""
     if not cnp.PyArray_Check(operand):
         return write_tag(key, b"T", <size_t>Py_TYPE(operand))
     cdef cnp.ndarray array = <cnp.ndarray>operand
@@ -84,7 +84,10 @@ cdef int write_operand(Writer* key, operand) except -1:
 
 
 cdef int write_value(Writer* key, value, int depth) except -1:
-    """By type and bits: 1, 1.0 and True all differ, and so do 0.0 and -0.0."""
+    """Add an attribute to the key by its type and bits.
+
+    So 1, 1.0 and True differ, as do 0.0 and -0.0.
+    """
     cdef int overflow = 0
     cdef int64_t whole
     cdef double real
@@ -164,7 +167,7 @@ cdef object built(build, operands, attributes, context):
 cdef class PlanCache:
     """Keeps at least the last `capacity` plans used, and at most twice as many.
 
-    Threads may share it, and wait for no builder: at worst two of them build the same plan.
+    Threads may share it. None waits while another builds, so at worst two build the same plan.
     """
 
     def __init__(self, Py_ssize_t capacity):
@@ -175,8 +178,11 @@ cdef class PlanCache:
         return len(self.recent) + len(self.older)
 
     cpdef object get(self, object build, tuple operands, object attributes, object context=None):
-        """`build(operands, attributes)`, which may depend on nothing else. `build` must outlive
-        the cache. A `context`, which is no part of the key, is its third argument."""
+        """Return the cached result of `build(operands, attributes)`, calling it on a miss.
+
+        The result may depend on nothing else, and `build` must outlive the cache. A `context` is
+        passed as its third argument, but is not part of the key.
+        """
         cdef Writer key
         cdef list extras = []
         start(&key, extras, build, items_of(operands))
@@ -184,7 +190,7 @@ cdef class PlanCache:
         return self.find(&key) or self.keep(&key, built(build, operands, attributes, context))
 
     cdef object get_call(self, build, Objects inputs, out, Objects attributes, roles):
-        """`get(build, (*inputs, out), (attributes, roles))`, without making those tuples."""
+        """Act as `get(build, (*inputs, out), (attributes, roles))`, without making those tuples."""
         cdef Writer key
         cdef list extras = []
         start(&key, extras, build, inputs)
@@ -198,7 +204,7 @@ cdef class PlanCache:
         )
 
     cdef object find(self, Writer* key):
-        """The plan, or None. Of two keys with one digest, only the later is kept."""
+        """Return the cached plan, or None. If two keys share a digest, only the later is kept."""
         cdef Py_ssize_t size = key.used * sizeof(int64_t)
         if not key.cacheable:
             return None
@@ -225,7 +231,7 @@ cdef class PlanCache:
         return plan
 
     cdef int add(self, digest, entry) except -1:
-        cdef dict recent, _dropped  # whose plans are freed outside the lock
+        cdef dict recent, _dropped  # `_dropped` delays freeing plans until the lock is released
         with cython.critical_section(self):
             if len(self.recent) >= self.capacity:
                 self.recent, self.older, _dropped = {}, self.recent, self.older

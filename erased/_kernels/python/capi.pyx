@@ -47,10 +47,11 @@ cdef extern from *:
     int refuse(int status, char* message, const char* text, ...) nogil
 
 cdef enum:
-    LISTING_BYTES = 96  # two of them fit in a message
-    ENTRY_BYTES = 28  # for any number, and what ends a listing
+    LISTING_BYTES = 96  # the buffer for a printed shape or strides; two fit in a message
+    ENTRY_BYTES = 28  # enough for any one number and the end of the listing
     TABLES = 3  # words for each buffer: its address, and a span
-    FIRST_WITH_HOSTS = 1 << 16 | 1  # the version
+    # Version 1.1, the first in which a host can supply threads and workspaces.
+    FIRST_WITH_HOSTS = 1 << 16 | 1
 
 # A caller's arguments.
 cdef struct CallArguments:
@@ -72,7 +73,7 @@ cdef dict TYPE_CODES = {
 
 
 cdef const char* listed(char* text, const int64_t* entries, int count) noexcept nogil:
-    """As Python prints a tuple, as far as there is room."""
+    """Format `entries` into `text` as Python prints a tuple, cut short if it does not fit."""
     cdef int used = 1, index = 0
     if not 0 <= count <= MAX_RANK:
         snprintf(text, LISTING_BYTES, "rank %d", count)
@@ -107,7 +108,7 @@ cdef class Handle:
     cdef ErasedTensor* tensors
     cdef Py_ssize_t[::1] captured  # addresses
     cdef list owners
-    cdef Py_ssize_t table_bytes  # for a call's addresses, if the stack has no room for them
+    cdef Py_ssize_t table_bytes  # for a call's addresses, if they do not fit on the stack
     cdef Py_ssize_t workspace_bytes
     cdef int most_threads
 
@@ -234,7 +235,10 @@ cdef class Handle:
         return False
 
     cdef inline Py_ssize_t scratch_for(self, int threads) noexcept nogil:
-        """The workspaces, the shares, the tables and the plan's own scratch, in that order."""
+        """Return the bytes needed for the workspaces, shares, tables and the plan's own scratch.
+
+        They are laid out in that order.
+        """
         threads = max(1, min(threads, self.most_threads))
         return (
             CACHE_LINE + threads * (self.workspace_bytes + sizeof(Share)) + self.table_bytes
@@ -264,7 +268,7 @@ cdef class Handle:
         return status
 
     cdef inline int replay_within(self, const CallArguments* request, char* memory) noexcept nogil:
-        """Uses no memory but the stack's and `scratch_for` bytes of this."""
+        """Run the plan using only the stack and `scratch_for` bytes of `memory`."""
         cdef Call call
         call.threads = min(request.threads, self.most_threads)
         call.workspace = memory + (-<Py_ssize_t>memory & (CACHE_LINE - 1))
@@ -275,7 +279,8 @@ cdef class Handle:
         return self.launch(request, &call, tables, tables + self.table_bytes)
 
     cdef inline int replay_allocating(self, const CallArguments* request) noexcept nogil:
-        """Uses the thread's own workspace, and allocates what neither that nor the request has."""
+        """Run the plan in the thread's own workspace, allocating any memory that is still missing.
+        """
         cdef Call call
         cdef char* scratch = request.scratch
         cdef bint lacks_scratch = scratch == NULL and self.plan.scratch_bytes > SPARE_BYTES

@@ -1,4 +1,4 @@
-"""One op on small, contiguous arrays: the inner loop alone, with no plan to build or to find."""
+"""Runs one op on small, contiguous arrays by calling its inner loop directly, with no plan."""
 
 cimport cython
 cimport numpy as cnp
@@ -11,13 +11,13 @@ from erased._kernels.runtime.processor cimport FloatMode, enter_float_mode, leav
 cnp.import_array()
 
 cdef enum:
-    MAX_ELEMENTS = 4096  # beyond this, threads may pay, and planning is a small part
+    MAX_ELEMENTS = 4096  # beyond this, threads may pay off, and a plan's overhead hardly matters
     DENSE = cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_ALIGNED
 
 
 @cython.final
 cdef class DirectLoop:
-    """The loop `name`, from `arity` operands of `dtype` to one of `result`."""
+    """The inner loop `name`, which takes `arity` operands of `dtype` and gives one of `result`."""
 
     cdef BlockLoop loop
     cdef int arity
@@ -37,7 +37,10 @@ cdef inline bint is_dense(operand, cnp.dtype dtype) noexcept:
 
 
 def run_direct(loops, op, dest, tuple inputs, ctx):
-    """Run `loops[op, dtype]` if the call is plainly valid. Else write nothing, and return False."""
+    """Run `loops[op, dtype]` and return True if the call is small and plainly valid.
+
+    Otherwise write nothing, and return False.
+    """
     cdef const char* data[2]
     cdef cnp.ndarray source, target
     limit_of(ctx)

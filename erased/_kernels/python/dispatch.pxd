@@ -5,7 +5,8 @@ from erased._kernels.python.cache cimport Objects
 
 cdef class Dispatcher:
     cdef object build
-    cdef public bint _reads_data  # to plan, so every call goes by way of `_foreign`
+    # Whether planning reads operands' values; if so, every call goes through `_foreign`.
+    cdef public bint _reads_data
 
     @cython.final
     cdef object call_on(self, Objects operands, Objects attributes, out, ctx)

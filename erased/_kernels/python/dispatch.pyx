@@ -1,4 +1,4 @@
-"""The quick path of an eager call: from operands to a cached plan, and its replay."""
+"""The fast path of an eager call: find the cached plan for the operands, and replay it."""
 
 cimport cython
 cimport numpy as cnp
@@ -24,7 +24,8 @@ cdef tuple NEGATIVE_ROLES = tuple([(-1 << bits, -1) for bits in INTEGER_BITS])
 cdef tuple POSITIVE_NAMES = tuple([f"+{bits}" for bits in INTEGER_BITS])
 cdef tuple NEGATIVE_NAMES = tuple([f"-{bits}" for bits in INTEGER_BITS])
 
-# The role of a weak integer says which dtypes it fits: it lies within these bounds.
+# Maps the role of a weak (Python) integer to the bounds that it lies within, which decide the
+# dtypes it fits.
 INTEGER_BOUNDS = {
     **dict(zip(POSITIVE_NAMES + NEGATIVE_NAMES, POSITIVE_ROLES + NEGATIVE_ROLES)),
     "+64": (1 << 63, (1 << 64) - 1),
@@ -33,7 +34,10 @@ INTEGER_BOUNDS = {
 
 
 cpdef bint is_plannable(operand) noexcept:
-    """Whether plans take this as it is: an aligned, native ndarray with whole-element strides."""
+    """Return whether `operand` is an aligned, native-order ndarray with whole-element strides.
+
+    Plans take such arrays without conversion.
+    """
     if not cnp.PyArray_CheckExact(operand):
         return False
     cdef cnp.ndarray array = <cnp.ndarray>operand
@@ -51,7 +55,7 @@ cpdef bint is_plannable(operand) noexcept:
 
 
 cpdef tuple weak_scalar(number):
-    """A Python int, float or complex as a 0-d array, and its role."""
+    """Return a Python int, float or complex as a 0-d array, with its role for type promotion."""
     cdef int overflow = 0
     cdef int64_t whole
     cdef cnp.ndarray item
@@ -77,7 +81,10 @@ cpdef tuple weak_scalar(number):
 
 
 cdef object plain_data(operand):
-    """A bool, a NumPy number or a flat list of floats and 64-bit integers as an array, or None."""
+    """Convert a bool, a NumPy number or a flat list of floats and 64-bit integers to an array.
+
+    Return None for anything else.
+    """
     cdef int overflow = 0
     if type(operand) is not list and type(operand) is not tuple:
         is_number = type(operand) is bool or issubclass(type(operand), NUMPY_NUMBERS)
@@ -97,10 +104,11 @@ cdef object plain_data(operand):
 
 
 cdef class Dispatcher:
-    """A subclass supplies the slow paths: `_build`, `_foreign` and `_via_copy`.
+    """The fast path of one op. A subclass supplies `_build`, `_foreign` and `_via_copy`.
 
-    `_build(arrays, (attributes, roles))` plans a call. `arrays` ends with `out`, or None. `roles`
-    is None, or has for each operand None, "out" if it is that very array, or a weak scalar's role.
+    `_build(arrays, (attributes, roles))` plans a call. The last of `arrays` is `out`, which may be
+    None. `roles` is None, or has an entry for each operand: "out" if the operand is the `out` array
+    itself, the role from `weak_scalar` for a Python number, and otherwise None.
     """
 
     def __cinit__(self):

@@ -10,5 +10,6 @@ cdef inline bint is_host(int device) noexcept nogil:
     return device in (CPU, CUDA_HOST, ROCM_HOST)
 
 
-# An ndarray over an exporter's memory. If that is a copy, it is read-only, and `copied` is set.
+# Return an ndarray over an exporter's memory. If the exporter gave a copy, the array is read-only
+# and `copied` is set.
 cdef cnp.ndarray from_dlpack(operand, bint* copied)

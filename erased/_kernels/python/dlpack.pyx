@@ -1,4 +1,7 @@
-"""DLPack tensors as ndarrays. NumPy would take a null pointer, or a copy, without a word."""
+"""Imports DLPack tensors as ndarrays.
+
+NumPy alone would silently accept a null pointer or a copy.
+"""
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
@@ -12,7 +15,7 @@ from erased.dtypes import as_dtype
 
 cdef enum:
     MAJOR_VERSION = 1
-    IS_COPIED = 2  # among the flags
+    IS_COPIED = 2  # DLPACK_FLAG_BITMASK_IS_COPIED
 
 cdef struct Versioned:
     uint32_t version[2]
@@ -35,7 +38,7 @@ cdef class Exported:
 cdef object export(operand, bint* copied):
     try:
         return operand.__dlpack__(max_version=(MAJOR_VERSION, 0), copy=False)
-    except TypeError:  # from before DLPack had options; NumPy takes it as read-only
+    except TypeError:  # an older exporter with no options; NumPy treats its data as read-only
         return operand.__dlpack__()
     except (BufferError, ValueError):
         copied[0] = True
@@ -60,7 +63,7 @@ cdef cnp.ndarray from_dlpack(operand, bint* copied):
         tensor = <ErasedTensor*>PyCapsule_GetPointer(exported.capsule, "dltensor")
     cdef bint is_null = tensor.data == NULL
     cdef bint is_bfloat = tensor.dtype.code == ERASED_BFLOAT and tensor.dtype.bits == 16
-    if is_bfloat:  # which NumPy would refuse
+    if is_bfloat:  # NumPy refuses bfloat16, so import it as uint16
         tensor.dtype.code = ERASED_UINT
     array = np.from_dlpack(exported)
     if is_null and array.size:

@@ -1,5 +1,5 @@
-# Calls that pack no tuple, which Cython cannot write for `__call__` or for a method with `*args`.
-# The tuple is a sixth of a small plan's `execute`, and more of a small op.
+# Vectorcall support, which Cython does not generate for `__call__` or for a method with `*args`.
+# Packing an argument tuple takes a sixth of a small plan's `execute`, and more of a small op.
 
 from cpython.object cimport Py_TYPE
 from cpython.ref cimport PyObject
@@ -31,7 +31,7 @@ cdef inline int add_fast_method(type kind, PyMethodDef* method) except -1:
 
 
 cdef inline void call_through(example, void** field) noexcept:
-    """Calls of any object of this type will go to the function in that field of it."""
+    """Make every object of `example`'s type callable through the vectorcall pointer in `field`."""
     cdef PyTypeObject* kind = <PyTypeObject*>Py_TYPE(example)
     kind.tp_vectorcall_offset = <char*>field - <char*><void*>example
     kind.tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL

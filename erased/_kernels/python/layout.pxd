@@ -12,7 +12,7 @@ cdef class Layout:
     cdef readonly cnp.dtype dtype
     cdef readonly tuple shape, strides
     cdef readonly Py_ssize_t size, span
-    cdef Py_ssize_t low  # the lowest byte covered, from index (0, ..., 0)
+    cdef Py_ssize_t low  # the lowest byte covered, relative to index (0, ..., 0)
 
     cdef int measure(self) except -1
     cdef tuple key(self)

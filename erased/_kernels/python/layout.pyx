@@ -27,7 +27,7 @@ cdef extern from *:
 
 
 cpdef tuple as_integers(values, str where):
-    """An integer or a sequence of them, as a tuple."""
+    """Return an integer, or a sequence of integers, as a tuple."""
     try:
         if type(values) is not tuple and type(values) is not list:
             try:
@@ -43,11 +43,11 @@ cpdef tuple as_integers(values, str where):
 
 
 cdef tuple dense_strides(tuple shape, order):
-    """Strides in elements, for axes stored in `order`, outermost first."""
+    """Return dense strides, in elements, for axes stored in `order`, outermost first."""
     if len(shape) > MAX_RANK:
-        return ()  # `measured` refuses it, and huge strides would take long
+        return ()  # `measured` will refuse this rank, and computing huge strides would be slow
     cdef list strides = [0] * len(shape)
-    cdef object step = 1  # may overflow, until the layout is measured
+    cdef object step = 1  # a Python int, since overflow is only checked later, by `measure`
     for axis in reversed(order):
         strides[axis] = step
         step *= shape[axis] or 1
@@ -175,7 +175,7 @@ cdef Layout measured(Layout layout):
 
 
 cdef Layout known_layout(cnp.dtype dtype, tuple shape, tuple strides):
-    """Of parts that need no conversion, which is most of the time that making one takes."""
+    """Make a layout from parts that need no conversion, which is most of the constructor's cost."""
     cdef Layout layout = Layout.__new__(Layout, UNSET)
     layout.dtype, layout.shape, layout.strides = dtype, shape, strides
     return measured(layout)
@@ -190,7 +190,7 @@ cdef inline bint is_plain(dtype):
 
 
 cpdef Layout layout_of(operand, str where):
-    """The layout of an operand that is an array or a layout."""
+    """Return the layout of an operand that is an array or a layout."""
     if type(operand) is Layout:
         return operand
     cdef cnp.ndarray array = as_array(operand, where)
@@ -211,7 +211,7 @@ cpdef Layout layout_of(operand, str where):
 
 
 def memory_order(operands, tuple shape):
-    """The axes, outermost first, in the order that the operands agree on; else C order."""
+    """Return the axes, outermost first, in the memory order the operands agree on, else C order."""
     cdef list orders = [], longest = [], order, c_order = list(range(len(shape)))
     cdef Py_ssize_t steps[MAX_RANK]
     cdef Py_ssize_t step, skipped, place
@@ -236,12 +236,12 @@ def memory_order(operands, tuple shape):
 
 
 def dense_layout(dtype, tuple shape, order):
-    """The dense layout whose axes are stored in `order`, outermost first."""
+    """Return the dense layout whose axes are stored in `order`, outermost first."""
     return known_layout(dtype, shape, dense_strides(shape, order))
 
 
 cpdef View view_of(Layout layout, int buffer, Py_ssize_t offset=0):
-    """`layout` in a buffer. Strides that do not matter become zero."""
+    """Return a view of `layout` in a buffer. Strides that do not matter become zero."""
     cdef View view = View.__new__(View)
     view.buffer, view.offset, view.size = buffer, offset, layout.size
     view.dtype, view.itemsize = layout.dtype, cnp.PyDataType_ELSIZE(layout.dtype)
@@ -255,12 +255,12 @@ cpdef View view_of(Layout layout, int buffer, Py_ssize_t offset=0):
 
 
 def constant_view(cnp.ndarray array):
-    """A view of an array that nobody will change. It keeps the array alive."""
+    """Return a view of an array that nobody will change. The view keeps the array alive."""
     cdef View view = view_of(layout_of(array, "constant"), CONSTANTS, <Py_ssize_t>array.data)
     view.owner = array
     return view
 
 
 def operand_views(layouts):
-    """A view of each operand of a plan, given the destinations' layouts and then the inputs'."""
+    """Return a view of each of a plan's operands, given the destinations' layouts, then inputs'."""
     return [view_of(layout, FIRST_OPERAND + index) for index, layout in enumerate(layouts)]

@@ -1,4 +1,4 @@
-"""The functions of `erased.ops`. A Python frame would cost as much as a small call's work."""
+"""The type of the `erased.ops` functions. A Python frame would cost as much as a small op."""
 
 import types
 
@@ -17,8 +17,11 @@ cdef enum:
 
 @cython.final
 cdef class OpFunction:
-    """Takes what the signature `shown` does: `arrays` operands, or one sequence of them if that is
-    None; then attributes; then `out` and `ctx`. It has the name and docstring of `like`."""
+    """A callable with the signature `shown`, and the name and docstring of `like`.
+
+    Its parameters are `arrays` operands (or one sequence of operands, if `arrays` is None), then
+    the attributes, then `out` and `ctx`.
+    """
 
     cdef dict __dict__, places
     cdef object __weakref__, like, no_default
@@ -64,6 +67,7 @@ cdef class OpFunction:
         return f"<function erased.ops.{self.__name__}>"
 
     cdef object misfit(self, PyObject** args, Py_ssize_t given, tuple names):
+        """Return the `ArityError` for arguments that do not match the signature."""
         named = dict(zip(names, as_tuple(Objects(args + given, len(names)))))
         try:
             self.__signature__.bind(*as_tuple(Objects(args, given)), **named)

@@ -1,4 +1,4 @@
-"""Whether arrays share bytes with one another, or with themselves."""
+"""Tests for whether arrays share bytes with one another, or with themselves."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,8 @@ from erased.dtypes import Array
 
 # Deciding overlap is NP-hard. This many candidate solutions take a few milliseconds.
 _OVERLAP_WORK = 100_000
-# In the time to mark one element: asking about one pair, and starting to mark one array.
+# The costs of testing one pair of arrays, and of starting to mark one array, in units of the time
+# to mark one element.
 _PAIR_COST, _MARKING_COST = 500, 5000
 
 
@@ -23,15 +24,19 @@ class _OperandRange(NamedTuple):
 
 
 def may_share_bytes(a: Array, b: Array) -> bool:
-    """Whether two arrays share a byte, or it is too costly to tell."""
+    """Return True if two arrays share a byte, or if it is too costly to tell."""
     try:
-        return np.shares_memory(a, b, max_work=_OVERLAP_WORK)  # type: ignore[arg-type,unused-ignore]
+        return np.shares_memory(
+            a,
+            b,
+            max_work=_OVERLAP_WORK,  # type: ignore[arg-type,unused-ignore]
+        )
     except (np.exceptions.TooHardError, OverflowError):
         return True
 
 
 def may_repeat(layout: Layout) -> bool:
-    """Whether two elements share an address, or it is too costly to tell."""
+    """Return True if two elements share an address, or if it is too costly to tell."""
     if not layout.size:
         return False
     axes = sorted((abs(s), n) for s, n in zip(layout.strides, layout.shape, strict=True) if n > 1)
@@ -53,7 +58,7 @@ def may_repeat(layout: Layout) -> bool:
 
 
 def _clusters(arrays: Mapping[int, Array]) -> Iterator[list[_OperandRange]]:
-    """The arrays whose ranges of bytes are chained together."""
+    """Yield groups of arrays whose address ranges overlap, directly or through one another."""
     cluster: list[_OperandRange] = []
     reach = 0
     for span in sorted([_OperandRange(*byte_bounds(x), n) for n, x in arrays.items() if x.size]):
@@ -68,8 +73,11 @@ def _clusters(arrays: Mapping[int, Array]) -> Iterator[list[_OperandRange]]:
 def _suspects(
     arrays: Mapping[int, Array], cluster: list[_OperandRange], dests: int
 ) -> Iterator[int]:
-    """Those that may meet an earlier destination. Many, such as a matrix's columns, are drawn on a
-    map of their memory, so that no time goes on each pair."""
+    """Yield the positions of the arrays in `cluster` that may overlap an earlier destination.
+
+    If there are many, such as a matrix's columns, the destinations are marked on a map of their
+    memory, which avoids testing every pair.
+    """
     members = {n: arrays[n].squeeze() for n in sorted([span.position for span in cluster])}
     pairs = len(members) * sum([n < dests for n in members])
     if pairs * _PAIR_COST <= sum([x.size + _MARKING_COST for x in members.values()]):
@@ -94,7 +102,10 @@ def _suspects(
 
 
 def first_overlap(arrays: Mapping[int, Array], dests: int) -> tuple[int, int] | None:
-    """A destination and a later array that may share a byte. Those below `dests` are written."""
+    """Return the positions of a destination and a later array that may share a byte, or None.
+
+    Positions below `dests` are the destinations.
+    """
     for cluster in _clusters(arrays):
         written = sorted([span.position for span in cluster if span.position < dests])
         for other in _suspects(arrays, cluster, dests):

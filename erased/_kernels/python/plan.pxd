@@ -8,11 +8,12 @@ cdef class Plan(StepList):
     cdef readonly tuple _arguments  # the constructor's: positional, and by name
     cdef readonly str _name
     cdef tuple layouts  # of every operand
-    cdef object operand_memory  # which has their shapes and strides too
+    cdef object operand_memory  # backs `operands`, and the shapes and strides that those point to
     cdef bint in_place
-    cdef bint watches  # for signals
+    cdef bint watches  # whether a run pauses now and then to handle signals
 
-    # Checks and runs. `dest` is an array, a tuple of them, or None to allocate. Returns the same.
+    # Check the operands and run. `dest` is an array, a tuple of them, or None to allocate. Return
+    # the destination or destinations.
     cdef object replay(self, dest, tuple inputs, int limit)
     cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit)
 

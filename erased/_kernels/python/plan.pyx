@@ -41,8 +41,10 @@ cdef extern from "numpy/arrayobject.h":
         void* data, int flags, void* parent,
     )
 
-cdef double RELEASE_GIL_COST = 20000  # nanoseconds; getting the GIL back can take far longer
-cdef double WATCHED_COST = 200000  # a shorter plan ends in time, even at a hundredth of its speed
+# Nanoseconds; a shorter plan keeps the GIL, which can be slow to get back.
+cdef double RELEASE_GIL_COST = 20000
+# A shorter plan needs no signal checks: it ends soon enough even at a hundredth of its speed.
+cdef double WATCHED_COST = 200000
 
 
 cdef class Plan(StepList):
@@ -67,10 +69,11 @@ cdef class Plan(StepList):
         dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0, tuple captured=(),
         bint interruptible=False, tuple unaligned=(),
     ):
-        """Called once by a subclass.
+        """Set the plan up. A subclass calls this once.
 
-        `twins` lets several inputs be the view that is overwritten. An `interruptible` plan lets
-        Python's signal handlers run, and stop it. The `unaligned` inputs may be at any address.
+        With `twins`, several inputs may be the very view that is overwritten in place. An
+        `interruptible` plan lets Python's signal handlers run, and stop it. The `unaligned` inputs
+        may be at any address.
         """
         if self.steps is not None:
             raise AttributeError(f"a {name} is immutable")
@@ -86,6 +89,7 @@ cdef class Plan(StepList):
         self.watches = interruptible and self.cost > WATCHED_COST
 
     cdef int expect(self, dict inplace, bint twins) except -1:
+        """Build the table of `Expected` that each call's operands are checked against."""
         cdef tuple layouts = self.layouts
         cdef Layout layout
         cdef Expected* expected
@@ -167,7 +171,7 @@ cdef class Plan(StepList):
         return functools.partial(type(self), **options), arguments
 
     def _as_input(self, position, value, where):
-        """An input that is not an ndarray, as one."""
+        """Convert an input that is not an ndarray to one."""
         return as_array(value, where)
 
     cdef str where(self, int position):
@@ -177,7 +181,7 @@ cdef class Plan(StepList):
 
     @cython.final
     cdef object as_dests(self, dest):
-        """The one destination, or a tuple of several."""
+        """Return `dest` as the single destination, or as a tuple if the plan has several."""
         if self.dest_count == 1 and cnp.PyArray_CheckExact(dest):
             return dest
         several = type(dest) is tuple or (type(dest) is list and self.dest_count > 1)
@@ -186,12 +190,13 @@ cdef class Plan(StepList):
             raise ArityError(
                 f"{self._name} needs {self.dest_count} destination(s); got {len(dests)}"
             )
-        if dests and dests[0] is None:  # which `replay` would take as leave to allocate
+        # Refuse None here, since `replay` would take it as a request to allocate.
+        if dests and dests[0] is None:
             as_array(None, self.where(0))
         return dests[0] if self.dest_count == 1 else dests
 
     cdef object as_operand(self, int position, operand):
-        """What is not an ndarray, as one."""
+        """Convert an input or a destination that is not an ndarray to one."""
         if position >= self.dest_count:
             return self._as_input(position - self.dest_count, operand, self.where(position))
         return as_array(operand, self.where(position), True)
@@ -242,7 +247,8 @@ cdef class Plan(StepList):
         return 0
 
     cdef int refuse(self, int position, array, int verdict) except -1:
-        """Raises, unless the operand differs only in having an equal dtype that is not the same."""
+        """Raise the error for a failed check, unless the dtype was just an equal, distinct object.
+        """
         cdef Layout layout = self.layouts[position]
         if array.dtype != layout.dtype:
             order = "" if array.dtype.isnative else ", which is not in native byte order"
@@ -298,7 +304,7 @@ cdef class Plan(StepList):
 
     @cython.final
     cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit):
-        cdef char* stack_buffers[4 * STACK_BUFFERS]  # then the arrays, then the spans
+        cdef char* stack_buffers[4 * STACK_BUFFERS]  # holds the addresses, the arrays and the spans
         cdef char** buffers = stack_buffers
         cdef int position, count = self.operand_count, dests = self.dest_count
         cdef list converted = None
@@ -352,7 +358,8 @@ cdef class Plan(StepList):
         call.threads = 1 if self.cost < 2 * tuning.thread_cost else limit or ambient_threads()
         cdef char* scratch = call.workspace + KERNEL_BYTES + TILE_ARENA_BYTES
         call.next_watch = nanoseconds() + WATCH_NANOSECONDS if self.watches else 0
-        # Python code, a signal's handler too, may replay other plans on this thread.
+        # Python code, including a signal handler, may replay other plans on this thread, and so
+        # overwrite its workspace.
         if scratch_bytes > SPARE_BYTES or self.calls_python or self.watches:
             owner = cnp.PyArray_EMPTY(1, &scratch_bytes, cnp.NPY_UINT8, 0)  # asks for huge pages
             scratch = cnp.PyArray_BYTES(<cnp.ndarray>owner)
