@@ -33,7 +33,7 @@ tuning_args = {
   'maths': cc.get_supported_arguments(
     '-funroll-loops', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',
     '--param=max-average-unrolled-insns=400', '-fschedule-insns', '-fsched-pressure'),
-  # Neither unrolled, nor followed by a loop of narrower vectors.
+  # Not unrolled, and with no epilogue loop of narrower vectors.
   'lean_maths': cc.get_supported_arguments(
     '--param=vect-epilogues-nomask=0', '-fschedule-insns', '-fsched-pressure'),
   # GCC would unroll a loop over one vector's lanes before vectorising it.

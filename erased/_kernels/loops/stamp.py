@@ -14,11 +14,11 @@ POLYNOMIALS, LOOKUPS = [
     tomllib.loads(Path(__file__).with_name("maths").joinpath(name).read_text())
     for name in ("polynomials.toml", "lookups.toml")
 ]
-LONGEST_CHAIN = 7  # terms of a polynomial
+LONGEST_CHAIN = 7  # a polynomial with more terms is split into two Horner chains
 BLOCK = """(
     Target out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil"""  # the signature of a BlockLoop
-SAME_RARE_ARGUMENTS = {  # these have no `_is_rare` of their own
+SAME_RARE_ARGUMENTS = {  # each key shares the `_is_rare` function of its value
     "cos": "sin", "tan": "sin", "divide": "trunc_divide", "mod": "fmod", "floor_divide": "fmod",
     "complex_cos": "complex_sin", "complex_tanh": "complex_expm1", "complex_log": "complex_sign",
     "complex_logistic": "complex_expm1", "complex_sqrt": "complex_sign",
@@ -28,7 +28,7 @@ _FLOATS = {"float32": "float", "float64": "double"}
 
 
 def c_type(dtype: str) -> str:
-    """The Cython type of one item."""
+    """Return the Cython type of one item."""
     if dtype.startswith("complex"):
         return dtype.capitalize()
     if dtype.endswith("float16"):
@@ -37,12 +37,12 @@ def c_type(dtype: str) -> str:
 
 
 def part_bits(dtype: str) -> int:
-    """The width of a number, or of each part of a complex one."""
+    """Return the width in bits of a number, or of each part of a complex one."""
     return int("".join(filter(str.isdigit, TABLE["REAL_PART"].get(dtype, dtype))))
 
 
 def variants(op: Any) -> Iterator[tuple[str, str]]:
-    """(dtype, which operand is a scalar)."""
+    """Yield each loop of an op as (dtype, which operand is a scalar: "left", "right" or "")."""
     for dtype in dict.fromkeys(map(op.loop_dtype, op.dtypes)):
         yield dtype, ""
         if op.guard == "divisor" and dtype in TABLE["INTEGER"]:
@@ -52,14 +52,14 @@ def variants(op: Any) -> Iterator[tuple[str, str]]:
 
 
 def operands(op: Any, dtype: str, scalar: str) -> list[tuple[str, str, str]]:
-    """(parameter, type, index) of each operand."""
+    """Return the (parameter, type, index expression) of each operand."""
     types = ["uint8_t" if name == "pred" else c_type(dtype) for name in op.operands.split()]
     indices = ["0" if scalar == side else "i" for side in ("left", "right", None)]
     return list(zip("abc", types, indices, strict=False))
 
 
 def call(op: Any, dtype: str, scalar: str, suffix: str) -> str:
-    """The scalar function on element `i`. Any non-zero bool byte reads as true."""
+    """Return a call of the op's scalar function on element `i`. Any non-zero bool byte is true."""
     load = "<uint8_t>({}_item != 0)" if dtype == "bool" else "{}_item"
     arguments = ", ".join(load.format(name) for name, _, _ in operands(op, dtype, scalar))
     name = f"complex_{op.name}" if dtype in TABLE["COMPLEX"] else op.name
@@ -68,7 +68,7 @@ def call(op: Any, dtype: str, scalar: str, suffix: str) -> str:
 
 
 def converted(source: str, target: str) -> str:
-    """An expression for `x` as `target`, or as its real part."""
+    """Return an expression that converts `x` to `target`, or to its real part if it is complex."""
     x = "x.re" if source in TABLE["COMPLEX"] else "(x != 0)" if source == "bool" else "x"
     if target == "bool":
         return "(x.re != 0) | (x.im != 0)" if source in TABLE["COMPLEX"] else "x != 0"
@@ -83,7 +83,10 @@ def converted(source: str, target: str) -> str:
 
 
 def horner(terms: list[float], t: str = "t", constant: str = "<floating>{}") -> str:
-    """A polynomial. A long one has one chain of odd terms and one of even, for less latency."""
+    """Return a polynomial's expression.
+
+    A long one is split into odd and even terms, to cut latency.
+    """
     lowest = constant.format(terms[0])
     if len(terms) > LONGEST_CHAIN and t == "t":
         odd, even = (horner(terms[first::2], "t * t", constant) for first in (1, 2))

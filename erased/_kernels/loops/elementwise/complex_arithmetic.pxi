@@ -1,4 +1,4 @@
-# The exact ops on complex numbers. A float32 result that is returned as a double is not changed.
+# The exact ops on complex numbers. Some return a float32 result as a double, which loses nothing.
 
 include "scalars/combine.pxi"
 include "scalars/floats.pxi"
@@ -28,14 +28,14 @@ cdef inline complexes complex_multiply_of(complexes a, complexes b) noexcept nog
 
 
 cdef inline bint is_moderate(floating re, floating im, bint or_zero) noexcept nogil:
-    """Whether products of two such numbers stay far from overflow and from subnormals."""
+    """Return whether products of two such numbers are safe from overflow and subnormals."""
     cdef floating zero = 0, one = 1, high = by_type(re, 2.0 ** 48, 2.0 ** 480)
     cdef floating size = magnitude(re) + magnitude(im)
     return (size < high) & ((size > one / high) | (or_zero & (size == zero)))
 
 
 cdef inline Complex128 near_one(complexes z, int* exponent) noexcept nogil:
-    """`z` over a power of two, whose exponent is stored."""
+    """Return `z` scaled to about 1 by a power of two, and store the exponent that was removed."""
     math.frexp(larger(magnitude(z.re), magnitude(z.im)), exponent)
     return Complex128(math.ldexp(z.re, -exponent[0]), math.ldexp(z.im, -exponent[0]))
 

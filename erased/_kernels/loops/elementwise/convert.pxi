@@ -12,6 +12,7 @@ cdef enum:
 
 
 cdef inline integer saturated(floating x, integer lowest, integer highest) noexcept nogil:
+    """Truncate `x` to an integer in [lowest, highest]. NaN gives zero."""
     cdef floating zero = 0, low = lowest, beyond = 2.0 * (highest // 2 + 1)
     cdef floating inside = at_least(x if x == x else zero, low)
     if sizeof(integer) < sizeof(floating):  # `highest` is exact as a float
@@ -22,7 +23,10 @@ cdef inline integer saturated(floating x, integer lowest, integer highest) noexc
 
 
 cdef inline double double_of_integer(integer x) noexcept nogil:
-    """No vector instruction does this for 64 bits, so each half goes into a double's fraction."""
+    """Convert a 64-bit integer by putting each half into the fraction of a double.
+
+    Below x86-64-v4, no vector instruction does this conversion.
+    """
     cdef uint64_t sign = 1ULL << 63 if integer is int64_t else 0, bits = <uint64_t>x ^ sign
     cdef double high = double_of_bits(bits >> 32 | bits_of_double(2.0 ** 84))
     cdef double low = double_of_bits(bits << 32 >> 32 | bits_of_double(2.0 ** 52))
@@ -30,7 +34,10 @@ cdef inline double double_of_integer(integer x) noexcept nogil:
 
 
 cdef inline float rounded_to_odd(ordered x) noexcept nogil:
-    """An inexact result is odd, so that rounding it again, to a half type, is as rounding once."""
+    """Round to float32, making an inexact result odd.
+
+    Rounding that again, to a half type, gives the same as rounding once.
+    """
     cdef double wide = x
     cdef ordered sticky
     if ordered is int64_t or ordered is uint64_t:

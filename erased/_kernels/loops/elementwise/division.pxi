@@ -16,7 +16,7 @@ ctypedef fused natural:
     uint64_t
 
 cdef enum:
-    SMALL_BITS = 48
+    SMALL_BITS = 48  # dividends that fit in this many bits can be divided exactly in doubles
 
 cdef struct Divisor:
     uint64_t size
@@ -26,7 +26,10 @@ cdef struct Divisor:
 
 
 cdef inline Divisor prepared(integer b) noexcept nogil:
-    """Zero is refused beforehand, but must not trap if a race brings one."""
+    """Precompute the constants for dividing by `b`.
+
+    Zero is refused beforehand, but must not trap if another thread writes one.
+    """
     cdef Divisor divisor
     cdef bint negative = is_signed(b) & (b <= 0)
     divisor.size = max(<uint64_t>0 - <uint64_t>b if negative else <uint64_t>b, 1)
@@ -76,7 +79,11 @@ cdef inline void divide_all(
     natural* out, const integer* a, integer b, Py_ssize_t count, bint floors, bint remainder,
     natural flip, bint in_doubles,
 ) noexcept nogil:
-    """Rounding a negative quotient down is complementing it, and the dividend too."""
+    """Divide each of `a` by `b`, storing the quotient or the `remainder`.
+
+    `flip` is all ones if `b` is negative. To round a negative quotient down, the dividend is
+    complemented before the unsigned division, and the quotient after it.
+    """
     cdef Divisor divisor = prepared(b)
     cdef natural n, sign, quotient, multiplier = divisor.multiplier
     cdef uint16_t scale = (
@@ -102,7 +109,7 @@ cdef inline void divide_all(
 
 
 cdef inline bint are_small(const integer* a, Py_ssize_t count) noexcept nogil:
-    """Whether multiplying them by an inverse is exact enough."""
+    """Return whether all of `a` are small enough to divide by multiplying with a double inverse."""
     cdef uint64_t seen = 0
     for i in range(count):
         seen |= beyond(a[i], SMALL_BITS)
@@ -112,7 +119,7 @@ cdef inline bint are_small(const integer* a, Py_ssize_t count) noexcept nogil:
 cdef inline void divide_by_scalar(
     natural* out, const integer* a, integer b, Py_ssize_t count, bint floors, bint remainder
 ) noexcept nogil:
-    """Doubles serve where the high product has no vector instruction, or a clumsy one."""
+    """Divide by `b`, in doubles where a vector high multiply is missing or slow."""
     cdef bint negative = is_signed(b) & (b <= 0), in_doubles = is_signed(b) & (sizeof(b) == 4)
     cdef natural flip = <natural>-1
     if sizeof(b) == 8 and are_small(a, count):

@@ -24,7 +24,7 @@ cdef inline ordered sign_of(ordered x) noexcept nogil:
 
 
 cdef inline double small_as_double(int64_t x) noexcept nogil:
-    """For |x| < 2^51. No vector instruction converts 64-bit integers."""
+    """Convert `x`, where |x| < 2^51. Below x86-64-v4, no vector instruction does so."""
     return double_of_bits(bits_of_double(1.5 * 2.0 ** 52) + x) - 1.5 * 2.0 ** 52
 
 
@@ -33,13 +33,16 @@ cdef inline int64_t small_as_integer(double x) noexcept nogil:
 
 
 cdef inline ordered trunc_divide_of(ordered a, ordered b) noexcept nogil:
-    """A zero integer divisor is refused beforehand, but must not trap if a race brings one."""
+    """Return a / b, rounded towards zero.
+
+    A zero integer divisor is refused beforehand, but must not trap if another thread writes one.
+    """
     cdef bint negates = is_signed(a) & (b == <ordered>-1)
     cdef ordered quotient, divisor
     if ordered in floating:
         return truncated(a / b)
     else:  # a wide enough float divides exactly, and has a vector instruction
-        if sizeof(ordered) == 8:  # `trunc_divide_rare` mends larger numbers
+        if sizeof(ordered) == 8:  # `trunc_divide_rare` redoes larger numbers
             return small_as_integer(truncated(small_as_double(a) / small_as_double(b)))
         divisor = 1 if (b == 0) | negates else b
         if sizeof(ordered) <= 2:
@@ -50,12 +53,12 @@ cdef inline ordered trunc_divide_of(ordered a, ordered b) noexcept nogil:
 
 
 cdef inline uint64_t beyond(integer x, int bits) noexcept nogil:
-    """Zero just if `x` fits in so many bits, its sign included."""
+    """Return zero if and only if `x` fits in `bits` bits, including any sign bit."""
     return (<uint64_t>x + (1ULL << bits - 1 if is_signed(x) else 0)) >> bits
 
 
 cdef inline bint trunc_divide_is_rare(integer a, integer b) noexcept nogil:
-    """Whether either is too large for `small_as_double`."""
+    """Return whether either operand is too large for `small_as_double`."""
     return beyond(a, 51) | beyond(b, 51) != 0
 
 
@@ -104,7 +107,7 @@ cdef inline ordered fmod_rare(ordered a, ordered b) noexcept nogil:
 
 
 cdef inline bint rounds_up(ordered rest, ordered b) noexcept nogil:
-    """Whether truncating a quotient, which left `rest`, went the other way from rounding down."""
+    """Return whether the truncated quotient that left remainder `rest` is above the floor."""
     cdef ordered zero = 0
     return (rest != zero) & ((rest <= zero) != (b <= zero))
 
@@ -126,7 +129,7 @@ cdef inline ordered mod_rare(ordered a, ordered b) noexcept nogil:
 
 
 cdef inline floating floor_divide_from(floating rest, floating a, floating b) noexcept nogil:
-    """Python's rule: the quotient that goes with `mod`, snapped to the nearest whole number."""
+    """Follow Python: return the quotient that goes with `mod`, snapped to the nearest integer."""
     cdef floating zero = 0, half = 0.5, one = 1
     cdef floating quotient = (a - rest) / b - (one if rounds_up(rest, b) else zero)
     cdef floating whole = floor_of(quotient)
@@ -159,7 +162,7 @@ cdef inline floating trunc_of(floating x) noexcept nogil:
 
 
 cdef inline floating round_of(floating x) noexcept nogil:
-    """Adding a number whose last place is 1 rounds to even, with or without an instruction."""
+    """Round to even by adding a number whose ULP is 1, which needs no rounding instruction."""
     cdef floating whole = by_type(x, 1 << 23, 1LL << 52)
     return with_sign(magnitude(x) + whole - whole, x) if magnitude(x) < whole else x
 

@@ -15,15 +15,15 @@ cdef extern from *:
     ctypedef int64_t Unstable "volatile int64_t"
 
 cdef enum:
-    STREAM_AHEAD = 512  # bytes, in the indices and the updates
-    GROUP = 4  # items between two prefetches of those
+    STREAM_AHEAD = 512  # how many bytes ahead to prefetch the indices and the updates
+    GROUP = 4  # items handled between two such prefetches
 
-cdef enum:  # besides the ways to combine
+cdef enum:  # further values of `how`, beyond those in combine.pxi
     GATHER = -1
-    STREAM = -2  # a gather that writes past the cache
+    STREAM = -2  # a gather with streaming stores
     SET = -3
 
-cdef enum:  # what an unsigned integer stands for
+cdef enum:  # values of `half`: the dtype that an unsigned integer's bits hold
     ITSELF
     FLOAT16
     BFLOAT16
@@ -31,7 +31,7 @@ cdef enum:  # what an unsigned integer stands for
 
 
 cdef inline number update(int how, int half, number old, number new) noexcept nogil:
-    """`half` says which half type a uint16 holds, if any."""
+    """Return `old` combined with `new`. `half` says which dtype a uint8 or uint16 really holds."""
     if number is uint16_t:
         if half == FLOAT16:
             return to_float16(combine[float](how, from_float16(old), from_float16(new)))
@@ -57,7 +57,7 @@ cdef struct Action:
     int how
     int half
     int unit  # as for `copy_item`
-    Py_ssize_t width  # or 0 if only the items know it
+    Py_ssize_t width  # bytes in an item, or 0 to read that from `Items` at run time
 
 
 cdef inline void act(
@@ -79,9 +79,10 @@ cdef inline bint visit(
     Action action, number* like, const Items* items, Py_ssize_t index, Py_ssize_t known_stride,
     bint fetches,
 ) noexcept nogil:
-    """Returns False, having done nothing, if the item's start is out of bounds.
+    """Apply `action` to one item. Return False, doing nothing, if its start is out of bounds.
 
-    `known_stride`, unless zero, is the items' stride as a constant, and says that they are dense.
+    A non-zero `known_stride` is the items' stride as a constant, and also means that they are
+    dense.
     """
     cdef int64_t start = (<Unstable*>items.starts)[index]
     if <size_t>start >= items.bound:
@@ -94,7 +95,7 @@ cdef inline bint visit(
     cdef char* later_other
     if fetches:  # a prefetch cannot fault, so its start needs no check
         later = <char*>(<size_t>items.operand + items.starts[index + items.ahead] * stride)
-        # Wide: a line of a later item for each one here.
+        # For wide items, prefetch one cache line of a later item for each line handled here.
         if action.width == 0 and action.unit == 32:
             later_other = items.other + items.places[index + items.ahead]
             while at + 2 * CACHE_LINE <= width or at + CACHE_LINE == width:
@@ -115,7 +116,7 @@ cdef inline Py_ssize_t visit_narrow(
     Action action, number* like, const Items* items, Py_ssize_t index, Py_ssize_t stride,
     bint fetches,
 ) noexcept nogil:
-    """Dense items of a known width, where every instruction counts."""
+    """Visit dense items of a constant width, in unrolled groups. Return where it stopped."""
     cdef Py_ssize_t stop = items.count - GROUP - (items.ahead if fetches else 0)
     while index <= stop:
         prefetch(<char*>(items.starts + index) + STREAM_AHEAD)
@@ -151,7 +152,8 @@ cdef inline Py_ssize_t visit_all(
 cdef inline Py_ssize_t move_items(
     int how, const Items* items, Py_ssize_t first, int unit, bint exact
 ) noexcept nogil:
-    if not exact and (unit == 8 or unit == 16) and 2 * items.width == 3 * unit:  # points
+    # 3D points: 12 or 24 bytes.
+    if not exact and (unit == 8 or unit == 16) and 2 * items.width == 3 * unit:
         return visit_all[uint8_t](Action(how, ITSELF, unit, 3 * unit // 2), NULL, items[0], first)
     return visit_all[uint8_t](Action(how, ITSELF, unit, unit * exact), NULL, items[0], first)
 
@@ -162,7 +164,7 @@ cdef inline Py_ssize_t combine_items(
     cdef int size = sizeof(number)
     if items.width == size:
         return visit_all(Action(how, half, size, size), like, items[0], first)
-    if number in floating:  # points and colours
+    if number in floating:  # sums of 2 or 3 floats, such as points and colours
         if how == SUM and items.width == 2 * size:
             return visit_all(Action(how, half, size, 2 * size), like, items[0], first)
         if how == SUM and items.width == 3 * size:

@@ -12,7 +12,8 @@ cdef extern from "maths/complexes.h" nogil:
     Parts libm_pow(double re, double im, double power_re, double power_im, bint extended)
 
 cdef enum:
-    SMALL_POWER = 8  # whole exponents up to this are products, which are exact where they can be
+    # Integer exponents up to this use multiplication, which is exact where it can be.
+    SMALL_POWER = 8
 
 
 cdef inline complexes like(complexes z, Parts parts) noexcept nogil:
@@ -20,8 +21,8 @@ cdef inline complexes like(complexes z, Parts parts) noexcept nogil:
     return z
 
 
-cdef int tame(double* angle) noexcept nogil:
-    """Takes whole quarter turns out of a huge angle, and returns how many, below four."""
+cdef int reduce_huge_angle(double* angle) noexcept nogil:
+    """Remove whole quarter turns from a huge angle, in place. Return how many, modulo four."""
     cdef double low
     cdef int quarter_turns = 0
     if finite(angle[0]) and sin_is_rare(angle[0]):
@@ -31,7 +32,7 @@ cdef int tame(double* angle) noexcept nogil:
 
 
 cdef Parts any_complex_exp(double re, double im) noexcept nogil:
-    cdef int _turn, quarter_turns = tame(&im)
+    cdef int _turn, quarter_turns = reduce_huge_angle(&im)
     cdef Parts parts = libm_exp(re, im)
     for _turn in range(quarter_turns):
         parts = Parts(-parts.im, parts.re)
@@ -39,25 +40,28 @@ cdef Parts any_complex_exp(double re, double im) noexcept nogil:
 
 
 cdef Parts any_complex_sine(double re, double im, int quarter_turns) noexcept nogil:
-    quarter_turns += tame(&re)
+    quarter_turns += reduce_huge_angle(&re)
     cdef Parts parts = libm_cos(re, im) if quarter_turns & 1 else libm_sin(re, im)
     return Parts(-parts.re, -parts.im) if quarter_turns & 2 else parts
 
 
 cdef Parts any_complex_tanh(double re, double im) noexcept nogil:
-    cdef bint inverts = tame(&im) & 1
+    cdef bint inverts = reduce_huge_angle(&im) & 1
     cdef Parts parts = libm_tanh(re, im)
     cdef double norm = parts.re * parts.re + parts.im * parts.im
     return Parts(parts.re / norm, -parts.im / norm) if inverts else parts
 
 
 cdef inline bint is_wild(floating growth, floating angle) noexcept nogil:
-    """Whether exp(2 growth) leaves the normal range, or `angle` is too large to reduce quickly."""
+    """Return whether exp(2 growth) leaves the normal range, or `angle` is too large to reduce.
+
+    Both limits are those of the vectorised functions.
+    """
     return not ((magnitude(growth) < by_type(growth, 40, 350)) & (magnitude(angle) < <floating>1e6))
 
 
 cdef inline floating sinh_cosh(floating x, floating* cosh) noexcept nogil:
-    """Returns sinh(x), and stores cosh(x)."""
+    """Return sinh(x), and store cosh(x)."""
     cdef floating half = 0.5, one = 1, excess = expm1_of(magnitude(x))
     cdef floating inverse = one / (excess + one)
     cosh[0] = half * (excess + one + inverse)
@@ -78,8 +82,11 @@ cdef inline complexes complex_exp_rare(complexes z) noexcept nogil:
     return like(z, any_complex_exp(z.re, z.im))
 
 
-cdef inline void turn_less_one(floating* re, floating* im) noexcept nogil:
-    """exp(z) - 1, with cos(y) - 1 as -2 sin^2(y / 2), so that nothing cancels near zero."""
+cdef inline void expm1_in_place(floating* re, floating* im) noexcept nogil:
+    """Replace z by exp(z) - 1.
+
+    It takes cos(y) - 1 as -2 sin^2(y / 2), so that nothing cancels near zero.
+    """
     cdef floating one = 1, two = 2, half = im[0] / two, excess = expm1_of(re[0])
     cdef floating fall = two * sin_of(half) * sin_of(half)
     im[0] = two * sin_of(half) * cos_of(half) * (excess + one)
@@ -87,7 +94,7 @@ cdef inline void turn_less_one(floating* re, floating* im) noexcept nogil:
 
 
 cdef inline complexes complex_expm1_of(complexes z) noexcept nogil:
-    turn_less_one(&z.re, &z.im)
+    expm1_in_place(&z.re, &z.im)
     return z
 
 
@@ -104,7 +111,7 @@ cdef inline complexes complex_expm1_rare(complexes z) noexcept nogil:
 
 
 cdef inline floating log_norm(floating re, floating im, floating excess) noexcept nogil:
-    """log |z|, given |z|^2 - 1 worked out without cancellation."""
+    """Return log |z|, given `excess` = |z|^2 - 1 computed without cancellation."""
     cdef floating half = 0.5, zero = 0, one = 1, square = re * re + im * im
     cdef bint near = magnitude(excess) < half
     square = one + excess if near else square
@@ -181,7 +188,7 @@ cdef inline complexes complex_tanh_rare(complexes z) noexcept nogil:
 
 
 cdef inline complexes complex_logistic_of(complexes z) noexcept nogil:
-    """exp(z / 2) / (2 cosh(z / 2)), which has no sum that cancels near the poles."""
+    """Compute exp(z / 2) / (2 cosh(z / 2)), which has no sum that cancels near the poles."""
     cdef complexes h = z
     cdef float half = 0.5
     h.im = sinh_cosh(z.re * half, &h.re)
@@ -210,7 +217,7 @@ cdef inline complexes complex_sqrt_of(complexes z) noexcept nogil:
 
 cdef inline complexes complex_sqrt_rare(complexes z) noexcept nogil:
     cdef Parts root = libm_sqrt(z.re, z.im)
-    return like(z, Parts(root.re, with_sign[double](root.im, z.im)))  # which C leaves open for NaN
+    return like(z, Parts(root.re, with_sign[double](root.im, z.im)))  # C leaves a NaN's sign open
 
 
 cdef inline complexes complex_rsqrt_of(complexes z) noexcept nogil:

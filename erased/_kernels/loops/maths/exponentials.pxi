@@ -5,12 +5,12 @@ include "elementwise/complex_arithmetic.pxi"
 
 
 cdef inline floating shifter(floating like) noexcept nogil:
-    """Adding this rounds to a whole number, and leaves it in the low bits."""
+    """Return a constant that, added to a number, leaves the nearest integer in the low bits."""
     return by_type(like, 1.5 * 2.0 ** 23, 1.5 * 2.0 ** 52)
 
 
 cdef inline floating ln2_high(floating like) noexcept nogil:
-    """Short enough that its product with any exponent is exact."""
+    """Return the leading bits of ln(2), so few that their product with any exponent is exact."""
     return by_type(like, 0.693145751953125, 0.6931471806019545)
 
 
@@ -23,7 +23,10 @@ cdef inline floating exp_shifter(floating like) noexcept nogil:
 
 
 cdef inline floating split_ln2(floating x, floating* high, floating* low) noexcept nogil:
-    """x = k ln(2) + high + low. The result's low bits are k plus twice the exponent's bias."""
+    """Split x into k ln(2) + high + low.
+
+    The result's low bits hold k plus twice the exponent bias.
+    """
     cdef floating biased = exp_shifter(x)
     cdef floating shifted = mul_add(x, <floating>math.M_LOG2E, biased), k = shifted - biased
     high[0], low[0] = mul_add(k, -ln2_high(x), x), k * -ln2_low(x)
@@ -31,7 +34,7 @@ cdef inline floating split_ln2(floating x, floating* high, floating* low) noexce
 
 
 cdef inline floating as_exponent(floating shifted) noexcept nogil:
-    """The power of two whose biased exponent is in the low bits of `shifted`."""
+    """Return the power of two whose biased exponent is in the low bits of `shifted`."""
     if floating is float:
         return float_of_bits(bits_of_float(shifted) << 23)
     else:
@@ -39,12 +42,15 @@ cdef inline floating as_exponent(floating shifted) noexcept nogil:
 
 
 cdef inline floating power_of_two(floating shifted) noexcept nogil:
-    """2^k, which must be a normal number."""
+    """Return 2^k, which must be a normal number, given the result of `split_ln2`."""
     return as_exponent(shifted - by_type(shifted, 127, 1023))
 
 
 cdef inline floating scaled(floating x, floating shifted) noexcept nogil:
-    """x 2^k, for x near 1. In two factors, so that k may pass either end of the range."""
+    """Return x 2^k, for x near 1, given the result of `split_ln2`.
+
+    The power is applied in two factors, so that k may pass either end of the exponent range.
+    """
     cdef uint32_t half32
     cdef uint64_t half64
     if floating is float:
@@ -61,12 +67,12 @@ cdef inline floating scaled(floating x, floating shifted) noexcept nogil:
 
 
 cdef inline floating within_exp_range(floating x) noexcept nogil:
-    """Beyond these limits, exp is zero or infinite anyway."""
+    """Clamp `x` to the limits beyond which exp is zero or infinite anyway."""
     return at_most(at_least(x, by_type(x, -110, -760)), by_type(x, 90, 720))
 
 
 cdef inline floating reduced(floating x, floating* shifted) noexcept nogil:
-    """x - k ln(2)."""
+    """Return x - k ln(2), and store k in `shifted` as `split_ln2` encodes it."""
     cdef floating high, low
     shifted[0] = split_ln2(x, &high, &low)
     return mul_add(shifted[0] - exp_shifter(x), -ln2_low(x), high)
@@ -83,7 +89,7 @@ cdef inline floating exp_of(floating x) noexcept nogil:
 
 
 cdef inline floating moderate_exp(floating x) noexcept nogil:
-    """exp(x), where that is a normal number."""
+    """Return exp(x), which must be a normal number."""
     cdef floating shifted
     cdef floating near = near_exp(reduced(x, &shifted))
     return near * power_of_two(shifted)
@@ -105,7 +111,7 @@ cdef inline floating expm1_rare(floating x) noexcept nogil:
 
 
 cdef inline floating signed_as(floating size, floating x) noexcept nogil:
-    """`with_sign`, one instruction sooner, for a `size` whose sign is clear."""
+    """Act as `with_sign`, in one instruction fewer, for a `size` whose sign bit is clear."""
     if floating is float:
         return float_of_bits(bits_of_float(size) | bits_of_float(x) >> 31 << 31)
     else:
@@ -113,9 +119,9 @@ cdef inline floating signed_as(floating size, floating x) noexcept nogil:
 
 
 cdef inline floating tanh_of(floating x) noexcept nogil:
-    """For x = k ln(2) / 2 + r, this is 1 - 2^-k and a small correction, made from tanh(r).
+    """Compute tanh(x), for x = k ln(2) / 2 + r, as 1 - 2^-k plus a correction from tanh(r).
 
-    k is rounded almost all the way down, so that the two do not cancel.
+    k is rounded almost all the way down, so that the two terms do not cancel.
     """
     cdef floating half = 0.5, one = 1, size = at_most(magnitude(x), <floating>20)
     cdef floating biased = shifter(x) + by_type(x, 127, 1023)
@@ -129,7 +135,7 @@ cdef inline floating tanh_of(floating x) noexcept nogil:
 
 
 cdef inline floating logistic_of(floating x) noexcept nogil:
-    """1 / (1 + e) or e / (1 + e), for e = exp(-|x|), corrected for how both sides rounded."""
+    """Compute 1 / (1 + e) or e / (1 + e), for e = exp(-|x|), correcting both sides' rounding."""
     cdef floating shifted, zero = 0, one = 1
     cdef floating r = reduced(at_least(-magnitude(x), by_type(x, -110, -760)), &shifted)
     cdef floating excess = mul_add(r * r, exp_tail(r), r)
@@ -149,7 +155,7 @@ cdef inline floating erf_of(floating x) noexcept nogil:
 
 
 cdef inline floating split_binade(floating x, floating* k) noexcept nogil:
-    """x = 2^k (1 + result), with 1 + result between sqrt(1/2) and sqrt(2), for a normal x > 0."""
+    """Split a normal x > 0 into 2^k (1 + result), with 1 + result from sqrt(1/2) to sqrt(2)."""
     cdef floating one = 1
     cdef uint32_t bits32, lowest32 = bits_of_float(<float>math.M_SQRT1_2)
     cdef uint64_t bits64, lowest64 = bits_of_double(math.M_SQRT1_2)
@@ -157,14 +163,14 @@ cdef inline floating split_binade(floating x, floating* k) noexcept nogil:
         bits32 = bits_of_float(x) - lowest32
         k[0] = <int32_t>bits32 >> 23
         return float_of_bits((bits32 << 9 >> 9) + lowest32) - one
-    else:  # there is no vector instruction that turns a 64-bit integer into a double
+    else:  # below x86-64-v4, no vector instruction turns a 64-bit integer into a double
         bits64 = bits_of_double(x) - lowest64 + bits_of_double(one)
         k[0] = double_of_bits(bits64 >> 52 | bits_of_double(2.0 ** 52)) - (2.0 ** 52 + 1023)
         return double_of_bits((bits64 << 12 >> 12) + lowest64) - one
 
 
 cdef inline floating log_plus(floating x, floating small) noexcept nogil:
-    """log(x) + small. With s = f / (2 + f), log(1 + f) = 2 atanh(s), and 2 s = f - s f."""
+    """Return log(x) + small. With s = f / (2 + f), log(1 + f) = 2 atanh(s), and 2 s = f - s f."""
     cdef floating k, half = 0.5, two = 2
     cdef floating f = split_binade(x, &k), s = f / (two + f), half_square = half * f * f
     cdef floating tail = mul_add(
@@ -178,7 +184,7 @@ cdef inline floating smallest_normal(floating like) noexcept nogil:
 
 
 cdef inline floating log_off_range(floating x, floating logarithm) noexcept nogil:
-    """Mends the logarithm where x is not a positive, finite number."""
+    """Return `logarithm`, or the special value of log(x) if x is not positive and finite."""
     cdef floating zero = 0, infinity = math.INFINITY, nan = math.NAN
     cdef floating special = -infinity if x == zero else (nan if x < zero else x)
     return logarithm if (x > zero) & (x < infinity) else special

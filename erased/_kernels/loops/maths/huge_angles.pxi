@@ -25,9 +25,10 @@ cdef inline uint64_t bits_from(int first) noexcept nogil:
 
 
 cdef inline double split_huge(double x, double* low, int* quarter_turns) noexcept nogil:
-    """x = quarter_turns pi/2 + result + low, but for whole turns. x is finite, and at least 1."""
+    """Split a finite x, with |x| >= 1, into quarter_turns pi/2 + result + low, modulo 2 pi."""
     cdef uint64_t bits = bits_of_double(magnitude(x)), whole = bits << 12 >> 12 | 1ULL << 52
-    # Earlier bits of 2/pi give whole turns, and later ones than these 192 less than 2^-137.
+    # Only these 192 bits of 2/pi matter: earlier ones give whole turns, and later ones under
+    # 2^-137.
     cdef int first = <int>(bits >> 52) - 1075 + 62
     cdef Unsigned128 turns = (
         (<Unsigned128>(whole * bits_from(first)) << 64) + <Unsigned128>whole * bits_from(first + 64)

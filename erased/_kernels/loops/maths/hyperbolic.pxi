@@ -2,10 +2,10 @@
 
 
 cdef inline floating hyperbolic(floating size, bint is_sine) noexcept nogil:
-    """For size = k ln(2) + r, this is made from sinh(r), cosh(r), 2^k / 2 and 2^-k / 2."""
+    """Return sinh or cosh of size = k ln(2) + r, from sinh(r), cosh(r), 2^k / 2 and 2^-k / 2."""
     cdef floating high, low, one = 1, unit = shifter(size) + by_type(size, 127, 1023)
     cdef floating shifted = split_ln2(at_most(size, by_type(size, 90, 720)), &high, &low)
-    # Beyond the cap 2^-k does not count. The rest of 2^k comes last, lest it overflow too soon.
+    # Beyond the cap, 2^-k is negligible. The rest of 2^k is applied last, to avoid early overflow.
     cdef floating k = shifted - exp_shifter(size), capped = at_most(k, <floating>64)
     cdef floating rising = as_exponent(unit - one + capped)
     cdef floating falling = as_exponent(unit - one - capped)
@@ -29,13 +29,16 @@ cdef inline floating cosh_of(floating x) noexcept nogil:
 
 
 cdef inline floating log_of_root_sum(floating x, floating total, floating mend) noexcept nogil:
-    """log(total) + mend, for total = x + sqrt(x^2 +- 1). Before x^2 overflows, that is 2 x."""
+    """Return log(total) + mend, for total = x + sqrt(x^2 +- 1).
+
+    For a huge x, whose square could overflow, total is taken as 2 x.
+    """
     cdef bint is_huge = x > <floating>(2.0 ** 28)
     return log_plus(x if is_huge else total, <floating>math.M_LN2 if is_huge else mend)
 
 
 cdef inline floating arcsinh_of(floating x) noexcept nogil:
-    """A step of Newton's method on total^2 - 2 x total = 1 finds what rounding took from total."""
+    """Compute log(total), where a Newton step on total^2 - 2 x total = 1 corrects its rounding."""
     cdef floating one = 1, size = magnitude(x), root = sqrt_of(mul_add(size, size, one))
     cdef floating total = size + root, excess = total - one, lack = size - excess
     cdef floating mend = mul_add(excess * <floating>0.5, size + lack, lack) / (root * total)
@@ -44,7 +47,7 @@ cdef inline floating arcsinh_of(floating x) noexcept nogil:
 
 
 cdef inline floating arccosh_of(floating x) noexcept nogil:
-    """As `arcsinh_of`, with total^2 - 2 x total = -1."""
+    """Use the method of `arcsinh_of`, with total^2 - 2 x total = -1."""
     cdef floating zero = 0, half = 0.5, one = 1, above = x - one
     cdef floating root = sqrt_of(above * (x + one)), total = x + root, excess = total - one
     cdef floating mend = mul_add(excess, mul_add(-half, excess, above), above) / (root * total)
@@ -54,7 +57,7 @@ cdef inline floating arccosh_of(floating x) noexcept nogil:
 
 
 cdef inline floating arctanh_of(floating x) noexcept nogil:
-    """From 1/2 on, this is k ln(2) / 2 + atanh(w), for a small w whose numerator is exact."""
+    """Compute k ln(2) / 2 + atanh(w). From |x| = 1/2 on, w is small and has an exact numerator."""
     cdef floating k, zero = 0, half = 0.5, one = 1, two = 2, size = magnitude(x)
     cdef floating pivot = mul_add(two, split_binade(one - size, &k), one)
     cdef floating w = (size - pivot) / (size + pivot + two)

@@ -2,7 +2,7 @@
 
 
 cdef inline floating turns_plus_arcsine(floating turns, floating y, floating t) noexcept nogil:
-    """turns pi/2 + y asin(s) / s, for t = s^2 up to 1/4."""
+    """Return turns pi/2 + y asin(s) / s, for t = s^2 up to 1/4."""
     cdef floating tail = mul_add(y * t, asin_tail(t), turns * half_pi_low(y))
     cdef floating whole = turns * <floating>math.M_PI_2, rough = whole + y
     return rough + (whole - rough + y + tail)
@@ -19,7 +19,10 @@ cdef inline floating arcsin_of(floating x) noexcept nogil:
 
 
 cdef inline floating arccos_of(floating x) noexcept nogil:
-    """pi/2 - asin(x), or beyond 1/2 twice the asin(s) of `arcsin_of`, from zero or back from pi."""
+    """Compute pi/2 - asin(x), or for |x| > 1/2 either 2 asin(s) or pi - 2 asin(s).
+
+    Here s is as in `arcsin_of`.
+    """
     cdef floating half = 0.5, one = 1, size = magnitude(x), sign = with_sign(one, x)
     cdef floating t = mul_add(size, -half, half), chord = (sign + sign) * sqrt_of(t)
     cdef bint is_steep = size > half
@@ -29,7 +32,7 @@ cdef inline floating arccos_of(floating x) noexcept nogil:
 
 
 cdef inline floating arctan_of(floating x) noexcept nogil:
-    """Up to two eighths of a turn, plus atan(t) for |t| <= 1/2."""
+    """Compute 0, pi/4 or pi/2, plus atan(t) for |t| <= 1/2."""
     cdef floating zero = 0, half = 0.5, one = 1, two = 2, size = magnitude(x)
     cdef floating eighths = two if size > two else (one if size > half else zero)
     cdef floating above = -one if size > two else (size - one if size > half else size)

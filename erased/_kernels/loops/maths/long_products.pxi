@@ -1,8 +1,8 @@
-# Products that are not rounded on their own, whether or not the CPU fuses a multiply with an add.
+# Multiply-adds that avoid rounding the product on its own, with or without FMA instructions.
 
 
 cdef inline floating leading_half(floating x) noexcept nogil:
-    """So few of the bits of `x` that the product of two such numbers is exact."""
+    """Return the leading bits of `x`, so few that the product of two such numbers is exact."""
     if floating is float:
         return float_of_bits(bits_of_float(x) >> 12 << 12)
     else:
@@ -17,7 +17,7 @@ cdef inline floating product_plus_small(floating a, floating b, floating small) 
 
 
 cdef inline floating product_less_near(floating a, floating b, floating near) noexcept nogil:
-    """a b - near, where the two all but cancel."""
+    """Return a b - near, accurately even though the two nearly cancel."""
     if HAS_FMA:
         return mul_add(a, b, -near)
     cdef floating a_high = leading_half(a), b_high = leading_half(b)

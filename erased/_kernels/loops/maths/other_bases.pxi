@@ -10,7 +10,7 @@ cdef inline floating exp2_of(floating x) noexcept nogil:
 cdef inline floating log_of_fraction(
     floating x, floating* k, floating factor, floating factor_low, floating per_binade
 ) noexcept nogil:
-    """For x = 2^k (1 + f), this is (factor + factor_low) log(1 + f) + k per_binade.
+    """Return (factor + factor_low) log(1 + f) + k per_binade, where x = 2^k (1 + f), and store k.
 
     The series is that of `log_plus`. x may be subnormal.
     """

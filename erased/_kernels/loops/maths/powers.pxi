@@ -3,11 +3,12 @@
 include "maths/exponentials.pxi"
 
 cdef enum:
-    SMALL_EXPONENT_BITS = 4  # a fixed number of steps vectorises, and few integer powers need more
+    # Bits of an integer exponent that the vector loop handles; few powers need more.
+    SMALL_EXPONENT_BITS = 4
 
 
 cdef inline double product_error(double a, double b) noexcept nogil:
-    """What rounding took from a * b."""
+    """Return the rounding error of a * b."""
     if HAS_FMA:
         return fma(a, b, -(a * b))
     cdef double a_high = upper_half(a), b_high = upper_half(b)
@@ -16,7 +17,7 @@ cdef inline double product_error(double a, double b) noexcept nogil:
 
 
 cdef inline double long_log(double x, double* low) noexcept nogil:
-    """log(x) = result + low, to about 2^-65."""
+    """Split log(x) into result + low, accurate to about 2^-65."""
     cdef double two_thirds = 2.0 / 3.0, two_thirds_low = 3.700743415417188e-17
     cdef double k, f = split_binade(x, &k)
     cdef double below = 2.0 + f, inverse = 1.0 / below, s = f * inverse
@@ -65,7 +66,7 @@ cdef inline ordered pow_of(ordered x, ordered y) noexcept nogil:
         result = <ordered>math.NAN if (x < zero) & (y != floor_of(y)) else result
         return one if y == zero else (x * x if y == one + one else result)
     else:
-        # `pow_rare` mends larger exponents, and negative ones are refused beforehand.
+        # `pow_rare` redoes larger exponents, and negative ones are refused beforehand.
         for bit in range(SMALL_EXPONENT_BITS):
             result *= x if y & <ordered>(1 << bit) else one
             x *= x

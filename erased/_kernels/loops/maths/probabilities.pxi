@@ -2,7 +2,7 @@
 
 
 cdef inline floating logaddexp_of(floating a, floating b) noexcept nogil:
-    """large + log(1 + exp(small - large)). The sum may cancel, so floats too work in double."""
+    """Compute large + log(1 + exp(small - large)), in double even for floats, as it may cancel."""
     cdef double high, low, large = a if a > b else b, small = b if a > b else a
     cdef double gap = 0 if a == b else small - large  # two infinities have no difference
     cdef double bounded = at_least(gap, -760.0), shifted = split_ln2(bounded, &high, &low)
@@ -18,7 +18,10 @@ cdef inline floating logaddexp_of(floating a, floating b) noexcept nogil:
 
 
 cdef inline floating far_erfc(floating x) noexcept nogil:
-    """exp(-x^2) (1 + P) / (1 + 2 x), for x >= 1/2. Leading halves make the products exact."""
+    """Return erfc(x) for x >= 1/2, as exp(-x^2) (1 + P) / (1 + 2 x).
+
+    Splitting factors with `leading_half` makes the products exact.
+    """
     cdef floating one = 1, two = 2, centre = 3, x_high = leading_half(x), x_low = x - x_high
     cdef floating shifted = mul_add(x * x, <floating>-math.M_LOG2E, exp_shifter(x))
     cdef floating k = shifted - exp_shifter(x), high = mul_add(k, -ln2_high(x), -x_high * x_high)
@@ -34,5 +37,5 @@ cdef inline floating far_erfc(floating x) noexcept nogil:
 cdef inline floating erfc_of(floating x) noexcept nogil:
     cdef floating zero = 0, half = 0.5, two = 2
     cdef floating near = half + mul_add(-x, erf_tail(x * x), half - x)
-    cdef floating far = far_erfc(at_most(magnitude(x), by_type(x, 10.1, 27.3)))  # then it is zero
+    cdef floating far = far_erfc(at_most(magnitude(x), by_type(x, 10.1, 27.3)))  # zero beyond this
     return near if magnitude(x) < half else (two - far if x < zero else far)

@@ -5,15 +5,15 @@ include "maths/huge_angles.pxi"
 
 
 cdef inline floating half_pi_low(floating like) noexcept nogil:
-    """What rounding takes from pi/2."""
+    """Return the rounding error of pi/2 in this type."""
     return by_type(like, -4.371138828673793e-08, 6.123233995736766e-17)
 
 
 cdef inline floating split_quadrant(floating x, floating* low, floating* quadrant) noexcept nogil:
-    """x = k pi/2 + result + low, with k in the low bits of `quadrant`.
+    """Split x into k pi/2 + result + low, with k in the low bits of `quadrant`.
 
     pi/2 comes in 33-bit pieces, whose products with k are exact while k < 2^20. A fused product is
-    exact anyway, and then a float needs no doubles.
+    exact anyway, so with FMA a float needs no double arithmetic.
     """
     cdef float turns, rest
     if floating is float:

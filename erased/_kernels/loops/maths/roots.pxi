@@ -1,11 +1,11 @@
 # cbrt and hypot.
 
 cdef enum:
-    GUESS_BITS = 7  # of a fraction: so few that a float holds the cube exactly
+    GUESS_BITS = 7  # fraction bits in the first guess: so few that a float holds its cube exactly
 
 
 cdef inline floating rough_cbrt(floating x) noexcept nogil:
-    """Within 4%, for a normal x > 0, whose leading bits are nearly its logarithm."""
+    """Estimate the cube root of a normal x > 0 within 4%, treating its bits as a logarithm."""
     cdef int dropped = (23 if floating is float else 52) - GUESS_BITS
     cdef floating centring = -0.0337, third = 1.0 / 3.0, leading
     cdef floating offset = (by_type(x, 127, 1023) * 2 * third + centring) * (1 << GUESS_BITS)
@@ -21,7 +21,7 @@ cdef inline floating rough_cbrt(floating x) noexcept nogil:
 
 
 cdef inline floating cbrt_of(floating x) noexcept nogil:
-    """A guess, times the cube root of x over its cube. Scaling keeps that cube a normal number."""
+    """Compute guess * cbrt(x / guess^3). x is scaled first, so that the cube is a normal number."""
     cdef floating zero = 0, one = 1, up = 2.0 ** 32, down = 0.5, size = magnitude(x)
     cdef floating moderate = size * (up * up * up if size < one else down * down * down)
     cdef floating guess = rough_cbrt(moderate), cube = guess * guess * guess
@@ -32,7 +32,7 @@ cdef inline floating cbrt_of(floating x) noexcept nogil:
 
 
 cdef inline floating hypot_of(floating a, floating b) noexcept nogil:
-    """Scaled by a power of two, so that the larger square is a normal number."""
+    """Compute sqrt(a^2 + b^2), scaled by a power of two so that the larger square is normal."""
     cdef floating one = 1, infinity = math.INFINITY, size = magnitude(a) + magnitude(b)
     cdef floating limit = by_type(a, 2.0 ** 40, 2.0 ** 400)
     cdef floating step = by_type(a, 2.0 ** 90, 2.0 ** 700)

@@ -2,7 +2,7 @@
 
 
 cdef inline float split_float_quadrant(float x, float* low, float* quadrant) noexcept nogil:
-    """As `split_quadrant`, which leaves a float no `low`. The tangent is too steep for that."""
+    """Act as `split_quadrant`, but give a float a `low` part too, which the steep tangent needs."""
     cdef float turns, rest, piece, r
     cdef double wide, wide_low, wide_quadrant
     if HAS_FMA:
@@ -20,7 +20,7 @@ cdef inline float split_float_quadrant(float x, float* low, float* quadrant) noe
 
 
 cdef inline floating turned_tangent(floating r, floating low, floating quadrant) noexcept nogil:
-    """tan(r + low), or in an odd quadrant -1 over that, corrected for how both of them rounded."""
+    """Return tan(r + low), or -1 over it in an odd quadrant, correcting the rounding of both."""
     cdef floating one = 1, square = r * r
     cdef floating tail = mul_add(r * square, tan_tail(square), mul_add(low, square, low))
     cdef floating near = r + tail, inverse = -one / near

@@ -6,7 +6,7 @@ include "maths/quadrants.pxi"
 cdef inline floating turned_sine(
     floating r, floating low, floating quadrant, int quarter_turns
 ) noexcept nogil:
-    """The sine of what `split_quadrant` gives, and so many more quarter turns."""
+    """Return the sine of the angle from `split_quadrant`, advanced by `quarter_turns`."""
     cdef floating one = 1, minus_half = -0.5, square = r * r, odd, even
     cdef uint32_t turns32
     cdef uint64_t turns64
@@ -60,7 +60,7 @@ cdef inline floating cos_rare(floating x) noexcept nogil:
 cdef inline floating atan2_of(floating y, floating x) noexcept nogil:
     """The angle is a whole number of eighths of a turn, plus or minus atan(t) for |t| <= 1/2."""
     cdef floating zero = 0, one = 1, two = 2, four = 4
-    # Short: exact products.
+    # The high part of pi/4 is short, so that its products with `eighths` are exact.
     cdef floating eighth = by_type(x, 0.785398006439209, 0.7853981633974483)
     cdef floating eighth_low = by_type(x, 1.5695823663008923e-07, 3.061616997868383e-17)
     cdef floating across = magnitude(x), up = magnitude(y)

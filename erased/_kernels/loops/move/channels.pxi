@@ -95,7 +95,7 @@ cdef inline void move_stepped(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     int step, loose* like,
 ) noexcept nogil:
-    """The commonest steps, which the compiler does with whole vectors once it knows them."""
+    """Copy with a step of 2 or -1, which the compiler vectorises because it is a constant."""
     for row in range(rows):
         step_along(
             dest + tile.row_dest[row], <const loose*>(source + tile.row_source[row]), columns, step
@@ -105,7 +105,10 @@ cdef inline void move_stepped(
 cdef inline void shuffle_patterns(
     Target dest, const char* source, const Shuffle* shuffle, Py_ssize_t repeats, int windows
 ) noexcept nogil:
-    """Each two vectors of the pattern go through all the repeats, while the line is in L1."""
+    """Write `repeats` copies of the shuffle pattern.
+
+    Each pass over the line, which stays in L1, does two vectors of the pattern.
+    """
     cdef Py_ssize_t dest_step = shuffle.vectors * SHUFFLE_BYTES, _repeat
     cdef Py_ssize_t step = shuffle.period // shuffle.group * shuffle.source_step
     cdef Pair masks[SHUFFLE_BYTES]
@@ -159,7 +162,7 @@ cdef inline void move_shuffled(
 cdef inline void move_slid(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
 ) noexcept nogil:
-    """Each store leaves a few wrong bytes, which the next one overwrites."""
+    """Slide one shuffle along each row. A store leaves a few wrong bytes for the next to cover."""
     cdef const Shuffle* shuffle = &tile.shuffle
     cdef Py_ssize_t advance = shuffle.period * tile.width, byte, _pair
     cdef Py_ssize_t step = shuffle.period // shuffle.group * shuffle.source_step

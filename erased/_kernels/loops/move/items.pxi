@@ -9,15 +9,18 @@ from erased._kernels.runtime.processor cimport prefetch
 include "simd/simd.pxi"
 
 cdef enum:
-    ALIGNED_COPY_BYTES = 256  # a longer run repays a first store that aligns the rest
-    LONG_COPY_BYTES = 8192
+    ALIGNED_COPY_BYTES = 256  # from this size, an extra first store that aligns the rest pays off
+    LONG_COPY_BYTES = 8192  # from this size, x86-64-v4 uses memcpy
     PAGE_MASK = 4095
 
 
 cdef inline void copy_item(
     char* dest, const char* source, Py_ssize_t width, int unit, bint exact
 ) noexcept nogil:
-    """`unit` is the largest power of two, up to 32, within `width`; `exact` if they are equal."""
+    """Copy one item of `width` bytes, in pieces of `unit` that may overlap.
+
+    `unit` is the largest power of two, up to 32, within `width`; `exact` says that they are equal.
+    """
     cdef Py_ssize_t at = 0
     if unit < 32:
         memcpy(dest, source, unit)
@@ -52,12 +55,12 @@ cdef inline void copy_bytes(char* dest, const char* source, Py_ssize_t count) no
 cdef inline void stream_bytes(
     char* dest, const char* source, Py_ssize_t count, Fetch* fetches, Py_ssize_t fetch_count
 ) noexcept nogil:
-    """Whole cache lines go past the cache; the ragged ends are ordinary stores.
+    """Copy whole cache lines with streaming stores, and the partial ends with ordinary ones.
 
     Each of `fetches` advances by a line for each line written, so that reads and writes overlap.
     """
     cdef Py_ssize_t at = min(count, -<Py_ssize_t>dest & (CACHE_LINE - 1))
-    # Missing the cache there would hold up the stream.
+    # A cache miss on the partial last line would stall the stream.
     if <size_t>(dest + count) & (CACHE_LINE - 1):
         prefetch(dest + count)
     copy_bytes(dest, source, at)

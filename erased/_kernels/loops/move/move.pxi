@@ -14,9 +14,11 @@ ctypedef fused word:
     uint64_t
 
 cdef enum:
-    ROWS_AHEAD = 3  # streaming so many takes about as long as a miss
-    ITEMS_AHEAD = 128  # and so does copying these
-    RAGGED_LINES = 2  # that a row may touch beyond the whole ones, which pace the prefetching
+    ROWS_AHEAD = 3  # streaming this many rows takes about as long as a cache miss
+    ITEMS_AHEAD = 128  # copying this many items takes about as long as a cache miss
+    # The partial lines at a row's ends, which get extra prefetches since only whole lines trigger
+    # one.
+    RAGGED_LINES = 2
 
 
 cdef inline void move_strided(
@@ -63,7 +65,7 @@ cdef inline void move_runs(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     bint streaming,
 ) noexcept nogil:
-    """Each row is contiguous on both sides. Rows that follow each other on both go as one."""
+    """Copy rows that are contiguous on both sides. When streaming, adjacent rows are merged."""
     cdef Py_ssize_t count, first, row = 0, length = columns * tile.width
     cdef Fetch fetch = tile.fetch
     cdef char* ahead
@@ -91,7 +93,7 @@ cdef inline void move_runs(
 
 
 cdef inline void repeat_item(word* pattern, const char* item) noexcept nogil:
-    """Over 32 bytes."""
+    """Fill 32 bytes of `pattern` with copies of `item`."""
     cdef word value
     memcpy(&value, item, sizeof(word))
     for lane in range(<Py_ssize_t>(32 // sizeof(word))):
@@ -101,7 +103,7 @@ cdef inline void repeat_item(word* pattern, const char* item) noexcept nogil:
 cdef inline void move_repeated(
     word* dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
 ) noexcept nogil:
-    """Each row is one item repeated, over at least 32 bytes."""
+    """Fill each row with one repeated item. Rows are at least 32 bytes, except at a tile's edge."""
     cdef word pattern[32]
     cdef Py_ssize_t row, lane, at, last = columns * sizeof(word) - 32
     cdef char* to
@@ -120,7 +122,7 @@ cdef inline void move_repeated(
 cdef inline void move_spread(
     word* dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
 ) noexcept nogil:
-    """Each item fills a group of 17 to 64 bytes. What spills over, the next group overwrites."""
+    """Repeat each item across a group of 17 to 64 bytes. The next group overwrites any excess."""
     cdef word pattern[32]
     cdef Py_ssize_t group = tile.shuffle.group, step = tile.shuffle.source_step, row, lane, _item
     cdef Py_ssize_t group_bytes = group * sizeof(word), second = max(group_bytes - 32, 0)
@@ -142,7 +144,7 @@ cdef inline void move_spread(
 cdef inline void stream_block(
     Target dest, const char* source, Py_ssize_t count, Fetch* fetches, Py_ssize_t fetch_count
 ) noexcept nogil:
-    """A few fetches are kept in registers."""
+    """Call `stream_bytes`, specialised so that one or two `fetches` stay in registers."""
     cdef Fetch held[2]
     for index in range(fetch_count if <size_t>dest & (CACHE_LINE - 1) else 0):
         for _line in range(RAGGED_LINES + 1):

@@ -1,5 +1,5 @@
-# Move loops that transpose in registers. Columns are neighbours in the destination, and runs of
-# rows are in the source. Blocks at the edges step back to overlap their neighbours.
+# Move loops that transpose in registers. Columns are adjacent in the destination, and runs of rows
+# are adjacent in the source. A block at an edge is moved back to overlap its neighbour.
 
 
 cdef extern from "simd/transpose.h" nogil:
@@ -11,7 +11,7 @@ cdef extern from "simd/transpose.h" nogil:
     )
 
 cdef enum:
-    COLLIDING_STRIDE = 256
+    COLLIDING_STRIDE = 256  # multiples of this map to only a few sets of L1
 
 
 cdef inline void transpose_run(
@@ -41,7 +41,7 @@ cdef inline void transpose_lines(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t first,
     Py_ssize_t stop, int width,
 ) noexcept nogil:
-    """Squares of whole cache lines. Each is touched once, so it does not matter if they collide."""
+    """Transpose squares of whole cache lines. Each is touched once, so set conflicts are free."""
     cdef Py_ssize_t side = CACHE_LINE // width, high = SHUFFLE_BYTES // width, row, column = 0
     cdef Py_ssize_t starts[CACHE_LINE]
     cdef Square square
@@ -70,7 +70,7 @@ cdef inline void transpose_lines(
 
 
 cdef inline bint collides(const Tile* tile) noexcept nogil:
-    """Whether both the rows and the columns fall in a few sets of L1."""
+    """Return whether both the rows and the columns map to only a few sets of L1."""
     return not (tile.row_dest[1] | tile.column_source[1]) % COLLIDING_STRIDE
 
 
@@ -99,7 +99,7 @@ cdef inline void stream_columns(
     Target dest, const char* source, const Py_ssize_t* row_dest, const Py_ssize_t* column_source,
     Py_ssize_t rows, Fetch* fetch, int width,
 ) noexcept nogil:
-    """One cache line of each row, straight from registers to memory."""
+    """Transpose one cache line of each row, and stream it straight from registers to memory."""
     cdef Py_ssize_t high = SHUFFLE_BYTES // width, wide = VECTOR_BYTES // width, row = 0
     cdef Py_ssize_t starts[CACHE_LINE]
     cdef Py_ssize_t places[SHUFFLE_BYTES]
@@ -138,7 +138,10 @@ cdef inline void stream_transposed(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     int width,
 ) noexcept nogil:
-    """One run of rows, whole cache lines apart. Each follows the one before, or none does."""
+    """Transpose one run of rows with streaming stores.
+
+    The rows must be whole cache lines apart, and either all or none of them lie end to end.
+    """
     if rows * width <= SHUFFLE_BYTES or <size_t>dest % width:
         move_transposed(dest, source, tile, columns, rows, width)
         return

@@ -10,18 +10,21 @@ include "scalars/combine.pxi"
 include "simd/simd.pxi"
 
 cdef enum:
-    BYTES_AHEAD = 1024  # reading so many takes about as long as a miss
-    SHORT_ROW_BYTES = 2048  # or twice this, if the next row does not follow it
+    # The prefetch distance: reading this much takes about as long as a cache miss.
+    BYTES_AHEAD = 1024
+    # Rows up to this size need software prefetch; twice this if they are not adjacent.
+    SHORT_ROW_BYTES = 2048
 
 
 cdef inline number term(int how, const number* at) noexcept nogil:
+    """Load one element as the reduction counts it: squared, without its sign, or unchanged."""
     if how in (MAX_SIZE, MIN_SIZE):  # doubling shifts the sign out
         return combine(SUM, at[0], at[0])
     return combine(PROD, at[0], at[0]) if how == SUM_SQUARES else at[0]
 
 
 cdef inline int later(int how) noexcept nogil:
-    """The op that combines results, which are terms already."""
+    """Return the op that combines partial results, to which `term` has already been applied."""
     if how == SUM_SQUARES:
         return SUM
     return MAX if how == MAX_SIZE else MIN if how == MIN_SIZE else how
@@ -40,7 +43,7 @@ cdef inline number eight_terms(int how, const number* at, Py_ssize_t gap) noexce
 
 
 cdef inline void fetch_ahead(const char* at) noexcept nogil:
-    """For each eight loads. The processor's own prefetcher stops at the end of each page."""
+    """Prefetch enough for eight vector loads. The hardware prefetcher stops at each page's end."""
     prefetch(at + BYTES_AHEAD)
     prefetch(at + BYTES_AHEAD + CACHE_LINE)
     prefetch(at + BYTES_AHEAD + 2 * CACHE_LINE)
@@ -50,9 +53,10 @@ cdef inline void fetch_ahead(const char* at) noexcept nogil:
 cdef inline Pair with_terms(
     int how, const Pair* totals, const number* x, int repeated
 ) noexcept nogil:
-    """One more vector of a row, or its first if `totals` is NULL.
+    """Return `totals` combined with one more vector of a row, or that vector if it is NULL.
 
-    A row's last load steps back, and its `repeated` lanes sit out, unless repeating does no harm.
+    A row's last load overlaps the previous one. Its first `repeated` lanes are left out, unless the
+    op is idempotent.
     """
     cdef number lanes[LANE_BYTES]
     cdef Pair result
@@ -70,14 +74,14 @@ cdef inline Pair with_terms(
 
 
 cdef inline ordered better(int how, ordered a, ordered b) noexcept nogil:
-    """With no care for NaN, it is one instruction."""
+    """Return the maximum or minimum without handling NaN, which takes one instruction."""
     return b if ((b > a) if how == MAX else (b < a)) else a
 
 
 cdef inline void take_lines(
     int how, ordered* best, ordered* alarm, const ordered* x, bint fresh
 ) noexcept nogil:
-    """Four cache lines. Their sum is finite only if none of them holds a NaN."""
+    """Fold four cache lines into `best`, and add them to `alarm`, which any NaN makes NaN."""
     cdef int lanes = CACHE_LINE // sizeof(ordered)
     cdef ordered a, b, c, d, found
     fetch_ahead(<const char*>x)
@@ -92,8 +96,10 @@ cdef inline void take_lines(
 cdef inline bint extreme_leaf(
     int how, ordered* out, const ordered* x, Py_ssize_t count
 ) noexcept nogil:
-    """As `fold_leaf`, but in any order and so on whole cache lines. Returns False where the order
-    might show, which is for a NaN or a zero."""
+    """Act as `fold_leaf` for a maximum or minimum, but in any order, on whole cache lines.
+
+    Return False if the order might affect the result, which it can for a NaN or a zero.
+    """
     cdef ordered best[CACHE_LINE]
     cdef ordered alarm[CACHE_LINE]
     cdef int lane, lanes = CACHE_LINE // sizeof(ordered), doubts = 0
@@ -115,7 +121,7 @@ cdef inline bint extreme_leaf(
 
 
 cdef inline void fold_leaf(int how, number* out, const number* x, Py_ssize_t count) noexcept nogil:
-    """A piece of a row, of at least eight vectors."""
+    """Reduce a piece of a row, of at least eight vectors, to FOLDED_BYTES in a fixed order."""
     cdef int lane, lanes = LANE_BYTES // sizeof(number)
     cdef number totals[LANE_BYTES]
     cdef Py_ssize_t at = 8 * lanes
@@ -156,7 +162,7 @@ cdef inline void along(
         at, left = <const number*>(x + row * stride), columns
         while left:
             count = left if left < 2 * leaf else leaf
-            if number in ordered:  # where one leaf has doubts, the next are likely to
+            if number in ordered:  # once a leaf needs the fixed order, the next are likely to
                 in_order = in_order or not extreme_leaf(how, out, at, count)
             if in_order:
                 fold_leaf(how, out, at, count)
@@ -168,7 +174,7 @@ cdef inline void along(
 cdef inline void across_four(
     int how, number* out, const number* x, Py_ssize_t gap, Py_ssize_t columns, bint accumulate
 ) noexcept nogil:
-    """Prefetches the next four rows, where each is too short for the processor to."""
+    """Reduce four rows to one, prefetching the next four if too short for the hardware to."""
     cdef Py_ssize_t start = 0, column
     cdef int lane, lanes = CACHE_LINE // sizeof(number)
     cdef number total
@@ -198,7 +204,7 @@ cdef inline void across_in_order(
     int how, number* out, const number* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns,
     bint accumulate,
 ) noexcept nogil:
-    """Adds one row after another, as NumPy does."""
+    """Add the rows strictly one after another, as NumPy does."""
     cdef Py_ssize_t column, gap = stride // <Py_ssize_t>sizeof(number), row = not accumulate
     cdef const number* at
     cdef number total

@@ -49,7 +49,8 @@ cdef inline void scan(
         carry[column], carry[column + 1], carry[column + 2], carry[column + 3] = a, b, c, d
     for column in range(columns & ~3, columns):
         a, row = carry[column], fresh
-        while row + 4 <= rows:  # an integer's addition takes less than a turn of the loop
+        # Unrolled, since an integer addition costs less than the loop's overhead.
+        while row + 4 <= rows:
             a = advanced(how, a, out, x, row, column, carry)
             a = advanced(how, a, out, x, row + 1, column, carry)
             a = advanced(how, a, out, x, row + 2, column, carry)

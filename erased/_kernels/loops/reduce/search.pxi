@@ -1,16 +1,16 @@
-# Looking for where the extremes are, and for the byte that settles `all` or `any`.
+# Loops that find the positions of extremes, and that stop `all` and `any` early.
 
 from libc.string cimport memset
 
 from erased._kernels.runtime.loop_types cimport Positions
 
 cdef enum:
-    SEARCH_BYTES = 256  # between two tests of whether to stop
-    UNBRANCHED_VECTORS = 16  # looking at so many is quicker than one branch that is mispredicted
+    SEARCH_BYTES = 256  # `all` and `any` test whether to stop after every two runs of this size
+    UNBRANCHED_VECTORS = 16  # scanning this many vectors is quicker than one mispredicted branch
 
 
 cdef inline bint matches(ordered x, ordered extreme) noexcept nogil:
-    """Where any value is NaN, so is the extreme."""
+    """Return whether `x` is the extreme. A NaN always is, since any NaN makes the extreme NaN."""
     if ordered in floating:
         return (x == extreme) | (x != x)
     else:
@@ -20,7 +20,7 @@ cdef inline bint matches(ordered x, ordered extreme) noexcept nogil:
 cdef inline int first_match(
     const ordered* x, ordered extreme, int vectors, integer* mask_like
 ) noexcept nogil:
-    """The first lane that matches in any of one or four vectors, or the number of lanes."""
+    """Return the first lane that matches in any of one or four vectors, or the number of lanes."""
     cdef integer marks[LANE_BYTES]
     cdef int lane, lanes = LANE_BYTES // sizeof(ordered)
     for lane in range(lanes):
@@ -35,7 +35,10 @@ cdef inline int first_match(
 cdef inline Py_ssize_t find(
     const ordered* x, ordered extreme, Py_ssize_t count, integer* mask_like
 ) noexcept nogil:
-    """`integer` is as wide as the values, so that it shares their lanes."""
+    """Return the first position of `extreme`.
+
+    `integer` is as wide as the values, so that masks line up with their lanes.
+    """
     cdef Py_ssize_t start = 0, at
     cdef int lane, lanes = LANE_BYTES // sizeof(ordered)
     cdef bint in_vectors = count >= lanes
@@ -86,7 +89,11 @@ cdef inline bint search_four(
     int how, ordered* extremes, integer* marks, const ordered* x, Py_ssize_t first, Py_ssize_t last,
     Py_ssize_t gap, Py_ssize_t columns, bint fresh,
 ) noexcept nogil:
-    """Four rows, or the last one again, since it cannot beat itself. Says if any may hold a NaN."""
+    """Update each column's extreme and its row number from four rows, starting at `first`.
+
+    Rows past `last` repeat it, which is harmless since it cannot beat itself. Return whether any of
+    the rows may hold a NaN.
+    """
     cdef const ordered* at[4]
     cdef ordered a, b, c, d, best, rival
     cdef integer yes = <integer>-1, nans = 0, past_a, past_b, past_c, row, wins
@@ -116,7 +123,10 @@ cdef inline void arg_across(
     int how, ordered* extremes, Positions found, const ordered* x, int rows, Py_ssize_t stride,
     Py_ssize_t columns, integer* marks,
 ) noexcept nogil:
-    """`integer` is as wide as the values, so that row numbers and masks share their lanes."""
+    """Find each column's extreme and the first row that holds it.
+
+    `integer` is as wide as the values, so that row numbers and masks line up with their lanes.
+    """
     cdef Py_ssize_t first, gap = stride // <Py_ssize_t>sizeof(ordered)
     cdef bint nans = search_four(how, extremes, marks, x, 0, rows - 1, gap, columns, True)
     for first in range(4, rows, 4):
@@ -154,7 +164,7 @@ cdef inline void contest(
 cdef inline void settle_rows(
     int how, Target out, const char* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
 ) noexcept nogil:
-    """As `along` on bytes, but each row stops once it is known whether the result is zero."""
+    """Act as `along` on bytes, but stop each row once it is known whether the result is zero."""
     cdef Py_ssize_t start, leaves = max(1, columns // LEAF_BYTES)
     cdef const uint8_t* at
     cdef uint8_t result

@@ -1,10 +1,10 @@
-# Reducing short rows, eight at a time. They share one loop, whose overhead would be most of their
-# time, and the shuffles that fold their lanes. `like` only says what the lanes hold.
+# Reduces short rows, eight at a time. The eight share the loop overhead, which would otherwise
+# dominate, and the shuffles that fold their lanes. `like` only selects the element type.
 
 from erased._kernels.runtime.loop_types cimport WORD_BYTES
 
 cdef enum:
-    TOGETHER = 8  # whose words fill one vector
+    TOGETHER = 8  # rows at a time; their 4-byte results fill one vector
 
 cdef struct Four:
     Pair a
@@ -23,7 +23,7 @@ cdef inline void take_four(
 
 
 cdef inline Pair folded(int how, Pair a, Pair b, int width, const number* like) noexcept nogil:
-    """Two vectors become one, as each two neighbours of `width` bytes combine."""
+    """Fold two vectors into one, by combining each two adjacent items of `width` bytes."""
     cdef Pair even = evens(a, b, width), odd = odds(a, b, width)
     cdef number lanes[LANE_BYTES]
     memcpy(lanes, &odd, LANE_BYTES)
@@ -70,7 +70,10 @@ cdef inline void fold_eight(
 cdef inline void along_short(
     int how, char* out, const number* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns
 ) noexcept nogil:
-    """The last eight rows step back. If there are fewer in all, the last one is repeated."""
+    """Reduce each row to one word, eight rows at a time.
+
+    The last group overlaps the previous one. With fewer than eight rows, the last row is repeated.
+    """
     cdef Py_ssize_t row = 0, gap = stride // <Py_ssize_t>sizeof(number)
     cdef Py_ssize_t word = max(<int>WORD_BYTES, <int>sizeof(number))
     cdef Py_ssize_t last = max(rows - TOGETHER, 0)

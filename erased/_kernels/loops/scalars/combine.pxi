@@ -27,12 +27,12 @@ cdef enum:
     MAX
     MIN
     SUM_SQUARES
-    MAX_SIZE  # of a float's bits without their sign
+    MAX_SIZE  # compares a float's bits without the sign
     MIN_SIZE
 
 
 cdef inline floating times(floating a, floating b) noexcept nogil:
-    """A product that is never fused with a sum, which would change its bits between levels."""
+    """Return a * b, never fused with a later sum, which would change bits between SIMD levels."""
     if floating is float:
         return float_alone(a * b)
     else:

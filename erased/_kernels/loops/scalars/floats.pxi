@@ -1,4 +1,4 @@
-# One spelling, for float and double, of what compiles to an instruction or two.
+# Wrappers that give float and double one name for each operation of an instruction or two.
 # A bare literal would make C compute in double, so constants are cast to `floating`.
 
 from libc cimport math
@@ -14,7 +14,7 @@ cdef extern from "simd/floats.h" nogil:
     float fmaf(float, float, float)
     double fma(double, double, double)
 
-cdef float HIDDEN_ZERO = float(__name__ is None)
+cdef float HIDDEN_ZERO = float(__name__ is None)  # a zero that the C compiler cannot constant-fold
 
 
 cdef inline floating by_type(floating like, float single, double full) noexcept nogil:
@@ -60,7 +60,7 @@ cdef inline floating truncated(floating x) noexcept nogil:
 
 
 cdef inline floating larger(floating a, floating b) noexcept nogil:
-    """A NaN in `a` stays."""
+    """Return the larger number, or `a` if either is NaN."""
     return b if b > a else a
 
 
@@ -69,7 +69,10 @@ cdef inline floating smaller(floating a, floating b) noexcept nogil:
 
 
 cdef inline floating at_least(floating x, floating bound) noexcept nogil:
-    """For a constant bound. GCC makes branches of one that it can see, and then blends."""
+    """Return max(x, bound), for a constant bound.
+
+    The bound is hidden from GCC, which would otherwise emit branches and blends.
+    """
     return larger(x, bound + <floating>HIDDEN_ZERO)
 
 
@@ -82,7 +85,10 @@ cdef inline bint finite(floating x) noexcept nogil:
 
 
 cdef inline floating mul_add(floating a, floating b, floating c) noexcept nogil:
-    """Fused where the hardware can. Being explicit, it is the same in a loop's body and tail."""
+    """Return a * b + c, fused where the hardware can.
+
+    Being explicit, it rounds alike in a loop's vector body and its scalar tail.
+    """
     if not HAS_FMA:
         return a * b + c
     if floating is float:
@@ -92,5 +98,5 @@ cdef inline floating mul_add(floating a, floating b, floating c) noexcept nogil:
 
 
 cdef inline double upper_half(double x) noexcept nogil:
-    """The leading 26 bits of `x`."""
+    """Return the leading 26 bits of `x`."""
     return double_of_bits(bits_of_double(x) >> 27 << 27)

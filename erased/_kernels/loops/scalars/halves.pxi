@@ -5,7 +5,7 @@ cdef enum:
     HALF_INFINITY = 0x7C00
     HALF_SIGN = 0x8000
     HALF_NAN = 0x7E00
-    DROPPED_BITS = 13  # of a float's fraction, in a float16
+    DROPPED_BITS = 13  # fraction bits that a float32 has beyond a float16's
     BIAS_GAP = (127 - 15) << 23
     QUIET_BFLOAT = 0x40
 
@@ -19,7 +19,7 @@ cdef inline float from_float16(uint16_t half) noexcept nogil:
 
 
 cdef inline uint16_t to_float16(float x) noexcept nogil:
-    cdef float size = magnitude(x), half = 0.5  # whose last place is float16's smallest step
+    cdef float size = magnitude(x), half = 0.5  # the ULP of 0.5 is float16's smallest step
     cdef uint32_t bits = bits_of_float(size) - BIAS_GAP
     bits = (bits + (1 << DROPPED_BITS - 1) - 1 + (bits >> DROPPED_BITS & 1)) >> DROPPED_BITS
     cdef uint32_t subnormal = bits_of_float(size + half) - bits_of_float(half)

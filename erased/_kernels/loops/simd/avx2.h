@@ -48,7 +48,8 @@ SIMD_INLINE ptrdiff_t narrow_halves(uint16_t *out, const float *x, ptrdiff_t cou
     return count & -8;
 }
 
-/* Here, and for channels below, compilers take three times as many shuffles. */
+/* This and the channel shuffles below are written out, since compilers use three times as many
+   shuffles. */
 #define pack_marks pack_marks
 SIMD_INLINE void pack_marks(char *bools, const void *marks, int width) {
     const char *at = marks;
@@ -63,8 +64,8 @@ SIMD_INLINE void pack_marks(char *bools, const void *marks, int width) {
 }
 #endif
 
-/* 3 is coprime to the number of items in 16 bytes, so across three vectors of pixels a channel has
-   each place once. Blends bring its items together, and one shuffle puts them in order. */
+/* 3 is coprime to the number of items in 16 bytes, so across three vectors of pixels a channel
+   occupies each position exactly once. Blends gather its items, and one shuffle orders them. */
 typedef struct { Bytes32 spread[3], collect[3], owns[3]; } Threes;
 
 SIMD_INLINE Threes threes(int width) {
@@ -80,11 +81,11 @@ SIMD_INLINE Threes threes(int width) {
     return masks;
 }
 
-/* Each place comes from one of three vectors. */
+/* Blend three vectors: each position comes from one of them. */
 #define MIX(from, second_places, third_places) \
     _mm256_blendv_epi8(_mm256_blendv_epi8(from[0], from[1], (Pair)(second_places)), from[2], \
                        (Pair)(third_places))
-/* The places that `channel` has in the `vector`th 16 bytes of pixels. */
+/* The mask of the positions that `channel` occupies in the `vector`th 16 bytes of pixels. */
 #define PLACES(vector, channel) masks.owns[((channel) + 2 * (vector) * (16 / width)) % 3]
 
 #define zip_three zip_three

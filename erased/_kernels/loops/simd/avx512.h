@@ -15,7 +15,7 @@ SIMD_INLINE Bytes64 load_pieces64(const char *source, const ptrdiff_t *offsets, 
     return (Bytes64)vector;
 }
 
-/* The first `count` bytes, up to all 64. What is left out cannot fault. */
+/* Load or store the first `count` bytes, up to 64. The masked-off bytes cannot fault. */
 #define load_first(at, count) _mm512_maskz_loadu_epi8(_bzhi_u64(-1, count), at)
 #define store_first(at, vector, count) \
     _mm512_mask_storeu_epi8(at, _bzhi_u64(-1, count), (__m512i)(vector))
@@ -30,7 +30,8 @@ SIMD_INLINE ptrdiff_t widen_halves(float *out, const uint16_t *x, ptrdiff_t coun
         _mm512_storeu_ps(out + at, _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(x + at))));
     __mmask16 rest = _bzhi_u32(-1, count - at);
     if (rest)
-        _mm512_mask_storeu_ps(out + at, rest, _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(rest, x + at)));
+        _mm512_mask_storeu_ps(out + at, rest,
+                              _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(rest, x + at)));
     return count;
 }
 
@@ -40,6 +41,7 @@ SIMD_INLINE ptrdiff_t narrow_halves(uint16_t *out, const float *x, ptrdiff_t cou
     for (; at + 16 <= count; at += 16)
         _mm256_storeu_si256((void *)(out + at), NARROWED(_mm512_loadu_ps(x + at)));
     __mmask16 rest = _bzhi_u32(-1, count - at);
-    if (rest) _mm256_mask_storeu_epi16(out + at, rest, NARROWED(_mm512_maskz_loadu_ps(rest, x + at)));
+    if (rest)
+        _mm256_mask_storeu_epi16(out + at, rest, NARROWED(_mm512_maskz_loadu_ps(rest, x + at)));
     return count;
 }

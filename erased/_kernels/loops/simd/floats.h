@@ -17,7 +17,8 @@
 #define HAS_FMA 0
 #endif
 
-/* GCC fuses the products of a complex multiplication with their sums, whatever -ffp-contract says. */
+/* Keeps a product from being fused. GCC fuses those of a complex multiplication with their sums,
+   whatever -ffp-contract says. */
 #if defined(__clang__)
 #define rounded_alone(product) (product)
 #else

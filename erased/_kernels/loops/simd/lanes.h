@@ -1,8 +1,8 @@
-/* Vectors of numbers at this level's full width. Only `mul_add` rounds differently at each level. */
+/* Full-width vectors for this SIMD level. Only `mul_add` rounds differently between levels. */
 #include "simd.h"
 
 #if defined(__AVX512F__) || defined(__aarch64__)
-#define SPARE_VECTORS 16 /* that can stay in registers, beside a few operands */
+#define SPARE_VECTORS 16 /* how many can stay in registers, beside a few operands */
 #else
 #define SPARE_VECTORS 12
 #endif
@@ -55,12 +55,13 @@ typedef int32_t Marks __attribute__((vector_size(VECTOR_BYTES)));
 #define parts_Doubles(...) PARTS(2, __VA_ARGS__)
 #endif
 
-/* As the ops of these names: a NaN wins, and a tie gives `a`. */
+/* These match the ops of the same names: a NaN wins, and a tie gives `a`. */
 #define maximum(a, b) extreme(max, >, a, b)
 #define minimum(a, b) extreme(min, <, a, b)
 #if VECTOR_BYTES == 64
 #define extreme(name, beats, a, b) \
-    NATIVE(mask_##name, b)(b, _Generic(b, Floats: numbers_in_Floats, Doubles: numbers_in_Doubles)(b), b, a)
+    NATIVE(mask_##name, b)( \
+        b, _Generic(b, Floats: numbers_in_Floats, Doubles: numbers_in_Doubles)(b), b, a)
 SIMD_INLINE int numbers_in_Floats(Floats x) { return _mm512_cmp_ps_mask(x, x, _CMP_ORD_Q); }
 SIMD_INLINE int numbers_in_Doubles(Doubles x) { return _mm512_cmp_pd_mask(x, x, _CMP_ORD_Q); }
 #elif defined(INTRINSIC)
@@ -79,7 +80,7 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
 }
 #endif
 
-/* A load or a store takes `bytes`, which is the whole vector but at the end of a short line. */
+/* Loads and stores move `bytes`, which is a whole vector except at the end of a short line. */
 #define DEFINE_LANES(Vector, Item) \
     SIMD_INLINE Vector load_##Vector(const char *at, int bytes) { \
         Vector vector; \

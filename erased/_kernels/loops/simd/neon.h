@@ -6,7 +6,7 @@
     ((Pair){(into).low | PICKED((source).low, (mask).low), \
             (into).high | PICKED((source).high, (mask).high)})
 
-/* Loads and stores can sort 2, 3 or 4 channels of any width as they go. */
+/* NEON's loads and stores can interleave or separate 2, 3 or 4 channels of any width. */
 #define BY_WIDTH(width, DO, channels) \
     if (width == 1) DO(channels, 8, 16) \
     else if (width == 2) DO(channels, 16, 8) \
@@ -20,7 +20,8 @@
 #define UNZIP_VECTORS(channels, bits, lanes) { \
         uint##bits##x##lanes##x##channels##_t loaded = \
             vld##channels##q_u##bits((const void *)(line + channels * at)); \
-        for (int i = 0; i < channels; i++) memcpy((char *)sorted + 32 * i + at, &loaded.val[i], 16); \
+        for (int i = 0; i < channels; i++) \
+            memcpy((char *)sorted + 32 * i + at, &loaded.val[i], 16); \
     }
 
 #define zip_three zip_three

@@ -1,13 +1,14 @@
 /* Each part of the vector layer, in plain C and the compiler's vector extensions. */
 
-/* The widest vector. `load_piecesN(source, offsets, gap)` gives N bytes, up to that width, whose nth
-   16 come from `source + offsets[n * gap]`. */
+/* VECTOR_BYTES is the widest vector. `load_piecesN(source, offsets, gap)` loads N bytes, up to that
+   width, of which the nth 16 come from `source + offsets[n * gap]`. */
 #ifndef VECTOR_BYTES
 #define VECTOR_BYTES 16
 #endif
 #define load_pieces16(source, offsets, gap) load16((source) + (offsets)[0])
 
-/* A pair is two vectors of 16 bytes, at any width: reductions' lanes and shuffles' tables are. */
+/* A Pair is two 16-byte vectors at every SIMD level, because reductions' accumulators and shuffle
+   tables have that fixed size. */
 #ifndef load_pair
 typedef struct { Bytes16 low, high; } Pair;
 #define load_pair(low, high) ((Pair){load16(low), load16(high)})
@@ -36,8 +37,8 @@ typedef uint32_t Words __attribute__((vector_size(16)));
 #endif
 #define no_bytes() ((Pair){0})
 
-/* Adds to `into` the bytes of `source` that `mask` picks, within each half. A mask byte with its top
-   bit set picks none. Without such an instruction, the planner never asks. */
+/* OR into `into` the bytes of `source` that `mask` picks, within each half. A mask byte with its
+   top bit set picks none. Where there is no such instruction, the planner never uses this. */
 #ifdef pick_bytes
 #define HAS_BYTE_SHUFFLE 1
 #else
@@ -49,15 +50,17 @@ typedef uint32_t Words __attribute__((vector_size(16)));
 #define copy_line(dest, source) (copy32(dest, source), copy32((dest) + 32, (source) + 32))
 #endif
 
-/* Write past the cache: one aligned line; or 4, 8 or 16 aligned bytes, where writes follow each other
-   and so fill whole lines. Arm cores notice such writes by themselves. */
+/* Streaming stores. `stream_line` writes one aligned cache line. `stream_word` writes 4, 8 or 16
+   aligned bytes, for consecutive writes that fill whole lines. Arm cores detect such writes by
+   themselves. */
 #ifndef stream_line
 #define stream_line copy_line
 #define stream_word memcpy
 #endif
 
-/* `zip_three(line, planes, count, width)` makes pixels of three channels, and returns how many.
-   `unzip(sorted, line, channels, width)` sorts pixels into 32 bytes for each channel. */
+/* `zip_three(line, planes, count, width)` interleaves three channels, and returns how many pixels
+   it did. `unzip(sorted, line, channels, width)` separates pixels into 32 bytes for each
+   channel. */
 #ifndef zip_three
 #define zip_three(...) 0
 #define CAN_UNZIP(channels, width) 0
@@ -70,8 +73,8 @@ typedef uint32_t Words __attribute__((vector_size(16)));
 #define narrow_halves(out, x, count) 0
 #endif
 
-/* Marks are the results of comparisons: items that are all zeros or all ones. This gives which of
-   32 bytes of them is the first to be set; or 32. */
+/* Marks are the results of comparisons: items that are all zeros or all ones. Return the index of
+   the first set byte among 32 bytes of marks, or 32 if there is none. */
 #ifndef first_mark
 SIMD_INLINE int first_mark(const void *marks) {
     uint64_t words[4];
@@ -82,7 +85,8 @@ SIMD_INLINE int first_mark(const void *marks) {
 }
 #endif
 
-/* Whether 32 marks of 4 or 8 bytes become bools sooner by `pack_marks` than as the compiler has it. */
+/* PACKS_MARKS is 1 if `pack_marks` turns 32 marks of 4 or 8 bytes into bools faster than the
+   compiler's own code does. */
 #ifndef PACKS_MARKS
 #define PACKS_MARKS 1
 #endif

@@ -1,7 +1,7 @@
 /* The vector layer: what loops need of an instruction set, beyond what the compiler finds itself.
  *
- * portable.h lists and documents it. An instruction set's header comes first, and defines as a macro
- * each part that it does better. */
+ * portable.h lists and documents it. An instruction set's header comes first, and defines as a
+ * macro each part that it does better. */
 #ifndef ERASED_SIMD_H
 #define ERASED_SIMD_H
 
