@@ -1,17 +1,21 @@
-"""The part of `erased.fusing` that runs for each step of a fused function.
+"""The part of `erased.fusing` that runs on every operation of a fused function.
 
 | Modules | Job |
 |---|---|
-| `caller`, `signature` | A fused call: replay a plan, run the twin, or run plain |
+| `caller`, `signature` | A fused call: replay a plan, run the twin, or run the original |
 | `strict_caller` | A strict call, which finds its plan by its arguments |
 | `guard`, `replay` | Skipping Python: the log of what a call read, and the plan that replaces it |
-| `entries`, `calls`, `iteration`, `operators`, `attributes` | What twins call |
+| `entries`, `calls`, `iteration`, `operators`, `attributes` | The entry points that twins call |
 | `twins`, `rules` | The twin of a Python function, and what any other callable may do |
-| `numpy_calls`, `ledger` | Whether a NumPy call is put off |
-| `template`, `record`, `masks` | Putting it on the tape |
+| `numpy_calls`, `ledger` | Deciding whether to defer a NumPy call |
+| `template`, `record`, `masks` | Recording a deferred call on the tape |
 | `tape`, `segment` | The pending work, and running it |
-| `thread`, `finalizers` | Running it before any other code |
-| `geometry`, `blocks`, `compress` | Where arrays lie, their memory, and copies through a mask |
+| `thread`, `finalizers` | Flushing the tape before foreign code runs |
+| `geometry`, `blocks`, `compress` | Overlap tests, the memory pool, and masked copies |
 
-It may import `_kernels.python`.
+*Foreign* code is code that was not rewritten. To *flush* the tape is to run all its pending work;
+to *settle* a value is to run the work that it depends on. An *atom* is an immutable value that
+holds no array and runs no user code. A *private* object is one that no other thread can reach.
+
+This package may import `_kernels.python`.
 """

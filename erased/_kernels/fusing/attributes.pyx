@@ -1,4 +1,6 @@
-"""Attributes. A stored one runs nothing, a property runs as a twin, and the rest is foreign."""
+"""Attribute access. A stored attribute runs no code, a property runs as a twin, and any other
+access is foreign.
+"""
 
 cimport numpy as cnp
 from cpython.object cimport PyObject_GenericGetAttr
@@ -34,7 +36,7 @@ cdef object MISSING = object(), GETATTR = getattr, SETATTR = setattr
 cdef object object_getattribute = object.__getattribute__, type_getattribute = type.__getattribute__
 cdef object member_type = types.MemberDescriptorType, getset_type = types.GetSetDescriptorType
 cdef object field_type = type(collections.namedtuple("Example", "field").field)
-# Descriptors that only bind.
+# Descriptors that only bind a method, and so run no other code.
 cdef frozenset METHODS = frozenset([
     types.FunctionType, types.MethodDescriptorType, types.WrapperDescriptorType,
     types.ClassMethodDescriptorType, staticmethod, classmethod,
@@ -44,7 +46,7 @@ cdef frozenset LAYOUT = frozenset(
 )
 cdef frozenset VIEWS = frozenset(["T", "mT", "real", "imag"])
 cdef frozenset OWNERSHIP = frozenset(["flags", "base"])
-# Classes whose own C code gets their attributes.
+# Classes whose attribute lookup is C code that runs no Python.
 cdef frozenset CODE = frozenset([
     types.FunctionType, types.MethodType, types.BuiltinFunctionType, threading.local
 ])
@@ -58,7 +60,7 @@ cdef object by_foreign_code(Tape tape, holder, name):
 
 
 cdef object of_array(Tape tape, holder, name):
-    """Of an ndarray or a NumPy number."""
+    """Get an attribute of an ndarray or a NumPy number."""
     if name in LAYOUT:
         return getattr(holder, name)
     found = class_attribute(type(holder), name)

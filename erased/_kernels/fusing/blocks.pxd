@@ -4,4 +4,4 @@ cdef object enter_pool()
 cdef int leave_pool(previous) except -1
 
 cdef enum:
-    LEAST_POOLED_BYTES = 1 << 17  # malloc keeps smaller blocks by itself
+    LEAST_POOLED_BYTES = 1 << 17  # smaller blocks bypass the pool, since malloc reuses them

@@ -27,7 +27,7 @@ cdef extern from "numpy/arrayobject.h":
     object PyDataMem_SetHandler(object handler)
 
 cdef enum:
-    MAX_BLOCKS = 64
+    MAX_BLOCKS = 64  # idle blocks in the pool
     MAX_IDLE_BYTES = 1 << 26  # as much as glibc's malloc may keep at the top of its heap
 
 cdef struct Allocation:
@@ -59,7 +59,9 @@ cdef size_t free_oldest() noexcept:
 
 
 cdef void* take(void* ctx, size_t size) noexcept:
-    """A miss frees as many idle bytes as it asks for, so that the pool never raises the peak."""
+    """Reuse an idle block of this size, or else call malloc. A miss first frees as many idle bytes
+    as it asks for, so that the pool never raises peak memory.
+    """
     cdef void* start = NULL
     cdef size_t freed = 0
     if size >= LEAST_POOLED_BYTES and atomic_replace(&is_busy, 0, 1):
@@ -74,6 +76,7 @@ cdef void* take(void* ctx, size_t size) noexcept:
 
 
 cdef void give(void* ctx, void* start, size_t size) noexcept:
+    """Keep a freed block for reuse, evicting the oldest ones if the pool is full."""
     global idle_count, idle_bytes
     if not (LEAST_POOLED_BYTES <= size <= MAX_IDLE_BYTES and atomic_replace(&is_busy, 0, 1)):
         default.free(ctx, start, size)

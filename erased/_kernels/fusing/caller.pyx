@@ -1,7 +1,7 @@
 """A call of a fused function: it replays a plan, runs the twin, or runs the function as it is.
 
-The first two may round in their own way. So once calls of one kind have gone one way, they always
-do.
+The first two may round differently from NumPy. So, to keep results repeatable, the choice for each
+kind of call is made once and then kept.
 """
 
 cimport cython
@@ -29,10 +29,10 @@ from erased._kernels.fusing.guard import NeedsPython, globals_read
 from erased.errors import InvalidValueError
 
 cdef enum:
-    MAX_VERDICTS = 1024
-    MAX_TRIALS = 64  # of one function, each of which takes about a millisecond
-    FAILED_TRIAL = 8  # counts as so many
-    MAX_SHAPES = 32  # under one verdict, if the work does not repay compiling for each
+    MAX_VERDICTS = 1024  # signatures that one function remembers
+    MAX_TRIALS = 64  # per function, since each trial takes about a millisecond
+    FAILED_TRIAL = 8  # the extra trials that a failed one counts as
+    MAX_SHAPES = 32  # per verdict; further shapes run plain, unless a call repays its compiling
 
 cdef enum Mode:
     ON
@@ -44,7 +44,7 @@ cdef Mode mode = ON
 
 
 def set_mode(str name):
-    """Set what `ERASED_FUSE` does, and return the name of the mode before."""
+    """Set what `ERASED_FUSE` does, and return the name of the previous mode."""
     global mode
     if name not in MODES:
         raise InvalidValueError(f"ERASED_FUSE needs to be on, off or check; got {name!r}")
@@ -57,11 +57,13 @@ set_mode(os.environ.get("ERASED_FUSE", ""))
 
 @cython.final
 cdef class Verdict:
-    """How calls with one rough signature run, if none of its `replays` holds for them."""
+    """How calls with one rough signature run: by one of `replays` if its guard holds, or else as
+    the twin or the original function.
+    """
 
     cdef tuple replays
     cdef set shapes
-    cdef object reason  # that Python must run, once a trial has failed
+    cdef object reason  # why Python cannot be skipped, once a trial has failed
     cdef Py_ssize_t least_inexact
     cdef bint is_known, is_plain, repays_compiling
 
@@ -70,16 +72,20 @@ cdef class Verdict:
 
 
 cdef class Caller(Wrapper):
-    """A subclass supplies `_deliver(result, args, named, out, ctx)`, for `out` and `inplace`."""
+    """The base class of fused functions that are not strict.
+
+    A subclass supplies `_check_source`, `_located`, and `_deliver(result, args, named, out, ctx)`,
+    which handles `out` and `inplace`.
+    """
 
     cdef dict verdicts
     cdef Py_ssize_t trials
     cdef bint was_called
-    cdef bint is_generator  # whose code runs only after the call
+    cdef bint is_generator  # if so, its body runs only after the call has returned
     cdef object root  # the Python function whose globals and cells are in the signature
     cdef tuple global_names
     cdef public bint _overwrites
-    cdef public bint _has_out, _has_ctx  # as parameters of its own
+    cdef public bint _has_out, _has_ctx  # the function itself has a parameter of that name
 
     def __cinit__(self):
         self.verdicts = {}
@@ -126,7 +132,7 @@ cdef class Caller(Wrapper):
         return result
 
     cdef Verdict verdict(self, Signature signature):
-        key = signature.rough >> 34  # one digit of a Python int, and the best mixed
+        key = signature.rough >> 34  # the best-mixed bits, and one digit of a Python int
         cdef Verdict verdict = self.verdicts.get(key)
         if verdict is None:
             verdict = Verdict()
@@ -168,7 +174,9 @@ cdef class Caller(Wrapper):
                 switch_to(previous)
 
     cdef Replay try_to_skip(self, Verdict verdict, tuple read, tuple names, out, ctx):
-        """A trial run, which puts everything off and stops short of any other effect."""
+        """Make a trial run, which defers everything and stops before any other effect. Return its
+        replay, or None if it fails.
+        """
         cdef Tape tape = new_tape(0)
         cdef Guard guard = Guard()
         cdef Replay replay
@@ -185,9 +193,9 @@ cdef class Caller(Wrapper):
         except NeedsPython as refusal:
             self.trials += FAILED_TRIAL
             verdict.reason = self._located(refusal)
-            refusal.__traceback__ = None  # whose frames hold the trial's arrays
+            refusal.__traceback__ = None  # its frames would keep the trial's arrays alive
             return None
-        except Exception:  # the function's own, which it is about to raise again
+        except Exception:  # the function's own error, which the real run will raise again
             return None
         finally:
             guard.refusal = None

@@ -1,4 +1,4 @@
-"""Calls: what each kind of callable does with pending work."""
+"""Dispatches a twin's calls by the kind of callable, running pending work first where needed."""
 
 cimport cython
 cimport numpy as cnp
@@ -44,7 +44,7 @@ cdef extern from "Python.h":
     PyObject* PyCFunction_GET_SELF(object method)
 
 cdef enum:
-    MAX_ARGUMENTS = 32  # that are copied on the stack; a call with more is foreign
+    MAX_ARGUMENTS = 32  # arguments are copied on the stack, so a method call with more is foreign
 
 cdef object partial_type = functools.partial, dispatcher_type = type(np.sum)
 cdef object cache_type = type(functools.cache(len)), descriptor_type = types.MethodDescriptorType
@@ -58,8 +58,7 @@ cdef object SUM = sum, TYPE = type, ADD = operator.add
 
 
 cdef object invoke_on(Tape tape, function, PyObject* first, Arguments* args):
-    """Call a method: `first` comes before the arguments, and has the lowest bit of
-    `temporaries`."""
+    """Call a method with `first` before `args`. Bit 0 of `temporaries` is `first`'s."""
     cdef PyObject* items[MAX_ARGUMENTS]
     cdef Arguments joined = Arguments(
         &items[0], args.count + 1, args.names, args.temporaries, args.is_private
@@ -94,7 +93,7 @@ cdef object invoke(Tape tape, function, Arguments* args):
         if rule is not None:
             return invoke_on(tape, rule.function, PyCFunction_GET_SELF(function), &rest)
     elif kind is dispatcher_type:
-        if are_data(tape, args):  # so that none overrides it
+        if are_data(tape, args):  # so no argument has its own `__array_function__`
             return call_unknown(tape, function._implementation, args)
     elif isinstance(function, partial_type) and class_attribute(kind, "__call__") is partial_call:
         return call_partial(tape, function, args)
@@ -141,13 +140,13 @@ cdef object invoke_with(Tape tape, function, args, dict named):
 
 
 def perform(function, /, *args, **named):
-    """Call a function as a twin would. For erased's own Python, which may run while work waits."""
+    """Call a function as a twin would. erased's own Python uses this while work may be pending."""
     return invoke_with(current(), function, args, named)
 
 
 @cython.final
 cdef class Performed(Performer):
-    """A function, for `map` to call."""
+    """Wraps the function given to `map`, so that it is called as a twin would call it."""
 
     cdef object function
 
@@ -162,8 +161,7 @@ cdef class Performed(Performer):
 
 
 cdef bint is_cached(Tape tape, function, Arguments* args) except -1:
-    """Whether a function under `functools.lru_cache` has this call's result, and so will not
-    run."""
+    """Return whether an `lru_cache` function has this call cached, and so will not run."""
     key = tuple([<object>args.items[n] for n in range(args.count)])
     if args.names != NULL or not is_data(tape, key, ATOMS) or function.cache_parameters()["typed"]:
         return False
@@ -179,7 +177,9 @@ cdef bint is_cached(Tape tape, function, Arguments* args) except -1:
 
 
 cdef object construct(Tape tape, kind, Arguments* args):
-    """An instance of a plain Python class, which is private until other code has run."""
+    """Call a class. An instance of a plain Python class is initialised by the twin of `__init__`,
+    and counts as private until the next flush.
+    """
     if class_attribute(type(kind), "__call__") is not type_call or class_attribute(kind, "__del__"):
         return call_foreign(tape, kind, args)
     new, init = class_attribute(kind, "__new__"), class_attribute(kind, "__init__")
@@ -230,7 +230,7 @@ cdef object by_rule(Tape tape, Rule rule, Arguments* args):
 
 
 cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):
-    """C code that iterates over an argument gets an iterator that looks after the pending work."""
+    """Call C code that iterates over an argument, with an iterator that handles pending work."""
     cdef list items = [<object>args.items[n] for n in range(total_of(args))]
     cdef Arguments changed = Arguments(PySequence_Fast_ITEMS(items), args.count, args.names, 0, 0)
     cdef char use
@@ -258,6 +258,7 @@ cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):
 
 
 cdef object call_special(Tape tape, function, Arguments* args):
+    """Call a built-in whose rule is "s", such as `isinstance`, `getattr` or `sum`."""
     if args.names != NULL or not args.count:
         return call_foreign(tape, function, args)
     first, second = <object>args.items[0], <object>args.items[1] if args.count > 1 else None
@@ -286,7 +287,7 @@ cdef object call_special(Tape tape, function, Arguments* args):
 
 
 cdef object add_up(Tape tape, items, total):
-    """`sum`. Arrays are added one by one, and anything else is Python's to add."""
+    """Implement `sum`. Arrays are added one by one, so that they fuse; Python adds the rest."""
     cdef PyObject* operands[2]
     cdef Arguments args = positional(operands, 2)
     items = iter(iterable(tape, items, None, ITEMS))

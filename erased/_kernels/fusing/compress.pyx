@@ -1,7 +1,7 @@
 """Copies between an array and the elements of it that a mask picks.
 
 The mask is read a word at a time. A word that is all false is skipped, a run of true ones is a
-plain copy, and any other is done with no branch, since those would be mispredicted.
+plain copy, and a mixed word is done without branches, which would be mispredicted.
 """
 
 cimport numpy as cnp
@@ -11,8 +11,8 @@ from libc.string cimport memcpy
 cnp.import_array()
 
 cdef enum:
-    WORD = 8  # bools
-    SAMPLES = 61  # words
+    WORD = 8  # mask elements that are read at once
+    SAMPLES = 61  # words that `raggedness` inspects
 
 cdef uint64_t ALL_TRUE = 0x0101010101010101
 
@@ -52,7 +52,7 @@ cdef double raggedness(cnp.ndarray mask) noexcept:
 
 
 cdef void copy_picked(Item* whole, CompressJob* job) noexcept nogil:
-    """`job.count` bounds every access, even if another thread is changing the mask."""
+    """Do the copy. `job.count` bounds every access, even if another thread changes the mask."""
     cdef Item* picked = <Item*>job.picked
     cdef const uint8_t* mask = job.mask
     cdef Item spare

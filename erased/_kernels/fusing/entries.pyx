@@ -38,7 +38,8 @@ cdef extern from "Python.h":
     PyObject* PyMethod_GET_SELF(object method)
 
 cdef enum:
-    HELD_LOCAL_REFERENCES = 2  # a local variable's, and that of a `PendingCall` or a `StoreTarget`
+    # One from a local variable, one from a `PendingCall` or `StoreTarget`.
+    HELD_LOCAL_REFERENCES = 2
 
 cdef object descriptor_type = types.MethodDescriptorType
 CONSUMER_NAMES = ("sum", "any", "all", "min", "max", "list", "tuple", "set", "sorted")
@@ -47,8 +48,9 @@ cdef object DELITEM = delitem, DELATTR = delattr, IMPORT = builtins.__import__
 
 
 cdef bint is_private(Tape tape, PyObject* value, int references) except -1:
-    """Whether only a local variable holds it, which makes so many `references`; 0 if it is in
-    none."""
+    """Return whether only a local variable holds `value`. `references` is the reference count to
+    expect in that case, or 0 if the value did not come from a local.
+    """
     return references and tape is not None and not has_weak_references(value) and has_references(
         value, references + (tape.buffer_of(value) is not None)
     )
@@ -57,7 +59,7 @@ cdef bint is_private(Tape tape, PyObject* value, int references) except -1:
 @cython.final
 @cython.no_gc
 cdef class Operator:
-    """One operator at one place in the source. It `swaps` its operands for `in`."""
+    """One operator at one place in the source. For `in`, it `swaps` its operands."""
 
     cdef Rule rule
     cdef uint64_t temporaries
@@ -95,7 +97,7 @@ cdef object call_operator(Operator self, PyObject** items, size_t count, PyObjec
 @cython.no_gc
 @cython.freelist(16)
 cdef class PendingCall:
-    """A callee with no twin, or a C method of `first`, while its arguments are evaluated."""
+    """Holds a callee with no twin, or a C method of `first`, while arguments are evaluated."""
 
     cdef object function, first
     cdef uint64_t temporaries
@@ -110,7 +112,7 @@ cdef class PendingCall:
         return PyVectorcall_Call(self, args, named)
 
     def __getattribute__(self, name):
-        """Python asks for its name when the arguments are wrong."""
+        """Forward to the callee, since Python asks for its name to report bad arguments."""
         return getattr(self.function, name)
 
 
@@ -124,7 +126,8 @@ cdef object call_callee(PendingCall self, PyObject** items, size_t count, PyObje
     args.is_private = is_private(tape, <PyObject*>self.first, self.local_references)
     if not (self.local_references and STACKED_LOCAL_REFERENCES == 1):
         return invoke_on(tape, self.function, <PyObject*>self.first, &args)
-    # Python would only borrow the local's reference, and `resize` counts them
+    # Drop this object's reference during the call. Plain Python would only borrow the local's, and
+    # `ndarray.resize` checks the count.
     Py_DECREF(self.first)
     try:
         return invoke_on(tape, self.function, <PyObject*>self.first, &args)
@@ -139,7 +142,9 @@ call_through(a_call, &a_call.vectorcall)
 
 
 cdef object callee_of(Tape tape, function, uint64_t temporaries):
-    """A twin is called by the interpreter itself, so that it takes over its arguments as usual."""
+    """Return the function's twin, or else a `PendingCall`. The interpreter calls a twin directly,
+    so that the twin takes over its arguments' references as usual.
+    """
     cdef bint is_bound = PyMethod_Check(function)
     inner = <object>PyMethod_GET_FUNCTION(function) if is_bound else function
     if tape is not None and PyFunction_Check(inner) and rule_of(inner) is None:
@@ -152,12 +157,14 @@ cdef object callee_of(Tape tape, function, uint64_t temporaries):
 
 
 def callee(function, uint64_t temporaries, /):
-    """`temporaries` has a bit for each positional argument that is not a variable."""
+    """Return what to call for `function(...)`. `temporaries` has a bit set for each positional
+    argument that is not a variable.
+    """
     return callee_of(current(), function, temporaries)
 
 
 def method(holder, name, uint64_t temporaries, bint is_local, /):
-    """Here the lowest bit is the holder's."""
+    """Return what to call for `holder.name(...)`. Bit 0 of `temporaries` is the holder's."""
     cdef Tape tape = current()
     cdef PendingCall call
     if type(holder) is cnp.ndarray or is_container(holder):
@@ -186,7 +193,7 @@ def is_true(value, /):
 @cython.no_gc
 @cython.freelist(16)
 cdef class StoreTarget:
-    """The holder in a target, such as `x` in `x[k] = v`. For `x[k] += v` it has that operator."""
+    """Stands for `x` in a target such as `x[k] = v`. For `x[k] += v`, it holds the operator too."""
 
     cdef object holder
     cdef Operator operator
@@ -242,7 +249,9 @@ def place(holder, bint is_local, Operator operator, /):
 @cython.no_gc
 @cython.freelist(16)
 cdef class Link:
-    """A value that Python's own control flow is about to use, with the operator that comes next."""
+    """Wraps an operand of `and`, `or`, a chained comparison or an augmented assignment, so that
+    Python's truth test or operator on it goes through an entry point. `operator` is applied next.
+    """
 
     cdef object value
     cdef Operator operator
@@ -272,7 +281,9 @@ def unlink(value, /):
 
 
 def atom(value, /):
-    """For what Python is about to hash or format."""
+    """Return a value that Python is about to hash or format, flushing first if that could run code
+    or read an array.
+    """
     cdef Tape tape = current()
     if tape is not None and not is_data(tape, value, ATOMS):
         tape.flush("other code was to run")
@@ -280,7 +291,7 @@ def atom(value, /):
 
 
 def published(value, reason, /):
-    """For what is about to be raised, or stored in a variable that other functions can see."""
+    """Flush, and return a value that is about to be raised or stored in a shared variable."""
     cdef Tape tape = current()
     if tape is not None:
         tape.flush(reason)
@@ -288,7 +299,11 @@ def published(value, reason, /):
 
 
 def dropped():
-    """After a variable has let go of its value, whose finalizer may be due; or in a loop."""
+    """Let the tape flush if a finalizer is due, and raise a trial's refusal again if it was caught.
+
+    Twins call this after `del` or `x = None`, and on each trip of a `while` that cannot stop
+    fusing.
+    """
     cdef Tape tape = current()
     if tape is not None and tape.guard is not None and tape.guard.refusal is not None:
         raise tape.guard.refusal
@@ -315,16 +330,19 @@ def loop(value, tuple pattern, bint can_stop, /):
 
 
 def trips(bint can_stop, /):
-    """The trips of a `while` loop."""
+    """Return an endless iterator that drives the trips of a `while` loop."""
     return iterable(current(), itertools.repeat(()), None, STOPPABLE_LOOP if can_stop else LOOP)
 
 
 def is_consumer(function, /):
-    """Whether it is one of the built-ins that only take a generator's items."""
+    """Return whether `function` is a built-in, such as `sum`, that only consumes an iterable."""
     return id(function) in CONSUMERS
 
 
 def continued(function, generator, rest_of, /):
+    """If `function` is a consumer, wrap `generator` so that `rest_of()` takes over from it when it
+    stops fusing.
+    """
     if id(function) not in CONSUMERS:
         return generator
     cdef Iterator iterator = iterable(None, generator, None, ITEMS)
@@ -333,7 +351,7 @@ def continued(function, generator, rest_of, /):
 
 
 def has_stopped():
-    """Whether the loop that has just ended has stopped fusing, and has a `rest`."""
+    """Return whether the loop that just ended stopped fusing, and has trips left in `rest`."""
     cdef Tape tape = own_tape()
     return tape is not None and tape.rest is not None
 
@@ -345,12 +363,14 @@ def rest():
 
 
 def paused(reason, /):
-    """A context in which the original code runs."""
+    """Return a context manager that flushes and pauses the tape, for original code to run in."""
     return pause(current(), reason)
 
 
 def importing(str module, int level, tuple names, /):
-    """A context for an import statement, which runs no code if all that it names is there."""
+    """Return a context manager for an import statement. It pauses the tape unless the module and
+    names are already loaded, in which case the import runs no code.
+    """
     cdef Tape tape = current()
     if tape is not None and tape.guard is None:
         package = sys._getframe().f_globals.get("__package__") or ""
@@ -362,8 +382,9 @@ def importing(str module, int level, tuple names, /):
 
 
 def joined(first, others, /):
-    """A comprehension's items from before it stopped fusing; and its pause and the others, or
-    None."""
+    """Return a comprehension's whole result. `first` has the items from before it stopped fusing.
+    `others` is a `Pause` and the remaining items, or None if it never stopped.
+    """
     if others is not None:
         (first.extend if type(first) is list else first.update)(others[1])
     return first
@@ -371,7 +392,7 @@ def joined(first, others, /):
 
 @cython.final
 cdef class Manager:
-    """A context manager whose methods are called as any others are."""
+    """Wraps a context manager, so that its methods are called as a twin would call them."""
 
     cdef object manager, leave
 

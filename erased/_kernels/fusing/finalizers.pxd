@@ -10,6 +10,7 @@ cdef class Finalizers:
     cdef int keep(self) except -1
 
 
-# Add those among `value` and its first few parts whose end would run code to `found`.
+# Search `value` and the first few objects that it refers to, and append to `found` those whose
+# destruction would run code.
 cdef int find_finalized(value, list found) except -1
 cdef bint is_finalized(value) except -1

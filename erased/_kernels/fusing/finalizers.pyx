@@ -1,7 +1,7 @@
-"""Objects whose end runs code: a `__del__`, or a weak reference's callback.
+"""Tracks objects whose destruction runs code: a `__del__`, or a weak reference's callback.
 
-That code must not see pending work. So while there is any, the tape keeps alive each such object
-that the call has met, and runs the work as soon as it finds that nothing else does.
+That code must not run while work is pending. So the tape keeps alive each such object that the call
+has met, and flushes as soon as it finds that it holds the last reference.
 """
 
 cimport cython
@@ -23,8 +23,8 @@ cdef extern from *:
     bint has_parts "PyObject_IS_GC" (object thing)
 
 cdef enum:
-    MAX_PARTS = 24  # that are looked at, nearest first
-    MAX_WATCHED = 64
+    MAX_PARTS = 24  # objects that one search inspects, breadth first
+    MAX_WATCHED = 64  # with more live objects than this to track, the call stops deferring
 
 cdef struct Queue:
     PyObject* parts[MAX_PARTS]
@@ -67,9 +67,11 @@ cdef int find_finalized(value, list found) except -1:
 
 @cython.final
 cdef class Finalizers:
-    """Those that a call has met: `watched` weakly, and `kept` too while work is pending.
+    """The objects with finalizers that a call has met. `watched` holds them weakly, and `kept`
+    holds them strongly while work is pending.
 
-    If it `has_lost_one`, which takes no weak reference, the call must put nothing more off.
+    `has_lost_one` is set if an object takes no weak reference, or if there are too many to track.
+    The call must then defer nothing more.
     """
 
     def __cinit__(self):
@@ -92,6 +94,6 @@ cdef class Finalizers:
         return 0
 
     cdef int keep(self) except -1:
-        """Work is about to be put off."""
+        """Take strong references to the watched objects, since work is about to be deferred."""
         self.kept = [x for x in [reference() for reference in self.watched] if x is not None]
         return 0

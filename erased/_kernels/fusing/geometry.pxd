@@ -7,19 +7,21 @@ cdef struct ByteRange:
 
 cdef bint same_view(cnp.ndarray a, cnp.ndarray b) noexcept
 cdef bint same_layout(cnp.ndarray a, cnp.ndarray b) noexcept
-# Whether they share a byte, or it is too costly to tell.
+# Return whether two arrays share a byte. Also true if that is too costly to decide.
 cdef bint may_meet(cnp.ndarray a, cnp.ndarray b) noexcept
-# Whether each axis steps over all the shorter ones, so that no element comes twice.
+# Return whether each stride steps over all the axes with smaller strides, so that no element is
+# repeated.
 cdef bint is_nested(cnp.ndarray array) noexcept
 
 cdef ByteRange span_of(cnp.ndarray array) noexcept
-# The last ndarray in its chain of bases, which keeps its memory alive.
+# Return the last ndarray in the array's chain of bases, which keeps its memory alive.
 cdef PyObject* root_of(cnp.ndarray array) noexcept
-# Whether NumPy allocated it. Other memory, such as a mapped file, may have a second address.
+# Return whether NumPy allocated the array's memory. Other memory, such as a mapped file, may have a
+# second address.
 cdef bint is_numpys_memory(cnp.ndarray array) noexcept
 
-# An array with `like`'s layout at `data`, which it does not keep alive; or, for NULL, in new
-# memory.
+# Return an array with `like`'s layout at `data`, which it does not keep alive. If `data` is NULL,
+# allocate new memory.
 cdef cnp.ndarray new_array(cnp.ndarray like, char* data)
 cpdef cnp.ndarray meta(cnp.dtype dtype, tuple shape, tuple strides)
 
@@ -29,7 +31,9 @@ cdef extern from "numpy/arrayobject.h":
 
 
 cdef inline bint is_bare(cnp.dtype dtype) noexcept:
-    """Whether it holds no metadata, which `==` overlooks and NumPy passes on to results."""
+    """Return whether a dtype has no fields and no metadata. `==` ignores metadata, but NumPy passes
+    it on to results.
+    """
     return PyDataType_METADATA(dtype) == NULL and not cnp.PyDataType_HASFIELDS(dtype)
 
 
@@ -42,5 +46,5 @@ cdef inline bint span_holds(ByteRange outer, ByteRange inner) noexcept:
 
 
 cdef inline char* value_of_scalar(scalar) noexcept:
-    """A NumPy number keeps its value right after the object's header."""
+    """Return the address of a NumPy number's value, which follows the object's header."""
     return <char*><PyObject*>scalar + sizeof(PyObject)

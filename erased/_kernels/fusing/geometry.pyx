@@ -1,4 +1,4 @@
-"""Where ndarrays lie, answered quickly enough to ask at every op."""
+"""Layout and overlap tests on ndarrays, fast enough to run at every op."""
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF, PyObject
@@ -14,14 +14,15 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     MAX_RANK = 64
-    NO_MEMORY = 64  # aligned for any dtype, and not null, which would ask NumPy for memory
-    MAX_TRIES = 256  # views of one array take a few for each axis
+    NO_MEMORY = 64  # a dummy address: aligned for any dtype, and not NULL, or NumPy would allocate
+    MAX_TRIES = 256  # bounds the overlap search; views of one array need a few tries per axis
 
 
-# The two arrays' axes of one stride: together they add `stride * c` to a difference of addresses.
+# The axes, of either array, that share a stride. Together they add `stride * c` to the difference
+# between two elements' addresses.
 cdef struct Term:
     Py_ssize_t stride, low, high  # `c` is from `low` to `high`
-    Py_ssize_t least, most  # what this and all shorter strides can add
+    Py_ssize_t least, most  # the range of the sum of this term and all those with shorter strides
 
 
 cdef bint same_view(cnp.ndarray a, cnp.ndarray b) noexcept:
@@ -40,7 +41,7 @@ cdef bint same_layout(cnp.ndarray a, cnp.ndarray b) noexcept:
 
 
 cdef int add_terms(Term* terms, int count, cnp.ndarray array, int sign) noexcept:
-    """Keeps them in order of stride, shortest first, and returns their count."""
+    """Merge an array's axes into `terms`, sorted by increasing stride. Return the new count."""
     cdef Py_ssize_t stride, reach
     cdef int place
     for axis in range(array.ndim):
@@ -66,7 +67,7 @@ cdef inline Py_ssize_t floor_divide(Py_ssize_t a, Py_ssize_t b) noexcept:
 
 
 cdef bint reaches(Term* terms, int count, Py_ssize_t low, Py_ssize_t high, int* tries) noexcept:
-    """Whether the terms can add up to something from `low` to `high`."""
+    """Return whether the terms can sum to a value from `low` to `high`, or the tries run out."""
     if not count:
         return low <= 0 <= high
     cdef Term* term = &terms[count - 1]

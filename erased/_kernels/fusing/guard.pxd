@@ -31,5 +31,5 @@ cdef class Guard:
     cdef int use_values(self, cnp.ndarray array) except -1
 
 
-# The values that `reads` give for this call, or None if one is not as it was.
+# Repeat `reads` for this call. Return their values, or None if one fails its check.
 cdef list reread(list reads, function, tuple arguments)

@@ -1,8 +1,9 @@
-"""The log of all that a trial run read, which is the condition for skipping its Python next time.
+"""The guard: a log of all that a trial run read. A later call skips Python if the log still holds.
 
-Each read has a slot. It takes a value from the arguments or from an earlier slot, and checks it: an
-array by layout, a number by type unless its value was used, an object by class. The items of a
-container are logged with it, since Python can reach them with no entry point.
+Each read has a slot, which is its index in the log. A read takes a value from the arguments or from
+an earlier slot, and checks it: an array by layout, a number by type unless its value was used, an
+object by class. A container's items are logged with it, since Python can reach them without going
+through an entry point.
 """
 
 cimport cython
@@ -75,7 +76,7 @@ cdef enum Check:
 
 cdef object MISSING = object()
 cdef object function_type = types.FunctionType, builtin_type = types.BuiltinFunctionType
-# Objects that are known by these attributes.
+# Objects of these types are checked through the listed attributes.
 cdef dict PARTS = {
     slice: ("start", "stop", "step"),
     types.MethodType: ("__func__", "__self__"),
@@ -84,7 +85,7 @@ cdef dict PARTS = {
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
 }
-# Objects that are known by their addresses.
+# Objects of these types are checked by identity.
 cdef tuple SINGLETONS = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, frozenset)
 
 
@@ -103,8 +104,9 @@ def globals_read(code):
 
 @cython.final
 cdef class Read:
-    """Takes `key` of the value in slot `holder`, and checks it against `expected`, its `length`,
-    or the value in slot `peer`."""
+    """One entry of the log. It fetches `key` from the value in slot `holder`, and checks the result
+    against `expected`, `length`, or the value in slot `peer`.
+    """
 
 
 cdef object fetch(Read read, list values, function, tuple arguments):
@@ -145,7 +147,7 @@ cdef tuple layout_of(cnp.ndarray array):
 
 
 cdef bint is_same_value(a, b) except -1:
-    """By type and bits: 1, 1.0 and True all differ, and so do 0.0 and -0.0."""
+    """Compare by type and bits: 1, 1.0 and True all differ, and so do 0.0 and -0.0."""
     if a is b or type(a) is not type(b):
         return a is b
     if type(a) is float or type(a) is complex or is_numpy_number(a):
@@ -180,7 +182,7 @@ cdef bint passes(Read read, value, list values) except -1:
 cdef list reread(list reads, function, tuple arguments):
     cdef Read read
     cdef list values = PyList_New(len(reads))
-    empty(values)  # growing it step by step would be a fifth of a small call
+    empty(values)  # keeps the capacity; growing the list would take a fifth of a small call
     try:
         for read in reads:
             value = fetch(read, values, function, arguments)
@@ -194,28 +196,30 @@ cdef list reread(list reads, function, tuple arguments):
 
 @cython.final
 cdef class Guard:
-    """The log, while a trial run writes it. `values` has what each read gave."""
+    """The log that a trial run is writing. `values` holds the result of each read."""
 
     def __cinit__(self):
         self.reads, self.values, self.checked, self.slots, self.done = [], [], [], {}, set()
 
     cdef int refuse(self, reason) except -1:
-        """End the trial. The first reason stands, since the function may catch this."""
+        """End the trial by raising. The first reason is kept, since the function may catch it."""
         self.refusal = self.refusal or NeedsPython(reason)
         raise self.refusal
 
     cdef Py_ssize_t slot_of(self, value) noexcept:
-        """-1 for what the trial made itself."""
+        """Return the slot that `value` was read into, or -1 if the trial made it."""
         return self.slots.get(<size_t><void*>value, -1)
 
     cdef bint has_address_of(self, value) noexcept:
+        """Return whether the guard checks `value` by identity."""
         cdef Py_ssize_t slot = self.slot_of(value)
         return slot >= 0 and (<Read>self.reads[slot]).check == IDENTICAL
 
     cdef object note(self, int source, Py_ssize_t holder, key, value, bint varies):
         """Log a read, and return the value for the function to use.
 
-        A Python number that `varies` comes back as a copy, so that its address tells where it goes.
+        If a Python number `varies` between calls, only its type is checked. It is returned as a
+        distinct copy, so that its uses can be tracked by address.
         """
         cdef Read read = Read.__new__(Read)
         cdef Py_ssize_t slot = len(self.reads)
@@ -249,6 +253,7 @@ cdef class Guard:
         return value
 
     cdef int note_parts(self, Py_ssize_t slot, value) except -1:
+        """Choose the check for the value in `slot`, and log the items or attributes it exposes."""
         cdef Read read = self.reads[slot]
         kind = type(value)
         if kind is cnp.ndarray:
@@ -279,12 +284,13 @@ cdef class Guard:
         return 0
 
     cdef object argument(self, Py_ssize_t position, value, bint varies):
-        """Position -1 is that of the function itself."""
+        """Log an argument. Position -1 stands for the function itself."""
         return self.note(ARGUMENT, position, None, value, varies)
 
     cdef int enter(self, function) except -1:
-        """Log all that a function's own code can reach. For one that the trial made, that is
-        done."""
+        """Log a function's defaults, cells and globals. One that the trial created needs nothing,
+        since all that it can reach is logged already.
+        """
         cdef Py_ssize_t slot = self.slot_of(function)
         if slot < 0 or slot in self.done:
             return 0
@@ -308,7 +314,7 @@ cdef class Guard:
         return 0
 
     cdef int note_class_attribute(self, holder, name) except -1:
-        """Log what a class, or an object's class, defines."""
+        """Log the attribute `name` of a class, or of an object's class."""
         kind = holder if isinstance(holder, type) else type(holder)
         if (<size_t><void*>kind, name) not in self.done:
             self.done.add((<size_t><void*>kind, name))
@@ -319,7 +325,7 @@ cdef class Guard:
         return 0
 
     cdef object attribute(self, holder, name, value):
-        """Log an attribute that an object stores; or, for a dict, a name in that scope."""
+        """Log a stored attribute or, if `holder` is a dict, a name in that scope."""
         cdef Py_ssize_t slot = self.slot_of(holder)
         if type(holder) is not dict:
             return value if slot < 0 else self.note(ATTRIBUTE, slot, name, value, True)
@@ -332,7 +338,7 @@ cdef class Guard:
         return value
 
     cdef object computed(self, function, tuple operands, value):
-        """Log arithmetic on numbers, to be done again if one of them may vary."""
+        """Log arithmetic on numbers, for the guard to repeat if any operand may vary."""
         if all([self.slot_of(x) < 0 for x in operands]):
             return value
         slots = []
@@ -345,14 +351,14 @@ cdef class Guard:
         return self.note(COMPUTED, 0, (function, tuple(slots)), value, True)
 
     cdef int pin(self, value) except -1:
-        """Require this very value of a number, since more than its type was used."""
+        """Check a number by value, since the trial depended on more than its type."""
         cdef Py_ssize_t slot = self.slot_of(value)
         if slot >= 0 and (is_python_number(value) or is_numpy_number(value)):
             (<Read>self.reads[slot]).check, (<Read>self.reads[slot]).expected = SAME_VALUE, value
         return 0
 
     cdef int use_values(self, cnp.ndarray array) except -1:
-        """Refuse, unless the trial made the array from constants."""
+        """End the trial, unless it made `array` from constants and so its values cannot vary."""
         for other in self.values:
             if cnp.PyArray_CheckExact(other) and spans_meet(span_of(array), span_of(other)):
                 self.refuse("it needs an array's values")

@@ -4,10 +4,10 @@ from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport Pause
 
 cdef enum Mode:
-    ITEMS  # only hand the items over
-    READ_ITEMS  # to C code that will look into them
-    LOOP  # each is a trip of a loop
-    STOPPABLE_LOOP  # that has a plain copy to go on in
+    ITEMS  # pass the items on without reading them
+    READ_ITEMS  # pass them to C code that reads them
+    LOOP  # each item starts a trip of a loop
+    STOPPABLE_LOOP  # as LOOP, but the loop can stop fusing and continue in its original code
 
 
 @cython.final
@@ -24,9 +24,10 @@ cdef class Iterator:
     cdef bint ends_trip(self, Tape tape) except -1
 
 
-# Something that Python may iterate over in the place of `value`. `pattern` is None, or has for each
-# item of a target such as `a, (b, c)` the pattern of its own.
+# Return an object for Python to iterate over in place of `value`. `pattern` is None unless the
+# target is nested, as in `a, (b, c)`. It then has a pattern for each item (see `pattern_of`).
 cdef object iterable(Tape tape, value, tuple pattern, Mode mode)
+# Return whether `value` is a built-in collection, which can be iterated without running any code.
 cdef bint is_inert_iterable(value) except -1
-# Whether taking its next item runs no code, or only a twin.
+# Return whether advancing an iterator runs no code, or only a twin.
 cdef bint is_inert_iterator(value, int depth) except -1

@@ -1,7 +1,7 @@
-"""Iteration and unpacking, and the two things that happen where a loop comes round.
+"""Iteration and unpacking, and the two decisions that are made between trips of a loop.
 
-Pending work is cut there, so that each trip finds the same segment in the cache. And a loop whose
-fusing costs more than it gains stops, to go on in its original code.
+The tape is flushed there, so that each trip finds the same segment in the cache. And if fusing a
+loop costs more than it gains, the loop continues in its original code.
 """
 
 cimport cython
@@ -23,11 +23,11 @@ from erased._kernels.fusing.twins cimport is_twins_generator
 cnp.import_array()
 
 cdef enum:
-    SHORT_TRIPS = 4  # such a loop, as over axes, is never cut
-    UNROLLED_NODES = 64  # work that is all one pass goes on in one segment up to this
+    SHORT_TRIPS = 4  # a loop with no more trips, such as one over axes, is never cut into segments
+    UNROLLED_NODES = 64  # element-wise trips share a segment until it has this many nodes
     MAX_NESTING = 4  # of iterators such as `enumerate(zip(...))`
 
-cdef double ALLOWED_LOSS = 100e3  # nanoseconds, in one loop
+cdef double ALLOWED_LOSS = 100e3  # nanoseconds that a loop may lose before it stops fusing
 
 IDLE = "a loop had nothing to gain"
 cdef object ITER = iter, NEXT = next, END = object(), tuple_iterator = tuple.__iter__
@@ -95,9 +95,10 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
 @cython.final
 @cython.freelist(8)
 cdef class Iterator:
-    """Gives the items of `source`, and runs pending work first if that could be needed.
+    """Yields the items of `source`, first running any pending work that this could need.
 
-    If `source` is a generator expression that stops fusing, `rest_of` makes its original go on.
+    If `source` is a generator expression that stops fusing, `rest_of()` returns the original
+    generator, which yields the remaining items.
     """
 
     def __iter__(self):
@@ -132,7 +133,7 @@ cdef class Iterator:
         cdef PyObject* items[2]
         items[0], items[1] = <PyObject*>self.source, <PyObject*>END
         cdef Arguments args = positional(items, 2)
-        if self.array is not None:  # whose own iterator keeps pace, in case the loop stops
+        if self.array is not None:  # index it, and keep its iterator in step in case fusing stops
             if self.trips >= len(self.array):
                 return END
             item = get_item(tape, self.array, self.trips)
@@ -148,9 +149,9 @@ cdef class Iterator:
         return item
 
     cdef bint ends_trip(self, Tape tape) except -1:
-        """Return whether the loop is to stop fusing."""
+        """Flush between trips if that is due, and return whether the loop should stop fusing."""
         if tape.guard is not None:
-            if tape.guard.refusal is not None:  # which the loop's body has caught
+            if tape.guard.refusal is not None:  # the loop's body caught it
                 raise tape.guard.refusal
             return False
         if not self.trips:

@@ -2,17 +2,22 @@ from erased._kernels.fusing.rules cimport Rule
 from erased._kernels.fusing.segment cimport Recipe
 from erased._kernels.fusing.tape cimport Tape
 
+# Return whether a call on this many elements is worth deferring.
 cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexcept
 cdef int count_op(Tape tape, Recipe recipe, bint is_exact) except -1
-# Whether a call may still spend time on a recipe or a twin that it has not used yet.
+# Return whether the call can still afford to trace a new recipe or rewrite a new function.
 cdef bint affords_setup(Tape tape) noexcept
 cdef bint should_enter(Tape tape, code, Py_ssize_t size) except -1
-# The nanoseconds that fusing has saved in this call so far; less than 0 if it has cost time.
+# Return the nanoseconds that fusing has saved in this call so far; negative if it has cost time.
 cdef double balance(Tape tape) noexcept
-# What one call is charged for its recipes, which later calls may or may not use again.
+# Return this call's share of the cost of its recipes, which later calls may or may not reuse.
 cdef double setup_share(Tape tape) noexcept
-# Whether later calls like this finished one may have its bits from NumPy, and would be no slower.
+# Return whether later calls like this finished one should run the original function: NumPy would
+# give the same bits, and be no slower.
 cdef bint is_better_plain(Tape tape) noexcept
-cdef bint repays_compiling(Tape tape) noexcept  # even if no later call did
+# Return whether this call alone gained more than its recipes cost to compile.
+cdef bint repays_compiling(Tape tape) noexcept
+# Note an "odd" extent: one that depends on data, such as the number of elements that a mask picks.
 cdef int count_odd_extent(Tape tape, Py_ssize_t extent) except -1
+# Return whether `array`'s first extent is odd, and the work too small to repay a plan of its own.
 cdef bint has_odd_extent(Tape tape, array, double elements) except -1

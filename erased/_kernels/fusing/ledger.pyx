@@ -1,8 +1,8 @@
-"""Who does the work: erased, or NumPy.
+"""The cost model that decides whether erased or NumPy does each op.
 
 The answer can change a result's last bits, so it follows from sizes and from counts of what this
 call has done. It never depends on a clock, or on what earlier calls have left in a cache. Costs are
-in nanoseconds.
+in nanoseconds. A step here is one call of an entry point.
 """
 
 cimport numpy as cnp
@@ -13,27 +13,30 @@ from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.runtime.system cimport atomic_add, atomic_get
 
 cdef enum:
-    # NumPy is done with fewer elements before a segment would start.
+    # With fewer elements than this, NumPy finishes before a segment would start.
     LEAST_EXACT = 4096
-    # A call that has rounded in its own way can never go back to NumPy, so it must be sure to gain.
+    # Inexact ops need more elements. A call that has rounded differently from NumPy can never go
+    # back to it, so the gain must be certain.
     LEAST_COSTLY = 16384  # for transcendentals
     LEAST_INEXACT = 49152  # for sums and the like
-    # More are needed after much Python, or in long functions, since much Python may follow.
+    # Those minimums rise with the steps so far and the functions' size, since much Python may
+    # follow.
     ELEMENTS_FOR_A_STEP = 256
     ELEMENTS_FOR_A_BYTE = 24  # of bytecode
-    SURE_ELEMENTS = 1 << 18
-    # For an extent that came from data, and so will need a new plan on the next call.
+    SURE_ELEMENTS = 1 << 18  # the most that they rise to
+    # The minimum when an extent depends on data, since the next call will need a new plan.
     LEAST_ODD = 1 << 20
-    IDLE_STEPS = 1000  # with nothing put off, after which calls are counted
-    IDLE_CALLS = 24  # of one function, after which it runs plain until something is put off
+    IDLE_STEPS = 1000  # after this many steps with no deferred op, calls to twins are counted
+    IDLE_CALLS = 24  # after this many such calls, a function runs plain until an op is deferred
 
 cdef double STEP_COST = 100  # of an entry point
-cdef double COLD_STEP_COST = 400  # at most, with all that goes with it, in code that runs once
+# An upper bound for a step and its overheads, in code that runs once.
+cdef double COLD_STEP_COST = 400
 cdef double OP_COST = 800  # of putting an op off, beyond what NumPy's call would cost
 cdef double RECIPE_COST = 300e3  # of tracing a call and compiling it, the first time
 cdef double BYTECODE_COST = 1200  # of rewriting a function, for each byte
-cdef double SETUP_BUDGET = 0.3e9
-cdef double REPEATS = 40  # of a call, over which its recipes are paid off
+cdef double SETUP_BUDGET = 0.3e9  # for rewriting and tracing in one call, plus half of its gain
+cdef double REPEATS = 40  # calls over which the cost of a recipe is spread
 
 cdef Py_ssize_t total_ops = 0
 
@@ -50,7 +53,7 @@ cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexc
         return elements > 0 or tape.guard is not None
     if is_exact or elements < (LEAST_COSTLY if rule.is_elementwise else LEAST_INEXACT):
         return is_exact and elements >= LEAST_EXACT
-    if not tape.least_inexact:  # the first such call sets it for all those like it
+    if not tape.least_inexact:  # the first inexact op fixes the minimum for all similar calls
         tape.least_inexact = min(<int>SURE_ELEMENTS, 1 + max(
             ELEMENTS_FOR_A_STEP * tape.steps, ELEMENTS_FOR_A_BYTE * tape.code_bytes
         ))
@@ -81,7 +84,9 @@ cdef bint affords_setup(Tape tape) noexcept:
 
 
 cdef bint should_enter(Tape tape, code, Py_ssize_t size) except -1:
-    """Whether to run a function's twin. `code` stands for it, and has `size` bytes."""
+    """Return whether to run a function's twin. `code` identifies the function, and `size` is the
+    length of its bytecode.
+    """
     if tape.seen is None or code not in tape.seen:
         if not affords_setup(tape):
             return False

@@ -1,7 +1,7 @@
-"""`a[mask]`, kept at `a`'s shape for as long as it can be.
+"""Defers `a[mask]` (a *selection*), and keeps work on it at `a`'s shape for as long as possible.
 
-The mask is counted at once, so the selection is a real array of the right length. Its value waits
-as a formula over whole arrays. `a[m] = f(a[m], b[m])` is then one pass, whose plan does not depend
+The mask is counted at once, so the selection is a real array of the right length. Its pending value
+is a formula over whole arrays. `a[m] = f(a[m], b[m])` is then one pass, whose plan does not depend
 on the count, and so is a reduction of a selection.
 """
 
@@ -27,14 +27,14 @@ from erased._kernels.python.dispatch cimport is_plannable
 cnp.import_array()
 
 cdef enum:
-    SPARSE = 12  # if a mask picks fewer than one in so many, work on the whole would cost more
+    SPARSE = 12  # if a mask picks under 1 element in this many, whole-array work costs more
 
-cdef double PICK_COST = 2  # nanoseconds that NumPy takes for each element of a ragged pick
+cdef double PICK_COST = 2  # nanoseconds that NumPy takes per element picked by an irregular mask
 cdef object count_nonzero = np._core.multiarray.count_nonzero
 
 
 def put_where(array, mask, whole):
-    """`array[mask] = whole[mask]`, with no length that depends on data."""
+    """Do `array[mask] = whole[mask]`, with no intermediate whose length depends on data."""
     array[...] = np.where(mask, whole.astype(array.dtype), array)
 
 
@@ -50,7 +50,7 @@ cdef inline bint is_numeric(array) noexcept:
 
 
 cdef inline cnp.ndarray layout_of(Node node):
-    """An object of its own, which can stand for the node among a call's operands."""
+    """Return a new array object with the node's layout, to stand for it among a call's operands."""
     return new_array(node.array, node.array.data)
 
 
@@ -62,7 +62,7 @@ cdef bint is_same_mask(Node a, Node b) noexcept:
 
 
 cdef Buffer selection_of(Tape tape, value):
-    """Its buffer, if it is the whole of a selection that still waits."""
+    """Return the buffer of `value` if it is a pending selection (not a view of one), or None."""
     cdef Buffer buffer = tape.pending(value) if cnp.PyArray_CheckExact(value) else None
     return (
         buffer if buffer is not None and buffer.mask is not None and buffer.owner is value else None
@@ -101,7 +101,9 @@ cdef object select(Tape tape, cnp.ndarray array, cnp.ndarray mask):
 
 
 cdef object on_selections(Tape tape, Rule rule, Arguments* args, bint is_complex):
-    """An element-wise call on selections by one mask and on numbers, or a reduction of one."""
+    """Defer an element-wise call on numbers and selections that share a mask, or a reduction of one
+    selection.
+    """
     cdef Buffer first = None, buffer
     cdef list dying = dying_arrays(tape, args), operands = [], nodes = []
     cdef Node node

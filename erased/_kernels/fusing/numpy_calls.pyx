@@ -1,4 +1,4 @@
-"""A call that has a rule: it is put off, or else it runs now, once its arguments are ready."""
+"""Handles a call that has a rule: defers it, or prepares its arguments and runs it at once."""
 
 cimport numpy as cnp
 from cpython.ref cimport PyObject
@@ -23,10 +23,10 @@ cnp.import_array()
 cdef object COMPLEX = np.complexfloating
 
 cdef enum:
-    MAX_LOOKED_AT = 512  # entries of one argument; more would cost more than running what waits
+    MAX_LOOKED_AT = 512  # entries of one argument; checking more would cost more than a flush
     MAX_RANK = 64
     HOLDS_OBJECTS = 1  # a dtype's flag
-    LISTED_OPERANDS = 32
+    LISTED_OPERANDS = 32  # entries of a list argument that count towards a call's size
 
 
 cdef bint has_only_data(Tape tape, value, Use use, int* budget) except -1:
@@ -67,7 +67,7 @@ cdef bint is_data(Tape tape, value, Use use) except -1:
 
 
 cdef bint is_private_container(Tape tape, Arguments* args) noexcept:
-    """Whether no other thread can see a store into the first argument."""
+    """Return whether a store into the first argument is invisible to other threads."""
     cdef PyObject* holder = args.items[0]
     if tape.guard is not None and tape.guard.slot_of(<object>holder) >= 0:
         return False
@@ -118,8 +118,9 @@ cdef bint prepare(Tape tape, char use, Py_ssize_t index, Arguments* args) except
 
 
 cdef object call_prepared(Tape tape, Rule rule, Arguments* args):
-    """Run it now. Arithmetic on numbers that may vary is logged, so that they need not be
-    pinned."""
+    """Run the call at once. In a trial, arithmetic on numbers is logged for the guard to repeat, so
+    that their values may vary between calls.
+    """
     cdef Py_ssize_t index, total = total_of(args)
     if tape.guard is not None and args.names == NULL and total:
         operands = tuple([<object>args.items[index] for index in range(total)])
@@ -144,6 +145,7 @@ cdef struct Survey:
 
 
 cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
+    """Add one argument's size, shape and pending state to `found`."""
     cdef cnp.ndarray array
     cdef Buffer buffer
     cdef Py_ssize_t extent
@@ -173,7 +175,9 @@ cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
 
 
 cdef object call_python(function, Arguments* args):
-    """One of a rule's own functions, which leaves it to NumPy to raise for wrong arguments."""
+    """Call a rule's `size` or `shortcut`. If it raises, return NotImplemented, so that NumPy is the
+    one to report bad arguments.
+    """
     try:
         return native(function, args)
     except Exception:
@@ -181,6 +185,9 @@ cdef object call_python(function, Arguments* args):
 
 
 cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refused):
+    """Defer the call if that is worthwhile, or return REFUSED. `is_refused` is set once the call is
+    found worth deferring, so that the caller can tell why it was refused.
+    """
     cdef Survey found
     cdef double elements = 1
     found.rank, found.largest, found.total, found.largest_array = 0, 0, 0, NULL
@@ -205,7 +212,7 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
         elements = max(found.total, 1)
     if found.has_arrays and has_odd_extent(tape, <object>found.largest_array, elements):
         return REFUSED
-    # Small work on pending values joins them, if that cannot change its bits.
+    # Even a small op is deferred if an operand is pending, provided that its bits cannot change.
     joins = found.is_pending and rule.is_exact and not found.is_complex
     if not (joins or is_large(tape, elements, rule, found.is_complex)):
         return REFUSED
@@ -219,7 +226,9 @@ cdef object try_to_put_off(Tape tape, Rule rule, Arguments* args):
 
 
 cdef bint are_layouts_data(Tape tape, Arguments* args) except -1:
-    """Whether a rule's own Python may look at the arguments. It reads no array's values."""
+    """Return whether the arguments are plain data, whose layouts a rule's Python code may inspect.
+    This computes no array.
+    """
     for index in range(total_of(args)):
         value = <object>args.items[index]
         if not is_data(tape, value, ATOMS if is_numpy_number(value) else LOOK):
@@ -230,7 +239,7 @@ cdef bint are_layouts_data(Tape tape, Arguments* args) except -1:
 cdef object call_by_rule(Tape tape, Rule rule, Arguments* args):
     cdef bint is_refused = False
     if rule.uses == b"u":
-        tape.is_quiet = 0  # entering `np.errstate` is among these
+        tape.is_quiet = 0  # check the error state again, since this call may enter `np.errstate`
         return native(rule.function, args)
     if not may_put_off(tape):
         return call_foreign(tape, rule.function, args)

@@ -69,7 +69,7 @@ cdef inline bint is_numeric(value) noexcept:
 
 
 cdef object by_method(Tape tape, Rule rule, Arguments* args):
-    """An operator whose special method is Python, by Python's own protocol."""
+    """Apply an operator by Python's protocol, running a special method as its twin if possible."""
     cdef PyObject* swapped[2]
     cdef Arguments reflected = positional(swapped, 2)
     left, right = <object>args.items[0], <object>args.items[args.count - 1]
@@ -104,7 +104,9 @@ cdef object by_method(Tape tape, Rule rule, Arguments* args):
 
 
 cdef object compare_identity(Tape tape, Rule rule, Arguments* args):
-    """In a trial, one side must be an object whose address the guard has."""
+    """Compare by identity. In a trial, one side must be None, a bool, or an object that the guard
+    checks by identity.
+    """
     if tape.guard is not None:
         for index in range(2):
             value = <object>args.items[index]
@@ -192,9 +194,10 @@ cdef Key kind_of_key(key, int rank) noexcept:
 
 
 cdef tuple as_masked(Tape tape, cnp.ndarray array, key):
-    """The view and the mask, for a key that is a mask and then only integers; or else None.
+    """Split a key that is a mask followed only by integers into a view of `array` and that mask.
 
-    The mask may have fewer axes than the view.
+    Return None for any other key, or if the work should not be deferred. The mask may have fewer
+    axes than the view.
     """
     cdef tuple entries = key if type(key) is tuple else (key,)
     mask = entries[0] if entries else None
@@ -281,7 +284,7 @@ cdef object set_item_of_array(Tape tape, cnp.ndarray array, key, value, Argument
         dest = array[key if kind == VIEW else (*key, ...) if type(key) is tuple else (key, ...)]
         if type(value) is cnp.ndarray and same_view(dest, value) and dest.dtype == value.dtype:
             if cnp.PyArray_ISWRITEABLE(array):
-                return None  # as ends `x[key] += y`
+                return None  # a self-assignment, which is how `x[key] += y` ends
         items[0], items[1] = <PyObject*>dest, <PyObject*>value
         result = try_to_put_off(tape, ASSIGN, &parts) if type(dest) is cnp.ndarray else REFUSED
     else:

@@ -1,4 +1,4 @@
-"""Puts one NumPy call on a tape, and gives it real arrays for its results."""
+"""Records one NumPy call on a tape, and allocates real arrays for its results."""
 
 cimport cython
 cimport numpy as cnp
@@ -34,7 +34,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef enum:
     KEPT_MEANINGS = 8192
     MAX_ENTRIES = 32  # a longer list is data, and NumPy's to convert
-    POISON = 0xA5
+    POISON = 0xA5  # fills results until they are computed, to expose early reads
     NOTHING = -1
 
 REFUSED = object()
@@ -44,11 +44,12 @@ cdef object ufunc_type = np.ufunc
 
 @cython.final
 cdef class Meaning:
-    """What a call does, for operands of some layouts. With a `refusal`, that is for NumPy to say.
+    """What a call does for given operand layouts. If it has a `refusal`, NumPy makes the call.
 
-    Each of `recipes` gives a result, in a `container` if there are several. Or else the one recipe
-    gives a new value to the operand that is `written`, which the call `returns` or not. One that
-    `may_fail` on its data is never put off.
+    Each of `recipes` gives one result, and several results are returned in a `container`.
+    Alternatively, a single recipe gives the new value of operand number `written`, and `returns`
+    says whether the call returns that operand. A call that `may_fail` on its data is never
+    deferred, except in a trial.
     """
 
     cdef tuple recipes
@@ -85,7 +86,9 @@ cdef class CallTemplate(Template):
 
 
 cdef Meaning meaning_of(Tape tape, Rule rule, Arguments* args, int numbers, Template template):
-    """None if the arguments are not of a kind that a call can have. Fills `template`."""
+    """Fill `template` from the arguments, and return the call's cached meaning. Return None if an
+    argument is of an unsupported kind.
+    """
     cdef Py_ssize_t index
     for index in range(total_of(args)):
         value = <object>args.items[index]
@@ -108,7 +111,9 @@ cdef Meaning meaning_of(Tape tape, Rule rule, Arguments* args, int numbers, Temp
 
 
 cdef int run_time_numbers(Rule rule, Arguments* args) except -1:
-    """A small whole exponent, or a half, is a constant, since it makes a power a cheaper op."""
+    """Return how many leading arguments pass their numbers at run time. An exponent that is 0.5 or
+    a small integer stays a constant, since that makes the power a cheaper op.
+    """
     if rule.numbers >= 0:
         return rule.numbers
     exponent = <object>args.items[1] if args.count > 1 else None
@@ -139,14 +144,14 @@ cdef object new_result(Tape tape, cnp.ndarray layout):
 
 
 cdef object new_scalar(cnp.dtype dtype):
-    """A NumPy number that nothing else has seen, so that its value can be put in later."""
+    """Return a fresh NumPy number. Nothing else refers to it, so its value can be written later."""
     cdef double blank[2]
     memset(blank, POISON, sizeof(blank))
     return PyArray_Scalar(blank, dtype, NULL)
 
 
 cdef list dying_arrays(Tape tape, Arguments* args):
-    """The arguments that own their memory, and that nothing will hold after this call."""
+    """Return the temporary arguments that own their memory and die after this call, or None."""
     cdef PyObject* item
     cdef list found = None
     for index in range(min(args.count, 64)):
@@ -170,7 +175,7 @@ cdef bint can_become(cnp.ndarray array, cnp.ndarray layout) noexcept:
 
 
 cdef Node apply(Tape tape, Meaning meaning, Recipe recipe, list operands, list nodes):
-    """`nodes` has those of the operands that are loaded already, and None for the rest."""
+    """Add a node for `recipe`. `nodes` has each operand's node, or None until it is loaded."""
     for index in recipe.used:
         if nodes[index] is None:
             nodes[index] = tape.load(operands[index])
@@ -179,12 +184,13 @@ cdef Node apply(Tape tape, Meaning meaning, Recipe recipe, list operands, list n
 
 
 cdef object result_of(Tape tape, Node node, list dying):
+    """Return a new array or NumPy number for `node`'s value. Only a bool is computed at once."""
     cdef cnp.ndarray layout = node.array
     if not node.recipe.is_scalar:
         result = new_result(tape, layout)
     elif cnp.PyArray_TYPE(layout) != cnp.NPY_BOOL:
         result = new_scalar(layout.descr)
-    else:  # NumPy has only two of these, so it cannot wait
+    else:  # `np.True_` and `np.False_` are singletons, so a bool cannot be filled in later
         result = new_result(tape, layout)
         tape.await_value(result, layout, node)
         for array in dying or ():
@@ -201,7 +207,7 @@ cdef object put_off(Tape tape, Meaning meaning, list operands, list dying, bint 
     cdef list nodes = [None] * len(operands)
     dest = None if meaning.written == NOTHING else operands[meaning.written]
     if dying and dest is None and meaning.container is None and not recipe.is_scalar:
-        for array in dying:  # as NumPy's operators do, a result takes the place of a temporary
+        for array in dying:  # reuse a temporary's memory for the result, as NumPy's operators do
             if can_become(array, recipe.result) and (
                 not recipe.is_pass or tape.pending(array) is not None
             ):
@@ -211,7 +217,7 @@ cdef object put_off(Tape tape, Meaning meaning, list operands, list dying, bint 
     tape.prepare_result(nbytes * (dest is None), nbytes)
     if dest is not None:
         tape.prepare_store(dest)
-        if tape.is_read_in_parts(dest):  # or the plan would need a copy of all of it
+        if tape.is_read_in_parts(dest):  # settle first, or the plan would copy all of `dest`
             for operand in operands:
                 if cnp.PyArray_Check(operand) and tape.pending(operand) is not None:
                     tape.settle(operand)
@@ -228,8 +234,10 @@ cdef object put_off(Tape tape, Meaning meaning, list operands, list dying, bint 
 
 
 cdef object run_alone(Tape tape, Meaning meaning, list operands, Arguments* args):
-    """A call that may fail on its data runs at once, so that errors come in the program's order.
-    It writes nothing if it fails, and NumPy then has its say."""
+    """Run a call that may fail on its data at once, so that errors come in program order.
+
+    If it fails, nothing is written and this returns REFUSED, so that NumPy handles the call.
+    """
     if meaning.written != NOTHING:
         dest = operands[meaning.written]
         if sum([cnp.PyArray_Check(x) and may_meet(x, dest) for x in operands]) > 1:
@@ -259,14 +267,17 @@ cdef object run_alone(Tape tape, Meaning meaning, list operands, Arguments* args
 
 
 cdef Meaning best_meaning(Tape tape, Rule rule, Arguments* args, list operands):
-    """None if the call is NumPy's. Adds the call's operands to `operands`."""
+    """Return the call's meaning, and append its operands to `operands`. Return None if the call is
+    left to NumPy.
+    """
     cdef Template template = CallTemplate()
     cdef Meaning meaning = meaning_of(tape, rule, args, run_time_numbers(rule, args), template)
     if (
         meaning is not None and (meaning.may_fail or meaning.refusal)
         and "number" in template.tokens
     ):
-        template = CallTemplate()  # its numbers' values may settle it
+        # Retry with constant numbers, whose values may remove the risk or the refusal.
+        template = CallTemplate()
         meaning = meaning_of(tape, rule, args, 0, template)
     if meaning is None or meaning.refusal:
         if tape.observer is not None:
@@ -288,7 +299,7 @@ cdef object record(Tape tape, Rule rule, Arguments* args):
         dest = operands[meaning.written]
         if not (cnp.PyArray_ISWRITEABLE(dest) and is_nested(dest) and is_numpys_memory(dest)):
             return REFUSED
-        # A write of one element may be a flag that another thread waits for, so it keeps its order.
+        # A one-element write may set a flag that another thread waits for, so it is not deferred.
         if cnp.PyArray_SIZE(dest) == 1 and tape.guard is None and tape.pending(dest) is None:
             return REFUSED
     if meaning.may_fail and tape.guard is None:

@@ -1,5 +1,5 @@
-# What fusing needs of CPython: reference counts that hold with no GIL too, and a call's arguments
-# as the interpreter passes them, so that no extra reference is made.
+# CPython helpers: reference-count tests that also work without the GIL, and a call's arguments in
+# vectorcall form, which adds no references.
 
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport PyObject
@@ -17,10 +17,10 @@ cdef extern from *:
     #endif
     #define has_weak_references(thing) (Py_TYPE(thing)->tp_weaklistoffset && !PyType_Check(thing) \\
         && *(PyObject**)((char*)(thing) + Py_TYPE(thing)->tp_weaklistoffset))
-    /* A local that is also on the stack. From 3.14 on, the stack only borrows it. */
+    /* The reference count of a local that is also on the stack. From 3.14 on, the stack borrows. */
     #define STACKED_LOCAL_REFERENCES (PY_VERSION_HEX < 0x030E0000 ? 2 : 1)
-    /* Cython would add its own functions to tracebacks, which must be the plain function's. Its
-       handlers then meet exceptions with no traceback at all, which they release unchecked. */
+    /* Keep Cython's frames out of tracebacks, which must match the plain function's. Its handlers
+       may then get a NULL traceback, which they release unchecked, so Py_DECREF must allow NULL. */
     #define PyTraceBack_Here(frame) ((void)0)
     #undef Py_DECREF
     #define Py_DECREF Py_XDECREF
@@ -35,7 +35,7 @@ cdef struct Arguments:
     PyObject** items  # borrowed: the positional ones, and then the values of the named ones
     Py_ssize_t count  # of the positional ones
     PyObject* names  # a tuple, or NULL
-    uint64_t temporaries  # a bit for each that is an expression's value, and so may have no name
+    uint64_t temporaries  # one bit per argument that is an expression's value, not a variable
     bint is_private  # only a local variable holds the first, so no other thread can see it change
 
 
@@ -52,6 +52,6 @@ cdef inline object native(function, Arguments* args):
 
 
 cdef inline object class_attribute(kind, name):
-    """What `kind` or a base defines, with no descriptor run; or None."""
+    """Return what a class or a base defines as `name`, or None. This runs no descriptor."""
     cdef PyObject* found = _PyType_Lookup(<PyTypeObject*>kind, name)
     return None if found == NULL else <object>found

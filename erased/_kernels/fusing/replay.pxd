@@ -18,5 +18,5 @@ cdef class Replay:
     cdef object run(self, function, tuple arguments, tuple names, int limit)
 
 
-# What stands for a trial that has returned `result`. Raises `NeedsPython` if nothing can.
+# Build the replay of a trial that returned `result`, or raise `NeedsPython` if there can be none.
 cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names)

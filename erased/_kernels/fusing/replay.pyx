@@ -1,4 +1,4 @@
-"""A call that was one segment, as its guard and its plan, to be run with no Python."""
+"""Replays a call that was a single segment: checks its guard and runs its plan, with no Python."""
 
 cimport cython
 cimport numpy as cnp
@@ -24,17 +24,17 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* data, cnp.dtype dtype, void* base)
 
 cdef enum:
-    STACK_OPERANDS = 32
-    MAX_NESTING = 32
-    SPARE_BYTES = 1 << 20
+    STACK_OPERANDS = 32  # with more operands, the table of their addresses goes on the heap
+    MAX_NESTING = 32  # of containers in the function's result
+    SPARE_BYTES = 1 << 20  # how far the plan's memory may exceed NumPy's peak
 
 cdef enum Kind:
     NEW_ARRAY
     NEW_SCALAR
-    VIEW  # of the array in a slot
-    NUMBER  # the one in a slot
-    INTEGER  # the one in a slot, which must have the same role
-    FIXED
+    VIEW  # a view of the array in a slot
+    NUMBER  # the number in a slot
+    INTEGER  # the Python int in a slot, which must keep its role (the range of dtypes that it fits)
+    FIXED  # a constant that the trial made
 
 MISSED = object()
 
@@ -51,7 +51,7 @@ cdef class ArraySource:
 
 @cython.final
 cdef class ResultSlot:
-    """The place of a value in what the function returns."""
+    """A placeholder in the function's result, for the value in slot `number`."""
 
     cdef Py_ssize_t number
 
@@ -63,7 +63,9 @@ cdef ArraySource operand(Kind kind, cnp.ndarray array, Py_ssize_t slot=0, extra=
 
 
 cdef ArraySource view_of(Guard guard, cnp.ndarray view, dict arrays):
-    """None if it is in none of the arrays that the guard has, by slot."""
+    """Locate `view` within one of `arrays`, the guard's arrays by slot. Return None if it overlaps
+    none of them, and end the trial if it overlaps one only in part.
+    """
     cdef ArraySource found = None
     for slot, array in arrays.items():
         if span_holds(span_of(array), span_of(view)):
@@ -75,6 +77,7 @@ cdef ArraySource view_of(Guard guard, cnp.ndarray view, dict arrays):
 
 
 cdef ArraySource loaded(Guard guard, Node node, dict arrays):
+    """Return where a replay finds the data of a load."""
     number = node.source if node.python_number is None else node.python_number
     cdef Py_ssize_t slot = -1 if type(number) is Buffer else guard.slot_of(number)
     if slot >= 0:
@@ -85,7 +88,9 @@ cdef ArraySource loaded(Guard guard, Node node, dict arrays):
 
 
 cdef object with_slots(Guard guard, value, dict made, set seen, int depth):
-    """What the function returned, with a `ResultSlot` for each thing that a call reads or makes."""
+    """Return a template of the function's result, with a `ResultSlot` for each value that a call
+    reads or computes. `filled` is the inverse.
+    """
     cdef ResultSlot slot = ResultSlot.__new__(ResultSlot)
     slot.number = made.get(id(value), guard.slot_of(value))
     kind = type(value)
@@ -148,7 +153,8 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
         for buffer in new
     ] + stored + [loaded(guard, node, arrays) for node in segment.loads]
 
-    # Arrays that shared memory must lie as they did. The others must not meet one that is written.
+    # Arrays that overlapped must keep their relative offsets. No other array may overlap one that
+    # is written.
     used = {found.slot for found in replay.operands if found.kind == VIEW}
     replay.links = [
         (slot, other, (<cnp.ndarray>array).data - (<cnp.ndarray>arrays[slot]).data)
@@ -162,7 +168,7 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
     return replay
 
 
-cdef bint lie_as_before(Replay replay, list values) except -1:
+cdef bint overlap_as_before(Replay replay, list values) except -1:
     cdef ByteRange span
     for slot, other, offset in replay.links:
         if (<cnp.ndarray>values[other]).data - (<cnp.ndarray>values[slot]).data != offset:
@@ -178,13 +184,15 @@ cdef bint lie_as_before(Replay replay, list values) except -1:
 
 
 cdef char* address_of(ArraySource found, list values, list kept) except? NULL:
-    """NULL if an integer has left its role. New results go to the end of `values`."""
+    """Return an operand's address, or NULL if an integer's role has changed. A new result is
+    allocated, and appended to `values`.
+    """
     cdef double blank[2]
     if found.kind == VIEW:
         return (<cnp.ndarray>values[found.slot]).data + found.offset
     if found.kind == FIXED:
         return found.array.data
-    if found.kind == NUMBER:  # Python's floats and complex numbers lie as NumPy's do
+    if found.kind == NUMBER:  # Python's float and complex have the layout of NumPy's scalars
         return value_of_scalar(values[found.slot])
     if found.kind == INTEGER:
         array, role = weak_scalar(values[found.slot])
@@ -206,18 +214,19 @@ cdef char* address_of(ArraySource found, list values, list kept) except? NULL:
 
 @cython.final
 cdef class Replay:
-    """It holds for a call with `count` arguments, the last of them with these `names`, for which
-    all of `reads` pass and the arrays lie as `links` and `stored` say."""
+    """A plan and its guard. It applies to a call with `count` arguments, the last of which have
+    these `names`, if all `reads` pass and the arrays overlap as `links` and `stored` require.
+    """
 
     cdef object run(self, function, tuple arguments, tuple names, int limit):
-        """The call's result; or MISSED, with nothing written."""
+        """Return the call's result, or MISSED with nothing written."""
         cdef char* on_stack[FIRST_OPERAND + STACK_OPERANDS]
         cdef char** buffers = on_stack
         cdef Py_ssize_t index, count = len(self.operands)
         if len(arguments) != self.count or names != self.names:
             return MISSED
         cdef list values = reread(self.reads, function, arguments), kept = []
-        if values is None or ((self.links or self.stored) and not lie_as_before(self, values)):
+        if values is None or ((self.links or self.stored) and not overlap_as_before(self, values)):
             return MISSED
         if count > STACK_OPERANDS:
             buffers = <char**>PyMem_Malloc((FIRST_OPERAND + count) * sizeof(char*))

@@ -34,7 +34,7 @@ cdef Rule rule_of(function)
 cdef Rule rule_of_method(method)  # a C method, bound or not
 
 cdef bint is_numpy_number(value) noexcept
-# Whether it cannot change, holds no array, and runs no user's code whatever is done with it.
+# Return whether a value is immutable, holds no array, and can never run user code.
 cdef bint is_atom(value) except -1
 
 

@@ -1,5 +1,7 @@
-"""What callables with no twin may do, and which values are plain. `fusing/effects.py` has the
-data."""
+"""The registry of rules for callables that have no twin, and of atom types.
+
+`fusing/effects.py` fills it.
+"""
 
 cimport cython
 cimport numpy as cnp
@@ -39,16 +41,16 @@ cdef class Rule:
     | Field | Meaning |
     |---|---|
     | `fuses` | A call can be put off |
-    | `is_exact` | erased gives NumPy's very bits, for real operands |
-    | `is_elementwise` | It can be done on a whole array in the place of a mask's picks |
-    | `numbers` | Python numbers among so many leading arguments are run-time operands |
+    | `is_exact` | erased matches NumPy bit for bit, for real operands |
+    | `is_elementwise` | It can run on a whole array instead of the elements that a mask picks |
+    | `numbers` | Python numbers among this many leading arguments are run-time operands |
     | `size` | Gives a call's work in elements, where that is not its operands' broadcast size |
-    | `shortcut` | Takes a call first, and gives the result or `NotImplemented` |
-    | `implementation` | Its Python, whose twin runs if a large call cannot be put off as a whole |
+    | `shortcut` | Is tried first, and returns the result or `NotImplemented` |
+    | `implementation` | NumPy's Python code, whose twin runs if a large call can't be deferred |
     | `has_odd_extent` | The length of its result depends on data |
     | `masked` | The rule of `f(whole, mask)`, which gives this one's result for `whole[mask]` |
     | `symbol`, `method`, `reflected` | An operator's spelling, and its special methods |
-    | `immutable` | For an augmented assignment, the operator that it is on a scalar |
+    | `immutable` | For an augmented assignment, the plain operator that immutable values use |
     """
 
     def __init__(self, function, str uses):
@@ -62,32 +64,32 @@ cdef class Hooks:
 
 
 cdef class Wrapper:
-    """The base of a fused function, which another one's twin sees through."""
+    """The base class of fused functions. A twin may call the wrapped `_function` directly."""
 
 
 cdef class Performer:
-    """The base of callables that look after pending work themselves, so that any code may call
-    them."""
+    """The base class of callables that handle pending work, so that any code may call them."""
 
 
 hooks = HOOKS = Hooks()
 
 
 def register(Rule rule not None):
-    """Make it the rule of its function."""
+    """Register a rule for its function, and return the rule."""
     is_method = type(rule.function) is method_type
     rules[<size_t>(definition_of(rule.function) if is_method else <void*>rule.function)] = rule
     return rule
 
 
 def register_atoms(kinds):
-    """Make instances of these very classes atoms."""
+    """Treat instances of exactly these classes, not of their subclasses, as atoms."""
     atom_types.update({id(kind): kind for kind in kinds})
 
 
 def is_elementwise(function):
-    """Return whether it is a function of NumPy's, or an operator, that maps elements and writes
-    nothing."""
+    """Return whether `function` is a fusable element-wise function or operator that does not write
+    to its first argument.
+    """
     cdef Rule rule = rule_of(function)
     return rule is not None and rule.fuses and rule.is_elementwise and rule.uses[:1] != b"w"
 

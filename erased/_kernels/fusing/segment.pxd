@@ -7,7 +7,7 @@ from erased._kernels.python.plan cimport Plan
 @cython.final
 cdef class Recipe:
     cdef readonly object graph
-    cdef readonly cnp.ndarray result  # its layout
+    cdef readonly cnp.ndarray result  # an array with the result's layout, and no memory
     cdef readonly tuple used
     cdef readonly double gain
     cdef Py_ssize_t serial
@@ -21,9 +21,9 @@ cdef class Node:
     cdef readonly tuple args
     cdef readonly cnp.ndarray array, whole
     cdef readonly Py_ssize_t number, offset
-    cdef object source  # of a load: what keeps its memory alive
-    cdef bint is_stored  # even if its array dies first
-    cdef object python_number  # that a load holds
+    cdef object source  # for a load, the object that keeps its memory alive
+    cdef bint is_stored  # the plan needs this value in memory, even if its array dies first
+    cdef object python_number  # for a load of a Python number, that number
 
 
 @cython.final
@@ -43,8 +43,8 @@ cdef inline bint is_load(Node node) noexcept:
     return node.recipe is None and not node.args
 
 
-# The nodes that `roots` depend on, in order. Each gets its place there as its number; others get
-# -1.
+# Return the nodes that `roots` depend on, in order. Set each one's `number` to its index in that
+# list, and every other node's to -1.
 cdef list needed(list nodes, list roots)
 cdef Segment new_segment(list nodes, list values, list dests, Py_ssize_t new_count)
 cdef int launch(Plan plan, char** buffers, int limit) except -1

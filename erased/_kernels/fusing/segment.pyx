@@ -1,7 +1,7 @@
 """A segment: pending work that runs as one plan, and the key that finds that plan.
 
-A segment is a pure function from views to views. It is known by its structure, and addresses and
-numbers come at run time.
+A segment is a pure function from views to views. Its plan is cached by its structure; addresses and
+numbers are supplied at run time.
 """
 
 cimport cython
@@ -24,10 +24,13 @@ cnp.import_array()
 
 cdef enum:
     KEPT_SEGMENTS = 2048
-    SEPARATE = -1  # a destination's relation to the loads, unless it is the number of the one it is
-    MEETS_LOADS = -2
+    # A destination's relation to the loads is the index of the one load that is the same view, or:
+    SEPARATE = -1  # it overlaps no load
+    MEETS_LOADS = -2  # it overlaps loads in any other way
 
 OVERLAPS_LOADS = MEETS_LOADS
+# Nanoseconds per byte of memory traffic. From THREADED_BYTES on, threads cut that to
+# THREADED_SHARE.
 cdef double BYTE_COST = 0.02, THREADED_BYTES = 2e6, THREADED_SHARE = 0.6
 NANOSECONDS_FOR_A_BYTE = BYTE_COST
 cdef PlanCache plans = PlanCache(KEPT_SEGMENTS)
@@ -36,11 +39,12 @@ cdef object next_serial = itertools.count().__next__
 
 @cython.final
 cdef class Recipe:
-    """One result of a NumPy call, for operands of some layouts, as a graph of the `used` ones.
+    """The graph that computes one result of a NumPy call, for given operand layouts.
 
-    `gain` estimates the nanoseconds that NumPy would take. One that `is_pass` takes a pass over
-    memory of its own. One that `assembles` is a pad or a concatenation, whose views can be read in
-    their sources. One that `reads_memory`, such as a product, takes no formula as an operand.
+    `used` lists the operands that are the graph's inputs, and `gain` estimates NumPy's time in
+    nanoseconds. `is_pass` means that it needs its own pass over memory, as a reduction does.
+    `assembles` marks a pad or a concatenation, whose views can be read from its sources.
+    `reads_memory` means that its operands must be stored and cannot be fused in, as for a product.
     """
 
     def __init__(
@@ -91,9 +95,10 @@ cdef Py_ssize_t relation(cnp.ndarray dest, list loads) noexcept:
     return found
 
 
-cdef dict anchored(list dests, list relations, list loads):
-    """For the loads that a large store meets, as a stencil's do: that store, and their offsets from
-    it. A plan that knows those can work in place."""
+cdef dict find_anchors(list dests, list relations, list loads):
+    """Map each load that a large store overlaps, as in a stencil, to that store's index and the
+    load's byte offset from it. A plan that knows these offsets can work in place.
+    """
     cdef cnp.ndarray dest
     cdef dict anchors = {}, met
     for number, dest in enumerate(dests):
@@ -117,7 +122,7 @@ cdef inline int64_t* write_layout(int64_t* word, cnp.ndarray array) noexcept:
 
 
 cdef bytes structure(Segment segment):
-    """A key that is equal just for segments that one plan serves."""
+    """Return a cache key that is equal exactly for segments that can share a plan."""
     cdef Node node
     cdef Py_ssize_t words = 3 + 3 * len(segment.anchors)
     for node in segment.nodes:
@@ -160,7 +165,7 @@ cdef class Segment:
         return 0
 
     cdef double traffic_cost(self) noexcept:
-        """The nanoseconds that it takes to read and write its arrays, which NumPy would too."""
+        """Estimate the nanoseconds to read and write the arrays, which NumPy would spend too."""
         cdef double total = 0
         for load in self.loads:
             total += cnp.PyArray_NBYTES((<Node>load).array)
@@ -185,13 +190,13 @@ cdef Segment new_segment(list nodes, list values, list dests, Py_ssize_t new_cou
     segment.new_count = new_count
     segment.loads = [node for node in nodes if is_load(<Node>node)]
     segment.relations = [relation(<cnp.ndarray>dest, segment.loads) for dest in dests]
-    segment.anchors = anchored(dests, segment.relations, segment.loads)
+    segment.anchors = find_anchors(dests, segment.relations, segment.loads)
     segment.find_plan()
     return segment
 
 
 cdef int launch(Plan plan, char** buffers, int limit) except -1:
-    """The structure has settled all that a plan's own checks would."""
+    """Run a plan without its operand checks, which the segment's structure makes redundant."""
     if plan.scratch_bytes < LEAST_POOLED_BYTES:
         return plan.launch(buffers, limit)
     previous = enter_pool()

@@ -1,4 +1,6 @@
-"""A quick digest of how large a call's data is. It chooses a way to run, and never a result."""
+"""A quick digest of how large a call's data is. It selects how the call runs, and is never relied
+on for correctness.
+"""
 
 cimport cython
 cimport numpy as cnp
@@ -27,8 +29,8 @@ cdef extern from *:
     PyObject* PyFunction_GET_CLOSURE(object function)
 
 cdef enum:
-    MAX_VISITS = 64
-    MAX_ENTRIES = 4  # of a list or a tuple
+    MAX_VISITS = 64  # values to inspect, so that the digest stays cheap
+    MAX_ENTRIES = 4  # leading entries to inspect in a list or a tuple
     MAX_DEPTH = 3
 
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio

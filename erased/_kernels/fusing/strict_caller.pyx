@@ -29,8 +29,12 @@ def zipped(keys_and_values):
 
 @cython.final
 cdef class ArgumentTemplate(Template):
-    """Also takes dicts. `describe(value, position)` gives a token and an operand for an array of
-    another kind; a kind and the entries for a holder; or "constant" and the value."""
+    """The template of a strict call's arguments. It also accepts tuples, lists, slices and dicts.
+
+    For any other value, `describe(value, position)` returns one of these pairs: "array" or "copy",
+    and an ndarray; "constant", and the value; "traced", and None; or a callable that rebuilds a
+    container or an object, and its entries.
+    """
 
     cdef object describe
     cdef bint is_in_trace, hides
@@ -78,9 +82,11 @@ cdef tuple inputs_of(Template template):
 
 
 cdef class StrictCaller(Wrapper):
-    """A subclass supplies `_describe`; `_tracer(operands, details, (self, template))`, which gives
-    the plan and what makes the result of its outputs; and `_in_order`, `_via_copy` and
-    `_inside_trace`."""
+    """The base class of strict functions, which caches a plan for each kind of arguments.
+
+    A subclass supplies `_describe`, `_in_order`, `_via_copy`, `_inside_trace`, `_overlap`, and
+    `_tracer(operands, details, (self, template))`, which returns a `OnePlan`.
+    """
 
     cdef PlanCache plans
     cdef public object _tracer

@@ -12,12 +12,12 @@ from erased._kernels.fusing.segment cimport Node, Recipe, Segment
 @cython.no_gc
 cdef class Buffer:
     cdef object owner  # an ndarray or a NumPy scalar; this is the tape's only reference to it
-    cdef Node value  # what it is to be filled with, or None if it has its values
-    cdef Node mask  # if so, it is to have only the elements of `value` that this load picks
+    cdef Node value  # the pending value, or None once the buffer is filled
+    cdef Node mask  # for a selection, the load of the mask that picks elements of `value`
     cdef cnp.ndarray layout
     cdef ByteRange span
-    cdef bint is_new  # made since other code last ran, so that no other thread can reach it
-    cdef bint is_read, was_spared
+    cdef bint is_new  # allocated since foreign code last ran, so no other thread can reach it
+    cdef bint is_read, was_spared  # a pending load reads it; `compute` has left it pending once
 
 
 @cython.final
@@ -32,20 +32,21 @@ cdef class Store:
 @cython.no_gc
 cdef class Tape:
     cdef list nodes, loads, stores, buffers
-    cdef Py_ssize_t epoch  # counts the times that all pending work has run
-    cdef Py_ssize_t plain_peak  # bytes that NumPy would have had since then, at most
+    cdef Py_ssize_t epoch  # the number of flushes so far
+    # The peak bytes that plain NumPy would have held since the last flush.
+    cdef Py_ssize_t plain_peak
     cdef Py_ssize_t scratch  # bytes of the largest dead array that the work will still store
-    cdef bint has_passes
-    cdef int limit  # of threads
-    cdef Guard guard  # in a trial run
+    cdef bint has_passes  # some pending recipe needs its own pass over memory
+    cdef int limit  # the most threads to use
+    cdef Guard guard  # None except in a trial run
     cdef Finalizers finalizers
     cdef object observer
 
     # See `thread.pyx`.
     cdef int pauses, is_quiet
-    cdef object recorder  # of warnings, when the call began
+    cdef object recorder  # what `warning_recorder()` returned when the call began
     cdef PyObject* unborn  # an object whose `__init__` is running, and that nothing else can reach
-    cdef object rest  # of a loop that has just stopped fusing
+    cdef object rest  # the iterator of a loop that has just stopped fusing
 
     # See `ledger.pyx`.
     cdef Py_ssize_t steps, steps_at_last_op, new_recipes, code_bytes, least_inexact

@@ -1,8 +1,8 @@
-"""The work that a call has asked for and that is not done yet.
+"""The tape: the work that a call has asked for and that has not run yet.
 
-A new array is real from the start, and waits for its value. A write to any other is a store. Every
-load sees memory as it was before the pending stores, and no two stores meet. Whatever would break
-that runs the pending work first.
+A new array is allocated at once, and filled later. A write to any other array is a store. Every
+load sees memory as it was before the pending stores, and no two stores overlap. An op that would
+break those rules runs the pending work first.
 """
 
 cimport cython
@@ -32,12 +32,12 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 cdef enum:
-    MAX_NODES = 768
-    SLACK_BYTES = 1 << 16  # that the tape may hold beyond what NumPy would
-    LARGE_BYTES = 1 << 20
-    SPARED_NODES = 24
+    MAX_NODES = 768  # a tape with this many nodes is flushed, which bounds a segment's size
+    SLACK_BYTES = 1 << 16  # how much more memory the tape may hold than NumPy would
+    LARGE_BYTES = 1 << 20  # above this, a destination is worth the check in `is_read_in_parts`
+    SPARED_NODES = 24  # the longest formula that `compute` may leave pending, to compute again
 
-cdef double SEGMENT_COST = 3000  # nanoseconds
+cdef double SEGMENT_COST = 3000  # nanoseconds of overhead for each segment that runs
 
 
 @cython.final
@@ -75,8 +75,8 @@ cdef Tape new_tape(int limit):
 @cython.final
 @cython.no_gc
 cdef class Tape:
-    """One call's pending work. An op calls `prepare_*` for all that it needs, and only then adds
-    its nodes, since those methods may run the work so far.
+    """One call's pending work. An op must make all its `prepare_*` calls before it adds any node,
+    since those methods may run the work so far.
 
     An `observer` is told of each node, by `recorded(node)`, and of each segment, by
     `ran(segment, plan, reason, seconds)`.
@@ -89,7 +89,7 @@ cdef class Tape:
         return None
 
     cdef Buffer pending(self, value):
-        """The buffer that an array or a NumPy scalar lies in, if that waits for its value."""
+        """Return the unfilled buffer that holds an array or a NumPy scalar, or None."""
         cdef Buffer buffer
         if not self.nodes:
             return None
@@ -102,15 +102,16 @@ cdef class Tape:
         return None
 
     cdef Store store_to(self, cnp.ndarray array):
-        """The pending store to this very view, or None."""
+        """Return the pending store to exactly this view, or None."""
         for store in self.stores:
             if same_view(array, (<Store>store).dest):
                 return store
         return None
 
     cdef bint is_read_in_parts(self, cnp.ndarray dest) except -1:
-        """Whether a large array meets a much smaller load, such as a column, and so no
-        stencil's."""
+        """Return whether `dest` is large and overlaps a load of at most half its size, such as a
+        column. A stencil's loads are never that small.
+        """
         cdef Node node
         for node in self.loads if cnp.PyArray_NBYTES(dest) > LARGE_BYTES else ():
             if (
@@ -127,6 +128,7 @@ cdef class Tape:
         return False
 
     cdef int prepare_load(self, value) except -1:
+        """Run any pending work that a load of `value` could not be expressed on top of."""
         if not self.nodes or not cnp.PyArray_Check(value):
             return 0
         cdef Buffer buffer = self.pending(value)
@@ -148,8 +150,9 @@ cdef class Tape:
         return self.prepare_load(dest)
 
     cdef int prepare_result(self, Py_ssize_t ours, Py_ssize_t numpys) except -1:
-        """Make sure that the call holds no more than NumPy would, once each has taken these
-        bytes."""
+        """Flush if the tape is full, or if a new result would make the call hold more memory than
+        NumPy would. The result takes `ours` new bytes here, and `numpys` in plain NumPy.
+        """
         if len(self.nodes) >= MAX_NODES:
             return self.flush("the segment was full")
         if numpys < SLACK_BYTES:
@@ -162,7 +165,7 @@ cdef class Tape:
         return 0
 
     cdef int count_new(self, value) except -1:
-        """Count a result that was made at once, and that only the caller holds, as the call's."""
+        """Count an eager result towards the call's memory, if only the caller refers to it."""
         if self.nodes and cnp.PyArray_CheckExact(value) and has_references(<PyObject*>value, 1):
             if cnp.PyArray_NBYTES(value) >= SLACK_BYTES and root_of(value) == <PyObject*>value:
                 self.hold(value).is_new = cnp.PyArray_CHKFLAGS(value, cnp.NPY_ARRAY_OWNDATA)
@@ -176,7 +179,9 @@ cdef class Tape:
         return total
 
     cdef Py_ssize_t sweep(self) except -1:
-        """Let go of dead buffers, and return the bytes of those that are still to be read."""
+        """Drop dead buffers and the stores to them. Return the bytes of the dead buffers that must
+        stay because pending work reads them.
+        """
         cdef Buffer buffer
         cdef Py_ssize_t only_held = 0, index
         for index in reversed(range(len(self.stores))):
@@ -218,7 +223,7 @@ cdef class Tape:
         return buffer
 
     cdef Node load(self, value):
-        """The node for the present value of an array, a NumPy scalar or a Python number."""
+        """Return the node for the current value of an array, a NumPy scalar or a Python number."""
         cdef Node node
         cdef cnp.ndarray array
         if is_python_number(value):
@@ -252,7 +257,7 @@ cdef class Tape:
         return node
 
     cdef Buffer await_value(self, owner, cnp.ndarray layout, Node value):
-        """For a new array or NumPy scalar."""
+        """Register a new array or NumPy scalar, `owner`, to be filled with `value` later."""
         cdef Buffer buffer = Buffer.__new__(Buffer)
         cdef char* data = (
             (<cnp.ndarray>owner).data if cnp.PyArray_Check(owner) else value_of_scalar(owner)
@@ -286,7 +291,7 @@ cdef class Tape:
         return 0
 
     cdef int settle_for_write(self, cnp.ndarray dest) except -1:
-        """Run what depends on it too, so that any code may write to it."""
+        """Settle `dest`, and run the work that reads it, so that any code may write to it."""
         self.settle(dest)
         for node in self.loads:
             if may_meet(dest, (<Node>node).array):
@@ -294,8 +299,11 @@ cdef class Tape:
         return 0
 
     cdef int compute(self, Buffer wanted) except -1:
-        """Fill one buffer. Live arrays that it is made from are filled too, but for a short formula
-        that it only reduces: that is often never needed again, so it may wait once."""
+        """Fill one buffer, and the live arrays that it is computed from.
+
+        The exception is a short formula that is only reduced to a scalar. Its array is often never
+        needed again, so it is left pending, but only once.
+        """
         cdef Buffer buffer
         cdef Node node
         if self.guard is not None:
@@ -321,7 +329,7 @@ cdef class Tape:
         )
         for buffer in spared:
             buffer.was_spared = True
-        for buffer, dest in zip(filled, dests):  # from now on, it is read from memory
+        for buffer, dest in zip(filled, dests):  # turn each filled node into a load
             node, buffer.value = buffer.value, None
             node.recipe, node.args, node.whole = None, (), None
             node.array, node.source = dest, buffer
@@ -345,7 +353,9 @@ cdef class Tape:
         return 0
 
     cdef Segment everything(self):
-        """All the pending work that can still be seen, or None. It has no selection."""
+        """Return a segment of all the pending work whose results are live, or None. The caller must
+        have computed any selections.
+        """
         cdef Buffer buffer
         self.sweep()
         cdef list filled = [buffer for buffer in self.buffers if buffer.value is not None]
@@ -393,7 +403,7 @@ cdef class Tape:
 
 
 cdef int forget_done(Tape tape) except -1:
-    """After part of the work has run: keep only the nodes, and the arrays, that the rest needs."""
+    """Drop the nodes and buffers that are no longer needed, after part of the work has run."""
     cdef Buffer buffer
     cdef Node node
     cdef list roots = [(<Store>store).value for store in tape.stores]

@@ -1,6 +1,6 @@
 cdef class Template:
     cdef readonly list tokens, operands
-    cdef list numbers  # that are constants among the tokens
+    cdef list numbers  # the numbers that became constant tokens, not operands
 
     cdef bint add(self, value, bint takes_numbers, int depth) except -1
     cdef object role_of(self, number)

@@ -1,4 +1,6 @@
-"""A call's arguments, as its operands and a key for the rest. `fusing/templates.py` reverses it.
+"""Splits a call's arguments into operands and a list of tokens, which serves as a cache key.
+
+`fusing/templates.py` rebuilds the arguments. A number's role is its type or, for an int, its range.
 
 | Tokens | Stand for |
 |---|---|
@@ -22,13 +24,15 @@ cdef enum:
 
 
 cdef class Template:
-    """Takes arrays, numbers, tuples and lists. A subclass says what else, in `add_other`."""
+    """Flattens arrays, numbers, strings and None. A subclass accepts other kinds in `add_other`."""
 
     def __cinit__(self):
         self.tokens, self.operands, self.numbers = [], [], []
 
     cdef bint add(self, value, bint takes_numbers, int depth) except -1:
-        """Return whether it could. Numbers are operands if it `takes_numbers`."""
+        """Add a value, and return whether it is supported. Numbers become operands if
+        `takes_numbers`, and constants otherwise.
+        """
         kind = type(value)
         if is_plannable(value):
             return self.add_operand("array", value)
@@ -46,7 +50,7 @@ cdef class Template:
         return self.add_other(value, takes_numbers, depth)
 
     cdef object role_of(self, number):
-        """None for a number that can only be a constant."""
+        """Return a number's role as an operand, or None if it can only be a constant."""
         if type(number) is float or not is_python_number(number):
             return "float" if type(number) is float else "scalar"
         role = weak_scalar(number)[1] if number.__sizeof__() < 64 else "huge"
@@ -56,7 +60,7 @@ cdef class Template:
         return False
 
     cdef bint add_all(self, kind, values, bint takes_numbers, int depth) except -1:
-        values = tuple(values)  # which no other thread can change
+        values = tuple(values)  # a snapshot, in case another thread changes the list
         self.tokens.append(kind)
         self.tokens.append(len(values))
         for value in <tuple>values:

@@ -11,16 +11,19 @@ cdef class Pause:
     cdef Tape tape
 
 
-# This thread's tape, or None if it has none or is running code that was not rewritten.
+# Return this thread's tape, or None if it has none or is paused. Each call counts as one step, and
+# may flush.
 cdef Tape current()
-cdef Tape own_tape()  # paused or not
-cdef Tape switch_to(Tape tape)  # returns the one before
+cdef Tape own_tape()  # this thread's tape, even if it is paused
+cdef Tape switch_to(Tape tape)  # returns the previous tape
 cdef Pause pause(Tape tape, reason)
+# Flush the tape, and call `function` with the tape paused.
 cdef object foreign(Tape tape, function, Arguments* args)
+# Track `value` if its destruction would run code. `watch_parts` also searches what it refers to.
 cdef int watch(Tape tape, value) except -1
 cdef int watch_parts(Tape tape, value) except -1
 
 cdef bint errors_are_quiet() except -1
-cdef object warning_recorder()  # another object for each `catch_warnings(record=True)`
+cdef object warning_recorder()  # a different object inside each `catch_warnings(record=True)`
 cdef bint is_debugged() except -1
 cdef bint may_put_off(Tape tape) except -1

@@ -1,7 +1,7 @@
-"""The running thread's tape, and the one door to code that was not rewritten.
+"""The running thread's tape, and the only way to call foreign code.
 
-That door runs all pending work, and pauses the tape. Entry points then do just what Python would,
-so a twin's generator may be resumed by any code, in any thread, at any time.
+Such a call flushes the tape and pauses it. While it is paused, entry points do exactly what Python
+would, so a twin's generator may be resumed by any code, in any thread, at any time.
 """
 
 cimport cython
@@ -30,7 +30,9 @@ cdef extern from *:
     bint has_parts "PyObject_IS_GC" (object thing)
 
 cdef enum:
-    PATIENCE = 20000  # steps that work may wait, since a loop may be waiting for a thread to see it
+    # Flush after this many entry-point calls with no deferred op, since a loop may be waiting for
+    # another thread to see a pending write.
+    MAX_WAIT = 20000
 
 cdef enum:
     UNKNOWN = 0
@@ -42,7 +44,7 @@ cdef dict WARNINGS = vars(warnings)
 # From Python 3.14 on, the filters may belong to the context.
 cdef object get_filters = WARNINGS.get("_get_filters"), get_context = WARNINGS.get("_get_context")
 cdef object get_tool = getattr(getattr(sys, "monitoring", None), "get_tool", None)
-# an error state, filters, and whether both are quiet
+# The last error state and warning filters that were checked, and whether both were quiet.
 cdef list last_verdict = [(object(), [], False)]
 
 
@@ -66,7 +68,7 @@ cdef Tape current():
     if tape is None or tape.pauses:
         return None
     tape.steps += 1
-    if tape.steps - tape.steps_at_last_op > PATIENCE and (tape.nodes or tape.guard is not None):
+    if tape.steps - tape.steps_at_last_op > MAX_WAIT and (tape.nodes or tape.guard is not None):
         tape.flush("it went on for long with no array work")
     if tape.finalizers is not None:
         for index in range(len(tape.finalizers.kept)):
@@ -125,7 +127,7 @@ cdef object foreign(Tape tape, function, Arguments* args):
         result = native(function, args)
     finally:
         resume(tape)
-    for index in range(args.count):  # which may have been given a weak reference's callback
+    for index in range(args.count):  # the callee may have attached a weak reference's callback
         watch(tape, <object>args.items[index])
     watch_parts(tape, result)
     return result
@@ -163,7 +165,7 @@ cdef bint are_filters_quiet(list filters) except -1:
 
 
 cdef bint errors_are_quiet() except -1:
-    """Whether NumPy would at most print a floating-point error."""
+    """Return whether NumPy would at most warn of a floating-point error, or print it."""
     state = get_value(ERROR_STATE)
     filters = WARNINGS["filters"] if get_filters is None else get_filters()
     cdef tuple last = last_verdict[0]
@@ -184,9 +186,10 @@ cdef bint is_debugged() except -1:
 
 
 cdef bint may_put_off(Tape tape) except -1:
-    """Whether NumPy's ops may wait, and may run while others wait."""
+    """Return whether NumPy ops may be deferred, and may run while others are pending."""
     if tape.is_quiet == UNKNOWN:
-        # Code that records warnings in the middle of its work does so to act on them.
+        # Code that starts recording warnings during the call means to act on them, so they must be
+        # raised on time.
         is_watched = tape.recorder is not warning_recorder() or (
             tape.observer is None and is_debugged()
         )

@@ -39,8 +39,9 @@ cdef object mark = MARK
 
 
 cdef class Twin:
-    """What is known of one code object, for as long as that lives. `code` is None if it has
-    none."""
+    """The cache entry for one code object, for as long as that lives. `code` is the rewritten code,
+    or None if there is none.
+    """
 
     cdef object code, reference
     cdef size_t key
@@ -88,7 +89,9 @@ cdef bint is_twins_generator(value) except -1:
 
 
 cdef bint is_labelled(value) noexcept:
-    """By its class's name alone: `hooks.labelled` makes sure."""
+    """Return whether `value` looks like a pandas or xarray object, by its class's name alone.
+    `hooks.labelled` does the exact check.
+    """
     cdef const char* name = type_name(value)
     return (name[0] == b"S" and not strcmp(name, "Series")) or (name[0] == b"D" and not (
         strcmp(name, "DataFrame") and strcmp(name, "DataArray") and strcmp(name, "Dataset")
