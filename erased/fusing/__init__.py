@@ -4,12 +4,13 @@
 |---|---|
 | `fuse` | The decorator |
 | `source`, `rewriter`, `expressions`, `twins` | Finding a function's source, and making its twin |
-| `effects`, `shortcuts`, `labelled` | The table of what is known not to need pending work |
+| `effects`, `shortcuts`, `labelled` | Callables that can run without flushing pending work |
 | `templates`, `recipes`, `miniature`, `segments` | What a NumPy call means, and a segment's plan |
 | `one_plan`, `namespace`, `outside` | `strict=True` and `f.plan`, which trace on stand-ins |
 | `explanation`, `profile` | `f.explain` and `f.profile` |
 
-What runs at each step of a call is in `_kernels/fusing`. It may import `tracing` and all below.
+The code that runs on every operation is in `_kernels/fusing`, whose docstring defines some terms.
+This package may import `tracing` and the layers below it.
 """
 
 from erased._kernels.fusing.rules import HOOKS

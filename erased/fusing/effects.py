@@ -1,9 +1,10 @@
 """The one table of callables whose effects are known. Any other runs all pending work first.
 
-An entry has a letter for each positional argument, and the last letter serves for any more. The
-call is foreign unless every argument is fit for its use.
+An entry has a letter for each positional argument, which says how the callable uses it. The last
+letter applies to any further arguments. If an argument does not qualify for its use, the call is
+treated as unknown.
 
-| Letter | The callable | Runs first |
+| Letter | What the callable does with the argument | Pending work that runs first |
 |---|---|---|
 | `u` | Only keeps it, or passes it on | Nothing |
 | `l`, `d` | Sees only an ndarray's layout; or any array's or number's dtype | Nothing |
@@ -14,11 +15,12 @@ call is foreign unless every argument is fit for its use.
 | `a` | Hashes or formats it, and it holds no array | What its numbers depend on |
 | `r`, `v` | Reads it. With `v`, a shortcut sees it first | What it depends on |
 | `i`, `e` | Iterates over it; and reads each item | Nothing; what each item depends on |
-| `w` | May write to it | That, and what depends on it |
-| `x` | Must not be given | Everything |
+| `w` | May write to it | What it depends on, and what reads it |
+| `x` | Anything: passing this argument makes the call unknown | Everything |
 | `s` | Has its own code, in `calls.pyx` | |
 
-A keyword is read, but for `out`, which is written, and those of a dict, which are only kept.
+Keyword arguments count as `r`, except that `out` is `w` and `overwrite_input` is `x`. In an entry
+that has a `k`, such as `dict`, they all count as `u`.
 """
 
 import abc
@@ -108,7 +110,8 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (np, "r", " ".join([np.dtype(x).type.__name__ for x in "?bhilqBHILQefdFD"])),
 ]  # fmt: skip
 
-# What those with a rule do when NumPy has to run them, where that is not "rrw".
+# How fusable functions and those with shortcuts use their arguments when NumPy runs them. The
+# defaults are "rrw" and "r".
 _USES = {
     **dict.fromkeys("where select isclose meshgrid gradient pad diff einsum".split(), "r"),
     **dict.fromkeys(["zeros_like", "ones_like", "empty_like", "full_like"], "lr"),
@@ -124,9 +127,9 @@ _SHORTCUTS: dict[Any, Callable[..., Any]] = {
     np.ndarray.conjugate: shortcuts.conjugate, np.ndarray.view: shortcuts.view,
     np.place: shortcuts.place, np.extract: shortcuts.extract,
 }  # fmt: skip
-# NumPy's own Python passes these on to a method, which has the rule.
+# These get no rule: their Python code is rewritten, and calls a method that has one.
 _REWRITTEN = frozenset("reshape ravel astype".split())
-# For real operands, these have NumPy's very bits.
+# For real operands, these match NumPy bit for bit.
 _EXACT = frozenset("""
     add subtract multiply divide negative positive absolute fabs sqrt square reciprocal sign floor
     ceil trunc rint less less_equal greater greater_equal equal not_equal isnan isinf isfinite
@@ -137,7 +140,9 @@ _EXACT = frozenset("""
     column_stack append tile repeat roll pad diff take take_along_axis meshgrid outer tril triu
     max min amax amin argmax argmin any all count_nonzero eye identity
 """.split())  # fmt: skip
+# Element-wise functions that are not ufuncs, each with its `Rule.numbers`.
 _ELEMENTWISE = {"where": 3, "clip": 3, "astype": 0, "copy": 0, "fill": 2, "copyto": 2, "putmask": 3}
+# The length of these functions' results depends on the data.
 _ODD_EXTENTS = frozenset("nonzero flatnonzero argwhere unique where extract".split())
 _OPERATORS = {
     "add": ("+", "add"), "sub": ("-", "subtract"), "mul": ("*", "multiply"),
@@ -152,16 +157,18 @@ _COMPARISONS = {
 }  # fmt: skip
 _UNARY = {"neg": "negative", "pos": "positive", "invert": "invert", "abs": "absolute"}
 _MASKED_REDUCTIONS = "sum prod mean var std any all max min amax amin".split()
-_SPECIAL_EXPONENTS = -1  # as a rule's `numbers`
+_SPECIAL_EXPONENTS = -1  # a `Rule.numbers` that keeps cheap exponents constant
 
 
 def _masked(name: str) -> Rule:
+    """Return the rule that reduces `whole[mask]` without gathering it, by using `where=`."""
+
     def reduced(whole: Any, mask: Any) -> Any:
         first = {"initial": neutral(name[-3:], whole.dtype)} if name[-3:] in ("max", "min") else {}
         return getattr(np, name)(whole, where=mask, **first)
 
     rule = Rule(reduced, "r")
-    rule.is_exact, rule.is_elementwise = name in _EXACT, True  # it gains as a formula does
+    rule.is_exact, rule.is_elementwise = name in _EXACT, True  # use element-wise size thresholds
     return rule
 
 
@@ -184,7 +191,7 @@ def _as_ufunc(function: Any, ufunc: np.ufunc, uses: str, fuses: bool) -> Rule:
 
 
 def classify(ufunc: np.ufunc) -> Rule | None:
-    """Return the rule of one of NumPy's or SciPy's ufuncs. Any other may call Python."""
+    """Return the rule of a NumPy or SciPy ufunc, or None for any other, which may call Python."""
     name = ufunc.__name__
     is_numpys = getattr(umath, name, None) is ufunc
     if not is_numpys and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is not ufunc:

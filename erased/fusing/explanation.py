@@ -18,10 +18,10 @@ from erased.fusing.outside import Snapshot, reached
 from erased.ops.definition import Context
 from erased.tracing.recorder import is_users
 
-Line: TypeAlias = tuple[str, int]  # a file's path, and a number
+Line: TypeAlias = tuple[str, int]  # a file's path, and a line number
 
 _MAX_LISTED = 40
-_LARGE = 4096  # elements
+_LARGE = 4096  # elements; `explain` does not report a missing rule for smaller arrays
 
 
 def current_line() -> Line | None:
@@ -56,7 +56,7 @@ def name_of_call(function: Any, args: list[Any]) -> str:
 
 
 class Observer:
-    """Is told by a tape of all that it puts off, runs, and leaves to other code."""
+    """Receives a tape's events: ops deferred, segments run, and calls left to other code."""
 
     def __init__(self) -> None:
         self.segments: collections.Counter[tuple[Plan, Line | None, str]] = collections.Counter()
@@ -64,18 +64,18 @@ class Observer:
         self._refusal = ""
 
     def recorded(self, node: Node) -> None:
-        """An op has been put off."""
+        """Note that an op has been deferred."""
 
     def ran(self, segment: Segment, plan: Plan, reason: str, seconds: float) -> None:
-        """A segment has run."""
+        """Note that a segment has run."""
         self.segments[plan, current_line(), reason] += 1
 
     def refused(self, reason: str) -> None:
-        """The call that `left` is about to tell of has a rule, which did not take it."""
+        """Note why a rule refused the call that the next `left` will report."""
         self._refusal = reason
 
     def left(self, function: Any, args: list[Any], rule: Rule | None = None) -> str:
-        """A call is about to run as it is. Return that as a reason to end a segment."""
+        """Note a call that is about to run unfused. Return it as a reason to end a segment."""
         name, refusal, self._refusal = name_of_call(function, args), self._refusal, ""
         is_large = any(type(x) is np.ndarray and x.size >= _LARGE for x in args)
         if rule is None:
@@ -93,7 +93,7 @@ def observe(fused: Any, observer: Observer, args: Any, named: Any, ctx: Context)
 
 
 def copies_of(args: Any, named: Any) -> Any:
-    """Return deep copies of a call's arguments. A module is its own copy."""
+    """Return deep copies of a call's arguments. Modules are shared, not copied."""
     modules = [x for x in reached((args, named), None) if isinstance(x, types.ModuleType)]
     return copy.deepcopy((args, named), {id(x): x for x in modules})
 

@@ -39,7 +39,7 @@ class UnknownSyntax(Exception):
 
 
 def placed(origin: Any, node: Node) -> Node:
-    """`ast.copy_location`, but quicker."""
+    """Give `node` the location of `origin`, as `ast.copy_location` does but faster."""
     place: Any = node
     place.lineno, place.col_offset = origin.lineno, origin.col_offset
     place.end_lineno, place.end_col_offset = origin.end_lineno, origin.end_col_offset
@@ -59,13 +59,16 @@ def contains(node: ast.AST, *kinds: type) -> bool:
 
 
 def _temporaries(operands: Sequence[ast.expr]) -> int:
+    """Return a bit mask of the operands that are temporaries."""
     if any(isinstance(x, ast.Starred) for x in operands):
         return 0
     return sum([isinstance(x, _TEMPORARIES) << n for n, x in enumerate(operands[:32])])
 
 
 def pattern_of(target: ast.expr) -> Pattern:
-    """Return None for a target that does not unpack, and else the patterns of any that it nests."""
+    """Return how a target unpacks: None if it does not, `()` if it is flat, and otherwise a pattern
+    for each of its items.
+    """
     if not isinstance(target, ast.Tuple | ast.List):
         return None
     parts = tuple([pattern_of(x.value if isinstance(x, ast.Starred) else x) for x in target.elts])
@@ -73,11 +76,14 @@ def pattern_of(target: ast.expr) -> Pattern:
         return ()
     if any(isinstance(x, ast.Starred) for x in target.elts):
         raise UnknownSyntax
-    return (*parts, None)  # the last is for an item too many
+    return (*parts, None)  # the None is for the extra item that Python fetches to check the length
 
 
 class ExpressionRewriter:
-    """Makes new nodes, and changes none. `constants` has what the placeholders stand for."""
+    """Rewrites expressions into new nodes, leaving the originals unchanged.
+
+    `constants` holds the objects that the placeholder constants stand for.
+    """
 
     def __init__(self, code: CodeType) -> None:
         self.constants: list[Any] = []
@@ -90,13 +96,16 @@ class ExpressionRewriter:
         self._defers_annotations = bool(code.co_flags & __future__.annotations.compiler_flag)
 
     def _constant(self, value: Any, at: ast.AST) -> ast.expr:
-        """Any object. Calling a literal would draw a warning, so it is inside an expression that
-        the compiler folds after that check."""
+        """Return an expression for any object, as a placeholder constant.
+
+        Calling a literal draws a SyntaxWarning, so the placeholder is wrapped in an expression that
+        the compiler folds away after that check.
+        """
         self.constants.append(value)
         marker = placed(at, ast.Constant(PLACEHOLDER + b"%d" % (len(self.constants) - 1)))
         if sys.version_info < (3, 14):
             return placed(at, ast.IfExp(marker, marker, marker))
-        # A branch would keep it from borrowing references to locals, as it does in the original.
+        # A branch would stop Python 3.14 from borrowing references to locals as the original does.
         single = placed(at, ast.Tuple([marker], LOAD))
         return placed(at, ast.Subscript(single, placed(at, ast.Constant(0)), LOAD))
 
@@ -123,7 +132,7 @@ class ExpressionRewriter:
         return f"_{self._class}{name}" if is_private else name
 
     def _is_local(self, node: ast.expr, *later: ast.AST) -> bool:
-        """Whether it is a plain local, which will have the same value after the `later` nodes."""
+        """Return whether `node` is a plain local that the `later` nodes cannot rebind."""
         is_local = isinstance(node, ast.Name) and self._mangled(node.id) in self._locals
         return is_local and not (
             any(contains(x, ast.NamedExpr) for x in later if type(x) not in LEAVES)
@@ -152,6 +161,7 @@ class ExpressionRewriter:
         return [self.value(x) for x in nodes]
 
     def _test(self, node: ast.expr) -> ast.expr:
+        """Rewrite an expression of which only the truth value is used."""
         match node:
             case ast.BoolOp():
                 return changed(node, values=[self._test(x) for x in node.values])
@@ -242,13 +252,16 @@ class ExpressionRewriter:
         return changed(node, func=function, args=args, keywords=keywords)
 
     def _continued(self, consumer: ast.Name, node: ast.GeneratorExp) -> ast.expr:
-        """In `sum(x for ...)` nothing sees the generator, so its original can take over from it."""
+        """Rewrite the generator in a call like `sum(x for ...)`. Nothing else can see it, so the
+        original generator can take over if it stops fusing.
+        """
         twin = self._GeneratorExp(node, self._call(entries.is_consumer, node, consumer))
         nothing = ast.arguments([], [], None, [], [], None, [])
         rest = placed(node, ast.Lambda(nothing, self._rest_of(node)))
         return self._call(entries.continued, node, consumer, twin, rest)
 
     def _rest_of(self, node: Comprehension) -> Comprehension:
+        """Return the original comprehension, over the items that remain after fusing stops."""
         first, *others = node.generators
         return changed(
             node, generators=[changed(first, iter=self._call(entries.rest, node)), *others]
@@ -307,7 +320,7 @@ class ExpressionRewriter:
     def _GeneratorExp(self, node: Comprehension, can_stop: Any = False) -> ast.expr:
         if any(x.is_async for x in node.generators):
             raise UnknownSyntax
-        shared, self._shared = self._shared, set()  # its targets are its own
+        shared, self._shared = self._shared, set()  # a comprehension has its own scope
         loops = [
             changed(x, ifs=[], **self._loop(x.target, x.iter, False if n else can_stop))
             for n, x in enumerate(node.generators)
@@ -351,7 +364,7 @@ class ExpressionRewriter:
         raise UnknownSyntax
 
     def _stored(self, value: Any, targets: Sequence[ast.expr], rewritten: Any = None) -> ast.expr:
-        """A value that is about to be assigned."""
+        """Rewrite a value that is about to be assigned, unless it is already `rewritten`."""
         value = rewritten or self.value(value)
         names = [
             x.id
@@ -369,7 +382,9 @@ class ExpressionRewriter:
 
 
 def _last_line(node: Node, attribute: ast.Attribute) -> Node:
-    """Python puts an attribute that spans lines, and a call of it, on the last of them."""
+    """Move `node` to the last line of a multi-line attribute, where Python reports the attribute
+    and any call of it.
+    """
     if attribute.lineno == attribute.end_lineno:
         return node
     column = max((attribute.end_col_offset or 0) - len(attribute.attr), 0)

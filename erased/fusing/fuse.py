@@ -48,7 +48,7 @@ def _innermost(function: Any) -> Any:
 
 
 class _Remade(NamedTuple):
-    """Makes an argument again from its parts: a named tuple, or an object with attributes."""
+    """Rebuilds an argument from its parts: a named tuple, a dict, or an object with attributes."""
 
     kind: type
     names: tuple[Any, ...] = ()
@@ -110,7 +110,8 @@ class Fused:
         found = functools.reduce(
             lambda x, name: getattr(x, name, None), path, sys.modules.get(self.__module__)
         )
-        if found is self and not function.__qualname__.endswith("__wrapped__"):  # type: ignore[comparison-overlap]
+        is_shadowed = found is self  # type: ignore[comparison-overlap]
+        if is_shadowed and not function.__qualname__.endswith("__wrapped__"):
             function.__qualname__ += ".__wrapped__"  # the decorator took its name
         is_strict = isinstance(self, StrictFused)
         options = {"static": self._static_names, "inplace": self._inplace, "strict": is_strict}
@@ -133,10 +134,11 @@ class Fused:
         source.carry(excerpts)
 
     def plan(self, /, *args: Any, **named: Any) -> Plan:
-        """The one plan for such arguments, or `ProgramError` with the reason that there is none.
+        """Return the one plan for such arguments, or raise `ProgramError` saying why there is none.
 
-        It takes their arrays and run-time numbers in order, and gives the results, and then the
-        arguments that the function writes to. All other state is as it is now.
+        The plan's inputs are the arrays and run-time numbers among the arguments, in order. Its
+        outputs are the results, followed by the arguments that the function writes to. All other
+        state is fixed at its current value.
         """
         strict = StrictFused(self._function, self._static_names, self._inplace)
         named = self._in_order(named)
@@ -155,17 +157,17 @@ class Fused:
         return profile(self, args, named)
 
     def _own(self, named: Named) -> tuple[Named, Context]:
-        """The keywords that are the function's own, and the call's `ctx`."""
+        """Return the keywords that belong to the wrapped function, and the call's `ctx`."""
         ours = ["out"] * (not self._has_out) + ["ctx"] * (not self._has_ctx)
         own = {name: value for name, value in named.items() if name not in ours}
         return own, named.get("ctx") if "ctx" in ours else None
 
     def _in_order(self, named: Named) -> Named:
-        """Keywords in the order of the parameters; those that a `**` takes come last."""
+        """Sort keywords into parameter order. Those that `**kwargs` takes come last."""
         return {name: named[name] for name in self._parameters if name in named} | named
 
     def _deliver(self, nest: Any, args: Args, named: Named, out: Any, ctx: Context) -> Any:
-        """What the function returned, with its results where `out` and `inplace` say."""
+        """Write the results where `out` and `inplace` say, and return the call's value."""
         results = results_in(nest)
         if any(issubclass(type(x), StandIn) for x in results):
             raise untraceable("a fused function with out= or inplace=", "call the plain function")
@@ -196,7 +198,7 @@ class Fused:
 
 
 def _can_take(dests: list[Any], results: list[Any]) -> bool:
-    """Whether plain assignments are sure to deliver the results."""
+    """Return whether plain assignment is sure to copy each result to its destination."""
     return len(dests) == len(results) and all(
         type(dest) is np.ndarray is type(result)
         and (dest.dtype, dest.shape) == (result.dtype, result.shape)
@@ -208,7 +210,7 @@ def _can_take(dests: list[Any], results: list[Any]) -> bool:
 def _delivered(
     results: list[Any], written: Iterable[int], dests: Any, label: str, ctx: Context
 ) -> list[Any]:
-    results = [copy.copy(x) for x in results]  # not views of what is overwritten
+    results = [copy.copy(x) for x in results]  # a result may be a view of a destination
     deliver([as_plannable(results[n], label, ctx) for n in written], dests, label, ctx)
     return results
 
@@ -226,7 +228,7 @@ class RewrittenFused(Fused, Caller):
     _located = staticmethod(located)
 
     def _check_source(self) -> None:
-        """Before the first call."""
+        """Warn if the function's source cannot be found. This runs before the first call."""
         root = _innermost(self._function)
         if type(root) is FunctionType and is_worth_rewriting(root) and not source.has_source(root):
             warnings.warn(
@@ -236,8 +238,11 @@ class RewrittenFused(Fused, Caller):
             )  # fmt: skip
 
     def explain(self, /, *args: Any, **named: Any) -> str:
-        """How a call with such arguments runs, and why. If that takes running Python, it runs on
-        copies of the arguments, and the arrays and containers outside are put back afterwards."""
+        """Describe how a call with such arguments runs, and why.
+
+        If that requires running the function, it runs on copies of the arguments, and the other
+        arrays and containers that it can reach are restored afterwards.
+        """
         return explanation(self, args, *self._own(named))
 
 
@@ -259,12 +264,14 @@ class StrictFused(Fused, StrictCaller):
         self._tracer = _trace
 
     def explain(self, /, *args: Any, **named: Any) -> str:
-        """The steps of the plan for such arguments."""
+        """Describe the steps of the plan for such arguments."""
         plan = self._plan_for(args, self._in_order(self._own(named)[0]))
         return f"Python is skipped: each call replays one plan.\n{plan.explain()}"
 
     def _describe(self, value: Any, position: int | None) -> tuple[Any, Any]:
-        """See `ArgumentTemplate`. `position` is its number among the inputs, if it has one."""
+        """Classify a value for `ArgumentTemplate`. `position` is its index among the inputs that
+        `inplace` counts, or None.
+        """
         kind: Any = type(value)
         if issubclass(kind, StandIn | Selection):
             return "traced", None
@@ -314,14 +321,14 @@ class StrictFused(Fused, StrictCaller):
 
 
 class _Bound(functools.partial):  # type: ignore[type-arg]
-    """A fused method of one object."""
+    """A fused method, bound to an object."""
 
     def __getattr__(self, name: str) -> Any:
         if name in ("explain", "plan", "profile"):
             return functools.partial(getattr(self.func, name), *self.args)
         if name in ("__self__", "__func__"):
             return self.args[0] if name == "__self__" else self.func
-        if name == "__wrapped__":  # which would show `self` among its parameters
+        if name == "__wrapped__":  # or `inspect.signature` would list `self`
             raise AttributeError(name)
         return getattr(self.func, name)
 
@@ -352,7 +359,7 @@ def fuse(
     """Make a NumPy function faster. It gives the same results, and has the same effects.
 
     `inplace={result: input}` writes results over arguments; it counts arrays and Python numbers in
-    the order of the function's parameters, but for those named in `static`. With `strict`, the
+    the order of the function's parameters, except those named in `static`. With `strict`, the
     function is one plan with erased's own rules, or raises `ProgramError`. Python then runs only
     while tracing, and outside state and `static` numbers are fixed then.
 

@@ -1,6 +1,7 @@
-"""Asks NumPy what a call gives, by making it on tiny operands that are laid out like the real ones.
+"""Asks NumPy what a call returns, by running it on *miniatures*: tiny operands that are laid out
+like the real ones.
 
-So a result's type, dtype and order of axes are NumPy's own, and so is any refusal.
+A result's type, dtype and axis order are then NumPy's own, and so is any error.
 """
 
 import math
@@ -11,7 +12,7 @@ import numpy as np
 from erased.dtypes import Array
 from erased.layout import Shape
 
-_EXTENTS = (8, 8, 8, 8, 5, 4, 3)  # the greatest, by rank; 2 from there on
+_EXTENTS = (8, 8, 8, 8, 5, 4, 3)  # a miniature's greatest extent, by rank; 2 for higher ranks
 
 
 def greatest_extent(rank: int) -> int:
@@ -20,7 +21,7 @@ def greatest_extent(rank: int) -> int:
 
 
 def miniature(array: Array, greatest: int) -> Array:
-    """Return a small array with the same dtype, order of axes, repeats, and kind of gaps."""
+    """Return a small array with the same dtype, axis order, broadcast axes and kind of gaps."""
     shape = [min(extent, greatest) for extent in array.shape]
     strides, step, dense = [0] * array.ndim, array.itemsize, array.itemsize
     for axis in sorted(range(array.ndim), key=lambda n: (abs(array.strides[n]), -n)):

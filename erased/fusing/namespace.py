@@ -1,4 +1,4 @@
-"""A copy of a function in which `np.zeros` and its kin give stand-ins. NumPy is never patched."""
+"""Copies a function so that `np.zeros` and the like return stand-ins, without patching NumPy."""
 
 import dis
 import functools
@@ -43,7 +43,7 @@ class Interceptor:
         self.numpy = _Namespace(self.replaced)
 
     def replaced(self, thing: Any) -> Any:
-        """Return what the copy of a function has in the place of `thing`."""
+        """Return what a copied function sees in place of `thing`."""
         if thing is np:
             return self.numpy
         if name := CREATOR_NAMES.get(id(thing)):

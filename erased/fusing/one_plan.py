@@ -23,7 +23,7 @@ from erased.tracing.stand_ins import CREATORS, Selection, StandIn
 from erased.tracing.trace import as_output, stand_in
 from erased.tracing.traced import Traced, invoke, value_of
 
-_SMALL_ELEMENTS = 4096  # an array that is made with fewer can be a constant of the plan
+_SMALL_ELEMENTS = 4096  # a new array with fewer elements can be a constant of the plan
 
 
 class TraceRequest(NamedTuple):
@@ -31,16 +31,19 @@ class TraceRequest(NamedTuple):
 
     function: Callable[..., Any]
     template: ArgumentTemplate
-    names: tuple[str, ...]  # of the last arguments
+    names: tuple[str, ...]  # the keywords, whose values are the last arguments
     label: str
     inplace: InPlace
     dests: tuple[Array, ...] = ()
-    is_for_user: bool = False  # the plan takes only the counted operands
+    is_for_user: bool = False  # for `f.plan`, whose plan takes only `template.counted` operands
 
 
 class OnePlan(NamedTuple):
-    """A plan; what makes the function's result of its outputs and inputs, unless it is just those
-    outputs; and whether it writes to the request's destinations."""
+    """A traced function's plan.
+
+    `arrange(outputs, inputs)` builds the function's result, and is None if that is just the
+    outputs. `takes_out` says whether the plan writes to the request's destinations.
+    """
 
     plan: Plan
     arrange: Callable[[tuple[Array, ...], tuple[Array, ...]], Any] | None
@@ -49,11 +52,11 @@ class OnePlan(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class _Slot:
-    """The place of a result in what a function returns."""
+    """A placeholder in a function's result, for one of the plan's outputs or inputs."""
 
     number: int
     is_input: bool = False
-    is_number: bool = False  # one of Python's
+    is_number: bool = False  # the result is a Python number, not an array
 
 
 def _arranged(nest: Any, results: tuple[Array, ...], inputs: tuple[Array, ...]) -> Any:
@@ -203,8 +206,8 @@ class _Trace:
 def one_plan(request: TraceRequest) -> OnePlan:
     """Trace and compile, or raise `ProgramError` with the reason that the function is not one plan.
 
-    Small new arrays are traced, in case they are written to. If their values may be what was
-    needed, a second trace has real ones.
+    Small new arrays are traced at first, in case they are written to. If that trace fails because
+    it needed an array's values, a second one creates them as real arrays.
     """
     first = _Trace(request, True)
     try:

@@ -1,4 +1,4 @@
-"""What a function can reach besides its arguments, by way of the user's own code and objects."""
+"""Finds what a function can reach besides its arguments, through user code and objects."""
 
 import collections
 import contextlib
@@ -25,7 +25,7 @@ _LEAVES = frozenset([int, float, complex, bool, str, bytes, type(None)])
 
 
 def is_users(module: object, home: object = None) -> bool:
-    """Return whether a module is not installed, or is in the same package as the module `home`."""
+    """Return whether a module is the user's: not installed, or in the same package as `home`."""
     package = str(module).partition(".")[0]
     if package in ("builtins", "numpy", "erased"):
         return False
@@ -75,7 +75,7 @@ def _parts(thing: Any, home: object, names: set[str]) -> Iterable[Any]:
 def reached(function: Any, home: object) -> list[Any]:
     """Return the functions, containers, objects and arrays that a function can reach."""
     found, pending = {id(function): function}, [function]
-    names: set[str] = set()  # that the code so far uses, and so may read from a module
+    names: set[str] = set()  # names that the code so far uses, and so may read from a module
     while pending and len(found) < _MAX_REACHED:
         for part in _parts(pending.pop(), home, names):
             if type(part) not in _LEAVES and id(part) not in found:
@@ -85,19 +85,19 @@ def reached(function: Any, home: object) -> list[Any]:
 
 
 def entries_of(holder: Any) -> list[tuple[Any, Any]]:
-    """Return the places and values of a dict, a list, or an object."""
+    """Return the (key, value) pairs of a dict, a list, or an object's attributes."""
     if isinstance(holder, _SEQUENCES):
         return list(enumerate(holder))
     return list((holder if isinstance(holder, dict) else attributes_of(holder)).items())
 
 
 def has_changed(holder: Any, entries: list[tuple[Any, Any]]) -> bool:
-    """Return whether a holder no longer has these very entries."""
+    """Return whether a container's entries differ from `entries`, comparing values by identity."""
     return [(k, id(x)) for k, x in entries_of(holder)] != [(k, id(x)) for k, x in entries]
 
 
 class Snapshot:
-    """What the lists, dicts and arrays that a function can reach have in them now."""
+    """A copy of the contents of the lists, dicts and arrays that a function can reach."""
 
     def __init__(self, function: Any, home: object) -> None:
         things = reached(function, home)
@@ -110,7 +110,7 @@ class Snapshot:
         return any(x.tobytes() != old.tobytes() for x, old in self._arrays)
 
     def restore(self) -> None:
-        """Put it all back."""
+        """Restore the saved contents."""
         for holder, entries in self._holders:
             if has_changed(holder, entries):
                 holder.clear()

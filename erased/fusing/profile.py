@@ -79,8 +79,8 @@ class _LineTimer(Observer):
         super().__init__()
         self.seconds: dict[Line | None, float] = collections.defaultdict(float)
         self.fused: set[Line | None] = set()
-        self._lines: list[Line | None] = [None]  # of each frame that is timed
-        self._askers: dict[Node, Line | None] = {}
+        self._lines: list[Line | None] = [None]  # the current line of each timed frame
+        self._node_lines: dict[Node, Line | None] = {}
         self._since = 0.0
 
     def time(self, call: Callable[[], Any]) -> None:
@@ -97,7 +97,7 @@ class _LineTimer(Observer):
         self._since = now
 
     def _enter(self, frame: types.FrameType, *_: Any) -> Any:
-        """Code that can have no twin is timed as part of the line that calls it."""
+        """Start timing a frame. Code that can have no twin is charged to its caller's line."""
         function: Any = types.SimpleNamespace(__code__=frame.f_code, __globals__=frame.f_globals)
         if not (is_users(frame.f_code.co_filename) and is_worth_rewriting(function)):
             return None
@@ -114,7 +114,7 @@ class _LineTimer(Observer):
         return self._step
 
     def recorded(self, node: Node) -> None:
-        self._askers[node] = line = current_line()
+        self._node_lines[node] = line = current_line()
         self.fused.add(line)
 
     def ran(self, segment: Segment, plan: Plan, reason: str, seconds: float) -> None:
@@ -122,7 +122,7 @@ class _LineTimer(Observer):
         total = sum([node.recipe.gain + 1 for node in nodes])
         self.seconds[self._lines[-1]] -= seconds * bool(nodes)
         for node in nodes:
-            self.seconds[self._askers.get(node)] += seconds * (node.recipe.gain + 1) / total
+            self.seconds[self._node_lines.get(node)] += seconds * (node.recipe.gain + 1) / total
 
 
 def _seconds(function: Callable[..., Any], args: Any, named: Any) -> float:
@@ -133,7 +133,7 @@ def _seconds(function: Callable[..., Any], args: Any, named: Any) -> float:
 
 
 def _scaled(seconds: dict[Line | None, float], total: float) -> dict[Line | None, float]:
-    """Timing each line slows a call, so its lines get their shares of the true time."""
+    """Scale the lines' times to sum to the true `total`, since timing each line slows a call."""
     measured = sum([max(x, 0) for line, x in seconds.items() if line]) or 1
     return {line: max(x, 0) * total / measured for line, x in seconds.items() if line}
 

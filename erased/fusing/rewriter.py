@@ -10,11 +10,11 @@
 | `a < b < c` | `unlink(link(a, Operator) < link(b, Operator) < link(c))` |
 | `a, b = v`, `*v`, `for x in v` | `a, b = items(v)`, `*items(v)`, `for x in loop(v)` |
 | `with m` | `with manager(m)` |
-| Any statement with no method here | `with paused(): ...`, around the original |
+| Any statement that `_Rewriter` has no method for | `with paused(): ...`, around the original |
 
-A loop is followed by its original, which takes the rest of its trips if it stops fusing. The twin
-has no variable of its own, and its entry points are constants, so its frame looks like the
-original's. A function that it defines is the original one, and gets its own twin when it is called.
+Each loop is followed by a copy of the original loop, which runs the remaining trips if fusing
+stops. The twin adds no variables, and its entry points are constants, so its frame looks like the
+original's. A nested function keeps its original code, and gets its own twin when it is called.
 """
 
 import ast
@@ -110,7 +110,7 @@ class _Rewriter(ExpressionRewriter):
         )
 
     def _AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
-        """A function never evaluates the annotation."""
+        """Rewrite the target and value only, since a function never evaluates the annotation."""
         if node.value is None:
             return node if node.simple else self._paused(node, "it annotated an attribute")
         value = self._stored(node.value, [node.target])
@@ -140,10 +140,12 @@ class _Rewriter(ExpressionRewriter):
         )  # fmt: skip
 
     def _can_stop(self, node: ast.For | ast.While) -> bool:
+        """Return whether a loop can stop fusing part-way, and continue in its original code."""
         self._share_captured(node)
         return not (node.orelse or (self._is_generator and contains(node, ast.Yield)))
 
     def _or_rest(self, rest: ast.stmt) -> list[ast.stmt]:
+        """Return a loop's `else` block, which runs the original loop `rest` if fusing stopped."""
         stopped = self._call(entries.has_stopped, rest)
         return [placed(rest, ast.If(stopped, [self._paused(rest, IDLE)], []))]
 
@@ -166,7 +168,8 @@ class _Rewriter(ExpressionRewriter):
         )
         rest = changed(node, test=at)
         orelse = self._or_rest(rest)
-        orelse[0].body.insert(0, placed(at, ast.Expr(self._call(entries.rest, at))))  # type: ignore[attr-defined]
+        clear_rest = placed(at, ast.Expr(self._call(entries.rest, at)))
+        orelse[0].body.insert(0, clear_rest)  # type: ignore[attr-defined]
         trips = self._call(entries.trips, at, True)
         return placed(node, ast.For(nothing, trips, [leave, *self.block(node.body)], orelse))
 
@@ -197,7 +200,7 @@ class _Rewriter(ExpressionRewriter):
         return changed(node, exc=self._raised(node.exc), cause=self._raised(node.cause))
 
     def _raised(self, node: Any) -> Any:
-        """Python calls it if it is a class."""
+        """Rewrite an operand of `raise` to flush first, since Python calls it if it is a class."""
         return node and self._call(entries.published, node, self.value(node), "it raised")
 
     def _Assert(self, node: ast.Assert) -> ast.stmt:
@@ -218,7 +221,9 @@ class _Rewriter(ExpressionRewriter):
 
 
 def _linked(code: CodeType, constants: list[Any], originals: dict[CodeType, CodeType]) -> CodeType:
-    """With the entry points, and the original code of nested functions, among its constants."""
+    """Return `code` with its placeholder constants replaced by entry points, and with the original
+    code of its nested functions.
+    """
 
     def linked(constant: Any) -> Any:
         if isinstance(constant, CodeType):
@@ -238,7 +243,7 @@ def rewritten(code: CodeType, source: Source) -> CodeType | None:
             rewriter.value(node.body) if isinstance(node, ast.Lambda) else rewriter.block(node.body)
         )
         twin = compile_like(code, source._replace(definition=changed(node, body=body)))
-    except (UnknownSyntax, SyntaxError, RecursionError):  # as for blocks that now nest too deep
+    except (UnknownSyntax, SyntaxError, RecursionError):  # as when rewriting nests blocks too deep
         return None
     if twin.co_freevars != code.co_freevars:
         return None

@@ -1,6 +1,6 @@
-"""Calls that are a view, or a simpler call, for some arguments; and the sizes of others' work.
+"""Shortcuts, which reduce a call to a view or a simpler call, and estimates of calls' sizes.
 
-These run while work is pending, so they look at layouts alone, and do all else through `perform`.
+These run while work is pending, so they inspect only layouts, and do all else through `perform`.
 A shortcut returns `NotImplemented`, or raises, to leave a call to its rule.
 """
 
@@ -16,7 +16,7 @@ from erased._kernels.fusing.operators import assign
 from erased.dtypes import Array
 
 _COPY_MODES = {np._CopyMode.ALWAYS: True, np._CopyMode.IF_NEEDED: None, np._CopyMode.NEVER: False}
-_LAZY_ZEROS = 1 << 21  # elements
+_LAZY_ZEROS = 1 << 21  # elements from which `np.zeros` is left to NumPy
 
 
 def as_array(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> Any:
@@ -26,7 +26,7 @@ def as_array(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> 
     if dtype is None or np.dtype(dtype) == a.dtype or options.get("copy") is False:
         options["copy"] = False
         return np.asarray(a, dtype, order, **options)
-    np.asarray((), dtype, order, **options)  # which checks the options
+    np.asarray((), dtype, order, **options)  # only to validate the options
     return (
         perform(np.ndarray.astype, a, dtype, order or "K")
         if np.dtype(dtype).kind in "biufc"
@@ -67,9 +67,11 @@ def astype(
     subok: bool = True,
     copy: bool = True,
 ) -> Any:
-    """`ndarray.astype`, where that is the array itself."""
+    """Handle `ndarray.astype` when it returns the array itself."""
     is_same = not copy and np.dtype(dtype) == a.dtype and (order == "K" or a.flags[order])
-    return a.astype(dtype, order, casting, subok, copy) if is_same else NotImplemented  # type: ignore[call-overload]
+    if not is_same:
+        return NotImplemented
+    return a.astype(dtype, order, casting, subok, copy)  # type: ignore[call-overload]
 
 
 def reshape(a: Array, *shape: Any, order: Any = "C", copy: Any = None) -> Any:
@@ -79,9 +81,7 @@ def reshape(a: Array, *shape: Any, order: Any = "C", copy: Any = None) -> Any:
     except ValueError:
         if copy is False or order not in ("C", "F"):
             raise
-    np.broadcast_to(False, a.shape).reshape(
-        *shape, order=order, copy=False
-    )  # which checks the shape
+    np.broadcast_to(False, a.shape).reshape(*shape, order=order, copy=False)  # validates the shape
     return perform(np.ndarray.copy, a, order).reshape(*shape, order=order)
 
 
@@ -109,7 +109,7 @@ def conjugate(a: Array) -> Any:
 
 
 def view(a: Array, dtype: Any = None) -> Any:
-    """`ndarray.view`, as an ndarray."""
+    """Handle `ndarray.view`, unless it asks for a subclass."""
     return a.view() if dtype is None else a.view(dtype) if dtype is np.ndarray or not (
         isinstance(dtype, type) and issubclass(dtype, np.ndarray)
     ) else NotImplemented  # fmt: skip
@@ -158,11 +158,11 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, *_: Any, **__: Any) -> 
 
 
 def _zeros(shape: Any, *_: Any, **__: Any) -> Any:
-    """Huge ones are NumPy's, which gets pages that cost nothing until they are touched."""
+    """Return the size, or leave a huge array to NumPy, whose zero pages are free until touched."""
     return _product(shape) if _product(shape) < _LAZY_ZEROS else NotImplemented
 
 
-# About how many elements a call makes, where its operands' sizes do not say.
+# Estimates of how many elements a call makes, where its operands' sizes do not say.
 SIZES: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys([np.ones, np.full], lambda shape, *_, **__: _product(shape)),
     **dict.fromkeys([np.empty, np.empty_like], lambda *_, **__: 0),  # untouched pages cost nothing

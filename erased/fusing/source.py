@@ -11,21 +11,22 @@ import itertools
 import linecache
 from collections.abc import Iterator
 from types import CodeType, FunctionType
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
-Excerpt: TypeAlias = tuple[int, str]  # a line's number, and the text from there
+Excerpt: TypeAlias = tuple[int, str]  # the first line's number, and the text from there
 
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 _LOAD_METHOD = dis.opmap["LOAD_METHOD" if "PRECALL" in dis.opmap else "LOAD_ATTR"]
 _METHOD_BIT = 0 if "PRECALL" in dis.opmap else 1  # from Python 3.12 on, it is a kind of LOAD_ATTR
 _PYTESTS_IMPORTS = ("@pytest_ar", "@py_builtins")
-# What has come with pickles, by each function's name and first line. Its file's name may be lost.
+# Source that arrived in pickles, keyed by function name and first line, as the file name may be
+# lost.
 _carried: dict[tuple[str, int], dict[str, None]] = {}
 
 
 class Source(NamedTuple):
-    """A function's syntax tree, and the imported names, which change its bytecode."""
+    """A function's syntax tree, and its module's imported names, which affect its bytecode."""
 
     definition: Definition
     imported: frozenset[str]
@@ -62,7 +63,8 @@ def compile_like(code: CodeType, source: Source) -> CodeType:
             lines.append(" " * (depth + 1) + " = ".join([*free, "None"]))
     module = ast.parse("\n".join([*lines, " " * len(scopes) + "0"]))
     body, place = module.body, {"lineno": 1, "col_offset": 0}
-    body[0].names += [ast.alias(name, **place) for name in source.imported]  # type: ignore[attr-defined,arg-type]
+    aliases = [ast.alias(name, **place) for name in source.imported]  # type: ignore[arg-type]
+    body[0].names += aliases  # type: ignore[attr-defined]
     for _ in scopes:
         body = body[-1].body  # type: ignore[attr-defined]
     node = source.definition
@@ -76,7 +78,10 @@ def compile_like(code: CodeType, source: Source) -> CodeType:
 
 
 def _imported(code: CodeType, definition: Definition) -> frozenset[str]:
-    """`np.f(x)` is compiled as a method call, unless `np` was imported in the same compilation."""
+    """Infer which names the function's module imported, from how calls were compiled.
+
+    `np.f(x)` compiles to a method call, unless `np` was imported in the same compilation unit.
+    """
     method_ends = {
         (end_line, end_column)
         for each in nested_code(code)
@@ -96,7 +101,7 @@ def _imported(code: CodeType, definition: Definition) -> frozenset[str]:
             match node:
                 case ast.Call(func=ast.Attribute(value=ast.Name(id=name)) as called):
                     end = called.end_lineno, called.end_col_offset
-                    is_pytests = name[0] == "@"  # whose nodes have no places of their own
+                    is_pytests = name[0] == "@"  # pytest's nodes have no locations of their own
                     is_method[name] = is_method.get(name) or end in method_ends or is_pytests
     return frozenset(
         [name for name, found in is_method.items() if not found or name in _PYTESTS_IMPORTS]
@@ -115,7 +120,9 @@ def _parsed(text: str) -> ast.Module:
 
 
 def _own_block(code: CodeType, lines: list[str]) -> str:
-    """The text of a `def` alone, at its own lines and columns. A large file is slow to parse."""
+    """Return the text of just this `def`, at its original lines and columns, since a large file is
+    slow to parse.
+    """
     start = code.co_firstlineno - 1
     end = max([line or 0 for each in nested_code(code) for _, _, line in each.co_lines()])
     indent = len(lines[start]) - len(lines[start].lstrip())
@@ -139,15 +146,18 @@ def _texts(function: FunctionType) -> Iterator[str]:
 
 
 def _first_line(node: ast.AST) -> int:
-    return min([x.lineno for x in (node, *getattr(node, "decorator_list", ()))])  # type: ignore[union-attr,no-any-return]
+    nodes: list[Any] = [node, *getattr(node, "decorator_list", ())]
+    first: int = min([x.lineno for x in nodes])
+    return first
 
 
 def _definitions(node: ast.AST, code: CodeType) -> Iterator[Definition]:
+    line = code.co_firstlineno
     for child in ast.iter_child_nodes(node):
         if not hasattr(child, "lineno"):
             yield from _definitions(child, code)
-        elif _first_line(child) <= code.co_firstlineno <= child.end_lineno:  # type: ignore[attr-defined]
-            if isinstance(child, Definition) and _first_line(child) == code.co_firstlineno:
+        elif _first_line(child) <= line <= child.end_lineno:  # type: ignore[attr-defined]
+            if isinstance(child, Definition) and _first_line(child) == line:
                 yield child
             yield from _definitions(child, code)
 
@@ -194,7 +204,7 @@ def excerpt_of(function: FunctionType) -> Excerpt | None:
 
 
 def carry(excerpts: list[Excerpt]) -> None:
-    """Take in the excerpts from a pickle. Like any source, they are checked before use."""
+    """Register the excerpts from a pickle. Like any source, they are checked before use."""
     for text in ["\n" * (line - 1) + text for line, text in excerpts]:
         with contextlib.suppress(SyntaxError):  # it may be from a later Python
             for node in [x for x in ast.walk(_parsed(text)) if isinstance(x, Definition)]:

@@ -1,4 +1,4 @@
-"""Builds a call's arguments again from the tokens of `_kernels/fusing/template.pyx`."""
+"""Rebuilds a call's arguments from the tokens of `_kernels/fusing/template.pyx`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -21,7 +21,9 @@ def filled(
     tokens: Iterable[Any], operand: Callable[[str], Any],
     made: Callable[[Any], None] = lambda _: None,
 ) -> list[Any]:  # fmt: skip
-    """Return the arguments, with `operand(role)` for each operand. `made` sees each holder."""
+    """Return the arguments, with `operand(role)` for each operand. `made` is called with each
+    container that is built.
+    """
     remaining: Iterator[Any] = iter(tokens)
 
     def value(token: Any) -> Any:
@@ -38,6 +40,6 @@ def filled(
 
 
 def split(values: list[Any], names: tuple[str, ...] | None) -> tuple[list[Any], dict[str, Any]]:
-    """Return the positional arguments, and the last ones by their names."""
+    """Split `values` into positional and keyword arguments. `names` belong to the last values."""
     count = len(values) - len(names or ())
     return values[:count], dict(zip(names or (), values[count:], strict=True))

@@ -1,4 +1,4 @@
-"""Which Python functions get a twin."""
+"""Decides which Python functions get a twin."""
 
 import inspect
 import os
@@ -11,7 +11,7 @@ from erased.fusing.source import source_of
 _STANDARD = os.path.join(os.path.dirname(os.__file__), "")
 _INSTALLED = tuple({os.path.join(sysconfig.get_path(x), "") for x in ("purelib", "platlib")})
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# Rewriting these would be right, but would only cost time: their work is not on plain ndarrays.
+# Rewriting these would be correct but would only cost time: they do not work on plain ndarrays.
 _PLAIN_PACKAGES = (
     "erased.", "pandas.", "xarray.", "numpy.ma.", "numpy.testing.", "torch.", "jax.", "numba.",
     "dask.", "pytest.", "_pytest.",

@@ -1,9 +1,9 @@
-"""Work on pandas's and xarray's arrays, where their labels agree. Neither library is imported.
+"""Fuses work on pandas and xarray arrays whose labels agree. Neither library is imported.
 
-Both store attributes in every constructor, so their own code cannot fuse. Instead a call is made on
-the bare ndarrays, and its result is wrapped by a constructor that neither copies nor reads it. The
-library itself makes the call once on miniatures. That gives the result's name and attributes, and
-the call is only taken if the values there agree too.
+Both store attributes in every constructor, which flushes the tape, so their own code cannot fuse.
+Instead the call runs on the underlying ndarrays, and its result is wrapped by a constructor that
+neither copies nor reads it. The library itself runs the call once on miniatures (tiny operands).
+That gives the result's name and attributes, and the call is fused only if the values agree too.
 """
 
 from erased.fusing.labelled.calls import call_labelled

@@ -1,4 +1,4 @@
-"""Takes a call on labelled arrays, and makes it on the bare ones."""
+"""Runs a call on labelled arrays as a call on their underlying ("bare") ndarrays."""
 
 import dataclasses
 import math
@@ -16,7 +16,7 @@ from erased.dtypes import Array
 from erased.fusing.labelled import formulas
 from erased.fusing.labelled.libraries import AXES, Bare, Dims, Pandas, Xarray, library_of, require
 
-_LEAST_ELEMENTS = 1 << 17  # that repay taking the operands apart
+_LEAST_ELEMENTS = 1 << 17  # below this, unwrapping the operands costs more than fusing saves
 _SMALL = 3  # the extent of a miniature
 _SAMPLES = np.array([0.5, np.nan, 2, 1.25, 0.75, 3, 1])
 _LAYOUT = ("shape", "ndim", "size", "dtype", "dims", "sizes", "name", "index", "columns")
@@ -33,7 +33,7 @@ _FLEXIBLE = {
     "subtract": operator.sub,
 }  # fmt: skip
 _KEYWORDS: dict[Any, Any] = {"min": "lower", "max": "upper"}  # xarray's names for pandas's
-# pandas fills in where NumPy's would be a zero or NaN, and may change the dtype to do so.
+# pandas replaces some of NumPy's zero or NaN results in these, and may change the dtype to do so.
 _PANDAS_OWN = (operator.floordiv, operator.mod, np.floor_divide, np.remainder, np.divmod)
 _probes = PlanCache(512)
 
@@ -45,7 +45,7 @@ def _samples(like: Array, shift: int) -> Array:
 
 
 def _along(values: Array, dims: Dims, common: Dims) -> Array:
-    """A view that has the axes `common`."""
+    """Return a view of `values`, whose axes are `dims`, aligned to the axes `common`."""
     if dims == common[len(common) - len(dims) :]:
         return values
     order = [dims.index(dim) for dim in common if dim in dims]
@@ -54,14 +54,18 @@ def _along(values: Array, dims: Dims, common: Dims) -> Array:
 
 @dataclasses.dataclass
 class _LabelledCall:
-    """`function(*given)`, whose last arguments have `names`, as `formula` of bare `operands`."""
+    """A call `function(*given)` on labelled arrays, and the `formula` that does it on bare ones.
+
+    `names` are the keywords of the last arguments. `operands` says which arguments the formula
+    takes.
+    """
 
     library: Pandas | Xarray
     function: Callable[..., Any]
     given: list[Any]
     names: tuple[str, ...]
     formula: Callable[..., Any] = dataclasses.field(init=False)
-    operands: dict[int, str | None] = dataclasses.field(init=False)  # by position: its keyword
+    operands: dict[int, str | None] = dataclasses.field(init=False)  # position to keyword or None
     options: tuple[Any, ...] = ()
     beside_frame: Hashable | None = None
 
@@ -77,6 +81,7 @@ class _LabelledCall:
     def on(
         self, call: Callable[..., Any], values: list[Any], bare: dict[int, Bare], common: Dims
     ) -> Any:
+        """Apply the formula through `call`, with the bare operands aligned to the axes `common`."""
         placed = {
             n: _along(values[n], bare[n].dims, common) if n in bare else values[n]
             for n in self.operands
@@ -93,8 +98,11 @@ class _LabelledCall:
 def _probe(
     _: object, __: object, context: tuple[_LabelledCall, dict[int, Bare], Dims, Dims]
 ) -> Any:
-    """The library's own result for miniatures, or None unless the formula gives that too; and the
-    labels that it shares with its operands."""
+    """Run the call on miniatures, both in the library and as the formula.
+
+    Return the library's result and the labels that it shares with its operands, or `(None, None)`
+    if the two disagree.
+    """
     call, bare, common, kept = context
     values: list[Any] = [
         _samples(bare[n].values, n) if n in bare
@@ -122,6 +130,7 @@ def _probe(
 
 
 def _description(call: _LabelledCall, n: int, bare: dict[int, Bare]) -> Any:
+    """Return argument `n`'s part of the key under which a probe is cached."""
     x = call.given[n]
     if n in bare:
         shape = tuple([min(extent, _SMALL) for extent in x.shape])
@@ -198,7 +207,10 @@ def _reduction(call: _LabelledCall, name: str, is_method: bool) -> Any:
 
 
 def _check_choice(call: _LabelledCall) -> None:
-    """pandas changes the dtype for a value that does not fit, and sorts a clip's bounds."""
+    """Leave a `where`, `mask`, `fillna` or `clip` to pandas if it could differ from NumPy.
+
+    pandas changes the dtype for a value that does not fit, and sorts a clip's bounds.
+    """
     dtype = call.library.values(call.given[0]).dtype
     require(dtype.kind == "f")
     numbers = {}
@@ -219,7 +231,7 @@ def _check_choice(call: _LabelledCall) -> None:
 
 
 def _member(library: Pandas | Xarray, function: Any, holder: Any, name: Any) -> Any:
-    """An attribute or an item that is a view, or that tells of the layout alone."""
+    """Return an attribute or item that is a view or describes the layout, or NotImplemented."""
     is_shadowed = function is getattr and hasattr(type(holder), name)
     if is_shadowed and type(holder) in library.kinds:
         is_bare = name in ("values", "data") and library.values(holder) is not None
@@ -262,7 +274,7 @@ def _call(function: Any, args: list[Any], named: dict[str, Any]) -> Any:
     else:
         require(is_elementwise(function) and len(args) <= getattr(function, "nin", 3))
         require(not named and not (is_pandas and function in _PANDAS_OWN))
-        if function is np.where:  # which takes no notice of labels
+        if function is np.where:  # it ignores labels
             bare = [library.values(x) if type(x) in library.kinds else x for x in args]
             return perform(function, *bare) if all(x is not None for x in bare) else NotImplemented
         require(function is not np.clip or not is_pandas)
@@ -273,7 +285,7 @@ def _call(function: Any, args: list[Any], named: dict[str, Any]) -> Any:
 def call_labelled(function: Any, args: list[Any], named: dict[str, Any]) -> Any:
     """Return the call's result, or `NotImplemented` if the library has to make it.
 
-    No call that is taken has an effect. So whatever goes wrong, the library can still have its say.
+    The calls handled here have no side effects, so after any error the library can still run them.
     """
     try:
         return _call(function, args, named)

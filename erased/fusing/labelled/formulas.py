@@ -28,7 +28,7 @@ def clip(x: Array, lower: Any = None, upper: Any = None) -> Array:
 
 
 def reduced(x: Array, name: str, axis: Any, skips: bool, ddof: int) -> Any:
-    """A reduction that `skips` NaN or not, and never warns."""
+    """Apply the reduction `name`, ignoring NaN if `skips`, and without warning of all-NaN input."""
     if not skips or x.dtype.kind != "f":
         return getattr(x, name)(axis, **({"ddof": ddof} if name in ("var", "std") else {}))
     if name in ("min", "max"):
@@ -47,5 +47,5 @@ def reduced(x: Array, name: str, axis: Any, skips: bool, ddof: int) -> Any:
 
 
 def reduced_in_double(x: Array, *options: Any) -> Any:
-    """The same, as pandas computes a variance."""
+    """Apply `reduced` in float64 and convert back, as pandas does for a variance."""
     return reduced(x.astype(np.float64), *options).astype(x.dtype)

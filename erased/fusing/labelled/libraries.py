@@ -1,4 +1,4 @@
-"""How each library's arrays are taken apart and put together, with no read of their values."""
+"""Unwraps and wraps each library's arrays, without reading their values."""
 
 import math
 import sys
@@ -32,19 +32,19 @@ def require(condition: object) -> None:
 
 
 def _is_fixed(value: Any) -> bool:
-    """Whether it cannot change, and its `repr` tells it from any other."""
+    """Return whether a value is immutable, and identified by its `repr`."""
     if type(value) is tuple:
         return all(map(_is_fixed, value))
     return value is None or isinstance(value, str | bytes | int | float | np.number | np.dtype)
 
 
-def _text_of(notes: Mapping[Any, Any]) -> str:
-    require(all(map(_is_fixed, notes.values())))
-    return repr(notes)
+def _attrs_key(attrs: Mapping[Any, Any]) -> str:
+    require(all(map(_is_fixed, attrs.values())))
+    return repr(attrs)
 
 
 class Pandas:
-    """Series, and DataFrames whose columns are one block of memory."""
+    """The adapter for Series, and for DataFrames whose columns are one block of memory."""
 
     def __init__(self, module: Any) -> None:
         self.module, self.kinds = module, (module.Series, module.DataFrame)
@@ -56,23 +56,25 @@ class Pandas:
         return is_flat and type(name) is str and holder.columns.is_unique and name in holder.columns
 
     def values(self, x: Any) -> Any:
-        """Return its ndarray, or None if that would take a copy."""
+        """Return the ndarray of `x`, or None if that would take a copy."""
         is_one = x._mgr.is_single_block and type(x._mgr.blocks[0].values) is np.ndarray
         return x.to_numpy() if is_one else None
 
     def dims(self, x: Any, beside_frame: Hashable | None) -> Dims:
-        """`beside_frame` is the axis that a Series lies along, in a call that has a DataFrame."""
+        """Return the names of the axes of `x`. In a call that also has a DataFrame, `beside_frame`
+        is the axis that a Series lies along.
+        """
         require(not x.attrs and x.flags.allows_duplicate_labels)
         return ("index", "columns") if x.ndim == 2 else (beside_frame or "index",)
 
     def description(self, x: Any) -> Any:
-        """Return what else a call's result may depend on."""
+        """Return what, besides the layout of `x`, a call's result may depend on."""
         uses_numexpr = "numexpr" in sys.modules and self.module.get_option("compute.use_numexpr")
         require(not uses_numexpr or self.values(x).dtype.char in "d?")  # it promotes otherwise
         return None if x.ndim == 2 else (type(x.name), x.name)
 
     def miniature(self, x: Any, values: Array) -> Any:
-        """Return one like it, with these values and no labels."""
+        """Return an object like `x`, with these values and default labels."""
         return type(x)(values, **({} if x.ndim == 2 else {"name": x.name}))
 
     def labels(self, operands: Sequence[Bare]) -> dict[Hashable, Any]:
@@ -85,21 +87,21 @@ class Pandas:
         return found
 
     def shared(self, result: Any, dims: Dims, operands: Sequence[Any]) -> set[Hashable]:
-        """Return the axes whose index is the very object that an operand has."""
+        """Return the axes whose index in `result` is the same object as an operand's."""
         theirs = [id(index) for x in operands for index in x.axes]
         return {dim for dim, index in zip(dims, result.axes, strict=True) if id(index) in theirs}
 
     def wrapped(
         self, values: Array, dims: Dims, labels: Any, _: Sequence[Bare], small: Any, shared: Any
     ) -> Any:
-        """Return a result like `small`."""
+        """Wrap `values` with the operands' labels, as the library wrapped `small`."""
         name = {} if small.ndim == 2 else {"name": small.name}
         axes = [labels[dim] if dim in shared else labels[dim].view() for dim in dims]
         return type(small)(values, *axes, copy=False, **name)
 
 
 class Xarray:
-    """DataArrays that hold an ndarray."""
+    """The adapter for DataArrays that hold an ndarray."""
 
     def __init__(self, module: Any) -> None:
         self.module, self.kinds = module, (module.DataArray,)
@@ -111,22 +113,22 @@ class Xarray:
         return type(name) is str and name in (holder.variables if is_dataset else holder.coords)
 
     def values(self, x: Any) -> Any:
-        """Return its ndarray, or None if it has none."""
+        """Return the ndarray of `x`, or None if it has none."""
         return x.variable._data if type(x.variable._data) is np.ndarray else None
 
     def dims(self, x: Any, _: Hashable | None) -> Dims:
-        """Return the names of its axes."""
+        """Return the names of the axes of `x`."""
         require(len(set(x.dims)) == x.ndim)
         return tuple(x.dims)
 
     def description(self, x: Any) -> Any:
-        """Return what else a call's result may depend on."""
+        """Return what, besides the layout of `x`, a call's result may depend on."""
         options = self.module.get_options()
         coords = [(name, y.dims, name in x._indexes) for name, y in x._coords.items()]
         return (
             type(x.name),
             x.name,
-            _text_of(x.attrs),
+            _attrs_key(x.attrs),
             repr(x.encoding),
             tuple(coords),
             options["keep_attrs"],
@@ -134,7 +136,9 @@ class Xarray:
         )
 
     def miniature(self, x: Any, values: Array) -> Any:
-        """Return one like it, with these values. Its coordinates have notes, to follow."""
+        """Return a DataArray like `x`, with these values. Its coordinates get dummy attributes and
+        encodings, to show whether a call keeps them.
+        """
         sizes, coords = dict(zip(x.dims, values.shape, strict=True)), {}
         for name, y in x._coords.items():
             shape = [sizes[dim] for dim in y.dims]
@@ -156,7 +160,7 @@ class Xarray:
                 first, first_index = found.setdefault(name, (variable, index))
                 if first is not variable:
                     require(first.dims == variable.dims)
-                    require(_text_of(first.attrs) == _text_of(variable.attrs))
+                    require(_attrs_key(first.attrs) == _attrs_key(variable.attrs))
                     if index is None or first_index is None:
                         require(first._data is variable._data)
                     else:
@@ -164,7 +168,7 @@ class Xarray:
         return found
 
     def shared(self, result: Any, _: Dims, operands: Sequence[Any]) -> set[Hashable]:
-        """Return the coordinates that are the very objects that an operand has."""
+        """Return the coordinates of `result` that are the same objects as an operand's."""
         theirs = [id(variable) for x in operands for variable in x._coords.values()]
         return {name for name, variable in result._coords.items() if id(variable) in theirs}
 
@@ -177,7 +181,7 @@ class Xarray:
         small: Any,
         shared: Any,
     ) -> Any:
-        """Return a result like `small`."""
+        """Wrap `values` with the operands' labels, as the library wrapped `small`."""
         require(all(map(_is_fixed, small.encoding.values())))
         coords = {}
         for name, like in small._coords.items():
