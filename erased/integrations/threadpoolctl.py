@@ -1,4 +1,4 @@
-"""Lets threadpoolctl see and limit the thread pool. Importing this needs its release 3.2."""
+"""Lets threadpoolctl see and limit erased's thread pool. It needs threadpoolctl 3.2 or later."""
 
 from threadpoolctl import LibController, register
 

@@ -1,4 +1,4 @@
-"""What torch calls: the entry point named "erased"."""
+"""The entry point that `torch.compile(backend="erased")` calls."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from erased.integrations.pytorch.run import with_runs
 
 
 def backend(module: fx.GraphModule, examples: list[Any], **_options: Any) -> Any:
-    """Compiles a model's forward graph now, and its backward graph when that is first needed.
+    """Compile a model's forward graph at once, and its backward graph when that is first needed.
 
     Nothing is decomposed here, so what stays with torch keeps its own kernel.
     """
@@ -21,7 +21,10 @@ def backend(module: fx.GraphModule, examples: list[Any], **_options: Any) -> Any
 
 
 def compile_graph(module: fx.GraphModule, _examples: list[Any]) -> Callable[[list[Any]], Any]:
-    """A function of a list of arguments, which it empties so that torch can free them."""
+    """Compile an ATen graph to a function of one list of arguments.
+
+    The function empties the list, so that torch can free them.
+    """
     report = Report(module.graph)
     forward = with_runs(module, report, {})
 

@@ -1,6 +1,6 @@
-"""Makes a plan of a run, by following it as torch runs it once on the real inputs.
+"""Turns a run of nodes into a plan, by recording its ops as torch executes it on real inputs.
 
-Each shape, dtype and stride is so eager's own, and so is any error in the model.
+Every shape, dtype and stride therefore matches eager mode, as does any error in the model.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,12 +20,12 @@ from erased.integrations.pytorch.replay import TensorCall
 from erased.integrations.pytorch.rules import DECOMPOSITIONS, RULES
 from erased.integrations.pytorch.rules.use import DTYPES, Declined, Use, broadcast, cast
 
-# A run with fewer ops, and with fewer elements in each tensor, does not repay the call of a plan.
+# A run below both limits (elements are per tensor) saves less than calling a plan costs.
 LEAST_OPS, LEAST_ELEMENTS = 3, 1 << 15
 
 
 class LeftToTorch(Exception):
-    """These nodes cannot be in a plan for these inputs."""
+    """Raised when some nodes cannot be planned for these inputs. `reasons` says why, by node."""
 
     def __init__(self, reasons: dict[fx.Node, str]) -> None:
         self.reasons = reasons
@@ -45,7 +45,10 @@ def _reason(error: Exception) -> str:
 
 
 class _Follower(TorchDispatchMode):  # type: ignore[misc]
-    """Keeps a value of the program for each tensor. It is entered only for decompositions."""
+    """Records ops in a program, and maps each real tensor to its stand-in there.
+
+    It is entered as a dispatch mode only to see the ops inside a decomposition.
+    """
 
     def __init__(self, inputs: Sequence[Any]) -> None:
         super().__init__()
@@ -61,7 +64,7 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def follow(self, op: Any, args: Any, kwargs: Any, result: Any) -> None:
-        """Records the op that gave `result`."""
+        """Record the op that gave `result`, by its rule or else its decomposition."""
         results = result if isinstance(result, tuple | list) else [result]
         if op in RULES:
             use = Use(self.builder, op, args, _tensors(results))
@@ -81,18 +84,18 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
                 )
 
     def values_of(self, nest: Any) -> Any:
-        """With a value in the place of each tensor."""
+        """Return `nest` with each tensor replaced by its stand-in."""
         return tree_map_only(torch.Tensor, self.values.__getitem__, nest)
 
     def skip(self, result: Any) -> None:
-        """Gives the results any values, so that later ops can still be tried."""
+        """Map the results of a failed op to zeros, so that later ops can still be tried."""
         for tensor in _tensors(result):
             zero = np.zeros((), DTYPES[tensor.dtype])[()]
             self.values[tensor] = broadcast(self.builder, zero, tuple(tensor.shape))
 
 
 class _NodeInterpreter(fx.Interpreter):  # type: ignore[misc]
-    """Runs the nodes, but for their writes, and notes those that cannot be followed."""
+    """Runs and records the nodes, skipping writes, and notes those that cannot be recorded."""
 
     def __init__(self, module: fx.GraphModule, inputs: Sequence[Any]) -> None:
         super().__init__(module)
@@ -118,8 +121,11 @@ class _NodeInterpreter(fx.Interpreter):  # type: ignore[misc]
         return result
 
 
-def _is_whole(tensor: Any) -> bool:
-    """Whether its storage holds just its elements. Some losses keep a scalar in a larger one."""
+def _fills_storage(tensor: Any) -> bool:
+    """Return whether the tensor's storage holds just its elements, from offset 0.
+
+    A 0-d tensor may have a larger storage, because some loss functions return one that does.
+    """
     fills = not tensor.ndim or tensor.untyped_storage().nbytes() == tensor.nbytes
     return bool(fills and not tensor.storage_offset())
 
@@ -127,14 +133,17 @@ def _is_whole(tensor: Any) -> bool:
 def lower(
     module: fx.GraphModule, arguments: Sequence[Any], in_torch: Callable[[str, Any], Any]
 ) -> TensorCall:
-    """What does the module's work on arguments of these layouts. Nothing is written now."""
+    """Plan the module for these arguments' layouts, and return a callable that runs the plan.
+
+    No argument is written to while planning. Raises `LeftToTorch` if there is to be no plan.
+    """
     work = [node for node in module.graph.nodes if does_work(node)]
     placeholders, outputs = (
         module.graph.find_nodes(op="placeholder"),
         module.graph.output_node().args[0],
     )
     places = [n for n, x in enumerate(arguments) if isinstance(x, torch.Tensor)]
-    # One tensor may be two arguments now, and not in the next call.
+    # Make each argument a distinct object: a tensor passed twice may not be in the next call.
     arguments = tree_map_only(torch.Tensor, torch.Tensor.detach, list(arguments))
     inputs = [arguments[n] for n in places]
     try:
@@ -150,7 +159,7 @@ def lower(
     for n, (node, tensor) in enumerate(made):
         if is_write(node) and node.args[0] in placeholders:
             inplace[n] = places.index(placeholders.index(node.args[0]))
-        elif is_write(node) or not _is_whole(tensor):
+        elif is_write(node) or not _fills_storage(tensor):
             interpreter.reasons[node.args[0] if is_item(node) else node] = (
                 "its result is part of a tensor"
             )

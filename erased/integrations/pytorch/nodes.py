@@ -1,4 +1,4 @@
-"""What a node of an ATen graph is, as far as that is known before any call."""
+"""Classification of an ATen graph's nodes, from what is known before any call."""
 
 import operator
 
@@ -16,22 +16,22 @@ _NUMBERS = int, float, torch.SymInt, torch.SymFloat, torch.SymBool
 
 
 def name_of(node: fx.Node) -> str:
-    """Of its op, for the log."""
+    """Return the name of the node's op, for the log."""
     return str(getattr(node.target, "__name__", node.target)).removesuffix(".default")
 
 
 def is_item(node: fx.Node) -> bool:
-    """Whether it picks one of another node's results."""
+    """Return whether the node picks one of another node's results."""
     return node.target is operator.getitem
 
 
 def is_write(node: fx.Node) -> bool:
-    """Whether it changes a tensor. In these graphs, only the last nodes do."""
+    """Return whether the node mutates a tensor. In these graphs, only the last nodes do."""
     return isinstance(node.target, OpOverload) and bool(node.target._schema.is_mutable)
 
 
 def is_light(node: fx.Node) -> bool:
-    """Whether it is a view or a size, and so can be repeated wherever it is needed."""
+    """Return whether the node is a view or a size, and so cheap to repeat wherever it is needed."""
     if node.op != "call_function":
         return False
     if is_item(node):
@@ -44,12 +44,12 @@ def is_light(node: fx.Node) -> bool:
 
 
 def does_work(node: fx.Node) -> bool:
-    """Whether it is an op other than those."""
+    """Return whether the node is an op that computes something: neither an item nor light."""
     return node.op == "call_function" and not is_item(node) and not is_light(node)
 
 
 def objection(node: fx.Node) -> str:
-    """Why no plan can hold the node's op; empty if one may."""
+    """Return the reason why the node cannot be in any plan, or "" if it may be."""
     if node.target not in RULES and node.target not in DECOMPOSITIONS:
         return "erased has no such op"
     for x in tree_leaves([x.meta.get("val") for x in (node, *node.all_input_nodes)]):

@@ -1,7 +1,7 @@
-"""Cuts a graph into runs for erased, and the nodes between them.
+"""Cuts a graph into runs of nodes for erased, and the nodes between them, which torch executes.
 
-A run never gives a view. It gives the view's base, with eager's strides, and torch makes the view
-again. Strides, offsets and aliases are so eager's by construction.
+A run never returns a view. It returns the view's base, with eager mode's strides, and torch makes
+the view again. Strides, offsets and aliasing therefore match eager mode by construction.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -11,18 +11,18 @@ from torch import fx
 from erased.integrations.pytorch.nodes import aten, is_item, is_light, is_write
 
 
-def _work_behind(node: fx.Node, light: Collection[fx.Node]) -> fx.Node:
-    """The base of a view."""
+def _base_of(node: fx.Node, light: Collection[fx.Node]) -> fx.Node:
+    """Follow a chain of views back to the node that is their base."""
     while node in light and node.all_input_nodes:
         node = node.all_input_nodes[0]
     return node
 
 
 class Partition:
-    """Builds `graph`, in which a call of `make_run(subgraph)` stands for each run.
+    """Builds `graph`, a copy of `source` in which each run is a call of `make_run(subgraph)`.
 
-    The nodes that are `left` stay as they are. One that needs nothing of the run so far goes before
-    it, and so does not end it.
+    The nodes in `left` stay with torch. Such a node does not end the current run unless it has to:
+    if it needs none of the run's results, it is placed before the run.
     """
 
     def __init__(
@@ -35,8 +35,8 @@ class Partition:
             x for x in source.nodes if is_light(x) and (x.args[0] if is_item(x) else x) not in left
         }
         self._copies: dict[fx.Node, fx.Node] = {}
-        self._run: dict[fx.Node, None] = {}  # in order, and without light nodes
-        self._written: set[fx.Node] = set()  # by that run
+        self._run: dict[fx.Node, None] = {}  # the current run, in order, without light nodes
+        self._written: set[fx.Node] = set()  # the bases that the current run writes to
         for node in source.nodes:
             if node in self._light:
                 continue
@@ -50,16 +50,19 @@ class Partition:
                 self._copy(node)
 
     def _join(self, node: fx.Node) -> None:
-        """After a write, a run takes only writes that neither read nor repeat one."""
-        bases = {_work_behind(x, self._light) for x in node.all_input_nodes}
+        """Add a node to the current run, or start a new run if a write requires that.
+
+        Once a run has a write, it accepts only more writes, which must not touch a written tensor.
+        """
+        bases = {_base_of(x, self._light) for x in node.all_input_nodes}
         if self._written and (node.target is not aten.copy_.default or bases & self._written):
             self._close()
         if node.target is aten.copy_.default:
-            self._written.add(_work_behind(node.args[0], self._light))
+            self._written.add(_base_of(node.args[0], self._light))
         self._run[node] = None
 
     def _copy(self, node: fx.Node) -> fx.Node:
-        """The node in the new graph. A light one comes when it is first needed."""
+        """Copy a node to the new graph, along with any light nodes that it is the first to need."""
         for needed in sorted(self._with_light_sources([node]), key=self._places.__getitem__):
             if needed in self._run:
                 self._close()
@@ -68,7 +71,7 @@ class Partition:
         return self._copies[node]
 
     def _with_light_sources(self, nodes: Collection[fx.Node]) -> set[fx.Node]:
-        """The nodes, their inputs, and the inputs of light ones among those, and so on."""
+        """Return the nodes and their inputs, following light inputs back to their own inputs."""
         found, pending = set(nodes), [x for x in nodes if x not in self._copies]
         while pending:
             new = set(pending.pop().all_input_nodes) - found
@@ -77,7 +80,7 @@ class Partition:
         return found
 
     def _consumers(self, node: fx.Node) -> Iterator[fx.Node]:
-        """The nodes that use it, or a view of it."""
+        """Yield the nodes that use `node`, directly or through views."""
         pending, seen = [node], set[fx.Node]()
         while pending:
             users = set(pending.pop().users) - seen
@@ -86,6 +89,7 @@ class Partition:
             yield from users - self._light
 
     def _close(self) -> None:
+        """End the current run, and add a call of it to the new graph."""
         run, self._run, self._written = self._run, {}, set()
         if not run:
             return

@@ -1,6 +1,6 @@
 """Calls a plan through the C API, on tensors' own memory and on torch's own threads.
 
-Two pools would fight, since each one's workers spin for a while after every hand-over.
+A second pool would compete with torch's for cores, since idle workers spin before they sleep.
 """
 
 cimport cython
@@ -29,13 +29,13 @@ cdef struct HostJob:
     ErasedTask task
     void* argument
 
-cdef uint64_t KEPT_BYTES = 256 << 20  # of scratch, by each calling thread between its calls
+cdef uint64_t KEPT_BYTES = 256 << 20  # the most scratch that a thread keeps between calls
 cdef dict FAULTS = {
     ERASED_OUT_OF_BOUNDS_ERROR: IndexError, ERASED_INTEGER_DIVISION_ERROR: RuntimeError
 }
 
-# A function of torch's stable C interface, wherever that was installed. Windows finds a loaded
-# library by its name, and other systems look through a module's dependencies.
+# Find `torch_parallel_for`, of torch's stable C interface, wherever torch is installed. Windows
+# finds a loaded library by its name, and other systems search a module's dependencies.
 cdef object library = ctypes.CDLL("torch_cpu.dll" if os.name == "nt" else torch._C.__file__)
 cdef ParallelFor parallel_for = <ParallelFor><size_t>ctypes.cast(
     library.torch_parallel_for, ctypes.c_void_p
@@ -55,7 +55,10 @@ cdef void run_on_torch(void* _, ErasedTask task, void* argument, int32_t count) 
 
 
 cdef tuple scratch_of(uint64_t size):
-    """Its size, address and owner. New memory on each call would cost a fault for each page."""
+    """Return (size, address, owner) of a scratch buffer of at least `size` bytes.
+
+    Each thread reuses its buffer, since new memory would cost a fault for each page on each call.
+    """
     cdef tuple scratch = getattr(kept, "scratch", None)
     if scratch is None or scratch[0] < size:
         owner = np.empty(size, np.uint8)
@@ -67,10 +70,11 @@ cdef tuple scratch_of(uint64_t size):
 
 @cython.final
 cdef class TensorCall:
-    """To be called only with the planned layouts. `in_torch` takes over a call that is refused.
+    """Runs a plan on tensors, which must have the planned layouts: it does not check them.
 
-    `places` are those of the plan's inputs among the arguments. Each of `outputs` is the shape,
-    strides and dtype of a new tensor, the place of an argument that is overwritten, or None.
+    `places` gives the position of each plan input among the arguments. Each of `outputs` is the
+    (shape, strides, dtype) of a new tensor, the position of an argument to overwrite, or None.
+    If the plan fails, `in_torch(reason, arguments)` runs the call instead.
     """
 
     cdef const ErasedPlan* plan
@@ -113,6 +117,6 @@ cdef class TensorCall:
             )
         if not status:
             return results
-        if status in FAULTS and self.writes_arguments:  # which may have changed by now
+        if status in FAULTS and self.writes_arguments:  # they may have changed, so don't rerun
             raise FAULTS[status](message.decode())
-        return self.in_torch(message.decode(), arguments)  # which has its own error for a fault
+        return self.in_torch(message.decode(), arguments)  # torch raises its own error for a fault

@@ -8,11 +8,11 @@ from torch import fx
 from erased.integrations.pytorch.nodes import does_work, name_of
 
 _LOG = logging.getLogger("erased.torch")
-_ORIGIN = "erased_origin"  # in a node's `meta`, which its copies inherit
+_ORIGIN = "erased_origin"  # a key for a node's original name in `meta`, which copies inherit
 
 
 class Report:
-    """What last became of each node of one graph."""
+    """Tracks whether a plan or torch last ran each node of one graph."""
 
     def __init__(self, graph: fx.Graph) -> None:
         self._ops = {node.name: name_of(node) for node in graph.nodes if does_work(node)}
@@ -22,11 +22,11 @@ class Report:
             node.meta[_ORIGIN] = node.name
 
     def note(self, node: fx.Node, reason: str) -> None:
-        """`reason` is why torch runs the node, and empty if a plan does."""
+        """Record why torch runs the node. An empty `reason` means that a plan runs it."""
         self._reasons[node.meta[_ORIGIN]], self.is_new = reason, True
 
     def log(self) -> None:
-        """Unless it would be the same as last time."""
+        """Log the summary line, unless it is the same as the last one."""
         self.is_new = False
         left: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
         for node, op in self._ops.items():

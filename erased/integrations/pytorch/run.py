@@ -15,9 +15,9 @@ from erased.integrations.pytorch.nodes import aten, does_work, is_write, objecti
 from erased.integrations.pytorch.partition import Partition
 from erased.integrations.pytorch.report import Report
 
-MAX_LAYOUTS = 128  # that a run remembers
-PROMPT_PLANS = 8  # after so many, new layouts must come back before they are planned
-PATIENCE = 16  # so many times
+MAX_LAYOUTS = 128  # sets of input layouts that each run caches
+PROMPT_PLANS = 8  # plans that a run makes on first sight; later layouts must recur to be planned
+PATIENCE = 16  # calls with the same layouts that it then takes to get a plan
 _PLAIN = torch.Tensor, torch.nn.Parameter
 _keys_of = torch._C._dispatch_keys
 
@@ -34,7 +34,10 @@ _PLAIN_KEYS = frozenset(map(_plain_keys, (False, True)))
 def with_runs(
     module: fx.GraphModule, report: Report, refused: Mapping[fx.Node, str]
 ) -> Callable[..., Any]:
-    """The module's function, with a `Run` for all that is neither `refused` nor objected to."""
+    """Return the module's forward function, with `Run`s in place of the nodes that erased takes.
+
+    Nodes that are in `refused`, or that have an `objection`, stay with torch.
+    """
     nodes = [node for node in module.graph.nodes if does_work(node)]
     if any(is_write(node) and node.target is not aten.copy_.default for node in nodes):
         refused = dict.fromkeys(nodes, "the graph changes an input other than by its values")
@@ -46,7 +49,7 @@ def with_runs(
 
 
 def _layout(x: Any) -> Any:
-    """All that a plan depends on. None for a tensor that is not known to be plain memory."""
+    """Return an argument's key in the plan cache, or None if it may not be a plain tensor."""
     if type(x) in _PLAIN and _keys_of(x).raw_repr() in _PLAIN_KEYS:
         return x.shape, x.stride(), x.dtype, x.data_ptr() % x.itemsize
     return None if isinstance(x, torch.Tensor) else repr(x)
@@ -59,14 +62,17 @@ class _PlanEntry:
 
 
 class Run:
-    """Numbers among its inputs, such as extents, are constants of its plans."""
+    """A subgraph that is planned once for each set of input layouts.
+
+    Numbers among its inputs, such as extents, are compiled into each plan as constants.
+    """
 
     def __init__(self, graph: fx.Graph, report: Report) -> None:
         self._module, self._report, self._plans = fx.GraphModule({}, graph), report, 0
         self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _PlanEntry())
 
     def call(self, *arguments: Any) -> Any:
-        """Its results, as a sequence."""
+        """Execute the subgraph, by a plan if possible, and return its results as a sequence."""
         if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
             return self._take_over("a transform follows each op", arguments)
         layouts = list(map(_layout, arguments))
@@ -93,6 +99,7 @@ class Run:
         return self._module.forward  # type: ignore[no-any-return]
 
     def _take_over(self, reason: str, arguments: Any) -> Any:
+        """Execute this call in torch instead, and record the reason."""
         results = self._module.forward(*arguments)
         self._note(reason)
         return results

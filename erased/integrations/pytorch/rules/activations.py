@@ -22,7 +22,7 @@ rule("silu")(lambda use, x: use.operand(x) * ops.logistic(use.operand(x)))
 
 @rule("log_sigmoid_forward")
 def _log_sigmoid(use: Use, x: Any) -> Any:
-    """Also gives what torch's own gradient needs."""
+    """Return the result, and the buffer `exp(-abs(x))` that torch's backward op needs."""
     small = ops.exp(-abs(use.operand(x)))
     return ops.minimum(use.operand(x), 0) - ops.log1p(small), small
 
@@ -38,6 +38,7 @@ def _threshold_backward(use: Use, grad: Any, x: Any, threshold: Any) -> Any:
 
 
 def _shifted(use: Use, x: Any, dim: int) -> tuple[Any, Shape]:
+    """Return `x` minus its maximum along `dim`, so that `exp` cannot overflow, and the axes."""
     x, axes = use.operand(x), axes_of(x, dim)
     return (x - ops.reduce_max(x, axes, True) if x.size else x), axes
 
@@ -51,7 +52,7 @@ def _softmax(use: Use, x: Any, dim: int, _half_to_float: Any = None) -> Any:
 
 @rule("_safe_softmax")
 def _safe_softmax(use: Use, x: Any, dim: int, _dtype: Any = None) -> Any:
-    """Zeros for a row that is all masked."""
+    """Compute a softmax that gives zeros for a fully masked row, which is all -inf."""
     is_masked = ops.reduce_all(use.operand(x) == -math.inf, axes_of(x, dim), True)
     return ops.select(is_masked, 0, _softmax(use, x, dim))
 

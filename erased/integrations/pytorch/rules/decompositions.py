@@ -1,4 +1,4 @@
-"""Ops that torch itself can say in terms of those that have rules."""
+"""Ops that need no rule, because torch can decompose them into ops that have one."""
 
 from torch._decomp import get_decompositions
 

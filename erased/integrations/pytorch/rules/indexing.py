@@ -1,4 +1,4 @@
-"""Gathers and scatters. An index that is out of range is a fault, as in torch."""
+"""Gathers and scatters. An index that is out of range is an error, as in torch."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,8 +19,10 @@ from erased.integrations.pytorch.rules.use import (
 
 
 class _IndexedSlices:
-    """Whole slices of `x`, picked along `axes` by index vectors. The other array has the indices'
-    axes from `first` on."""
+    """Whole slices of `x`, selected along `axes` by one index array for each of those axes.
+
+    In a gather's result or a scatter's updates, the indices' axes start at axis `first`.
+    """
 
     def __init__(self, x: Any, axes: Sequence[int], indices: Sequence[Any], first: int) -> None:
         self.axes, self.rank = list(axes), indices[0].ndim
@@ -38,7 +40,7 @@ class _IndexedSlices:
 
     def write(self, use: Use, x: Any, updates: Any, adds: bool, mode: str = "raise") -> Any:
         updates = cast(updates, x.dtype)
-        if np.ndim(updates) > len(self.shape):  # by leading axes of one
+        if np.ndim(updates) > len(self.shape):  # drop the extra leading axes, of extent 1
             updates = ops.reshape(updates, updates.shape[updates.ndim - len(self.shape) :])
         return ops.scatter(
             x, self.vectors, broadcast(use.builder, updates, self.shape), mode=mode,
@@ -61,7 +63,7 @@ def _rows(x: Any, dim: int, indices: Any) -> _IndexedSlices:
 
 
 def _subscripted(use: Use, x: Any, key: Sequence[Any]) -> _IndexedSlices:
-    """Here a negative index counts from the end."""
+    """Return the slices that `x[key]` selects. Here a negative index counts from the end."""
     given = {axis: index for axis, index in enumerate(key) if index is not None}
     if any(index.dtype.kind != "i" for index in given.values()):
         raise Declined("it indexes by a mask")
@@ -113,7 +115,10 @@ def _corner(x: Any, shape: Sequence[int]) -> Any:
 
 
 def _elementwise(x: Any, dim: int, indices: Any) -> tuple[Shape, dict[str, Any]]:
-    """The part of `x` that one index for each element reaches, and the fields both specs have."""
+    """Prepare a `torch.gather` or `torch.scatter`, which has one index for each element.
+
+    Return the shape of the part of `x` that it can reach, and the spec fields common to both ops.
+    """
     if not (x.ndim and indices.ndim and indices.size):
         raise Declined("its operands are 0-d or empty")
     others = [axis for axis in range(x.ndim) if axis != dim % x.ndim]
@@ -134,7 +139,7 @@ def _gather(_: Use, x: Any, dim: int, indices: Any, **_sparse_grad: Any) -> Any:
 
 @rule("scatter.src scatter.value")
 def scattered(use: Use, x: Any, dim: int, indices: Any, source: Any, adds: bool = False) -> Any:
-    """With one index for each element of `source`."""
+    """Write or add elements of `source` into `x`, each at its own index along `dim`."""
     part, fields = _elementwise(x, dim, indices)
     source = _corner(source, indices.shape) if np.ndim(source) else cast(source, use.dtype)
     axes = [dim % x.ndim]

@@ -9,7 +9,7 @@ from erased.integrations.pytorch.rules.use import FLOAT64, Declined, Shape, Use,
 
 
 def _standardised(x: Any, axes: Shape, epsilon: float) -> tuple[Any, Any, Any]:
-    """With the mean, and the reciprocal of the deviation."""
+    """Return `x` standardised over `axes`, its mean, and its reciprocal standard deviation."""
     mean = centre_of(x, axes)
     centred = x - mean
     scale = ops.rsqrt(ops.reduce_sum_squares(centred, axes, True) / count_of(x, axes) + epsilon)
@@ -45,14 +45,14 @@ def _batch_norm(
     use: Use, x: Any, weight: Any, bias: Any, mean: Any, variance: Any, _momentum: float,
     epsilon: float,
 ) -> Any:  # fmt: skip
-    """One scale and one shift for each channel. The other results are empty."""
+    """Apply one scale and one shift per channel. The other two results are empty in inference."""
     scale = _affine(use, ops.rsqrt(use.factor(variance) + epsilon), weight, None, mean.shape)
     shift = _affine(use, -use.factor(mean) * scale, None, bias, mean.shape)
     return _affine(use, use.operand(x), scale, shift, mean.shape + (1,) * (x.ndim - 2)), 0, 0
 
 
 def _over_channels(x: Any) -> tuple[Shape, Shape]:
-    """The axes that a batch norm reduces, and the shape of what is left."""
+    """Return the axes that a batch norm reduces, and the shape of its per-channel statistics."""
     return (0, *range(2, x.ndim)), (1, x.shape[1]) + (1,) * (x.ndim - 2)
 
 
@@ -61,7 +61,7 @@ def _learning_batch_norm(
     use: Use, x: Any, weight: Any, bias: Any, old_mean: Any, old_variance: Any, is_training: bool,
     momentum: float, epsilon: float,
 ) -> Any:  # fmt: skip
-    """Also gives the batch's statistics, and the new running ones."""
+    """Return the result, the batch's statistics, and the updated running statistics."""
     if not is_training:
         raise Declined("it is not training")
     x, (axes, shape) = use.operand(x), _over_channels(x)

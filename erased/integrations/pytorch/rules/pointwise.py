@@ -90,14 +90,14 @@ def _subtract_from(use: Use, a: Any, b: Any, alpha: Any = 1) -> Any:
     return _subtract(use, b, a, alpha)
 
 
-def _right(use: Use, b: Any) -> Any:
-    """Of a product or a quotient, which take a single number at its own precision."""
+def _right_operand(use: Use, b: Any) -> Any:
+    """Convert a multiplier or divisor. As in torch, a single number is not rounded to a half."""
     return use.factor(b) if np.size(b) == 1 else use.operand(b)
 
 
 @rule("mul.Tensor mul.Scalar")
 def _multiply(use: Use, a: Any, b: Any) -> Any:
-    return ops.multiply(use.operand(a), _right(use, b))
+    return ops.multiply(use.operand(a), _right_operand(use, b))
 
 
 @rule("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode")
@@ -105,7 +105,7 @@ def _divide(use: Use, a: Any, b: Any, rounding_mode: str | None = None) -> Any:
     if rounding_mode and is_float(use.dtype) and use.operand(a).dtype != use.dtype:
         raise Declined("halves round midway")
     name = f"{rounding_mode}_divide" if rounding_mode else "divide"
-    return ops.call(name, use.operand(a), _right(use, b))
+    return ops.call(name, use.operand(a), _right_operand(use, b))
 
 
 rule("floor_divide")(functools.partial(_divide, rounding_mode="floor"))
@@ -122,7 +122,7 @@ def _power(use: Use, x: Any, exponent: Any) -> Any:
 
 @rule("sign sgn")
 def _sign(use: Use, x: Any) -> Any:
-    """Zero for NaN."""
+    """Return the sign of `x`, which in torch is zero for NaN."""
     return (
         x if use.dtype.kind == "b" else ops.select(ops.is_nan(x), cast(0, use.dtype), ops.sign(x))
     )
@@ -144,7 +144,7 @@ def _masked_fill(use: Use, x: Any, mask: Any, value: Any) -> Any:
 
 @rule("lerp.Scalar lerp.Tensor")
 def _lerp(use: Use, start: Any, end: Any, weight: Any) -> Any:
-    """From the nearer end, so that both are exact."""
+    """Interpolate from the nearer end, so that weights of 0 and 1 give exact results."""
     start, end, weight = use.operand(start), use.operand(end), use.factor(weight)
     is_early = abs(weight) < 0.5
     if type(is_early) is np.bool_:

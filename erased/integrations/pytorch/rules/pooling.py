@@ -1,4 +1,4 @@
-"""Max pooling, as a formula of one slice for each place in the window."""
+"""Max pooling, as an element-wise formula over one slice for each position in the window."""
 
 import functools
 import itertools
@@ -30,7 +30,7 @@ def _max_pool(
     use: Use, x: Any, window: Sequence[int], steps: Sequence[int] = (), pads: Sequence[int] = (0,),
     gaps: Sequence[int] = (1,), _ceil_mode: bool = False,
 ) -> Any:  # fmt: skip
-    """The index is that of the last NaN, or else of the first maximum."""
+    """Return each window's maximum, and the index of its last NaN or else its first maximum."""
     window, steps, pads, gaps = map(_pair, (window, steps or window, pads, gaps))
     if math.prod(window) > _LARGEST_WINDOW or max(gaps) > 1 or not is_float(use.dtype):
         raise Declined("its window is large, has gaps, or is of integers")

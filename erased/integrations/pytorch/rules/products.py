@@ -8,8 +8,9 @@ import torch
 from erased import ops
 from erased.integrations.pytorch.rules.use import Declined, Use, cast, rule, widened
 
-_MOST_SCORES = 1 << 22  # of attention, which torch's own kernel never stores
-# Instructions that multiply halves as they are, which torch uses and erased does not.
+# Attention with more scores than this stays with torch, whose kernel never stores them all.
+_MOST_SCORES = 1 << 22
+# CPU features that multiply halves natively, which torch uses and erased does not.
 _HALF_UNITS = {
     "bfloat16": ("avx512_bf16", "amx_bf16", "bf16"),
     "float16": ("avx512_fp16", "amx_fp16", "fp16_arith"),
@@ -17,7 +18,7 @@ _HALF_UNITS = {
 
 
 def _product(a: Any, b: Any) -> Any:
-    """Of vectors, matrices or equal stacks of them, not yet rounded to a half."""
+    """Multiply vectors, matrices or equal stacks of matrices. Halves give a float32 result."""
     if any(map(torch.cpu.get_capabilities().get, _HALF_UNITS.get(a.dtype.name, ()))):
         raise Declined(f"torch has this CPU's own {a.dtype} products")
     stack = range(a.ndim - 2)
@@ -29,7 +30,7 @@ rule("mm bmm mv dot")(lambda _, a, b: _product(a, b))
 
 @rule("addmm baddbmm addmv")
 def _add_product(use: Use, bias: Any, a: Any, b: Any, beta: Any = 1, alpha: Any = 1) -> Any:
-    """Where a factor is zero, its term's NaNs do not count."""
+    """Return `beta * bias + alpha * (a @ b)`. A term scaled by zero must not pass on its NaNs."""
     if alpha == 0:
         raise Declined("its alpha is zero")
     product = _product(a, b) if alpha == 1 else _product(a, b) * use.factor(alpha)
@@ -43,7 +44,7 @@ def _attention(
     use: Use, query: Any, key: Any, value: Any, _dropout: float = 0, is_causal: bool = False,
     attn_mask: Any = None, scale: float | None = None,
 ) -> Any:  # fmt: skip
-    """Also gives the logarithm of each row's sum. A row that is all masked gives zeros."""
+    """Return the attention and each row's log-sum-exp. A fully masked row gives zeros."""
     if math.prod(query.shape[:-1]) * key.shape[-2] > _MOST_SCORES:
         raise Declined("its scores would not stay in cache")
     if key.shape[:2] != query.shape[:2] or value.shape[:2] != query.shape[:2]:

@@ -19,25 +19,25 @@ from erased.integrations.pytorch.rules.use import (
 
 
 def count_of(x: Any, axes: Shape) -> int:
-    """How many elements make one result."""
+    """Return how many elements are reduced into each result."""
     return math.prod([x.shape[axis] for axis in axes])
 
 
 def mean_of(x: Any, axes: Shape) -> Any:
-    """With its axes kept."""
+    """Return the mean over `axes`, which are kept with extent 1."""
     return ops.reduce_sum(x, axes, True) / count_of(x, axes)
 
 
 def centre_of(x: Any, axes: Shape) -> Any:
-    """A mean that, like torch's by Welford's method, is exact for equal values."""
+    """Return a mean that is exact when all values are equal, as torch's Welford mean is."""
     if not x.size:
         return mean_of(x, axes)
-    rough = ops.reduce_sum(x * (1 / count_of(x, axes)), axes, True)  # which cannot overflow
+    rough = ops.reduce_sum(x * (1 / count_of(x, axes)), axes, True)  # this sum cannot overflow
     return ops.select(ops.is_finite(rough), rough + mean_of(x - rough, axes), rough)
 
 
 def _shaped(use: Use, x: Any) -> Any:
-    """A result with its axes kept, as eager has it."""
+    """Reshape a result that has kept its reduced axes to the shape that eager mode gave."""
     return x if x.shape == use.shape else ops.reshape(x, use.shape)
 
 
@@ -64,7 +64,7 @@ def _reducing(name: str, _: Use, x: Any, dims: Any = None, keepdim: bool = False
 
 
 def _testing(name: str, use: Use, x: Any, dims: Any = None, keepdim: bool = False) -> Any:
-    """Here an empty list of dims is none."""
+    """Apply `all` or `any`, for which an empty list of dims means no axes rather than all."""
     return x != 0 if dims in ([], ()) else _reducing(name, use, x, dims, keepdim)
 
 
@@ -113,7 +113,7 @@ def _norm(
 
 
 def _scanning(name: str, use: Use, x: Any, dim: int, **_dtype: Any) -> Any:
-    """torch keeps a running float32 in float64."""
+    """Apply a scan. As in torch, float32 accumulates in float64."""
     is_single = is_float(use.dtype) and widened(use.dtype) == use.dtype
     x = cast(use.operand(x), FLOAT64) if is_single else use.operand(x)
     return ops.call(name, x, axis=dim) if x.ndim else x

@@ -1,4 +1,4 @@
-"""Views, new tensors, and tensors that are put together."""
+"""Views, tensor creation, joins and padding."""
 
 import itertools
 from collections.abc import Sequence
@@ -71,14 +71,14 @@ def _unbind(use: Use, x: Any, dim: int = 0) -> Any:
 
 @rule("cat")
 def _concatenate(use: Use, xs: Sequence[Any], dim: int = 0) -> Any:
-    """An empty vector goes with any shape."""
+    """Join the non-empty tensors. torch allows an empty vector alongside any shape."""
     xs = [cast(x, use.dtype) for x in xs if x.size]
     return 0 if not xs else xs[0] if len(xs) == 1 else ops.concatenate(xs, dim)
 
 
 @rule("constant_pad_nd")
 def _pad(use: Use, x: Any, pairs: Sequence[int], value: Any = 0) -> Any:
-    """The first pair is the last axis's."""
+    """Pad with a constant. `pairs` lists (before, after) widths, starting from the last axis."""
     pairs = [*pairs, *[0] * (2 * x.ndim - len(pairs))]
     return ops.pad(x, cast(value, use.dtype), pairs[::2][::-1], pairs[1::2][::-1])
 

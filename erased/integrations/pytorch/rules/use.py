@@ -1,7 +1,7 @@
-"""What rules are, and torch's habits with dtypes.
+"""The registry of rules for ATen's ops, and helpers that follow torch's dtype conventions.
 
-A rule gets a `Use` and the op's arguments, with a stand-in for each tensor. What it returns is then
-converted and broadcast to what eager gave. If it raises, the node stays with torch.
+A rule gets a `Use` and the op's arguments, with a stand-in for each tensor. Its result is then
+converted and broadcast to match eager mode's. If it raises, the node stays with torch.
 """
 
 import contextlib
@@ -27,17 +27,17 @@ FLOAT32, FLOAT64, INT64 = np.dtype("float32"), np.dtype("float64"), np.dtype("in
 
 
 class Declined(Exception):
-    """Says why this use of an op stays with torch."""
+    """Raised by a rule to leave this use of an op to torch. The message says why."""
 
 
 def overloads(names: str) -> list[Any]:
-    """ATen's ops, from names such as "add.Tensor relu"."""
+    """Look up ATen's ops from space-separated names, such as "add.Tensor relu"."""
     pairs = [name.partition(".")[::2] for name in names.split()]
     return [getattr(getattr(torch.ops.aten, op), overload or "default") for op, overload in pairs]
 
 
 def rule(names: str) -> Callable[[Rule], Rule]:
-    """Registers a function for these `overloads`."""
+    """Return a decorator that registers a rule for the named ops, written as for `overloads`."""
 
     def register(function: Rule) -> Rule:
         RULES.update(dict.fromkeys(overloads(names), function))
@@ -47,29 +47,32 @@ def rule(names: str) -> Callable[[Rule], Rule]:
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    """bfloat16 has the kind V."""
+    """Return whether `dtype` is a real float, including bfloat16, whose kind is "V"."""
     return dtype.kind in "fV"
 
 
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The dtype that torch computes in: halves work in float32, and round once."""
+    """Return the dtype that torch computes in: halves work in float32, and round once."""
     return FLOAT32 if is_float(dtype) and dtype.itemsize < FLOAT32.itemsize else dtype
 
 
 def decline_halves(dtype: np.dtype[Any]) -> None:
-    """For an op that accumulates in a half or in float32, as its operands' strides decide."""
+    """Raise `Declined` if `dtype` is a half.
+
+    This is for ops that torch accumulates either in the half or in float32, depending on strides.
+    """
     if widened(dtype) != dtype:
         raise Declined("its sums of halves round as torch's kernel chooses")
 
 
 def cast(x: Any, dtype: np.dtype[Any]) -> Any:
-    """A stand-in or a number as `dtype`, by the same steps as in torch."""
+    """Convert a stand-in or a number to `dtype`, through the same intermediate dtypes as torch."""
     if not hasattr(x, "dtype"):
         x = np.array(x)[()]
     if x.dtype == dtype:
         return x
     if is_float(x.dtype) and dtype.kind in "iu":
-        x = ops.convert(x, INT64)  # from where it wraps
+        x = ops.convert(x, INT64)  # so that narrowing wraps, and does not saturate
     if widened(dtype) != dtype and x.dtype != FLOAT32:
         x = ops.convert(x, FLOAT32)
     x = x if x.dtype == dtype else ops.convert(x, dtype)
@@ -77,19 +80,19 @@ def cast(x: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def broadcast(builder: er.ProgramBuilder, x: Any, shape: Sequence[int]) -> Any:
-    """A stand-in or a NumPy scalar, as a stand-in of that shape."""
+    """Broadcast a stand-in or a NumPy scalar to `shape`, and return a stand-in."""
     is_known = issubclass(type(x), np.generic | np.ndarray)
     return builder.call("broadcast_to", x, shape=shape) if is_known or x.shape != shape else x
 
 
 def axes_of(x: Any, dims: int | Sequence[int] | None) -> Shape:
-    """From 0. No dims mean all, and a 0-d tensor takes 0 and -1 as none."""
+    """Return `dims` as non-negative axes. None or empty means all, and a 0-d tensor has none."""
     dims = [dims] if isinstance(dims, int) else dims or range(x.ndim)
     return tuple([dim % x.ndim for dim in dims]) if x.ndim else ()
 
 
 def along(x: Any, dim: int, start: int, stop: int, step: int = 1) -> Any:
-    """A slice of one axis."""
+    """Slice `x` along one axis."""
     starts, limits, steps = [0] * x.ndim, list(x.shape), [1] * x.ndim
     starts[dim], limits[dim], steps[dim] = start, stop, step
     return ops.slice(x, starts, limits, steps)
@@ -97,7 +100,7 @@ def along(x: Any, dim: int, start: int, stop: int, step: int = 1) -> Any:
 
 @dataclass
 class Use:
-    """One call of an op, with the real tensors that torch had and gave."""
+    """One call of an op, with its real arguments and the tensors that eager mode returned."""
 
     builder: er.ProgramBuilder
     op: Any
@@ -106,18 +109,18 @@ class Use:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Of the first result."""
+        """The dtype of the first result."""
         return DTYPES[self.results[0].dtype]
 
     @property
     def shape(self) -> Shape:
-        """Of the first result."""
+        """The shape of the first result."""
         return tuple(self.results[0].shape)
 
     def operand(self, x: Any) -> Any:
-        """A tensor or a number, promoted to the result's dtype and ready for arithmetic."""
+        """Convert a tensor or a number to the result's dtype, then widen a half for arithmetic."""
         return self.factor(cast(x, self.dtype))
 
     def factor(self, x: Any) -> Any:
-        """The same for a parameter, such as `alpha`, which is not rounded to a half first."""
+        """Convert a parameter, such as `alpha`, to the working dtype without rounding to a half."""
         return cast(x, widened(self.dtype))
