@@ -1,4 +1,4 @@
-"""What a program needs of its inputs. A trace has its examples' dtypes built in, and often more."""
+"""Checks on a program's inputs. A trace fixes their dtypes and ranks, and often their extents."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ Wanted: TypeAlias = tuple[Sequence[int | None], DType]
 
 
 def as_wanted(accepts: Any, count: int) -> tuple[Wanted, ...] | None:
-    """`Program`'s argument, checked and frozen."""
+    """Check `Program`'s `accepts` argument, and return it as tuples."""
     if accepts is None:
         return None
     where = "Program: accepts"
@@ -31,7 +31,10 @@ def as_wanted(accepts: Any, count: int) -> tuple[Wanted, ...] | None:
 
 
 def check_inputs(accepts: Sequence[Wanted] | None, inputs: Sequence[Array | Layout]) -> None:
-    """A 0-d input may be narrower than wanted, as an int is where a float was traced."""
+    """Raise unless the inputs have the accepted shapes and dtypes.
+
+    A 0-d input may have any dtype that casts safely, such as an int where a float was traced.
+    """
     for index, ((shape, dtype), x) in enumerate(zip(accepts or (), inputs, strict=False)):
         where = f"the program's input {index} needs"
         if x.dtype != dtype and (shape or not np.can_cast(x.dtype, dtype)):

@@ -1,4 +1,4 @@
-"""The graph of a list of instructions, which tracing and compiling both build this way."""
+"""Builds the graph of a list of instructions, for both tracing and compiling."""
 
 import bisect
 from collections.abc import Sequence
@@ -13,23 +13,26 @@ from erased.program.instructions import Instruction, label, pick
 
 
 class Builder:
-    """Numbered values. An ndarray among the constants is held by reference, as one more input."""
+    """A graph under construction. `values` lists its nodes by their numbers in the program.
+
+    An ndarray among the constants is captured: it is held by reference, as one more input.
+    """
 
     def __init__(self) -> None:
         self.values: list[Value] = []
-        self.inputs: list[Input] = []  # the program's, and then those that are captured
+        self.inputs: list[Input] = []  # the program's inputs, then the captured arrays
         self.captured: list[Array] = []
-        self._serials: list[int] = []  # from before each instruction made its values
+        self._serials: list[int] = []  # the node serial at the start of each instruction
 
     def input(self, like: Shaped) -> Input:
-        """A value that is not numbered yet."""
+        """Add an input to the graph. The caller numbers it, by appending it to `values`."""
         self.inputs.append(Input(like.dtype, like.shape, ()))
         return self.inputs[-1]
 
     def add(
         self, op: Definition, operands: list[Value], attributes: tuple[Any, ...]
     ) -> Sequence[Value]:
-        """The results of the next instruction, which are not numbered yet."""
+        """Add an instruction and return its results, for the caller to append to `values`."""
         serial = next_serial()
         if (
             op.name == "constant"
@@ -44,18 +47,18 @@ class Builder:
         return results
 
     def copy(self) -> "Builder":
-        """One that later instructions do not change."""
+        """Return a snapshot that later instructions do not change."""
         twin = Builder()
         vars(twin).update({name: list(entries) for name, entries in vars(self).items()})
         return twin
 
     def serves(self, inputs: Sequence[Shaped]) -> bool:
-        """Whether the graph is the one that these inputs would give."""
+        """Return whether the graph was built for these inputs' dtypes and shapes."""
         pairs = zip([*inputs, *self.captured], self.inputs, strict=True)
         return all((x.dtype, x.shape) == (value.dtype, value.shape) for x, value in pairs)
 
     def graph(self, instructions: Sequence[Instruction], outputs: Sequence[int]) -> Graph:
-        """Once all of `instructions` have been added."""
+        """Return the finished graph. All of `instructions` must have been added."""
 
         def label_of(value: Value) -> str:
             index = bisect.bisect(self._serials, value.serial) - 1

@@ -68,7 +68,7 @@ def dim(value: int, axis: int) -> Dim:
 
 
 def resolve(attribute: Any, values: Sequence[Shaped]) -> Any:
-    """An attribute with each `Dim` in it worked out."""
+    """Return the attribute with each `Dim` in it evaluated to an integer."""
     if type(attribute) in (tuple, list):
         return type(attribute)([resolve(entry, values) for entry in attribute])
     if not isinstance(attribute, Dim):

@@ -1,4 +1,4 @@
-"""Instructions, and the walk over them that running and compiling share."""
+"""Instructions, and the loop over them that running and compiling share."""
 
 import itertools
 import operator
@@ -16,13 +16,13 @@ from erased.ops.definition import Definition, find_definition
 from erased.program.dims import resolve
 from erased.program.literals import Literal, with_constants
 
-_LISTED_CHARACTERS = 60  # of one attribute
-_MAX_NUMBERS = 1_000_000  # in one list
+_LISTED_CHARACTERS = 60  # a listing truncates each attribute to this length
+_MAX_NUMBERS = 1_000_000  # the longest list of value numbers that is accepted
 _MAX_VALUE = 2**62
 
 
 def value_numbers(numbers: Any, where: str, literals: bool = False) -> tuple[Any, ...]:
-    """A list of value numbers, among which there may be `literals`, as a tuple."""
+    """Check a list of value numbers, and return it as a tuple. `literals` allows `Literal`s too."""
     try:
         result = tuple([
             x if literals and type(x) is Literal else operator.index(x)
@@ -46,7 +46,10 @@ def _frozen(attribute: Any) -> Any:
 
 
 def _frozen_attrs(op: str, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A registered op's attributes are its own business, and a constant's array is shared."""
+    """Return a read-only copy of the attributes, with lists as tuples and arrays copied.
+
+    The attributes of a user's op (whose name has a dot) and a constant's array are kept as given.
+    """
     return MappingProxyType({
         name: x if "." in op or (op == "constant" and isinstance(x, np.ndarray)) else _frozen(x)
         for name, x in attrs.items()
@@ -88,7 +91,7 @@ class Instruction:
     def _trusted(
         op: str, inputs: tuple[int, ...], attrs: dict[str, Any], source: str
     ) -> "Instruction":
-        """From a tracer, whose value numbers need no checks."""
+        """Make an instruction without validation, for the tracer, whose value numbers are valid."""
         made = object.__new__(Instruction)
         vars(made).update(op=op, inputs=inputs, attrs=_frozen_attrs(op, attrs), source=source)
         return made
@@ -110,13 +113,13 @@ def _listed(attribute: Any) -> str:
 
 
 def label(index: int, instruction: Instruction) -> str:
-    """How messages name an instruction."""
+    """Return the name that error messages use for an instruction."""
     source = instruction.source and f", at {instruction.source}"
     return f"instruction {index} ({instruction.op}{source})"
 
 
 def relabelled(error: ErasedError, where: str) -> ErasedError:
-    """The same error, whose message now starts with `where`."""
+    """Prefix the error's message with `where`, in place, and return the error."""
     error.args = (f"{where}: {error}",)
     return error
 
@@ -141,7 +144,7 @@ def walk(instructions: Sequence[Instruction], values: list[Value], visit: Visit)
 
 
 def pick(values: Sequence[Any], numbers: Sequence[int | Literal], where: str) -> list[Any]:
-    """The numbered values, which must exist by now. A literal stays as it is."""
+    """Look up each value number in `values`, raising if one is undefined. Literals pass through."""
     try:
         return [x if isinstance(x, Literal) else values[x] for x in numbers]
     except IndexError:

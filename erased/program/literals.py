@@ -1,4 +1,4 @@
-"""Numbers that stand in an instruction in the place of values."""
+"""Numbers that an instruction takes directly as operands, instead of value numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Literal:
             raise ProgramError(f"Literal needs a Python or NumPy number; got {self.value!r}")
 
     def _identity(self) -> tuple[Any, ...]:
-        """Tells 1 from 1.0 and True, and 0.0 from -0.0."""
+        """Return a comparison key that tells 1 from 1.0 and True, and 0.0 from -0.0."""
         is_whole = type(self.value) is int
         return type(self.value), self.value if is_whole else np.array(self.value).tobytes()
 
@@ -51,15 +51,15 @@ class Literal:
 
 
 def number_as(number: complex, dtype: DType, where: str) -> Array:
-    """A Python number as a 0-d array. An integer must fit."""
+    """Convert a Python number to a 0-d array of `dtype`. An integer out of range is an error."""
     array, role = weak_scalar(number)
     if not fits(like := input_like(array, role), dtype):
-        cast(like, dtype, where)  # which refuses it
+        cast(like, dtype, where)  # raises the out-of-range error
     return rounded(array, dtype)
 
 
 def with_constants(op: Definition, operands: Sequence[Value | Literal]) -> list[Value]:
-    """The operands, with each literal as a constant of the dtype that `op` wants."""
+    """Return the operands, with each literal as a constant of the dtype that `op` wants."""
     numbers = {
         n: x.value for n, x in enumerate(operands) if isinstance(x, Literal) and is_weak(x.value)
     }

@@ -1,4 +1,4 @@
-"""Tuples, lists and dicts around what a function returns."""
+"""Helpers for nests: the nested tuples, lists and dicts in which a function returns its results."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +7,10 @@ from erased.errors import ProgramError
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any, keeps_types: bool = True) -> Any:
-    """The same nest, with `function` of each leaf, in order. Without `keeps_types`, subclasses of
-    tuple and list become those."""
+    """Rebuild `tree` with `function` applied to each leaf, in order.
+
+    If `keeps_types` is false, subclasses of tuple and list become plain tuples and lists.
+    """
     if isinstance(tree, dict):
         return {key: map_leaves(function, entry, keeps_types) for key, entry in tree.items()}
     if not isinstance(tree, tuple | list):
@@ -20,19 +22,19 @@ def map_leaves(function: Callable[[Any], Any], tree: Any, keeps_types: bool = Tr
 
 
 def map_results(function: Callable[[Any], Any], nest: Any) -> Any:
-    """A plain nest, with `function` of each leaf but for None and text."""
+    """Rebuild `nest` from plain containers, applying `function` to all leaves but None and str."""
     return map_leaves(lambda x: x if x is None or isinstance(x, str) else function(x), nest, False)
 
 
 def results_in(nest: Any) -> list[Any]:
-    """The leaves of what a function returned, but for None and text."""
+    """Return the leaves of `nest`, other than None and strings."""
     leaves: list[Any] = []
     map_results(leaves.append, nest)
     return leaves
 
 
 def as_structure(structure: Any, count: int) -> Any:
-    """`Program`'s argument, checked and copied."""
+    """Check `Program`'s `structure` argument, and return a copy of it."""
 
     def position(leaf: Any) -> int:
         if type(leaf) is not int or not 0 <= leaf < count:

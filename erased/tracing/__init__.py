@@ -1,4 +1,4 @@
-"""Following NumPy code with stand-ins for its arrays: `trace`, and the rules that `fuse` shares.
+"""Tracing of NumPy code on stand-ins for its arrays: `trace`, and the rules that `fuse` shares.
 
-It may import `program` and everything below.
+This package may import `program` and every layer below it.
 """

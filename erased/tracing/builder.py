@@ -1,4 +1,4 @@
-"""Building a program op by op, for a runtime that walks a graph of its own."""
+"""Building a program op by op, for a runtime that has a graph of its own to translate."""
 
 from typing import Any
 

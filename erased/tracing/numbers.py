@@ -1,6 +1,6 @@
-"""What Python's operators mean on a Python number whose value comes at run time.
+"""Python's operators on a traced Python number, whose value is known only at run time.
 
-Each gives Python's result, or makes the plan raise.
+Each operator either gives the result that Python would, or makes the plan raise.
 """
 
 import operator
@@ -19,12 +19,12 @@ _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _UNARY = ("neg", "pos", "abs", "invert")
 _MAY_OVERFLOW = ("add", "sub", "mul", "pow", "neg", "abs")
 _KINDS = {"b": bool, "i": int, "f": float, "c": complex}
-_LARGEST_INTEGER = 2.0**62  # so far from int64's end that a float's estimate can tell
-_LARGEST_EXACT = 2.0**53
+_LARGEST_INTEGER = 2.0**62  # far enough below 2**63 for a float64 estimate to rule out overflow
+_LARGEST_EXACT = 2.0**53  # above this, converting an integer to float64 may round
 
 
 class TracedNumber(Traced):
-    """A Python bool, int or float whose value comes at run time. Operators keep it weak."""
+    """A stand-in for a Python number. Operators between such numbers give weakly typed results."""
 
     __slots__ = ()
 
@@ -46,7 +46,7 @@ class TracedNumber(Traced):
 
 
 def _required(result: Any, condition: Any) -> Any:
-    """`result`, in a plan that raises `InvalidValueError` unless `condition` holds."""
+    """Return `result`, making the plan raise `InvalidValueError` unless `condition` holds."""
     check = ops.convert(ops.select(condition, 0.0, float("nan")), "bool", checked=True)
     return ops.select(check, ops.convert(check, result.dtype), result)
 
@@ -56,6 +56,7 @@ def _real(x: Any) -> Any:
 
 
 def _checked(name: str, result: Any, xs: list[Any]) -> Any:
+    """Return `result`, with run-time checks for the cases where Python would raise or differ."""
     kinds = "".join([x.dtype.kind for x in xs])
     if name in _DIVISIONS and result.dtype.kind != "i":  # an integer division checks for itself
         one = ops.floor_divide(1, ops.convert(xs[1] != 0, "int64"))

@@ -27,7 +27,7 @@ from erased.program.instructions import Instruction, relabelled
 from erased.program.literals import number_as
 from erased.program.program import MAX_INSTRUCTIONS, Program
 
-_SHORT_LIST = 64
+_SHORT_LIST = 64  # integer vectors up to this long are recorded as tuples, for the compiler to read
 _LIBRARIES = tuple(
     os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__)
 )
@@ -35,7 +35,7 @@ _refusals: contextvars.ContextVar[list[str]] = contextvars.ContextVar("refusals"
 
 
 def is_users(path: str) -> bool:
-    """Whether a source file is neither erased's nor NumPy's."""
+    """Return whether a source file is the user's: neither erased's nor NumPy's."""
     return not path.startswith(_LIBRARIES) and not path.endswith(".pyx")
 
 
@@ -47,13 +47,13 @@ def _user_frame() -> FrameType:
 
 
 def source_line() -> str:
-    """Where in the user's code the trace is now."""
+    """Return "file:line" for the user's code that is being traced."""
     frame = _user_frame()
     return f"{frame.f_code.co_filename.rpartition(os.sep)[2]}:{frame.f_lineno}"
 
 
 def untraceable(what: str, instead: str) -> ProgramError:
-    """The error for code that a trace cannot follow."""
+    """Return the error for code that cannot be traced, and note it for `refusals_raised`."""
     frame = _user_frame()
     text = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
     message = f"{source_line()}: {what} cannot be traced; {instead}\n    {text}".rstrip()
@@ -63,7 +63,7 @@ def untraceable(what: str, instead: str) -> ProgramError:
 
 @contextlib.contextmanager
 def refusals_raised() -> Iterator[None]:
-    """A refusal that the traced code catches is raised again at its end."""
+    """Raise the first `untraceable` error again at the block's end, if traced code caught it."""
     messages: list[str] = []
     token = _refusals.set(messages)
     try:
@@ -75,7 +75,7 @@ def refusals_raised() -> Iterator[None]:
 
 
 def check_plain(operand: Any, where: str, habits: bool = True) -> None:
-    """Refuse an array on which the traced code would mean something else."""
+    """Raise `DTypeError` for an array type on which NumPy code behaves unlike on an ndarray."""
     if has_own_meaning(operand, habits):
         raise DTypeError(
             f"{where} is a {type(operand).__name__}, whose own meaning would be lost in a trace; "
@@ -88,19 +88,19 @@ def _checksum(array: Array) -> int:
 
 
 class Recorded(NamedTuple):
-    """A numbered value of a trace. Programs have no weak values, so its weakness is kept here."""
+    """A numbered value of a trace. Programs have no weak types, so `weak` is tracked here."""
 
     recorder: "Recorder"
     number: int
     value: Value
     weak: type | None = None
-    bounds: tuple[int, int] | None = None  # of a Python integer, where they are known
+    bounds: tuple[int, int] | None = None  # a Python integer's range, if known
 
 
 class Recorder:
     """Builds a program and its graph together. Operands are `Recorded`, or else outside data.
 
-    One that `is_exact` refuses Python arithmetic whose bits a plan might not give.
+    With `is_exact`, it refuses Python arithmetic that a plan might not reproduce bit for bit.
     """
 
     def __init__(self, is_exact: bool = False) -> None:
@@ -117,7 +117,7 @@ class Recorder:
         self.needed_a_value = self.was_shown = False
 
     def input(self, layout: Layout, weak: type | None) -> Recorded:
-        """The next of the program's inputs. They all come before the first instruction."""
+        """Add an input to the program. All inputs must be added before the first instruction."""
         self._inputs.append(layout)
         return self._numbered(self._builder.input(layout))._replace(weak=weak)
 
@@ -146,7 +146,7 @@ class Recorder:
         return [self._numbered(x) for x in results]
 
     def _constant(self, array: Array) -> Recorded:
-        if array.ndim:  # the compiler can read a tuple, such as an update's starts
+        if array.ndim:  # a tuple's values, such as an update's starts, are known when compiling
             is_short = array.ndim == 1 and array.dtype.kind == "i" and len(array) <= _SHORT_LIST
             data = tuple(array.tolist()) if is_short else array
             return self._emit(DEFINITIONS["constant"], (), (data, array.dtype))[0]
@@ -158,7 +158,7 @@ class Recorder:
         return self._scalars[key]
 
     def capture(self, operand: Any) -> Recorded:
-        """Outside data as a value. An array is held by reference."""
+        """Record data from outside the trace as a constant. An array is held by reference."""
         array = as_ndarray(operand, "a captured array")
         if isinstance(operand, np.generic | bool | int | float | complex | list | tuple | range):
             return self._constant(array)
@@ -177,7 +177,7 @@ class Recorder:
 
     @property
     def captured(self) -> dict[Value, Array]:
-        """The outside arrays that the program holds, by the inputs that stand for them."""
+        """The outside arrays that the program holds, keyed by the graph inputs for them."""
         inputs = self._builder.inputs[len(self._inputs) :]
         return dict(zip(inputs, self._builder.captured, strict=True))
 
@@ -189,7 +189,7 @@ class Recorder:
             )
 
     def _typed(self, op: Definition, operands: list[Any]) -> list[Recorded]:
-        """The operands, with each Python number, known or traced, in the dtype that `op` wants."""
+        """Convert each Python number among the operands, constant or traced, to `op`'s dtype."""
         likes = [
             input_like(*weak_scalar(x))
             if is_weak(x)
@@ -228,7 +228,7 @@ class Recorder:
             raise error if located else relabelled(error, source_line()) from None
 
     def finish(self, outputs: Sequence[Recorded], structure: Any = None) -> Program:
-        """The program so far."""
+        """Return the program recorded so far, checking that no captured array has changed."""
         for key in self._captured:
             self._check_unchanged(key)
         accepts = [
@@ -242,5 +242,5 @@ class Recorder:
         return program
 
     def close(self) -> None:
-        """Refuse anything more."""
+        """End the trace, so that any later use of its values raises."""
         self._open = False

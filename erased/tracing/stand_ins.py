@@ -1,16 +1,16 @@
-"""The bases of the stand-ins for arrays, and the tables that the rules of `functions/` fill.
+"""Base classes of the stand-ins for arrays, and the tables that the rules in `functions/` fill.
 
 A rule works through `erased.ops`, NumPy's own functions, and these methods of a `Traced`:
 
 | Method | Gives |
 |---|---|
 | `_lift(operand)` | Any operand as a stand-in, with a dtype of its own |
-| `_copied(order)` | Its values now, in NumPy's `order`, or laid out like another array |
+| `_copied(order)` | A copy of its current values, in NumPy's `order` or like another array |
 | `_reshaped(shape, order, flattens)` | NumPy's reshape, or its ravel |
 | `_overwrite(value)` | Nothing: `self[...] = value`, of the same dtype and shape |
 | `_is_same(other)` | Whether the two are sure to be equal |
 
-A rule writes last, so one that raises has changed nothing.
+A rule does any write as its last step, so a rule that raises has changed nothing.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from erased.tracing.recorder import untraceable
 
 
 class StandIn:
-    """What a traced function has in the place of an array."""
+    """The base class of what a traced function receives in place of an array."""
 
     _is_scalar = False
 
@@ -29,13 +29,13 @@ class StandIn:
         def __getattr__(self, name: str) -> Any: ...
 
     def _as_scalar(self) -> Any:
-        """Itself, as the scalar that NumPy would make of a 0-d result."""
+        """Mark this 0-d stand-in as a NumPy scalar rather than an array, and return it."""
         self._is_scalar = True
         return self
 
 
 class Selection:
-    """What a mask picks from a stand-in. It takes over any op that it is in."""
+    """The base class of a traced `a[mask]`, whose length is unknown. It handles any op on it."""
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
         """Raise the error for a use that needs its length."""
@@ -44,20 +44,21 @@ class Selection:
         )
 
 
-# By NumPy's names. A function of a submodule has a dotted one, such as "linalg.norm".
+# The rules, keyed by NumPy's names. A submodule's function has a dotted name, like "linalg.norm".
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 UFUNCS: dict[str, Callable[..., Any]] = {}
 METHODS: dict[str, Callable[..., Any]] = {}
-# Functions that take no array to dispatch on. Their rules take any stand-in first.
+# Functions such as np.zeros, which have no array to dispatch on. Their rules take an extra first
+# argument, `anchor`: any stand-in, which identifies the trace.
 CREATORS: dict[str, Callable[..., Any]] = {}
 VIEWS: set[str] = set()  # functions and methods that give only views of their first argument
 
 
 def as_result(result: Any) -> Any:
-    """A new value, which NumPy would make a scalar if it is 0-d."""
+    """Return `result`, marked as a scalar if it is 0-d, as NumPy's new results are."""
     return result._as_scalar() if isinstance(result, StandIn) and not result.ndim else result
 
 
 def like_source(result: Any, source: Any) -> Any:
-    """A new value that is a scalar if `source` is."""
+    """Return `result`, marked as a scalar if it is 0-d and `source` is a scalar."""
     return as_result(result) if source._is_scalar else result

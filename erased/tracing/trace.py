@@ -22,7 +22,7 @@ from erased.tracing.traced import Traced, value_of
 
 
 def stand_in(recorder: Recorder, example: Any, bounds: tuple[int, int] | None = None) -> Traced:
-    """The program's next input, like an array, a layout or a number. It is read-only."""
+    """Add a program input like `example` (array, layout or number); return a read-only stand-in."""
     weak = type(example) if is_weak(example) else None
     array = weak_scalar(example)[0] if weak else example
     if not isinstance(array, Layout):
@@ -35,7 +35,7 @@ def stand_in(recorder: Recorder, example: Any, bounds: tuple[int, int] | None = 
 
 
 def as_output(recorder: Recorder, leaf: Any) -> Recorded:
-    """The value of one thing that a function returned."""
+    """Return the recorded value for one array or number that the traced function returned."""
     if isinstance(leaf, Selection):
         leaf.refuse()
     if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
@@ -47,7 +47,7 @@ def as_output(recorder: Recorder, leaf: Any) -> Recorded:
 
 
 def program_of(recorder: Recorder, returned: Any) -> Program:
-    """The program whose outputs are the arrays and numbers in a nest."""
+    """Return the program whose outputs are the arrays and numbers nested in `returned`."""
     outputs: list[Recorded] = []
 
     def position(leaf: Any) -> int:
@@ -78,7 +78,7 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
     recorder.is_all_dense = False  # the program will take any strides
     arguments = [stand_in(recorder, example) for example in examples]
     try:
-        # What the function works out now stays in the program.
+        # Constants computed here stay in the program, so ignore the caller's float mode.
         with DefaultFloatMode(), refusals_raised():
             returned = function(*arguments)
         return program_of(recorder, returned)

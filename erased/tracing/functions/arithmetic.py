@@ -9,8 +9,8 @@ from erased.checks import one_of
 from erased.tracing.functions.rules import as_type, lifted, rule, stored, unsupported
 from erased.tracing.stand_ins import METHODS, UFUNCS, as_result, like_source
 
-_ROUND_KEEPS_INTEGERS = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # later ones copy
-_EXACT_DECIMALS = 22  # float64 holds the powers of ten up to this one
+_ROUND_KEEPS_INTEGERS = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # later releases copy
+_EXACT_DECIMALS = 22  # float64 holds powers of ten exactly up to 10**22
 
 
 @rule()
@@ -64,7 +64,7 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = a_min if min is None else min, a_max if max is None else max
     a = lifted(a, *[x for x in (low, high) if x is not None])[0]
-    if a.dtype.kind in "iu":  # NumPy lets a Python bound pass the range
+    if a.dtype.kind in "iu":  # NumPy ignores a Python int bound that is beyond the dtype's range
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     if low is None:

@@ -68,8 +68,9 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Any:
     return _concatenate(lifted(arr, values), axis)
 
 
-def _repeated(a: Any, apart: Sequence[int], grown: Sequence[int], shape: Sequence[int]) -> Any:
-    return ops.reshape(ops.broadcast_to(ops.reshape(a, apart), grown), shape)
+def _repeated(a: Any, split: Sequence[int], grown: Sequence[int], shape: Sequence[int]) -> Any:
+    """Repeat elements by reshaping `a` to `split`, broadcasting to `grown`, and reshaping again."""
+    return ops.reshape(ops.broadcast_to(ops.reshape(a, split), grown), shape)
 
 
 @rule()
@@ -77,8 +78,8 @@ def _tile(A: Any, reps: Any) -> Any:
     reps = as_integers(reps, source_line())
     rank = max(A.ndim, len(reps))
     pairs = list(zip(*[(1,) * (rank - len(x)) + x for x in (reps, A.shape)], strict=True))
-    apart = [extent for _, n in pairs for extent in (1, n)]
-    return _repeated(A, apart, [n for pair in pairs for n in pair], [*map(math.prod, pairs)])
+    split = [extent for _, n in pairs for extent in (1, n)]
+    return _repeated(A, split, [n for pair in pairs for n in pair], [*map(math.prod, pairs)])
 
 
 @rule()
@@ -112,6 +113,7 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 
 def _borders(a: Any, axis: int, low: int, high: int, mode: str) -> tuple[Any, Any]:
+    """Return the padding that goes before and after `a` along `axis`, for a non-constant mode."""
     extent = a.shape[axis]
     if mode == "edge":
         edges = between(a, axis, 0, 1), between(a, axis, -1, None)

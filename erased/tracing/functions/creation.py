@@ -1,4 +1,4 @@
-"""Functions that make an array from its description, or from another's."""
+"""Functions that create arrays, such as `zeros`, `zeros_like`, `arange` and `asarray`."""
 
 import operator
 from collections.abc import Callable
@@ -27,7 +27,7 @@ def _full(anchor: Any, shape: Extents, fill_value: Any, dtype: Any = None) -> An
 
 
 def _cast(value: Any, dtype: Any, like: Any) -> Any:
-    """As `np.copyto` would store it, when any cast is allowed."""
+    """Convert a fill value to `dtype`, as `np.copyto` does with `casting="unsafe"`."""
     if type(value) is int or isinstance(value, StandIn):
         return stored(value, as_dtype(dtype), like)
     return as_type(like._lift(value), as_dtype(dtype))
@@ -73,7 +73,7 @@ def _arange(anchor: Any, start: Any, stop: Any = None, step: Any = 1, dtype: Any
     dtype = np.result_type(*bounds) if dtype is None else np.dtype(dtype)
     if float not in map(type, bounds) and (dtype.kind == "i" or dtype.itemsize == 8):
         numbers = range(start, stop, step)
-        np.array([*numbers[:2], stop], dtype)  # which refuses what the dtype cannot hold
+        np.array([*numbers[:2], stop], dtype)  # raises if the dtype cannot hold these
         return as_type(_counts(anchor, len(numbers)) * step + start, dtype)
     if dtype not in (np.float32, np.float64):
         raise unsupported(f"this arange of {dtype}")
@@ -124,7 +124,7 @@ def _as_array(anchor: Any, a: Any) -> Any:
 def _array(anchor: Any, object: Any, dtype: Any = None, *, copy: bool | None = True) -> Any:
     result = _as_array(anchor, object)
     if dtype is not None and result.dtype != dtype:
-        if copy is False or isinstance(object, list | tuple):  # whose entries convert one by one
+        if copy is False or isinstance(object, list | tuple):  # NumPy converts each entry alone
             raise unsupported("this conversion")
         return stored(object, as_dtype(dtype), anchor)._copied("K")
     return result._copied("K") if copy else result

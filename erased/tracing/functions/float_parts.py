@@ -13,7 +13,7 @@ _LEAST_EXPONENT, _GREATEST_EXPONENT = -1022.0, 1023.0
 
 
 def _scaled(x: Any, exponent: Any) -> Any:
-    """`x * 2**exponent`, in three factors, of which only the last can round."""
+    """Return `x * 2**exponent`, by three multiplications, of which only the last can round."""
     factors = []
     for _ in range(3):
         factors.append(ops.clamp(exponent, _LEAST_EXPONENT, _GREATEST_EXPONENT))
@@ -24,7 +24,7 @@ def _scaled(x: Any, exponent: Any) -> Any:
 
 
 def _exponent(x: Any) -> Any:
-    """Of the fraction from a half to one; 0 for zero, infinity and NaN."""
+    """Return `frexp`'s exponent, for a fraction in [0.5, 1). It is 0 for zero, infinity and NaN."""
     size = abs(as_type(x, "f8"))
     is_ordinary = ops.is_finite(size) & (size != 0)
     near = ops.select(is_ordinary, ops.round(ops.log2(size)), 0)
@@ -54,7 +54,7 @@ def _modf(x: Any) -> Any:
 
 
 def _gap(size: Any, dtype: Any) -> Any:
-    """From a float64 that is not negative to the next float of `dtype`."""
+    """Return the distance from `size`, a non-negative float64, to the next float of `dtype`."""
     info = np.finfo(dtype)
     exponent = ops.maximum(_exponent(ops.maximum(size, float(info.tiny))), info.minexp + 1)
     return _scaled(size._lift(1.0), exponent - (info.nmant + 1))

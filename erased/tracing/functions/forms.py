@@ -1,4 +1,4 @@
-"""The forms of argument that a rule was written for, as its parameters' annotations give them."""
+"""Run-time checks that a rule's arguments have the forms that its annotations declare."""
 
 import functools
 import inspect
@@ -40,7 +40,7 @@ _BY_NAME: dict[str, Callable[[Any], bool]] = {
 
 
 def checking(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, but that it raises `TypeError` for an argument of another form."""
+    """Wrap a rule, so that it raises `TypeError` for an argument of a form that it can't handle."""
     signature = functools.cache(lambda: inspect.signature(function))
 
     def checked(*args: Any, **options: Any) -> Any:

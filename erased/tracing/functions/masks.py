@@ -1,4 +1,7 @@
-"""`a[mask]`, whose length depends on data, kept at `a`'s shape for as long as that is the same."""
+"""Tracing of `a[mask]`, whose length depends on data.
+
+The selection is kept as the whole array and the mask, as long as that gives the same results.
+"""
 
 import functools
 import operator
@@ -28,7 +31,7 @@ _REFUSED = """array bool complex contains copy deepcopy delitem divmod float for
 
 
 def can_fail(name: str, operands: Any) -> bool:
-    """Whether a ufunc might raise for some element."""
+    """Return whether the ufunc `name` might raise for some element of these operands."""
     if name not in FALLIBLE or (type(operands[-1]) is int and operands[-1] > 0):
         return False
     return np.result_type(*operands).kind in "biu"
@@ -39,7 +42,7 @@ def _is_number(x: Any) -> bool:
 
 
 class Masked(Selection):
-    """`whole[mask]`. Any use that needs its length is refused."""
+    """A stand-in for `whole[mask]`. Any use that needs its length is refused."""
 
     __slots__ = ("_mask", "_whole")
     __hash__ = None  # type: ignore[assignment]
@@ -50,22 +53,22 @@ class Masked(Selection):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """What it stands for."""
+        """Pose as an ndarray, for `isinstance` checks in the traced code."""
         return np.ndarray
 
     @property
     def dtype(self) -> Any:
-        """As for an ndarray."""
+        """The dtype of the selected elements."""
         return self._whole.dtype
 
-    def _spread(self, operand: Any) -> Any:
-        """An operand at the whole shape, or None if it has no such form."""
+    def _unmasked(self, operand: Any) -> Any:
+        """Return a number as it is, or the whole array of a selection by this mask, or None."""
         if type(operand) is not Masked:
             return operand if _is_number(operand) else None
         return operand._whole if operand._mask._is_same(self._mask) else None
 
     def _wholes(self, name: str, operands: Any) -> list[Any]:
-        wholes = [self._spread(x) for x in operands]
+        wholes = [self._unmasked(x) for x in operands]
         is_spread = name in UFUNCS and name != "matmul" and all(x is not None for x in wholes)
         if not is_spread or can_fail(name, wholes):
             self.refuse()
@@ -119,7 +122,7 @@ for _name in _REFUSED.split():
 
 def store_where(x: Any, mask: Any, value: Any) -> None:
     """`x[mask] = value`."""
-    whole = Masked(x, mask)._spread(value)
+    whole = Masked(x, mask)._unmasked(value)
     if whole is None:
         raise unsupported("assigning through a mask, of a length that depends on data,")
     x._overwrite(ops.select(mask, stored(whole, x.dtype, x), x))

@@ -1,4 +1,4 @@
-"""Functions that pass over NaN, or replace it."""
+"""Functions that ignore NaN, or replace it."""
 
 from typing import Any
 

@@ -34,7 +34,7 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 
 def _as_subscripts(labels: Any) -> str:
-    """NumPy's own numbering of the letters, which sorts them the same way."""
+    """Convert integer labels to letters, by NumPy's own numbering, so that they sort alike."""
     if any(type(x) is bool for x in labels):
         raise unsupported("a label that NumPy refuses")
     return "".join(["..." if x is Ellipsis else _LETTERS[operator.index(x)] for x in labels])
@@ -43,7 +43,7 @@ def _as_subscripts(labels: Any) -> str:
 @rule()
 def _einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
     text, *xs = operands
-    if not isinstance(text, str):  # each array is followed by its labels, and those by the result's
+    if not isinstance(text, str):  # the form (array, labels, array, labels, ..., result's labels)
         xs, terms = list(operands[:-1:2]), list(map(_as_subscripts, operands[1::2]))
         text = ",".join(terms) + "".join(
             [f"->{_as_subscripts(x)}" for x in operands[len(xs) * 2 :]]

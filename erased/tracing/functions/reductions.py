@@ -25,7 +25,7 @@ _JOINS = {"sum": ops.add, "prod": ops.multiply, "max": ops.maximum, "min": ops.m
 
 
 def neutral(name: str, dtype: np.dtype[Any]) -> Any:
-    """The element that a reduction can take in without a change."""
+    """Return the identity element of the reduction `name` in `dtype`."""
     if name not in ("max", "min") or dtype.kind == "b":
         return dtype.type(name in ("prod", "all", "min"))
     if dtype.kind not in "iu":
@@ -41,7 +41,7 @@ def _mask_for(a: Any, where: Any) -> Any:
 
 
 def _reduced(name: str, a: Any, axis: Any, keepdims: bool, options: dict[str, Any]) -> Any:
-    """`options` are NumPy's `dtype`, `initial` and `where`."""
+    """Apply the reduction `name`. `options` holds NumPy's `dtype`, `initial` and `where`."""
     where, initial = options.pop("where"), options.pop("initial", None)
     a = for_accumulating(a, options.get("dtype"))
     if where is not True:
@@ -109,7 +109,7 @@ def _count_nonzero(a: Any, axis: Integers = None, *, keepdims: bool = False) -> 
 
 
 def _moment_dtypes(a: Any, dtype: Any) -> tuple[Any, Any]:
-    """A mean's dtype, and the one that it is computed in."""
+    """Return the result dtype of a mean or variance, and the dtype that it is computed in."""
     result = as_dtype(dtype if dtype is not None else "f8" if a.dtype.kind in "biu" else a.dtype)
     return result, working_dtype(name_of(result)) or result
 
@@ -169,7 +169,7 @@ def _average(a: Any, axis: Integers = None, weights: Any = None, *, keepdims: bo
         weights = ops.reshape(weights, [-1 if n == along else 1 for n in range(a.ndim)])
     weights = as_type(weights, dtype)
     total: Any = ops.reduce_sum(weights, axis, keepdims)
-    one = ops.floor_divide(1, ops.convert(total != 0, "int8"))  # NumPy too refuses a sum of zero
+    one = ops.floor_divide(1, ops.convert(total != 0, "int8"))  # raises on a zero sum, like NumPy
     weighed = ops.reduce_sum(ops.multiply(a, weights), axis, keepdims)
     return as_result(ops.divide(weighed, ops.multiply(total, one)))
 

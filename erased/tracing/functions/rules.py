@@ -1,4 +1,7 @@
-"""What rules share. Each takes, by NumPy's names, only the arguments that it follows faithfully."""
+"""Helpers for rules, the functions that express NumPy's functions in terms of `erased.ops`.
+
+A rule's parameters have NumPy's names, and it takes only those that it implements faithfully.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -41,12 +44,12 @@ def rule(*aliases: str, views: bool = False) -> Callable[[Rule], Rule]:
 
 
 def unsupported(what: str) -> Exception:
-    """The error for a form of a function that only NumPy can run."""
+    """Return the error for a form of a call that cannot be traced, and that only NumPy can run."""
     return untraceable(what, "er.fuse without strict= runs it")
 
 
 def delivered(result: Any, out: Any) -> Any:
-    """`out`, once it holds a result of its own dtype and shape."""
+    """Write `result` to `out`, which must be a stand-in of its dtype and shape. Return `out`."""
     if not isinstance(out, StandIn) or (result.dtype, result.shape) != (out.dtype, out.shape):
         raise unsupported("an `out` of another shape or dtype, or from outside,")
     out._overwrite(result)
@@ -54,7 +57,7 @@ def delivered(result: Any, out: Any) -> Any:
 
 
 def lifted(*operands: Any) -> list[Any]:
-    """All as stand-ins."""
+    """Return all the operands as stand-ins. At least one must be a stand-in already."""
     like = next((x for x in operands if isinstance(x, StandIn)), None)
     if like is None:
         raise untraceable("traced data in this argument", "name it in fuse(static=...)")
@@ -62,23 +65,23 @@ def lifted(*operands: Any) -> list[Any]:
 
 
 def as_type(x: Any, dtype: Any) -> Any:
-    """`x` itself if it has the dtype."""
+    """Convert `x` to `dtype`, or return `x` itself if it already has that dtype."""
     return x if x.dtype == dtype else ops.convert(x, dtype)
 
 
 def for_accumulating(a: Any, dtype: Any) -> Any:
-    """Floats that are to be summed as integers are first converted, as `astype` would."""
+    """Convert floats to `dtype` first, as `astype` would, if they are to accumulate as integers."""
     is_narrowed = dtype is not None and a.dtype.kind not in "biu" and np.dtype(dtype).kind in "iu"
     return as_type(a, dtype) if is_narrowed else a
 
 
 def as_inexact(x: Any) -> Any:
-    """As the float dtype that a ufunc would choose."""
+    """Convert bools and integers to the float dtype that a ufunc would choose."""
     return x if x.dtype.kind not in "biu" else ops.convert(x, np.result_type(x.dtype, np.float16))
 
 
 def stored(value: Any, dtype: DType, like: Any) -> Any:
-    """What assigning `value` to an array of `dtype` would store."""
+    """Return, as a stand-in, what assigning `value` to an array of `dtype` would store."""
     if not name_of(dtype) and getattr(value, "dtype", None) != dtype:
         raise unsupported(f"storing this in an array of {dtype}")
     if isinstance(value, np.generic | int | float | complex) and not isinstance(value, StandIn):
@@ -98,10 +101,10 @@ def stored(value: Any, dtype: DType, like: Any) -> Any:
 
 
 def between(a: Any, axis: int, start: Any, stop: Any, step: Any = None) -> Any:
-    """A slice along one axis."""
+    """Slice `a` along one axis."""
     return a[(slice(None),) * as_axis(axis, a.ndim, "axis") + (slice(start, stop, step),)]
 
 
 def along(x: Any, axis: int, rank: int) -> Any:
-    """A vector, turned to lie along one axis."""
+    """Reshape a vector to `rank` axes, so that it runs along `axis`."""
     return x.reshape([-1 if n == axis else 1 for n in range(rank)])

@@ -28,7 +28,7 @@ def _entry(x: Any, entry: Any) -> Any:
 
 
 def _entries(x: Any, key: Any) -> list[Any]:
-    """The key, with an entry for each axis, and with None and `...` left where they stand."""
+    """Expand `key` to a list with an entry for each axis, keeping None and `...` in place."""
     entries = [_entry(x, entry) for entry in (key if isinstance(key, tuple) else (key,))]
     missing = x.ndim - sum(entry is not None and entry is not ... for entry in entries)
     dots = [at for at, entry in enumerate(entries) if entry is ...] or [len(entries)]
@@ -49,7 +49,7 @@ def _range(entry: Any, extent: int) -> range:
 
 
 def _basic_view(x: Any, entries: list[Any]) -> Any:
-    """What the slices and integers pick. An index array picks later, from its whole axis."""
+    """Apply the key's slices, integers and None. An axis with an index array is left whole."""
     entries = [slice(None) if isinstance(e, StandIn) else e for e in entries if e is not ...]
     along = [entry for entry in entries if entry is not None]
     ranges = list(map(_range, along, x.shape))
@@ -67,25 +67,25 @@ def _basic_view(x: Any, entries: list[Any]) -> Any:
     return view if shape == view.shape else viewed(view, step("reshape", shape))
 
 
-class _Picks(NamedTuple):
-    """Index arrays for `axes`. Theirs stay in place if they stand together, else come first."""
+class _IndexArrays(NamedTuple):
+    """A key's index arrays for `axes`. Their axes start at `first`: in place if adjacent, or 0."""
 
     indices: list[Any]
     axes: list[int]
     first: int
 
     @staticmethod
-    def among(entries: list[Any]) -> "_Picks | None":
+    def among(entries: list[Any]) -> "_IndexArrays | None":
         remaining = [entry for entry in entries if entry is not ... and type(entry) is not int]
         axes = [axis for axis, entry in enumerate(remaining) if isinstance(entry, StandIn)]
         places = [at for at, entry in enumerate(entries) if isinstance(entry, StandIn | int)]
         if not axes:
             return None
         first = axes[0] if places[-1] - places[0] < len(places) else 0
-        return _Picks([remaining[axis]._copied("K") for axis in axes], axes, first)
+        return _IndexArrays([remaining[axis]._copied("K") for axis in axes], axes, first)
 
     def vectors(self, x: Any) -> tuple[Any, list[int], list[int]]:
-        """Index vectors along axis 0; the shape that they pick; and which of its axes are `x`'s."""
+        """Return index vectors along axis 0, the result's shape, and its axes kept from `x`."""
         batch = broadcast_shape([index.shape for index in self.indices], "indexing")
         components = []
         for axis, index in zip(self.axes, self.indices, strict=True):
@@ -119,7 +119,7 @@ class _Picks(NamedTuple):
 
 
 def _spread(value: Any, shape: Any) -> Any:
-    """Assignment also drops leading axes of one element."""
+    """Broadcast `value` to `shape` as assignment does, which also drops leading unit axes."""
     if value.ndim > len(shape):
         value = ops.reshape(value, value.shape[value.ndim - len(shape) :])
     return value if value.shape == tuple(shape) else ops.broadcast_to(value, shape)
@@ -133,12 +133,12 @@ def _getitem(x: Any, key: Any) -> Any:
     if _is_mask(x, key):
         return Masked(x._copied("K"), key._copied("K"))
     entries = _entries(x, key)
-    result, picks = _basic_view(x, entries), _Picks.among(entries)
+    result, picks = _basic_view(x, entries), _IndexArrays.among(entries)
     if picks:
         part, result = result, picks.gathered(result)
         if all(entry._is_scalar for entry in entries if isinstance(entry, StandIn)):
             result = as_view(result, part, ViewStep(picks.gathered, picks.scattered))  # as in NumPy
-        elif picks.axes != [0]:  # NumPy stores picked axes first
+        elif picks.axes != [0]:  # NumPy puts the indexed axes outermost in memory
             result._memory.is_dense = result._recorded.recorder.is_all_dense = False
     if not result.ndim and not any(entry is ... for entry in entries):
         return as_result(result._copied("K"))
@@ -151,13 +151,13 @@ def _setitem(x: Any, key: Any, value: Any) -> None:
     if isinstance(value, Selection):
         value.refuse()
     entries = _entries(x, key)
-    part, picks = _basic_view(x, entries), _Picks.among(entries)
+    part, picks = _basic_view(x, entries), _IndexArrays.among(entries)
     is_element = not part.ndim and not any(entry is ... for entry in entries)
     if x._is_scalar or (is_element and np.ndim(value)):
         raise unsupported("this assignment")
     is_own = isinstance(value, Traced) and value._memory is part._memory
     if is_own and not picks and value._is_same(part):
-        return None  # as ends `x[key] += y`
+        return None  # the store that ends `x[key] += y` changes nothing
     value = stored(value, x.dtype, x)
     if picks:
         picks.scattered(part, value, out=part)
@@ -167,11 +167,11 @@ def _setitem(x: Any, key: Any, value: Any) -> None:
 
 
 def combine_at(combine: str, a: Any, indices: Any, b: Any) -> None:
-    """`ufunc.at`, where every duplicate counts."""
+    """Trace `ufunc.at`, which applies an update for every occurrence of a repeated index."""
     if not isinstance(a, StandIn):
         raise unsupported("a write to an array from outside")
     entries = _entries(a, indices)
-    picks = _Picks.among(entries)
+    picks = _IndexArrays.among(entries)
     if not picks or np.result_type(a.dtype, b if np.isscalar(b) else a._lift(b)) != a.dtype:
         raise unsupported("this form of ufunc.at")
     part = _basic_view(a, entries)

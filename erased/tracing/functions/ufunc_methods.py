@@ -1,4 +1,4 @@
-"""A ufunc's call, with `out=`, `where=` and `dtype=`, and its other methods."""
+"""Tracing of ufunc calls, with `out=`, `where=` and `dtype=`, and of methods such as `reduce`."""
 
 import functools
 import math
@@ -54,7 +54,10 @@ for _ufunc, _name in _SCANS.items():
 
 
 def _find_rule(ufunc: np.ufunc, name: str) -> Callable[..., Any]:
-    """Any library can give a ufunc any name, so it must be the very one that the name means."""
+    """Return the rule for a ufunc, checking that it really is NumPy's or SciPy's.
+
+    The name alone is not enough, since any library can give a ufunc any name.
+    """
     if name in UFUNCS and getattr(umath, ufunc.__name__, None) is ufunc:
         return UFUNCS[name]
     if (
@@ -68,12 +71,12 @@ def _find_rule(ufunc: np.ufunc, name: str) -> Callable[..., Any]:
 
 
 def as_results(results: Any) -> Any:
-    """A ufunc's one result, or its several."""
+    """Apply `as_result` to a ufunc's result, or to each of a tuple of results."""
     return tuple(map(as_result, results)) if type(results) is tuple else as_result(results)
 
 
 def store_result(result: Any, out: Any, where: Any = True) -> Any:
-    """`out`, once it holds a ufunc's result, by the same-kind rule."""
+    """Write a ufunc's result to `out`, by the same-kind casting rule, and return `out`."""
     if not isinstance(out, StandIn) or not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise unsupported(f"storing {result.dtype} in this array of {out.dtype}")
     result = as_type(out._lift(result), out.dtype)
@@ -105,7 +108,7 @@ def _apply_ufunc(
     if method == "__call__" and (dtype := options.pop("dtype", None)) is not None:
         inputs = _as_loop_of(ufunc, inputs, np.dtype(dtype))
     elif method == "__call__" and all(getattr(x, "dtype", None) == np.bool_ for x in inputs):
-        inputs = _as_loop_of(ufunc, inputs, None)  # which is often one of int8
+        inputs = _as_loop_of(ufunc, inputs, None)  # NumPy often runs bools in an int8 loop
     if others or (where is not True and (out is None or can_fail(name, inputs))):
         raise unsupported(f"np.{name} with this `out` or `where`")
     result = as_results(invoke(f"np.{name}", rule, inputs, options))
@@ -117,6 +120,7 @@ def _apply_ufunc(
 
 
 def _as_loop_of(ufunc: np.ufunc, inputs: Sequence[Any], dtype: Any) -> list[Any]:
+    """Convert the inputs to the dtypes of the loop that NumPy picks for the result `dtype`."""
     kinds = [
         x.__class__ if x.__class__ in (int, float) else y.dtype
         for x, y in zip(inputs, lifted(*inputs), strict=True)

@@ -21,7 +21,7 @@ _NUMPY_NAMES = {
 
 
 def _power(x: Any, y: Any) -> Any:
-    """Small constant powers are products, within the same 2 ULP."""
+    """Return `x ** y`, by cheaper ops for a few constant exponents, within `pow`'s 2 ULP."""
     if isinstance(x, StandIn) and type(y) in (int, float):
         kind = name_of(x.dtype)
         if y == 2 and kind in (NUMBER if type(y) is int else FLOAT):
@@ -54,7 +54,7 @@ def _reciprocal(x: Any) -> Any:
 
 
 def as_real(x: Any) -> Any:
-    """As the real float dtype that a ufunc would choose."""
+    """Convert `x` to the real float dtype that a ufunc would choose. Refuse complex numbers."""
     if x.dtype.kind == "c":
         raise unsupported("this ufunc of complex numbers")
     return as_inexact(x)
@@ -69,7 +69,7 @@ def _scaled(factor: float) -> Callable[[Any], Any]:
 
 
 def as_common_real(*xs: Any) -> list[Any]:
-    """In their common real float dtype."""
+    """Convert the operands to their common real float dtype."""
     dtype = np.result_type(*xs)
     dtype = dtype if dtype.kind not in "biu" else np.result_type(*xs, np.float16)
     return [as_type(as_real(x), dtype) for x in lifted(*xs)]
@@ -82,7 +82,7 @@ def _heaviside(x: Any, at_zero: Any) -> Any:
 
 def _logaddexp2(a: Any, b: Any) -> Any:
     a, b = as_common_real(a, b)
-    gap = ops.select(ops.equal(a, b), 0, -abs(a - b))  # also of equal infinities
+    gap = ops.select(ops.equal(a, b), 0, -abs(a - b))  # equal infinities would give NaN
     return ops.maximum(a, b) + ops.log1p(ops.exp2(gap)) * math.log2(math.e)
 
 
