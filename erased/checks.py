@@ -1,4 +1,4 @@
-"""Argument checks that several rules share. `where` starts each message."""
+"""Argument checks that several rules share. `where` is the prefix of any error message."""
 
 import operator
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ InPlace: TypeAlias = bool | dict[int, int] | None
 
 
 def as_integer(value: Any, where: str) -> int:
-    """`value`, which must be an integer."""
+    """Return `value` as an int, or raise `ShapeError` if it is not an integer."""
     try:
         return operator.index(value)
     except TypeError:
@@ -24,12 +24,12 @@ def as_integer(value: Any, where: str) -> int:
 
 
 def is_number_below(value: Any, limit: int) -> bool:
-    """Whether `value` is an integer from 0, and not a bool."""
+    """Return whether `value` is an integer in `range(limit)`. A bool does not count."""
     return not isinstance(value, bool) and isinstance(value, Integral) and 0 <= int(value) < limit
 
 
 def as_axis(axis: Any, rank: int, where: str) -> int:
-    """An axis, counted from the start."""
+    """Check that `axis` is in range for `rank`, and return it as a non-negative index."""
     axis = as_integer(axis, where)
     if not -rank <= axis < rank:
         raise ShapeError(f"{where}: axis {axis} is out of range for rank {rank}")
@@ -37,7 +37,7 @@ def as_axis(axis: Any, rank: int, where: str) -> int:
 
 
 def as_axes(axes: Any, rank: int, where: str) -> Shape:
-    """Distinct axes, counted from the start. None means all."""
+    """Check that `axes` are distinct and in range, and make them non-negative. None means all."""
     if axes is None:
         return tuple(range(rank))
     result = as_integers(axes, where)
@@ -49,12 +49,12 @@ def as_axes(axes: Any, rank: int, where: str) -> Shape:
 
 
 def is_axis_of_scalar(axis: Any, rank: int) -> bool:
-    """Whether it is the 0 or -1 that many of NumPy's functions take as all of a 0-d array."""
+    """Return whether `axis` is 0 or -1 on a 0-d array, which many NumPy functions treat as None."""
     return not rank and isinstance(axis, Integral) and int(axis) in (0, -1)
 
 
 def per_axis(values: Any, rank: int, where: str) -> Shape:
-    """One integer for each axis."""
+    """Return `values` as a tuple, checking that it has one integer for each axis."""
     result = as_integers(values, where)
     if len(result) != rank:
         raise ShapeError(f"{where} needs {rank} entries, one per axis; got {result}")
@@ -62,14 +62,14 @@ def per_axis(values: Any, rank: int, where: str) -> Shape:
 
 
 def are_pairs(entries: Any) -> bool:
-    """Whether it is a list or tuple of those, each of two entries."""
+    """Return whether `entries` is a list or tuple of two-element lists or tuples."""
     return isinstance(entries, tuple | list) and all(
         isinstance(entry, tuple | list) and len(entry) == 2 for entry in entries
     )
 
 
 def as_flag(value: Any, where: str) -> bool:
-    """The truth of `value`, which an array may lack."""
+    """Return `bool(value)`, or raise `InvalidValueError` if that is ambiguous, as for an array."""
     try:
         return bool(value)
     except ValueError:
@@ -77,20 +77,20 @@ def as_flag(value: Any, where: str) -> bool:
 
 
 def one_of(value: Any, choices: Collection[str], where: str) -> str:
-    """`value`, which must be among `choices`."""
+    """Return `value`, checking that it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InvalidValueError(f"{where} needs one of {', '.join(choices)}; got {value!r}")
     return value
 
 
 def same_dtype(got: DType, needed: DType, where: str) -> None:
-    """Refuse any dtype but the needed one."""
+    """Raise `DTypeError` unless `got` is the needed dtype."""
     if got != needed:
         raise DTypeError(f"{where} needs dtype {needed}; got {got}")
 
 
 def broadcast_shape(shapes: Sequence[Shape], where: str) -> Shape:
-    """NumPy's rule, up to rank 64."""
+    """Broadcast `shapes` together by NumPy's rule, for ranks up to 64."""
     if len(set(shapes)) == 1:
         return shapes[0]
     result = [1] * max(map(len, shapes), default=0)
@@ -108,7 +108,7 @@ def broadcast_shape(shapes: Sequence[Shape], where: str) -> Shape:
 def result_layout(
     out: Operand, dtype: DType, shape: Shape, name: str, order: Sequence[int] | None = None
 ) -> Layout:
-    """The layout that `out` fixes, or else a dense one."""
+    """Return the layout of `out`, checked against the result, or a dense one if `out` is None."""
     if out is None:
         return dense_layout(dtype, shape, range(len(shape)) if order is None else order)
     layout = layout_of(out, f"{name}: out")
@@ -121,7 +121,7 @@ def result_layout(
 
 
 def as_inplace(inplace: InPlace, results: int, inputs: int, name: str) -> dict[int, int]:
-    """Which input each in-place result overwrites."""
+    """Return `inplace` as a dict from each in-place result to the input that it overwrites."""
     if inplace is None or inplace is False:
         return {}
     pairs = {0: 0} if inplace is True else inplace
@@ -145,7 +145,7 @@ def result_layouts(
     inplace: dict[int, int],
     name: str,
 ) -> tuple[Layout, ...]:
-    """`result_layout` for each (dtype, shape, order), where some may take an input's layout."""
+    """Call `result_layout` for each result. An in-place result takes its input's layout."""
     outs = [None] * len(results) if out is None else out if isinstance(out, tuple | list) else [out]
     if len(outs) != len(results):
         raise ArityError(

@@ -1,4 +1,4 @@
-"""Thread budgets, and the settings in force."""
+"""Thread budgets, and functions that report the current configuration."""
 
 import numpy as np
 

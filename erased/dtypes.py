@@ -17,7 +17,7 @@ _NAMES: dict[DType, str] = {np.dtype(name): name for name in ALL if name != "bfl
 
 
 def as_dtype(dtype: Any) -> DType:
-    """`dtype` as a NumPy dtype whose items can be moved as plain bytes."""
+    """Convert `dtype` to a NumPy dtype, checking that its items can be moved as plain bytes."""
     try:
         if dtype is None:
             raise TypeError("it would mean float64 by accident")
@@ -41,17 +41,17 @@ def as_dtype(dtype: Any) -> DType:
 
 @functools.cache
 def dtype_named(name: str) -> DType:
-    """The dtype for a name in the op table."""
+    """Return the dtype for a name in the op table."""
     return as_dtype(name)
 
 
 def name_of(dtype: DType) -> str:
-    """The op table's name for `dtype`, or an empty string if there is no arithmetic on it."""
+    """Return the op table's name for `dtype`, or "" if erased has no arithmetic on it."""
     return _NAMES.get(dtype) or ("bfloat16" if dtype.type.__name__ == "bfloat16" else "")
 
 
 def numeric_name(dtype: DType, where: str) -> str:
-    """The op table's name for `dtype`, which must have arithmetic."""
+    """Return the op table's name for `dtype`, or raise `DTypeError` if it has none."""
     name = name_of(dtype)
     if not name:
         raise DTypeError(f"{where} needs a bool or numeric dtype; got {dtype}")
@@ -59,13 +59,13 @@ def numeric_name(dtype: DType, where: str) -> str:
 
 
 def rounded(number: Any, dtype: DType) -> Array:
-    """`np.array(number, dtype)`, whatever the caller's floating-point mode and `np.errstate`."""
+    """Return `np.array(number, dtype)`, ignoring the caller's float mode and `np.errstate`."""
     with DefaultFloatMode(), np.errstate(all="ignore"):
         return np.array(number, dtype)
 
 
 def as_item(value: Any, dtype: DType, where: str) -> Array:
-    """A scalar that fits `dtype`, or the bytes of one item, as a 0-d array."""
+    """Convert a scalar that fits `dtype`, or the bytes of one item, to a 0-d array."""
     name = name_of(dtype)
     if isinstance(value, bytes | bytearray) and not (dtype.kind == "S" and value):
         if len(value) != dtype.itemsize or (name == "bool" and value[0] > 1):
@@ -83,7 +83,7 @@ def as_item(value: Any, dtype: DType, where: str) -> Array:
 
 
 def _number(value: Any, name: str, dtype: DType) -> Array:
-    """Floats round to the dtype; nothing else may change."""
+    """Convert a number to a 0-d array. A float or complex dtype may round; others must be exact."""
     if not isinstance(value, int | float | complex):
         raise TypeError
     if name not in COMPLEX:

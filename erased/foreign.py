@@ -1,4 +1,4 @@
-"""What other libraries' arrays mean beyond their bytes, and so when those may be read."""
+"""Checks on whether another library's array can safely be treated as plain memory."""
 
 import functools
 import sys
@@ -11,18 +11,14 @@ _ARITHMETIC = [
     *["__array_ufunc__", "__array_function__", "all", "any", "argmax", "argmin", "cumprod"],
     *["cumsum", "dot", "max", "mean", "min", "prod", "std", "sum", "var"],
 ]
-_HABITS = [
-    "__eq__",
-    "__ne__",
-    "__getitem__",
-    "__array_wrap__",
-]  # which leave the values as they are
-_ONLY_MEMORY = (np.ndarray, np.memmap)
+# Overriding these changes how an array behaves, but not what its values mean.
+_HABITS = ["__eq__", "__ne__", "__getitem__", "__array_wrap__"]
+_PLAIN_TYPES = (np.ndarray, np.memmap)
 
 
 def _overrides(kind: type, names: list[str]) -> bool:
     return any(
-        getattr(kind, name) not in [getattr(x, name) for x in _ONLY_MEMORY] for name in names
+        getattr(kind, name) not in [getattr(x, name) for x in _PLAIN_TYPES] for name in names
     )
 
 
@@ -39,27 +35,27 @@ def _has_own_habits(kind: type) -> bool:
 
 
 def lost_meaning(kind: type) -> str:
-    """What an array of this type would lose as an ndarray, for a message; empty if nothing."""
+    """Describe what an array of this type would lose as an ndarray, or return "" if nothing."""
     if not _has_own_arithmetic(kind):
         return ""
     if hasattr(kind, "filled"):
         return "a masked array, whose mask would be lost; use .filled()"
-    if kind.__module__.startswith("numpy"):  # a matrix differs only in how it spells things
+    if kind.__module__.startswith("numpy"):  # np.matrix differs only in notation
         return ""
     return f"a {kind.__name__}, whose own arithmetic or units would be lost; use np.asarray"
 
 
 def has_own_meaning(operand: object, habits: bool = True) -> bool:
-    """Whether NumPy code means something else on this array than on an ndarray.
+    """Return whether NumPy code behaves differently on this array than on an ndarray.
 
-    Without `habits`, its own indexing, equality or wrapping of results does not count.
+    If `habits` is false, overrides of indexing, equality and `__array_wrap__` do not count.
     """
     kind: type = type(operand)
     return _has_own_arithmetic(kind) or (habits and _has_own_habits(kind))
 
 
 def is_array(value: Any) -> bool:
-    """Whether it is a NumPy number, or an array of any library."""
+    """Return whether `value` is a NumPy number, or an array of any library."""
     if isinstance(value, np.generic):
         return not isinstance(value, np.bool_ | np.character)
     if isinstance(value, np.ndarray) or (
@@ -68,14 +64,15 @@ def is_array(value: Any) -> bool:
         return True
     try:
         return not isinstance(value, bytes) and memoryview(value) is not None
-    except Exception as error:  # a buffer that cannot be read is an array, and refused as one
+    except Exception as error:  # an unreadable buffer counts as an array, and is refused later
         return not isinstance(error, TypeError)
 
 
 def exportable(operand: Any, writes: bool) -> Any:
-    """`operand`, or the same memory in a form that DLPack exports. Raises where it would mislead.
+    """Return `operand`, detached from autograd if DLPack needs that to export it.
 
-    torch exports any tensor's address, even if the values are not there.
+    torch exports any tensor's address, even if the values are not stored there, so raise
+    `BufferError` for such tensors.
     """
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(operand, torch.Tensor):
@@ -95,7 +92,7 @@ def exportable(operand: Any, writes: bool) -> Any:
         if operand.untyped_storage().nbytes() < (start + reach + 1) * item:
             raise BufferError("its storage is smaller than its elements")
     if operand.requires_grad and not torch.is_grad_enabled():
-        if writes:  # so that a backward pass that needs the old values says so
+        if writes:  # make a backward pass that needs the old values raise
             torch.autograd.graph.increment_version(operand)
         return operand.detach()
     return operand

@@ -1,4 +1,4 @@
-"""What describes an array without its data: shapes, layouts, and the views that steps take."""
+"""Types that describe an array without its data: shapes, layouts, and the views that steps use."""
 
 from typing import Protocol, TypeAlias
 
@@ -26,7 +26,7 @@ Shape: TypeAlias = tuple[int, ...]
 
 
 class Shaped(Protocol):
-    """All that a rule needs of an operand: a layout, or a value of a graph."""
+    """Anything with a dtype and a shape, such as a layout or a graph value. Rules need no more."""
 
     @property
     def dtype(self) -> DType: ...  # noqa: D102

@@ -25,12 +25,12 @@ UNSIGNED_OF = dict(zip(SIGNED, UNSIGNED, strict=True))
 
 
 def working_dtype(dtype: str) -> str:
-    """The dtype that arithmetic on `dtype` is done in: halves compute in float32."""
+    """Return the dtype that arithmetic on `dtype` is done in: halves compute in float32."""
     return "float32" if dtype in HALF else dtype
 
 
 def signless_dtype(dtype: str) -> str:
-    """The dtype whose loops serve for arithmetic that wraps, which is blind to signs."""
+    """Return the dtype whose loops do wrapping arithmetic on `dtype`: unsigned, for any integer."""
     return UNSIGNED_OF.get(dtype) or working_dtype(dtype)
 
 
@@ -42,9 +42,9 @@ class Op(NamedTuple):
     dtypes: tuple[str, ...]
     summary: str
     result: str = "same"  # or "bool", "real", "complex"
-    cost: int = 1  # time for an element, in additions
-    exact: bool = True  # else built with FMA, so that bits may differ between SIMD levels
-    lean: bool = False  # not exact, and less used: built for size, in a family of loops apart
+    cost: int = 1  # time per element, relative to an addition
+    exact: bool = True  # if false, built with FMA, so bits may differ between SIMD levels
+    lean: bool = False  # inexact and seldom used, so built for size, in a separate module
     signless: bool = False  # signed integers can run the unsigned loop
     scalars: bool = False  # has loops for a scalar on either side
     rare: tuple[str, ...] = ()  # dtypes where `<name>_is_rare` sends arguments to `<name>_rare`
@@ -62,7 +62,7 @@ class Op(NamedTuple):
         return "arithmetic" if self.exact else "lean_maths" if self.lean else "maths"
 
     def result_dtype(self, dtype: str) -> str:
-        """The name of the result's dtype, for operands of `dtype`."""
+        """Return the name of the result's dtype, for operands of `dtype`."""
         if self.result == "real":
             return REAL_PART.get(dtype, dtype)
         if self.result == "complex":
@@ -70,7 +70,7 @@ class Op(NamedTuple):
         return "bool" if self.result == "bool" else dtype
 
     def loop_dtype(self, dtype: str) -> str:
-        """The dtype whose loop does the work for operands of `dtype`."""
+        """Return the dtype whose loop does the work for operands of `dtype`."""
         return signless_dtype(dtype) if self.signless else working_dtype(dtype)
 
 

@@ -1,1 +1,1 @@
-"""The contract for running ops somewhere else, and the executor that runs them here, on `ops`."""
+"""The interface for running ops on other back ends, and the default executor, for the CPU."""

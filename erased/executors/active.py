@@ -50,13 +50,13 @@ def use_executor(executor: Executor, capabilities: Iterable[str] = ()) -> Iterat
 
 
 def chosen(executor: Executor | None) -> Executor:
-    """`executor` if the capabilities in force allow it; by default the active one."""
+    """Return `executor`, checking that its capability is granted, or the active one if None."""
     active, granted = _ACTIVE.get()
     return active if executor is None else _admit(executor, granted)
 
 
 def submit(executor: Executor, request: Request) -> tuple[Any, ...]:
-    """The checked results. There is no fallback for a declined request."""
+    """Run a request and check its results. Raise if the executor declines: there is no fallback."""
     card = executor.card
     listed = isinstance(request.op, str) and request.op in card.ops
     results = executor.execute(request) if listed else Unsupported("it is not on the card")

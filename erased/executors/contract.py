@@ -1,4 +1,4 @@
-"""What an executor is asked, and what it may answer."""
+"""The `Executor` protocol, with the types of its requests and replies."""
 
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -96,16 +96,16 @@ class Executor(Protocol):
 
     @property
     def card(self) -> ExecutorCard:
-        """Who this is."""
+        """The executor's name, the ops that it may accept, and the capability that it needs."""
 
     def execute(self, request: Request) -> tuple[Any, ...] | Unsupported:
-        """The results, or a refusal."""
+        """Run the request and return its results, or return `Unsupported` to decline it."""
 
     def flush(self) -> Flushed:
-        """Wait for everything that was accepted."""
+        """Wait until every accepted request has finished."""
 
     def upload(self, array: Array) -> Any:
-        """An array as one of this executor's values."""
+        """Convert an array to one of this executor's values."""
 
     def download(self, value: Any) -> Array:
-        """One of this executor's values as an ndarray."""
+        """Convert one of this executor's values to an ndarray."""

@@ -29,13 +29,13 @@ class CpuExecutor:
 
     @property
     def card(self) -> ExecutorCard:
-        """It takes every op, registered ones too."""
+        """The executor's card, which lists every op, including those that users register."""
         if len(self._card.ops) != len(DEFINITIONS):
             self._card = ExecutorCard("cpu", "erased", "local", frozenset(DEFINITIONS))
         return self._card
 
     def execute(self, request: Request) -> tuple[Any, ...] | Unsupported:
-        """The results as a tuple."""
+        """Run the request at once, and return its results as a tuple."""
         if request.op not in DEFINITIONS:
             return Unsupported(f"{request.op!r} is not an op")
         results = DEFINITIONS[request.op].run(request.inputs, request.attrs, None, self._ctx)
@@ -44,15 +44,15 @@ class CpuExecutor:
         return results if isinstance(results, tuple) else (results,)
 
     def flush(self) -> Flushed:
-        """Nothing is ever pending, so this only counts."""
+        """Report how many requests have run since the last flush. None is ever pending."""
         with self._lock:
             accepted, self._accepted = self._accepted, 0
         return Flushed(self._card.name, accepted)
 
     def upload(self, array: Any) -> Array:
-        """The array itself, unless it is misaligned or byte-swapped."""
+        """Return the array as an ndarray, copying it only if it is misaligned or byte-swapped."""
         return as_plannable(array, "CpuExecutor.upload: array", self._ctx)
 
     def download(self, value: Any) -> Array:
-        """The value itself."""
+        """Return the value as an ndarray."""
         return as_ndarray(value, "CpuExecutor.download: value")

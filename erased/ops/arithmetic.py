@@ -25,7 +25,8 @@ from erased.ops.promotion import (
     promote,
 )  # fmt: skip
 
-# Rows for floats that keep integers and bools as they are, and the op that does their work there.
+# Float-only ops that do not promote integers and bools, each with the op that replaces it for
+# those dtypes. "real" serves as the identity.
 _ON_WHOLE_NUMBERS = {
     **dict.fromkeys(("floor", "ceil", "trunc", "round"), "real"),
     "fmax": "maximum",
@@ -39,12 +40,16 @@ def _is_comparison(row: Op) -> bool:
 
 
 def _lack_a_common_integer(operands: Sequence[Value], common: DType) -> bool:
-    """Integers compare exactly, even where their promoted dtype does not hold both."""
+    """Return whether the operands are all integers, but `common` cannot hold them all exactly.
+
+    NumPy compares such integers exactly, so a comparison must not convert them to `common`.
+    """
     integers = all(x.weak is int or name_of(x.dtype) in INTEGER for x in operands)
     return integers and not (name_of(common) in INTEGER and all(fits(x, common) for x in operands))
 
 
 def _operand_dtypes(row: Op, operands: Sequence[Value]) -> list[DType]:
+    """Return the dtype that each operand is converted to before the op is applied."""
     for operand in operands:
         numeric_name(operand.dtype, row.name)
     if row.name == "select":
@@ -65,7 +70,7 @@ def _operand_dtypes(row: Op, operands: Sequence[Value]) -> list[DType]:
 
 
 def _compare_mixed_signs(name: str, a: Value, b: Value) -> Value:
-    """An int64 with a uint64. A negative number compares as -1 does with 0."""
+    """Compare an int64 with a uint64, in either order. A negative int64 is always the smaller."""
     left_signed = name_of(a.dtype) in SIGNED
     negative = apply("less", a if left_signed else b, scalar(0, INT64))
     stand_ins = [scalar(-left_signed, INT64), scalar(left_signed - 1, INT64)]
@@ -74,17 +79,17 @@ def _compare_mixed_signs(name: str, a: Value, b: Value) -> Value:
 
 
 @functools.lru_cache(1024)
-def _keeps(name: str, dtype: DType) -> bool:
-    """Whether operands that all have this dtype go to the op's own loop as they are."""
+def _runs_unpromoted(name: str, dtype: DType) -> bool:
+    """Return whether operands that all have `dtype` go to the op's loop without conversion."""
     row, like = OPS[name], values.Input(dtype, (), ())
     return name_of(dtype) in row.dtypes and _operand_dtypes(row, [like] * row.arity)[0] == dtype
 
 
 def elementwise(name: str, *operands: Value) -> Value:
-    """The op `name`, with NumPy's broadcasting and promotion."""
+    """Apply the op `name`, with NumPy's broadcasting and promotion."""
     row, dtype = OPS[name], operands[0].dtype
-    if _keeps(name, dtype) and all([x.dtype == dtype and not x.weak for x in operands]):
-        return apply(name, *operands)  # nothing promotes, as is usual
+    if _runs_unpromoted(name, dtype) and all([x.dtype == dtype and not x.weak for x in operands]):
+        return apply(name, *operands)  # the common case
     dtypes = _operand_dtypes(row, operands)
     operands = tuple([cast(x, dtype, name) for x, dtype in zip(operands, dtypes, strict=True)])
     kind = name_of(dtypes[-1])

@@ -16,7 +16,7 @@ from erased.primitives.count import Count
 
 
 def counting(shape: Shape, dtype: DType, axis: int) -> Value:
-    """0, 1, 2... along `axis`, with extent 1 along the other axes."""
+    """Return 0, 1, 2... along `axis`, in an array whose other axes have extent 1."""
     numeric_name(dtype, "iota")
     shape = tuple([extent if other == axis else 1 for other, extent in enumerate(shape)])
     return kernel(Count(dtype, shape))

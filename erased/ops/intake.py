@@ -1,4 +1,4 @@
-"""Inputs as people have them, turned into arrays that plans take."""
+"""Conversion of users' array-likes to arrays that plans accept."""
 
 from typing import Any
 
@@ -13,12 +13,12 @@ from erased.plans.movement import CopyPlan
 
 
 def is_weak(operand: Any) -> bool:
-    """Whether it is a Python number, which takes its dtype from the other operands."""
+    """Return whether `operand` is a Python number, which takes its dtype from other operands."""
     return type(operand) in (int, float, complex)
 
 
 def _bytes_of(array: Array, parts: int) -> Array:
-    """The array with two more axes: the parts of an item, and their bytes."""
+    """View the squeezed array as bytes, with two new axes: an item's parts, and a part's bytes."""
     return (
         array.squeeze()[..., None, None]
         .view(np.uint8)
@@ -31,8 +31,11 @@ def _plan_copy(arrays: tuple[Array, ...], _: None) -> CopyPlan:
 
 
 def copy_items(dest: Array, source: Array, ctx: ExecContext | None) -> None:
-    """Copy between two arrays of one shape and kind of item, whatever their alignment, strides and
-    byte order. The move kernel sees only bytes."""
+    """Copy `source` to `dest`, whatever their alignment, strides and byte order.
+
+    They must have the same shape and, apart from byte order, the same dtype. Awkward arrays are
+    viewed as bytes, which is all that the move kernel needs.
+    """
     if not dest.size:
         return
     if source.dtype.names and source.dtype != dest.dtype:
@@ -48,7 +51,7 @@ def copy_items(dest: Array, source: Array, ctx: ExecContext | None) -> None:
 
 
 def as_plannable(operand: Any, where: str, ctx: ExecContext | None = None) -> Array:
-    """An array-like as plans take it. Only a misaligned or byte-swapped one is copied."""
+    """Convert an array-like to an ndarray, copying it if it is misaligned or byte-swapped."""
     array = as_ndarray(operand, where)
     if is_plannable(array):
         return array

@@ -104,7 +104,7 @@ def einsum(
     return result
 
 
-# Its subscripts come before its operands, so it has a function of its own.
+# einsum takes its subscripts before its operands, so it is registered here instead of by `@op`.
 _EINSUM = Definition(renamed(_einsum, "einsum", ""), lambda xs: [promote(xs, "einsum")] * len(xs))
 einsum.__module__ = "erased.ops"
 DEFINITIONS["einsum"], FUNCTIONS["einsum"] = _EINSUM, einsum

@@ -17,7 +17,10 @@ BOOL, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64 = map(
 
 
 def promote(values: Sequence[Value], where: str, *others: DType) -> DType:
-    """`np.result_type`. bfloat16 promotes as float16 does, and the two together give float32."""
+    """Return the common dtype of `values` and `others`, as `np.result_type` does.
+
+    bfloat16 promotes as float16 does, and the two together give float32.
+    """
     strong = [value.dtype for value in values if not value.weak] + list(others)
     weak = [value.weak for value in values if value.weak]
     if not weak and strong.count(strong[0]) == len(strong):
@@ -37,7 +40,7 @@ def _common(strong: frozenset[DType], weak: frozenset[type], where: str) -> DTyp
 
 
 def inexact(values: Sequence[Value], where: str) -> DType:
-    """The smallest float or complex dtype that holds all of them."""
+    """Return the smallest float or complex dtype that all of `values` promote to."""
     common = promote(values, where)
     if numeric_name(common, where) in INEXACT:
         return common
@@ -47,7 +50,10 @@ def inexact(values: Sequence[Value], where: str) -> DType:
 
 
 def fits(value: Value, dtype: DType) -> bool:
-    """Whether a value is sure to be within `dtype`'s range, or is not a weak integer."""
+    """Return whether `value` can be converted to `dtype` without a range check.
+
+    Only a Python integer needs one, when `dtype` is an integer type that may not hold it.
+    """
     if not isinstance(value, Number) or value.kind is not int or name_of(dtype) not in INTEGER:
         return True
     low, high = value.bounds or (np.iinfo(INT64).min, np.iinfo(INT64).max)
@@ -55,7 +61,7 @@ def fits(value: Value, dtype: DType) -> bool:
 
 
 def cast(value: Value, dtype: DType, where: str) -> Value:
-    """An operand as the promoted dtype. A Python integer must fit it."""
+    """Convert an operand to the promoted dtype. A Python integer out of range is an error."""
     if fits(value, dtype):
         return convert(value, dtype)
     if isinstance(value, Number) and value.bounds:
@@ -64,12 +70,15 @@ def cast(value: Value, dtype: DType, where: str) -> Value:
 
 
 def _kind_rank(dtype: DType) -> int | None:
-    """A number can be stored at its own rank or a higher one. bfloat16 has the kind V."""
+    """Rank a dtype's kind, from bool up to complex, or return None if it is not numeric.
+
+    A number can be stored at its own rank or a higher one. bfloat16 has the kind "V".
+    """
     return "buifc".index(dtype.kind.replace("V", "f")) if name_of(dtype) else None
 
 
 def stored_as(value: Value, dtype: DType, where: str) -> Value:
-    """A value that is to be written into an array of `dtype`, by NumPy's same-kind rule."""
+    """Convert a value for writing into an array of `dtype`, by NumPy's same-kind rule."""
     if value.dtype == dtype:
         return value
     source, target = _kind_rank(value.dtype), _kind_rank(dtype)
@@ -79,7 +88,7 @@ def stored_as(value: Value, dtype: DType, where: str) -> Value:
 
 
 def checked_convert(x: Value, dtype: DType) -> Value:
-    """`convert`, refusing NaN and anything out of range."""
+    """Convert `x` to `dtype`, with a run-time check that rejects NaN and values out of range."""
     source, target = numeric_name(x.dtype, "convert"), numeric_name(dtype, "convert")
     result = convert(x, dtype)
     if source in COMPLEX and target in INTEGER:

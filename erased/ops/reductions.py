@@ -29,7 +29,10 @@ _SUMMARIES = {
 
 
 def _accumulated(x: Value, dtype: Any) -> tuple[Value, DType]:
-    """The input and the dtype of a sum or product. A kernel can widen, but not narrow."""
+    """Return the input and the result dtype of a sum or product.
+
+    The kernel can widen but not narrow, so a narrowing `dtype` converts the input first.
+    """
     if dtype is None:
         widened = UINT64 if name_of(x.dtype) in UNSIGNED else INT64
         return x, widened if x.dtype.kind in "biu" else x.dtype
@@ -40,7 +43,7 @@ def _accumulated(x: Value, dtype: Any) -> tuple[Value, DType]:
 def _reduction(
     kind: str, x: Value, axes: Axes | None, keepdims: bool, dtype: Any, name: str
 ) -> Value:
-    """`ReducePlan`'s op, with NumPy's result dtype."""
+    """Build the reduction `kind`, named as in `ReducePlan`, with NumPy's result dtype."""
     if kind in ACCUMULATING:
         x, dtype = _accumulated(x, dtype)
     squares = isinstance(x, Apply) and x.op == "multiply" and x.args[0] is x.args[1]

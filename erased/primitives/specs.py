@@ -65,17 +65,17 @@ class ScatterSpec:
 
 
 class Windows(NamedTuple):
-    """A checked spec of either kind.
+    """A checked gather or scatter spec, in a form that serves both.
 
-    The other array is a gather's result or a scatter's updates.
+    The "other array" is a gather's result or a scatter's updates.
     """
 
     shape: Shape  # of the other array
-    operand_axes: tuple[int | None, ...]  # that each of its axes walks, if any
-    index_axes: tuple[int | None, ...]
-    vector_axis: int | None  # of the indices
-    mapped: Shape  # the operand axis that each component of an index vector starts
-    sizes: Shape  # of a window, along each operand axis
+    operand_axes: tuple[int | None, ...]  # the operand axis that each of its axes runs along
+    index_axes: tuple[int | None, ...]  # likewise for the indices; both use None for no axis
+    vector_axis: int | None  # the axis of the indices that holds the index vectors, if any
+    mapped: Shape  # the operand axis that each component of an index vector indexes
+    sizes: Shape  # a window's extent along each operand axis
 
 
 def _sorted_axes(axes: Any, rank: int, where: str) -> Shape:
@@ -86,9 +86,9 @@ def _sorted_axes(axes: Any, rank: int, where: str) -> Shape:
 
 
 def _windows(spec: Any, operand: Shape, indices: Shape, name: str) -> tuple[Windows, Shape]:
-    """The constraints that gather and scatter share, and the operand's window axes.
+    """Check the constraints common to gather and scatter. Also return the operand's window axes.
 
-    The result lacks its sizes, and its shape has zero for them.
+    The caller completes the `Windows`: `sizes` is empty, and `shape` is 0 along the window axes.
     """
     window_field, dropped_field, map_field = (field.name for field in fields(spec)[:3])
     rank, vector = len(operand), spec.index_vector_dim
@@ -145,7 +145,7 @@ def _windows(spec: Any, operand: Shape, indices: Shape, name: str) -> tuple[Wind
 
 
 def gather_windows(spec: GatherSpec, operand: Shape, indices: Shape, name: str) -> Windows:
-    """Check a gather, and find its result's shape."""
+    """Check a gather's spec against the operands' shapes, and find its result's shape."""
     if not isinstance(spec, GatherSpec):
         raise ShapeError(f"{name}: spec needs a GatherSpec; got {spec!r}")
     windows, window_axes = _windows(spec, operand, indices, name)
@@ -158,8 +158,8 @@ def gather_windows(spec: GatherSpec, operand: Shape, indices: Shape, name: str) 
                 f"{operand} and these collapsed_slice_dims and operand_batching_dims; got {size}"
             )
     shape = [
-        sizes[walked] if walked is not None and index_axis is None else extent
-        for extent, walked, index_axis in zip(*windows[:3], strict=True)
+        sizes[x_axis] if x_axis is not None and index_axis is None else extent
+        for extent, x_axis, index_axis in zip(*windows[:3], strict=True)
     ]
     sizes = tuple([size if axis in window_axes else 1 for axis, size in enumerate(sizes)])
     return windows._replace(shape=tuple(shape), sizes=sizes)
@@ -168,7 +168,7 @@ def gather_windows(spec: GatherSpec, operand: Shape, indices: Shape, name: str) 
 def scatter_windows(
     spec: ScatterSpec, operand: Shape, indices: Shape, updates: Shape, name: str
 ) -> Windows:
-    """Check a scatter."""
+    """Check a scatter's spec against the operands' shapes, and find its window's extents."""
     if not isinstance(spec, ScatterSpec):
         raise ShapeError(f"{name}: spec needs a ScatterSpec; got {spec!r}")
     windows, _ = _windows(spec, operand, indices, name)
@@ -178,13 +178,13 @@ def scatter_windows(
             f"indices' other axes; got shape {updates}"
         )
     sizes = [1] * len(operand)
-    for axis, (extent, walked, index_axis) in enumerate(zip(*windows[:3], strict=True)):
-        if walked is not None and index_axis is None:
-            sizes[walked] = updates[axis]
-            if updates[axis] > operand[walked]:
+    for axis, (extent, x_axis, index_axis) in enumerate(zip(*windows[:3], strict=True)):
+        if x_axis is not None and index_axis is None:
+            sizes[x_axis] = updates[axis]
+            if updates[axis] > operand[x_axis]:
                 raise ShapeError(
                     f"{name}: axis {axis} of updates is in update_window_dims, so it needs an "
-                    f"extent of at most {operand[walked]}; got shape {updates}"
+                    f"extent of at most {operand[x_axis]}; got shape {updates}"
                 )
         elif updates[axis] != extent:
             raise ShapeError(

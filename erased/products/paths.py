@@ -1,6 +1,6 @@
 """The order in which a network's tensors are contracted, two at a time.
 
-A step names two tensors by number. The inputs have the first numbers, and each result the next.
+A step names two tensors by number. The inputs are numbered first, then each result in turn.
 """
 
 import heapq
@@ -15,11 +15,11 @@ from erased.errors import InvalidValueError
 
 Pair = tuple[int, int]
 
-_NEIGHBOURS = 16  # that a tensor is tried with for each label, so that planning stays linear
+_NEIGHBOURS = 16  # partners tried per label of a tensor; the cap keeps planning time linear
 
 
 class Network:
-    """`labels` has each tensor's, and `steps` the pairs that have been contracted so far."""
+    """A contraction in progress: `labels` has each tensor's labels, and `steps` the pairs done."""
 
     def __init__(
         self, inputs: Iterable[Collection[int]], output: Collection[int], extents: Mapping[int, int]
@@ -30,7 +30,7 @@ class Network:
         self._uses = Counter([label for labels in [*self.labels, output] for label in labels])
 
     def contract(self, first: int, second: int) -> int:
-        """Returns the result's number."""
+        """Contract two tensors, and return the result's number."""
         self.labels.append(self._kept(first, second))
         self._uses.subtract([*self.labels[first], *self.labels[second]])
         self._uses.update(self.labels[-1])
@@ -38,7 +38,7 @@ class Network:
         return len(self.labels) - 1
 
     def contract_greedily(self, tensors: Iterable[int]) -> int:
-        """Each time the pair that frees most memory; and last, outer products, smallest first."""
+        """Contract the pair that frees most memory each time, then outer products, small first."""
         left, holders = set[int](), defaultdict[int, dict[int, None]](dict)
         options: list[tuple[int, int, int]] = []
 
@@ -65,14 +65,14 @@ class Network:
                     for label in self.labels[tensor]:
                         del holders[label][tensor]
                 add(self.contract(*pair))
-        apart = sorted([(self._size(self.labels[x]), x) for x in left])
-        while len(apart) > 1:
-            tensor = self.contract(heapq.heappop(apart)[1], heapq.heappop(apart)[1])
-            heapq.heappush(apart, (self._size(self.labels[tensor]), tensor))
-        return apart[0][1]
+        disconnected = sorted([(self._size(self.labels[x]), x) for x in left])
+        while len(disconnected) > 1:
+            tensor = self.contract(heapq.heappop(disconnected)[1], heapq.heappop(disconnected)[1])
+            heapq.heappush(disconnected, (self._size(self.labels[tensor]), tensor))
+        return disconnected[0][1]
 
     def follow(self, path: Any, name: str) -> None:
-        """Each entry has places in the list of the tensors that are left. Its result goes last."""
+        """Apply a NumPy-style path: each step indexes the tensors left; its result goes last."""
         left = list(range(len(self.labels)))
         for number, places in enumerate(as_path(path, name)):
             if not places or len(set(places)) < len(places) or max(places) >= len(left):
@@ -100,7 +100,7 @@ class Network:
 
 
 def as_path(path: Any, name: str) -> Sequence[tuple[int, ...]]:
-    """As tuples of ints. np.einsum_path's begins with a word."""
+    """Return `path` as tuples of ints, without the "einsum_path" that NumPy puts first."""
     if not isinstance(path, list | tuple):
         raise InvalidValueError(f"{name}: path needs a list of pairs; got {path!r}")
     steps = path[1:] if path and isinstance(path[0], str) and path[0] == "einsum_path" else path

@@ -1,4 +1,4 @@
-"""np.einsum's subscripts, as a number for each axis of each operand and of the result."""
+"""Parsing of np.einsum's subscripts into an integer label for each operand and result axis."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _ELLIPSIS = "..."
 
 
 class Subscripts(NamedTuple):
-    """A label is its letter's code. The axes of an ellipsis count down from -1, the last first."""
+    """Parsed subscripts. A label is a letter's code point; an ellipsis's axes are ..., -2, -1."""
 
     inputs: list[Shape]
     output: Shape
@@ -19,12 +19,12 @@ class Subscripts(NamedTuple):
 
 
 def shown(label: int) -> str:
-    """For messages."""
+    """Describe a label for an error message."""
     return f"label {chr(label)!r}" if label >= 0 else f"axis {label} of the ellipsis"
 
 
 def _letters(term: str, name: str) -> tuple[list[int], list[int] | None]:
-    """Those before the ellipsis; and those after it, if there is one."""
+    """Return the labels before the ellipsis and those after it (None if there is no ellipsis)."""
     before, ellipsis, after = term.partition(_ELLIPSIS)
     for letter in before + after:
         if letter.isascii() and not letter.isalpha():
@@ -57,7 +57,7 @@ def _output_labels(term: str | None, inputs: Sequence[Shape], name: str) -> Shap
 
 
 def parse(text: Any, shapes: Sequence[Shape], name: str) -> Subscripts:
-    """An extent of 1 broadcasts between operands, but not along a diagonal."""
+    """Parse and check subscripts. Extent 1 broadcasts across operands, but not along a diagonal."""
     if not isinstance(text, str):
         raise InvalidValueError(f"{name}: subscripts needs a string; got {type(text).__name__}")
     left, arrow, right = text.replace(" ", "").partition("->")
