@@ -96,8 +96,8 @@ cdef class TensorCall:
         ]
         cdef list operands = [x for x in results if x is not None]
         operands += [arguments[place] for place in self.places]
-        cdef bytearray memory = bytearray(len(operands) * sizeof(ErasedTensor))
-        cdef ErasedTensor* outputs = <ErasedTensor*><char*>memory
+        cdef bytearray tensors = bytearray(len(operands) * sizeof(ErasedTensor))
+        cdef ErasedTensor* outputs = <ErasedTensor*><char*>tensors
         cdef ErasedTensor* inputs = outputs + plan.output_count
         memcpy(outputs, plan.outputs, plan.output_count * sizeof(ErasedTensor))
         memcpy(inputs, plan.inputs, plan.input_count * sizeof(ErasedTensor))
