@@ -75,7 +75,7 @@ _LAZY = {
         "plans.movement": "ConcatenatePlan CopyPlan PadPlan ReversePlan SlicePlan",
         "plans.oneshot": "fused_into map_into zip_into",
         "plans.reduction": "ReducePlan ScanPlan",
-        "lowering.specs": "GatherSpec ScatterSpec",
+        "primitives.specs": "GatherSpec ScatterSpec",
         "program.dims": "dim",
         "fusing.fuse": "fuse",
         "program.instructions": "Instruction",
@@ -86,7 +86,7 @@ _LAZY = {
     }.items()
     for name in names.split()
 }
-_BELOW_OPS = ("plans", "lowering")  # layers that need not wait for `erased.ops` to load
+_BELOW_OPS = ("plans", "primitives")  # layers that need not wait for `erased.ops` to load
 _LOADING = _threading.RLock()
 
 __version__ = _VERSION

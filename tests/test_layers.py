@@ -13,12 +13,17 @@ errors
 op_table foreign
 _kernels.runtime
 dtypes _kernels.loops
+formulas
 _kernels.move
 _kernels.dot _kernels.elementwise _kernels.index _kernels.python
 _kernels.reduce
 layout context _kernels.fusing
-lowering
+checks
+geometry
+primitives
+products
 graph
+compiler
 plans
 ops
 executors

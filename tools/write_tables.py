@@ -18,8 +18,8 @@ HEADER = """# Written by tools/write_tables.py.
 from collections.abc import Sequence
 from typing import Any
 
-from erased.dtypes import Array
 from erased.checks import Axes
+from erased.dtypes import Array
 from erased.ops.definition import Context
 from erased.ops.definition import call as call
 

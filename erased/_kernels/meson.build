@@ -26,13 +26,13 @@ python.install_sources('__init__.py', 'runtime/cpus.py', 'python/overlap.py', 'p
 
 foreach folder, names : {
   'runtime': [
-    'context', 'float_mode', 'machine', 'nest', 'pool', 'slab', 'step', 'step_list', 'tables', 'view',
-    'wave',
+    'context', 'evaluation', 'float_mode', 'machine', 'nest', 'pool', 'step', 'step_list', 'tables',
+    'tile_loops', 'view',
   ],
   'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'packer', 'shuffle', 'tiled_copy'],
   'elementwise': [
     'accumulation', 'bytecode', 'chaining', 'elementwise_planner', 'elementwise_step', 'feed',
-    'gaps', 'operation',
+    'gaps', 'loop_call',
   ],
   'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],

@@ -1,34 +1,23 @@
 """The pass that decides which values are written straight to a destination or over one another."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from erased.compiler.fusion import Group
-from erased.graph.values import Kernel, Result, Value
-from erased.graph.views import Alias, inverse
+from erased.compiler.schedule import Group, Schedule
+from erased.graph.values import Constant, Input, Kernel, Result, Value
+from erased.graph.views import Alias, base_of, inverse
 from erased.primitives.movement import Copy
 
 
-class Aliases(NamedTuple):
-    """Where values go, other than into a temporary of their own."""
-
-    overwrites: set[Value]  # updating kernels that work on their first argument's memory
-    destinations: dict[Value, int]  # the first value to be written in each destination
-    # For a result that copies a view: the inverses that lead from its destination to the base.
-    undoings: dict[Value, list[Alias]]
-
-
-def find_aliases(
-    schedule: Sequence[Value | Group], results: Sequence[Value], inplace: Mapping[int, Value],
-    aside: Collection[int] = (),
-) -> Aliases:  # fmt: skip
-    """`inplace` has the input that some destinations hold. A result that would overwrite one before
-    its last reader gets no destination, nor do those that are `aside`: it is copied at the end."""
-    base: dict[Value, Value] = {}  # whose memory a view walks
+def find_aliases(schedule: Schedule) -> Schedule:
+    """Choose the values that need no temporary. A result gets no destination here if it would
+    overwrite an input before that input's last reader: it is copied there at the end."""
+    (inputs, results, _), items = schedule.graph, schedule.items
+    inplace = {result: inputs[n] for result, n in schedule.operands.inplace.items()}
+    base: dict[Value, Value] = {}  # the value whose memory each view shares
     last_read: dict[Value, int] = {}
     readers: dict[Value, int] = {}
-    written: dict[Value, int] = {}  # at this place
-    for place, item in enumerate(schedule):
+    written: dict[Value, int] = {}  # the place at which each stored value is
+    for place, item in enumerate(items):
         match item:
             case Group():
                 written.update(dict.fromkeys(item.stored, place))
@@ -55,7 +44,7 @@ def find_aliases(
         place = written[value]
         if last_read.get(source, -1) != place:
             return last_read.get(source, -1) < place
-        if isinstance(item := schedule[place], Group):  # it reads each element, then writes it
+        if isinstance(item := items[place], Group):  # it reads each element, then writes it
             return all(base.get(arg) is not source for arg in item.needs)
         if isinstance(item, Kernel) and item.primitive.reads_first:
             return True
@@ -66,28 +55,35 @@ def find_aliases(
         for x in written
         if is_last_update(x) and x.args[0] in written and x.args[0] not in returned
     }
-    destinations, undoings = {}, {}
+    destinations, inverses = {}, {}
     for position, result in enumerate(results):
-        if position in aside:
+        if position in schedule.operands.overlapping:
             continue
-        first, (viewed, undoing) = result, _viewed(result, readers)
-        if undoing and viewed in written and viewed not in returned and position not in inplace:
-            first, undoings[result] = viewed, undoing
+        first, (viewed, way_back) = result, _viewed(result, readers)
+        if way_back and viewed in written and viewed not in returned and position not in inplace:
+            first, inverses[result] = viewed, way_back
         while first in overwrites:
             first = first.args[0]
         if position not in inplace or may_overwrite(first, inplace[position]):
             destinations[first] = position
-    return Aliases(overwrites, destinations, undoings)
+    return Schedule(schedule.graph, schedule.operands, items, overwrites, destinations, inverses)
 
 
 def _viewed(result: Value, readers: Mapping[Value, int]) -> tuple[Value, list[Alias]]:
-    """The value that `result` only copies, if nothing else needs it, and the way back to it."""
+    """If `result` only copies a view of a value that nothing else reads, return that value, and
+    the inverse views that lead from `result` to it."""
     match result:
         case Kernel(args=(value,), primitive=Copy(order=None | ())):
-            undoing = []
-            while isinstance(value, Alias) and readers[value] == 1 and (back := inverse(value)):
-                undoing.append(back)
+            way_back = []
+            is_computed = not isinstance(base_of(value), Input | Constant)
+            while (
+                is_computed
+                and isinstance(value, Alias)
+                and readers[value] == 1
+                and (back := inverse(value))
+            ):
+                way_back.append(back)
                 value = value.args[0]
             if readers[value] == 1:
-                return value, undoing
+                return value, way_back
     return result, []

@@ -1,34 +1,37 @@
 """The pass that packs temporaries into one arena by liveness, and plans each task's steps."""
 
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from erased.compiler.tasks import Task
-from erased.layout import ARENA_BUFFER, View
+from erased.compiler.tasks import Task, TaskList
+from erased.layout import ARENA_BUFFER, FIRST_OPERAND_BUFFER, Layout, View
 from erased.primitives.arena import Arena
 from erased.primitives.base import Steps
 
-FIRST_LOCAL = 1 << 30  # numbers the buffers of a slab's or a tile's own temporaries
+
+class Compiled(NamedTuple):
+    """A plan's contents, in the order in which `Plan._prepare` takes them."""
+
+    inputs: Sequence[Layout]
+    outputs: Sequence[Layout]
+    steps: Steps
+    inplace: dict[int, int]
+    twins: bool
+    arena_bytes: int
 
 
-def last_uses(tasks: Sequence[Task]) -> dict[int, int]:
-    """For each buffer, the index of the last task that touches it."""
+def _last_uses(tasks: Sequence[Task]) -> dict[int, int]:
     return {view.buffer: n for n, task in enumerate(tasks) for view in task.dests + task.sources}
 
 
-def first_uses(tasks: Sequence[Task]) -> dict[int, int]:
-    """And of the first."""
-    return {buffer: len(tasks) - 1 - n for buffer, n in last_uses(tasks[::-1]).items()}
-
-
-def _lodgings(
-    tasks: Sequence[Task], temporaries: Mapping[int, int], vacant: Mapping[int, int]
-) -> dict[int, int]:
-    """For large temporaries that are done with before a vacant destination is written: that one."""
-    first, last = first_uses(tasks), last_uses(tasks)
-    hosts, taken_until = dict[int, int](), dict.fromkeys(vacant, -1)
+def _borrowed_destinations(program: TaskList, last: dict[int, int]) -> dict[int, int]:
+    """Choose a fresh destination to hold each large temporary that dies before that is written."""
+    tasks, temporaries = program.tasks, program.temporaries
+    first = {buffer: len(tasks) - 1 - n for buffer, n in _last_uses(tasks[::-1]).items()}
+    sizes = {FIRST_OPERAND_BUFFER + n: program.outputs[n].span for n in program.operands.fresh}
+    hosts, taken_until = dict[int, int](), dict.fromkeys(sizes, -1)
     for buffer in sorted(first.keys() & temporaries.keys(), key=first.__getitem__):
-        for host, size in vacant.items():
+        for host, size in sizes.items():
             is_free = taken_until[host] < first[buffer] and last[buffer] < first[host]
             if is_free and size // 2 < temporaries[buffer] <= size:
                 hosts[buffer], taken_until[host] = host, last[buffer]
@@ -36,29 +39,22 @@ def _lodgings(
     return hosts
 
 
-def lower_tasks(
-    tasks: Sequence[Task], temporaries: Mapping[int, int],
-    vacant: Mapping[int, int] = MappingProxyType({}),
-) -> tuple[Steps, int]:  # fmt: skip
-    """The steps of all the tasks, and the bytes of their arena.
-
-    `vacant` has the bytes of the destinations that may hold temporaries until they are written.
-    """
-    arena, last = Arena(), last_uses(tasks)
-    hosts = _lodgings(tasks, temporaries, vacant) if vacant else {}
-    ranges: dict[int, tuple[int, int]] = {}
+def plan_steps(program: TaskList) -> Compiled:
+    """Give each temporary its memory, from its first task to its last, and lower the tasks."""
+    arena, last, ranges = Arena(), _last_uses(program.tasks), dict[int, tuple[int, int]]()
+    hosts = _borrowed_destinations(program, last) if program.operands.fresh else {}
 
     def placed(view: View) -> View:
-        if view.buffer not in temporaries:
+        if view.buffer not in program.temporaries:
             return view
         if view.buffer in hosts:
             return view.moved(hosts[view.buffer], view.offset)
         if view.buffer not in ranges:
-            ranges[view.buffer] = arena.allocate(temporaries[view.buffer])
+            ranges[view.buffer] = arena.allocate(program.temporaries[view.buffer])
         return view.moved(ARENA_BUFFER, ranges[view.buffer][0] + view.offset)
 
     steps = []
-    for index, task in enumerate(tasks):
+    for index, task in enumerate(program.tasks):
         dests, sources = [*map(placed, task.dests)], [*map(placed, task.sources)]
         for step in task.work.lower(dests, sources, arena.borrow):
             step.label = task.label
@@ -67,4 +63,5 @@ def lower_tasks(
         for view in task.dests + task.sources:
             if last[view.buffer] == index and view.buffer in ranges:
                 arena.free(*ranges.pop(view.buffer))
-    return steps, arena.size
+    inputs, inplace = program.operands.inputs, dict(program.operands.inplace)
+    return Compiled(inputs, program.outputs, steps, inplace, False, arena.size)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from erased._kernels.runtime.machine import TUNING
+from erased.compiler.schedule import Group, Schedule
 from erased.graph.values import Apply, Constant, Convert, Elementwise, Kernel, Value
 from erased.graph.views import base_of
 from erased.layout import Shape
@@ -17,45 +18,33 @@ from erased.op_table import OPS
 from erased.primitives.movement import Concatenate, Pad
 from erased.primitives.reduction import Reduce
 
-# In one group. A longer chain is split, so that its registers and operands stay in cache.
+# The limits of a group. A longer chain is split, so that its registers and operands stay in cache.
 _MAX_VALUES = 1024
 _MAX_OPERANDS = 64
-_ASSEMBLED_SHARE = 6  # so many pads and concatenations count as one array, being seldom stored
+_ASSEMBLED_SHARE = 6  # so many pads and concatenations count as one array, as few are stored
 
 
-class Group:
-    """Element-wise values that are computed together, and those of them that are stored."""
+def _can_take(group: Group, value: Value) -> bool:
+    """Return whether one pass can compute `value` too, without keeping more arrays alive."""
+    operands = len(group.needs) + len(group.stored) + len(value.args)
+    return (
+        len(group.values) < _MAX_VALUES
+        and operands <= _MAX_OPERANDS
+        and (not group.awaited or group.awaited <= max(value.nbytes, group.values[0].nbytes))
+    )
 
-    __slots__ = ("awaited", "needs", "place", "shape", "stored", "values")
 
-    def __init__(self, place: int, shape: Shape) -> None:
-        self.place, self.shape = place, shape
-        self.values: list[Value] = []  # last first
-        self.stored: list[Value] = []
-        self.needs: dict[Value, None] = {}  # from outside, in a repeatable order
-        self.awaited = 0  # bytes of its needs that are computed after its first value
-
-    def has_room(self, value: Value) -> bool:
-        """Whether one pass can take `value` too."""
-        operands = len(self.needs) + len(self.stored) + len(value.args)
-        return (
-            len(self.values) < _MAX_VALUES
-            and operands <= _MAX_OPERANDS
-            and (not self.awaited or self.awaited <= max(value.nbytes, self.values[0].nbytes))
-        )
-
-    def add(self, value: Value) -> None:
-        """Compute `value` here."""
-        self.values.append(value)
-        self.needs.pop(value, None)
-        for arg in value.args:
-            if not (isinstance(arg, Constant) and arg.array.size == 1):  # part of an instruction
-                self.needs[arg] = None
+def _take(group: Group, value: Value) -> None:
+    group.values.append(value)
+    group.needs.pop(value, None)
+    for arg in value.args:
+        if not (isinstance(arg, Constant) and arg.array.size == 1):  # part of the formula
+            group.needs[arg] = None
 
 
 def _is_cheap(value: Value, least: int) -> bool:
-    """Whether it is one quick op on one stored array, beside any of under `least` elements. It is
-    then no dearer to compute than to read."""
+    """Return whether a value costs no more to compute than to read. It does if it is one quick op
+    on one stored array, not counting arrays of under `least` elements."""
     arrays = [arg for arg in value.args if arg.size >= least]
     is_quick = isinstance(value, Convert) or (isinstance(value, Apply) and OPS[value.op].cost == 1)
     return is_quick and len(arrays) == 1 and not isinstance(arrays[0], Elementwise)
@@ -65,14 +54,14 @@ def _is_worth_repeating(value: Value, users: Sequence[Group]) -> bool:
     repays = isinstance(value, Convert) or (
         value.nbytes > TUNING.cache_bytes and all(user.shape == value.shape for user in users)
     )
-    return repays and _is_cheap(value, value.size) and all(user.has_room(value) for user in users)
+    return repays and _is_cheap(value, value.size) and all(_can_take(user, value) for user in users)
 
 
 def _can_join(value: Value, users: Sequence[Group]) -> bool:
-    """Whether each user should compute a value. A cheap one is worth repeating, or broadcasting."""
+    """Return whether each user should compute a value. Only a cheap one is computed repeatedly."""
     if len(users) == 1:
         suits = users[0].shape == value.shape or isinstance(value, Convert) or value.size == 1
-        return (suits or _is_cheap(value, 2)) and users[0].has_room(value)
+        return (suits or _is_cheap(value, 2)) and _can_take(users[0], value)
     return _is_worth_repeating(value, users)
 
 
@@ -80,12 +69,14 @@ class _Scheduler:
     def __init__(self, results: Sequence[Value], end: int) -> None:
         self.schedule: list[Value | Group] = []  # last first
         self._end, self._results = end, set(results)
-        self._kernels: dict[Value, list[Value]] = defaultdict(list)  # and views, that read each
-        self._stored_for = dict.fromkeys(results, end)  # the first place that is not in a group
+        self._kernels: dict[Value, list[Value]] = defaultdict(list)  # and views that read a value
+        self._stored_for = dict.fromkeys(results, end)  # the first reader that is no group
         self._updated_at: dict[Value, int] = {}
         self._users: dict[Value, dict[Group, None]] = defaultdict(dict)
-        self._viewers: dict[Value, dict[Group, None]] = defaultdict(dict)  # also through views
-        self._assembled: set[Value] = set()  # and so best computed apart from unrelated values
+        self._viewers: dict[Value, dict[Group, None]] = defaultdict(
+            dict
+        )  # the users, views included
+        self._assembled: set[Value] = set()  # pieces of pads and joins, which get their own groups
         self._newest: dict[Shape, Group] = {}
 
     def visit_other(self, value: Value, place: int) -> None:
@@ -113,7 +104,7 @@ class _Scheduler:
             homes += [user for user in users if is_repeated and user not in homes]
         self._await(value, homes, 1)
         for group in homes:
-            group.add(value)
+            _take(group, value)
             for arg in value.args:
                 if arg.args:
                     self._viewers[base_of(arg)][group] = None
@@ -121,15 +112,16 @@ class _Scheduler:
                     self._users[arg][group] = None
 
     def _only_feeds(self, value: Value, users: Sequence[Group], deadline: int) -> bool:
-        """Whether a value is best computed again by its users, so that a reduction along its first
-        axis, which no slab can hold, need not store it."""
+        """Return whether a value's users should compute it again, so that it need not be stored for
+        the one reduction that reads it along its first axis, which tiles seldom span."""
         match self._kernels.get(value):
-            case [Kernel(primitive=Reduce(free_axes=0))] if value not in self._results:
+            case [Kernel(primitive=Reduce(axes=() | (0, *_)))] if value not in self._results:
                 return _is_worth_repeating(value, users) and all(x.place < deadline for x in users)
         return False
 
     def _deadline(self, value: Value) -> int:
-        """The next update of an array that it reads, unless that is the cheaper one to store."""
+        """Return the latest place for a value: the next update of an array that it reads. An array
+        of under half its size is copied instead."""
         bases = map(base_of, value.args) if self._updated_at else ()
         updated = [x for x in bases if x in self._updated_at and 2 * x.nbytes >= value.nbytes]
         return min([self._updated_at[x] for x in updated], default=self._end)
@@ -137,7 +129,12 @@ class _Scheduler:
     def _home(self, value: Value, place: int, users: Sequence[Group], latest: int) -> Group:
         unrelated = None if value in self._assembled else self._newest.get(value.shape)
         for home in (*users, unrelated):
-            if home and home.shape == value.shape and home.place <= latest and home.has_room(value):
+            if (
+                home
+                and home.shape == value.shape
+                and home.place <= latest
+                and _can_take(home, value)
+            ):
                 return home
         self.schedule.append(home := Group(place, value.shape))
         if value not in self._assembled:
@@ -150,12 +147,15 @@ class _Scheduler:
                 group.awaited += value.nbytes // share
 
 
-def fuse(values: Sequence[Value], results: Sequence[Value]) -> list[Value | Group]:
-    """The values in the order to run them, with groups in the place of the element-wise ones."""
-    scheduler = _Scheduler(results, len(values))
+def fuse(schedule: Schedule) -> Schedule:
+    """Replace the element-wise values by groups."""
+    values = [x for x in schedule.items if isinstance(x, Value)]
+    if not any([isinstance(x, Elementwise) for x in values]):
+        return schedule
+    scheduler = _Scheduler(schedule.graph.outputs, len(values))
     for place in reversed(range(len(values))):
         if isinstance(values[place], Elementwise):
             scheduler.visit_elementwise(values[place], place)
         else:
             scheduler.visit_other(values[place], place)
-    return scheduler.schedule[::-1]
+    return Schedule(schedule.graph, schedule.operands, scheduler.schedule[::-1])

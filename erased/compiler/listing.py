@@ -1,17 +1,13 @@
-"""What a graph is before and after each pass, as text."""
+"""Prints what each pass makes of a graph."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
-from erased.compiler.aliasing import Aliases
-from erased.compiler.fusion import Group
-from erased.compiler.prune import ancestors
-from erased.compiler.tasks import Task
-from erased.graph.values import Apply, Constant, Graph, Kernel, Result, Value
-from erased.graph.views import Strided
-
-Stage: TypeAlias = Graph | Sequence[Value | Group] | Aliases | Sequence[Task]
-Show: TypeAlias = Callable[[str, Stage], None]
+from erased.compiler.schedule import Group, Schedule
+from erased.compiler.tasks import TaskList
+from erased.compiler.tiling.loops import TileLoops
+from erased.graph.values import Apply, Constant, Kernel, Result, Value
+from erased.graph.views import AffineView
+from erased.primitives.elementwise import Map
 
 
 class Listing:
@@ -24,28 +20,29 @@ class Listing:
     def __str__(self) -> str:
         return "\n".join(["\n  ".join([f"{name}:", *lines]) for name, lines in self.stages.items()])
 
-    def show(self, name: str, stage: Stage) -> None:
-        """Add what one pass made."""
-        if isinstance(stage, Graph):
-            lines = [self._value(x) for x in ancestors([*stage.inputs, *stage.outputs])]
-            lines.append(f"return {self._names(stage.outputs)}")
-        elif isinstance(stage, Aliases):
-            lines = [
+    def show(self, name: str, stage: object) -> None:
+        """Add what one pass made. The last one's steps are for `Plan.explain` to print."""
+        if isinstance(stage, TaskList):
+            lines = self.stages[name] = []
+            for work, dests, sources, _ in stage.tasks:
+                code = str(work.formula).splitlines() if isinstance(work, Map) else []
+                lines.append(
+                    str(work) if isinstance(work, TileLoops) else f"{dests} = {work}{sources}"
+                )
+                lines += [f"  {line}" for line in code]
+        elif isinstance(stage, Schedule):
+            lines = self.stages[name] = [line for item in stage.items for line in self._item(item)]
+            lines.append(f"return {self._names(stage.graph.outputs)}")
+            lines += [
                 f"{self._names([x])} goes to result {n}" for x, n in stage.destinations.items()
             ]
             lines += sorted([f"{self._names([x])} is done in place" for x in stage.overwrites])
-        else:
-            lines = [line for item in stage for line in self._item(item)]
-        self.stages[name] = lines
 
-    def _item(self, item: Value | Group | Task) -> list[str]:
-        match item:
-            case Value():
-                return [self._value(item)]
-            case Group():
-                values = [f"  {self._value(x)}" for x in reversed(item.values)]
-                return [f"group, storing {self._names(item.stored)}", *values]
-        return [f"{item.dests} = {item.work}{item.sources}"]
+    def _item(self, item: Value | Group) -> list[str]:
+        if isinstance(item, Value):
+            return [self._value(item)]
+        values = [f"  {self._value(x)}" for x in reversed(item.values)]
+        return [f"group, storing {self._names(item.stored)}", *values]
 
     def _names(self, values: Sequence[Value]) -> str:
         return ", ".join(
@@ -59,8 +56,8 @@ class Listing:
                 text = f"{value.op}({args})"
             case Kernel():
                 text = f"{value.primitive}({args})"
-            case Strided():
-                text = f"{args}{value.walk}"
+            case AffineView():
+                text = f"{args}{value.index_map}"
             case Result():
                 text = f"result {value.index} of {args}"
             case Constant() if value.size == 1:

@@ -16,11 +16,11 @@ from erased._kernels.python.dispatch import INTEGER_BOUNDS
 from erased._kernels.python.op_function import OpFunction
 from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.compiler.pipeline import compile_graph
-from erased.compiler.prune import ancestors
+from erased.compiler.schedule import Operands
 from erased.dtypes import Array, DType, name_of
 from erased.fusing.miniature import greatest_extent, miniature, strides_like
 from erased.fusing.templates import filled, operand_roles, split
-from erased.graph.faults import may_fail
+from erased.graph.queries import ancestors, may_fail
 from erased.graph.values import Apply, Graph, Kernel, Value, constant
 from erased.layout import Layout, Shape, layout_of
 from erased.op_table import HALF, OPS
@@ -51,18 +51,18 @@ class Splice(NamedTuple):
     inputs: list[Value]
     values: list[Value]
     constants: dict[Value, Value]  # for the inputs among the values
-    is_numpys: bool  # and not one of `erased.ops`
+    is_numpys: bool  # whether the call is NumPy's, and not one of `erased.ops`
 
 
 @functools.cache
 def _out_of_range(source: DType, target: DType) -> list[Any]:
-    """What NumPy casts infinity, its negative and NaN to, on this machine."""
+    """Return what NumPy casts infinity, its negative and NaN to, on this machine."""
     with np.errstate(all="ignore"):
         return [np.full(64, x, source).astype(target)[0] for x in (np.inf, -np.inf, np.nan)]
 
 
 def _cast_as_numpy(x: Any, target: DType) -> Any:
-    """A float as an integer. NumPy goes through int32 or int64, and wraps."""
+    """Cast a float to an integer as NumPy does, which goes through int32 or int64, and wraps."""
     if target.kind == "u" and target.itemsize >= 4:  # which differs between NumPy's own loops
         return ops.convert(x, target, checked=True)
     through = np.dtype(np.int64 if target.itemsize == 8 else np.int32)
@@ -103,7 +103,7 @@ class _NumPyRecorder(Recorder):
 
 
 def _is_for_blas(value: Value) -> bool:
-    """Whether it is a product that NumPy does as well, so that planning it would only cost."""
+    """Return whether a value is a product that NumPy does as well, and so not worth planning."""
     if not (isinstance(value, Kernel) and isinstance(value.primitive, Dot)):
         return False
     a, b = value.args
@@ -149,7 +149,7 @@ def _recipe(result: Value, call: "_TracedCall", strides: Shape, is_scalar: bool 
         Splice([inputs[n] for n in used], steps + last, constants, is_numpys),
         meta(result.dtype, result.shape, strides), used,
         _numpys_time(steps, [call.operands[n] for n in used]),
-        is_pass=bool(kernels) and not assembles, is_scalar=is_scalar, assembles=assembles,
+        is_pass=bool(kernels) and not assembles, is_scalar=is_scalar,
         reads_memory=any(isinstance(x, Dot) for x in kernels),
     )  # fmt: skip
 
@@ -210,16 +210,15 @@ class _TracedCall:
         return self._made(self._rule.function, small), small
 
     def _own_strides(self, value: Value) -> Shape:
-        """Those that the eager op gives, or that a new array has."""
+        """Return the strides that the eager op gives, or else those of a new C array."""
         layout = Layout(value.dtype, value.shape)
         if self.is_erased and value.ndim > 1:
             layouts = [
                 layout_of(x, "fuse") if type(x) is np.ndarray else Layout(like.dtype, ())
                 for x, like in zip(self.operands, self.inputs, strict=True)
             ]
-            layout = compile_graph(Graph(self.inputs, [value]), layouts, None, {}, "fuse").outputs[  # type: ignore[arg-type]
-                0
-            ]
+            graph = Graph(self.inputs, [value])  # type: ignore[arg-type]
+            (layout,) = compile_graph(graph, Operands("fuse", layouts)).outputs
         return tuple([stride * value.dtype.itemsize for stride in layout.strides])
 
     def _result(self, traced: Any, small: Any, operands: list[Any]) -> Recipe:

@@ -8,6 +8,7 @@ import numpy as np
 from erased._kernels.fusing.segment import OVERLAPS_LOADS, Node, Segment
 from erased._kernels.python.plan import Plan
 from erased.compiler.pipeline import compile_graph, private_plan
+from erased.compiler.schedule import Operands
 from erased.graph import views
 from erased.graph.values import Apply, Graph, Input, Kernel, Value, next_serial
 from erased.layout import layout_of
@@ -17,7 +18,8 @@ _NAME = "segment"
 
 
 def _in_numpys_order(value: Value) -> dict[str, Any]:
-    """NumPy's sums along a slow axis drift, in float32 by enough to show in a program's results."""
+    """Return the changes that make a float32 sum add in NumPy's order. NumPy's sums along a slow
+    axis drift by enough to show in a program's results."""
     match value:
         case Kernel(primitive=Reduce(op="sum" | "sum_squares") as total) if (
             value.dtype == np.float32
@@ -30,8 +32,8 @@ def _spliced(node: Node, args: list[Value]) -> Value:
     inputs, values, constants, is_numpys = node.recipe.graph
     new: dict[Value, Value] = dict(zip(inputs, args, strict=True)) | constants
     for old in values:
-        if isinstance(old, views.Strided):
-            new[old] = views.walked(new[old.args[0]], old.walk)
+        if isinstance(old, views.AffineView):
+            new[old] = views.mapped(new[old.args[0]], old.index_map)
         elif isinstance(old, Apply) and old.op == "real" and old.args[0].dtype == old.dtype:
             new[old] = new[old.args[0]]  # how a conversion to the same dtype makes a copy
         elif old not in new:
@@ -42,10 +44,10 @@ def _spliced(node: Node, args: list[Value]) -> Value:
 
 
 def _viewed(node: Node, base: Value) -> Value:
-    """A view of a value that lies in memory as the node's `whole` does."""
+    """Return the node's view of `base`, which lies in memory as the node's `whole` does."""
     order = sorted(range(base.ndim), key=lambda axis: -node.whole.strides[axis])
     flat = views.reshaped(views.transposed(base, order), (base.size,))
-    return views.Placed(
+    return views.AsStrided(
         node.array.dtype, node.array.shape, (flat,), (node.offset, node.array.strides)
     )
 
@@ -67,15 +69,7 @@ def compile_segment(_: object, __: object, segment: Segment) -> Plan:
     layouts = [layout_of(node.array, _NAME) for node in segment.loads]
     dests = [layout_of(array, _NAME) for array in segment.dests]
     inplace = {n: load for n, load in enumerate(segment.relations) if load >= 0}
-    aside = [n for n, load in enumerate(segment.relations) if load == OVERLAPS_LOADS]
-    compiled = compile_graph(
-        graph,
-        layouts,
-        dests,
-        inplace,
-        _NAME,
-        aside=aside,
-        anchors=segment.anchors,
-        new=range(segment.new_count),
-    )
-    return private_plan(_NAME, compiled)
+    overlapping = [n for n, load in enumerate(segment.relations) if load == OVERLAPS_LOADS]
+    fresh = range(segment.new_count)
+    operands = Operands(_NAME, layouts, dests, inplace, (), fresh, overlapping, segment.anchors)
+    return private_plan(_NAME, compile_graph(graph, operands))

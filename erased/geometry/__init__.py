@@ -1,1 +1,1 @@
-"""."""
+"""Index arithmetic, with no data: boxes of indices, and the affine maps that views are."""

@@ -1,63 +1,74 @@
-"""Boxes of indices: a start and a stop along each axis."""
+"""Boxes of indices: an interval along each axis of an array."""
 
 import math
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
 
 from erased.layout import Shape, View
 
-Box: TypeAlias = tuple[tuple[int, int], ...]
+_DIVISORS_TRIED = 8  # bounds the time to plan
+
+
+class Interval(NamedTuple):
+    """The indices from `start` up to `stop`, in the first tile of a nest of loops over tiles.
+
+    From one tile to the next along loop `k`, the interval moves by `steps[k]`. An interval that
+    is the same in every tile has no steps.
+    """
+
+    start: int
+    stop: int
+    steps: Shape = ()
+
+    def within(self, start: int, length: int) -> "Interval | None":
+        """Return the part that lies in another interval, counted from its start, or None."""
+        low, high = max(0, self.start - start), min(length, self.stop - start)
+        return Interval(low, high, self.steps) if low < high else None
+
+
+Box: TypeAlias = tuple[Interval, ...]
 
 
 def whole(shape: Shape) -> Box:
-    """All of an array."""
-    return tuple([(0, extent) for extent in shape])
+    """Return the box of all of an array."""
+    return tuple([Interval(0, extent) for extent in shape])
 
 
 def shape_of(box: Box) -> Shape:
-    """Its extents."""
-    return tuple([stop - start for start, stop in box])
+    """Return the extents of a box."""
+    return tuple([stop - start for start, stop, _ in box])
 
 
 def size_of(box: Box) -> int:
-    """How many elements it has."""
+    """Return the number of elements in a box."""
     return math.prod(shape_of(box))
 
 
-def along(box: Box, axis: int, start: int, stop: int) -> Box:
-    """`box`, with other bounds for one axis."""
-    return (*box[:axis], (start, stop), *box[axis + 1 :])
-
-
-def shifted(box: Box, shift: Sequence[int]) -> Box:
-    """`box`, moved."""
-    return tuple([(a + n, b + n) for (a, b), n in zip(box, shift, strict=True)])
-
-
-def relative(box: Box, outer: Box) -> Box:
-    """`box`, counted from the start of `outer`."""
-    return shifted(box, [-start for start, _ in outer])
-
-
 def holds(outer: Box, box: Box) -> bool:
-    """Whether all of `box` is in `outer`."""
-    return all(a <= c and d <= b for (a, b), (c, d) in zip(outer, box, strict=True))
+    """Return whether `box` lies at one fixed place within `outer`, in every tile."""
+    return all(
+        a.start <= b.start and b.stop <= a.stop and a.steps == b.steps
+        for a, b in zip(outer, box, strict=True)
+    )
 
 
-def common(first: Box, second: Box) -> Box | None:
-    """What is in both, if anything."""
-    box = tuple([(max(a, c), min(b, d)) for (a, b), (c, d) in zip(first, second, strict=True)])
-    return box if min(shape_of(box)) > 0 else None
+def even_length(extent: int, length: int) -> int:
+    """Return a tile's length of at most `length`, which cuts `extent` into nearly equal parts. A
+    divisor is best, since it leaves no shorter tile to plan."""
+    length = max(1, min(extent, length))
+    nearby = range(length, max(3 * length // 4, length - _DIVISORS_TRIED), -1)
+    return next((n for n in nearby if extent % n == 0), -(-extent // -(-extent // length)))
 
 
-def merged(boxes: Sequence[Box]) -> list[Box]:
-    """Fewer boxes that hold the same. Two that touch become one, if that is no larger than both."""
+def merged(boxes: Iterable[Box]) -> list[Box]:
+    """Cover `boxes` with fewer. Two that touch and move together are replaced by their bounding
+    box, if that has no more elements than the two together."""
     kept: list[Box] = []
     for box in sorted(set(boxes)):
         for other in reversed(kept.copy()):
             pairs = list(zip(box, other, strict=True))
-            hull = tuple([(min(a, c), max(b, d)) for (a, b), (c, d) in pairs])
-            touch = all(a <= d and c <= b for (a, b), (c, d) in pairs)
+            hull = tuple([Interval(min(a[0], b[0]), max(a[1], b[1]), a.steps) for a, b in pairs])
+            touch = all(a[0] <= b[1] and b[0] <= a[1] and a.steps == b.steps for a, b in pairs)
             if touch and size_of(hull) <= size_of(box) + size_of(other):
                 kept.remove(other)
                 box = hull
@@ -65,7 +76,24 @@ def merged(boxes: Sequence[Box]) -> list[Box]:
     return kept
 
 
-def part(view: View, box: Box) -> View:
-    """What `view` has in `box`. It keeps all its strides, so it can still be moved along them."""
-    offset = sum([start * stride for (start, _), stride in zip(box, view.strides, strict=True)])
-    return view.restrided(shape_of(box), view.strides, offset)
+def part(view: View, box: Box, outer: Box | None = None) -> View:
+    """Return the view of `box`, where `view` holds the whole array, or only its box `outer`."""
+    starts = [x.start - (outer[axis].start if outer else 0) for axis, x in enumerate(box)]
+    shape, offset = shape_of(box), sum(map(int.__mul__, starts, view.strides))
+    strides = [stride * (n > 1) for n, stride in zip(shape, view.strides, strict=True)]
+    return view.restrided(shape, tuple(strides), offset)
+
+
+def motion(box: Box, weights: Sequence[int]) -> Shape:
+    """Return the steps of a weighted sum of a box's indices, such as an address."""
+    total: Shape = ()
+    for (_, _, steps), weight in zip(box, weights, strict=True):
+        if steps and weight:
+            term = steps if weight == 1 else tuple([n * weight for n in steps])
+            total = tuple(map(int.__add__, total, term)) if total else term
+    return total if any(total) else ()
+
+
+def moving(start: int, stop: int, loop: int, step: int, loops: int) -> Interval:
+    """Return an interval that moves by `step` along just one of so many `loops`."""
+    return Interval(start, stop, (0,) * loop + (step,) + (0,) * (loops - loop - 1) if step else ())

@@ -24,19 +24,19 @@ class _Tensor(NamedTuple):
     labels: Shape
 
     def along(self, labels: Shape) -> Value:
-        """With these axes. It has an extent of 1 along those that it lacks."""
+        """Return the tensor with these axes, and an extent of 1 along those that it lacks."""
         extents = dict(zip(self.labels, self.value.shape, strict=True))
         shape = tuple([extents.get(label, 1) for label in labels])
-        return views.walked(self.value, rearranged(shape, [labels.index(x) for x in self.labels]))
+        return views.mapped(self.value, rearranged(shape, [labels.index(x) for x in self.labels]))
 
 
 def _simplified(x: Value, labels: Shape, subscripts: Subscripts) -> _Tensor:
-    """Without the axes that only broadcast, and with each repeated label as a diagonal."""
+    """Drop the axes that only broadcast, and take the diagonal of each repeated label."""
     pairs = zip(labels, x.shape, strict=True)
     kept = tuple({label: None for label, extent in pairs if extent == subscripts.extents[label]})
     places = [kept.index(label) if label in kept else None for label in labels]
     shape = tuple([subscripts.extents[label] for label in kept])
-    return _Tensor(views.walked(x, rearranged(shape, places)), kept)
+    return _Tensor(views.mapped(x, rearranged(shape, places)), kept)
 
 
 def _summed(tensor: _Tensor, kept: Collection[int], dtype: DType, name: str) -> _Tensor:
@@ -48,9 +48,9 @@ def _summed(tensor: _Tensor, kept: Collection[int], dtype: DType, name: str) -> 
 
 
 def _order(a: _Tensor, b: _Tensor, kept: Collection[int], summed_next: Collection[int]) -> Shape:
-    """The larger factor's free axes go innermost and keep their order, so that vectors run along
-    them in it and in the result. If they cannot, it has to be transposed anyway; then they are
-    turned so that vectors can run along them in the next product."""
+    """Choose the order of an intermediate's axes. The larger factor's free axes go innermost, in
+    its own order, so that vectors run along them in it and in the result. If that factor must be
+    transposed anyway, they are ordered for the next product instead."""
     small, large = (a, b) if a.value.size < b.value.size else (b, a)
     free = [x for x in large.labels if x in kept and x not in small.labels]
     others = [x for x in small.labels if x in kept]
@@ -61,7 +61,7 @@ def _order(a: _Tensor, b: _Tensor, kept: Collection[int], summed_next: Collectio
 
 
 def _product(a: _Tensor, b: _Tensor, labels: Shape, shape: Shape, dtype: DType, name: str) -> Value:
-    """With nothing to sum, or nothing but a sum, it is element-wise work, which fuses."""
+    """Contract a pair. With nothing to sum, or no free axis, that is element-wise, and fuses."""
     if set(a.labels) != set(b.labels) and not {*a.labels, *b.labels} <= set(labels):
         return kernel(Dot(dtype, shape, (a.labels, b.labels, labels)), a.value, b.value)
     joint = a.labels if len(labels) < len(a.labels) else labels
@@ -71,7 +71,7 @@ def _product(a: _Tensor, b: _Tensor, labels: Shape, shape: Shape, dtype: DType, 
 
 
 def einsum(xs: Sequence[Value], text: Any, path: Any, dtype: DTypeLike | None, name: str) -> Value:
-    """The operands share a dtype. A half type is rounded to only once, at the end."""
+    """Contract operands of one dtype. A result of a half type is rounded only once, at the end."""
     subscripts = parse(text, [x.shape for x in xs], name)
     result = product_dtype(xs[0].dtype, dtype, name)
     working, output = dtype_named(working_dtype(name_of(result))), subscripts.output

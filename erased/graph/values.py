@@ -11,7 +11,7 @@ import numpy as np
 
 from erased.checks import broadcast_shape
 from erased.dtypes import Array, DType, dtype_named, numeric_name
-from erased.formulas.expression import operand_dtype
+from erased.formulas.ir import operand_dtype
 from erased.layout import Shape
 from erased.op_table import OPS
 from erased.primitives.base import Primitive
@@ -41,16 +41,16 @@ class Value:
 
     @property
     def nbytes(self) -> int:
-        """What it would take to store."""
+        """The bytes that storing it would take."""
         return math.prod(self.shape) * self.dtype.itemsize
 
     @property
     def weak(self) -> type | None:
-        """The type of the Python number that it stands for, if it does."""
+        """The type of the Python number that it stands for, or None for an array."""
         return None
 
     def detail(self) -> Hashable:
-        """What tells it from nodes of its kind, dtype, shape and arguments: its last field."""
+        """Return what tells it from nodes of the same class, dtype, shape and arguments."""
         detail: Hashable = getattr(self, self.__match_args__[-1])
         return detail
 
@@ -92,14 +92,14 @@ class Elementwise(Value):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Apply(Elementwise):
-    """A row of the op table."""
+    """A row of the op table, applied to its arguments."""
 
     op: str
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Convert(Elementwise):
-    """Its argument, in this dtype."""
+    """Its argument, converted to this dtype."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -109,14 +109,14 @@ class Require(Elementwise):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Kernel(Value):
-    """The result of a primitive; or, if that has several, the work that they come from."""
+    """The first result of a primitive."""
 
     primitive: Primitive
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Result(Value):
-    """One of its argument's several results."""
+    """A later result of the primitive whose first result is its argument."""
 
     index: int
 
@@ -130,22 +130,28 @@ class Graph(NamedTuple):
 
 
 def constant(array: Array) -> Constant:
-    """An array that nobody will change."""
+    """Return the node for an array that nobody will change."""
     return Constant(array.dtype, array.shape, (), array)
 
 
 def scalar(number: float, dtype: DType) -> Constant:
-    """A 0-d constant."""
+    """Return a 0-d constant."""
     return constant(np.array(number, dtype))
 
 
 def kernel(primitive: Primitive, *args: Value) -> Kernel:
-    """A primitive, on the operands that its rule has checked."""
+    """Return a primitive's first result, on the operands that its rule has checked."""
     return Kernel(primitive.dtype, primitive.shape, args, primitive)
 
 
+def results_of(primitive: Primitive, *args: Value) -> tuple[Value, ...]:
+    """Return all of a primitive's results. It runs once if any of them is used."""
+    first, later = kernel(primitive, *args), enumerate(primitive.results[1:], 1)
+    return first, *[Result(dtype, shape, (first,), n) for n, (dtype, shape) in later]
+
+
 def copied(x: Value, order: Sequence[int] | None = None) -> Kernel:
-    """`x`, in memory of its own."""
+    """Return a copy of `x`, in memory of its own."""
     return kernel(Copy(x.dtype, x.shape, None if order is None else tuple(order)), x)
 
 
@@ -156,13 +162,13 @@ def _result_dtype(name: str, *dtypes: DType) -> DType:
 
 
 def apply(name: str, *args: Value) -> Apply:
-    """An element-wise op, on operands that broadcast and already share a dtype."""
+    """Return an element-wise op on operands that broadcast and already share a dtype."""
     dtype = _result_dtype(name, *[x.dtype for x in args])
     return Apply(dtype, broadcast_shape([x.shape for x in args], name), args, name)
 
 
 def convert(x: Value, dtype: DType) -> Value:
-    """`x` as `dtype`."""
+    """Return `x` as `dtype`."""
     if x.dtype == dtype:
         return x
     numeric_name(x.dtype, "convert"), numeric_name(dtype, "convert")
@@ -170,5 +176,5 @@ def convert(x: Value, dtype: DType) -> Value:
 
 
 def requiring(x: Value, condition: Value) -> Require:
-    """`x`, if `condition`, of the same shape, is true everywhere."""
+    """Return `x`, and refuse the call unless `condition`, of the same shape, is all true."""
     return Require(x.dtype, x.shape, (x, condition))

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from erased.dtypes import DType
-from erased.geometry import index_maps as views
-from erased.geometry.index_maps import Walk
+from erased.geometry import index_maps
+from erased.geometry.index_maps import IndexMap
 from erased.graph.values import Value
 from erased.layout import Layout, Shape, View
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Alias(Value):
-    """Another way to read its base."""
+    """A view of its one argument, which is its base."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Strided(Alias):
-    """Any chain of slices, flips, transposes, broadcasts and diagonals, as one walk."""
+class AffineView(Alias):
+    """Any chain of slices, flips, transposes, broadcasts, diagonals and windows, as one map."""
 
-    walk: Walk
+    index_map: IndexMap
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,27 +33,28 @@ class Retyped(Alias):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Placed(Alias):
-    """Any view of a flat base: its offset and its strides, in bytes of a dense one."""
+class AsStrided(Alias):
+    """Any view of a flat, dense base, even of another itemsize. `place` has its offset and strides,
+    in bytes."""
 
     place: tuple[int, Shape]
 
 
 def base_of(value: Value) -> Value:
-    """Whose memory it is."""
+    """Return the value whose memory a view shares."""
     while isinstance(value, Alias):
         (value,) = value.args
     return value
 
 
 def located(alias: Alias, base: View) -> View | None:
-    """Where an alias lies, given where its base does; or None, if that needs a copy."""
+    """Return where an alias lies, given where its base does, or None if it needs a copy."""
     match alias:
-        case Strided(walk=walk):
-            return walk.over(base)
+        case AffineView(index_map=index_map):
+            return index_map.over(base)
         case Reshaped():
-            return views.reshaped(base, alias.shape)
-        case Placed(place=(offset, strides)):
+            return index_maps.reshaped(base, alias.shape)
+        case AsStrided(place=(offset, strides)):
             if base.size > 1 and base.strides != (base.itemsize,):
                 return None
             return base.restrided(alias.shape, strides, offset).retyped(alias.dtype)
@@ -61,41 +62,41 @@ def located(alias: Alias, base: View) -> View | None:
 
 
 def inverse(alias: Alias) -> Alias | None:
-    """The base as an alias of this, if this has each of its elements once."""
+    """Return the base as a view of `alias`, or None unless that has each element once."""
     (base,) = alias.args
-    if isinstance(alias, Placed):
+    if isinstance(alias, AsStrided):
         return None
-    if not isinstance(alias, Strided):
+    if not isinstance(alias, AffineView):
         return type(alias)(base.dtype, base.shape, (alias,))
-    walk = alias.walk.inverse(base.shape)
-    return Strided(base.dtype, base.shape, (alias,), walk) if walk else None
+    index_map = alias.index_map.inverse(base.shape)
+    return AffineView(base.dtype, base.shape, (alias,), index_map) if index_map else None
 
 
-def walked(x: Value, walk: Walk) -> Value:
-    """A view of `x`."""
-    if isinstance(x, Strided):
-        walk, x = x.walk.then(walk), x.args[0]
-    if walk.shape == x.shape and walk == views.rearranged(x.shape, range(x.ndim)):
+def mapped(x: Value, index_map: IndexMap) -> Value:
+    """Return an affine view of `x`, which is composed with any that `x` already is."""
+    if isinstance(x, AffineView):
+        index_map, x = x.index_map.then(index_map), x.args[0]
+    if index_map.shape == x.shape and index_map == index_maps.rearranged(x.shape, range(x.ndim)):
         return x
-    return Strided(x.dtype, walk.shape, (x,), walk)
+    return AffineView(x.dtype, index_map.shape, (x,), index_map)
 
 
 def transposed(x: Value, perm: Sequence[int]) -> Value:
-    """Axis `n` of the result is axis `perm[n]` of `x`."""
-    return walked(x, views.transposed(x.shape, perm))
+    """Make axis `perm[n]` of `x` axis `n` of the result."""
+    return mapped(x, index_maps.transposed(x.shape, perm))
 
 
 def broadcast(x: Value, shape: Shape, where: str) -> Value:
-    """`x`, repeated by NumPy's rule."""
+    """Repeat `x` to `shape`, by NumPy's rule."""
     if shape == x.shape:
         return x
-    walk = views.broadcast(x.shape, shape, where)
+    index_map = index_maps.broadcast(x.shape, shape, where)
     Layout(x.dtype, shape)  # refuses a negative extent, too high a rank, and overflow
-    return walked(x, walk)
+    return mapped(x, index_map)
 
 
 def reshaped(x: Value, shape: Shape) -> Value:
-    """The same elements in C order. The shape must have `x`'s size."""
+    """Return the same elements in C order, in a shape of the same size."""
     if shape == x.shape:
         return x
     Layout(x.dtype, shape)
@@ -103,9 +104,11 @@ def reshaped(x: Value, shape: Shape) -> Value:
     if [shape[axis] for axis in long] != [extent for extent in x.shape if extent != 1]:
         return Reshaped(x.dtype, shape, (x,))
     places = iter(long)  # only axes of extent 1 come and go
-    return walked(x, views.rearranged(shape, [None if n == 1 else next(places) for n in x.shape]))
+    return mapped(
+        x, index_maps.rearranged(shape, [None if n == 1 else next(places) for n in x.shape])
+    )
 
 
 def retyped(x: Value, dtype: DType) -> Value:
-    """The same bytes as another dtype of the same size."""
+    """Return the same bytes as another dtype of the same size."""
     return x if dtype == x.dtype else Retyped(dtype, x.shape, (x,))

@@ -12,7 +12,7 @@ from erased.graph import values, views
 from erased.graph.values import Value, kernel
 from erased.layout import Layout, Shape
 from erased.ops.definition import op
-from erased.primitives.count import Count
+from erased.primitives.elementwise import Count
 
 
 def counting(shape: Shape, dtype: DType, axis: int) -> Value:

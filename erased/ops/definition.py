@@ -17,6 +17,7 @@ from erased._kernels.python.plan import Plan
 from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.checks import same_dtype
 from erased.compiler.pipeline import compile_graph, private_plan
+from erased.compiler.schedule import Operands
 from erased.context import ExecContext
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
@@ -39,7 +40,7 @@ _OPTIONS = [
 
 
 def input_like(array: Array, role: str | None) -> Input:
-    """A graph input, for an operand that has one of the dispatcher's roles."""
+    """Return a graph input for an operand that has one of the dispatcher's roles."""
     if role in INTEGER_BOUNDS:
         return Number(array.dtype, (), (), int, INTEGER_BOUNDS[role])
     if role in _WEAK_TYPES:
@@ -70,7 +71,7 @@ class Definition(Dispatcher):
         self.function = OpFunction(self, self._arrays, rule, signature)
 
     def bind(self, operands: int, attrs: Mapping[str, Any]) -> tuple[Any, ...]:
-        """The attributes in the rule's order, with their defaults."""
+        """Return the attributes in the rule's order, with their defaults."""
         if operands != self._arrays and (self._arrays is not None or not operands):
             raise ArityError(
                 f"{self.name} needs {self._arrays or 'one or more'} array(s); got {operands}"
@@ -87,21 +88,21 @@ class Definition(Dispatcher):
         return tuple(bound.values())
 
     def wanted_dtypes(self, operands: Sequence[Value]) -> Sequence[DType]:
-        """What the operands are converted to."""
+        """Return the dtypes that the operands are converted to."""
         return self.operand_dtypes(operands) if self.operand_dtypes else [x.dtype for x in operands]
 
     def named(self, attributes: tuple[Any, ...]) -> dict[str, Any]:
-        """The reverse of `bind`."""
+        """Return the attributes by name, which undoes `bind`."""
         return dict(zip(self._defaults, attributes, strict=True))
 
     def results(self, operands: Sequence[Value], attributes: tuple[Any, ...]) -> tuple[Value, ...]:
-        """The graph of one use."""
+        """Run the rule, and return the values of its results."""
         named = self.named(attributes) if attributes else {}
         with DefaultFloatMode():
             return (self._rule(*([operands] if self._arrays is None else operands), **named),)
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
-        """An eager call, with its attributes by name."""
+        """Make an eager call, with the attributes given by name."""
         return self.call(tuple(operands), self.bind(len(operands), attrs), out, ctx)
 
     def _build(self, arrays: tuple[Any, ...], details: tuple[tuple[Any, ...], Any]) -> Plan:
@@ -111,7 +112,7 @@ class Definition(Dispatcher):
         inputs = list(map(input_like, operands, roles))
         graph = Graph(inputs, self.results(inputs, attributes))
         inplace = {0: roles.index("out")} if "out" in roles else {}
-        compiled = compile_graph(graph, layouts, out, inplace, self.name)
+        compiled = compile_graph(graph, Operands(self.name, layouts, out, inplace))
         return private_plan(self.name, compiled._replace(twins=self._elementwise))
 
     def _foreign(self, operands: Any, attributes: tuple[Any, ...], out: Any, ctx: Context) -> Any:
@@ -131,7 +132,7 @@ class Definition(Dispatcher):
     def _via_copy(
         self, operands: Any, attributes: tuple[Any, ...], out: Array, ctx: Context
     ) -> Array:
-        """For an `out` that overlaps an input or that plans cannot write: compute, then copy."""
+        """Compute into a new array, and copy it to an `out` that a plan cannot write directly."""
         same = [
             out
             if isinstance(x, np.ndarray) and x.__array_interface__ == out.__array_interface__
@@ -163,7 +164,7 @@ def deliver(results: Sequence[Array], out: Any, name: str, ctx: Context) -> None
 
 
 def register(definition: Definition) -> OpFunction:
-    """Make it an op of `erased.ops`, and give its function."""
+    """Add an op to `erased.ops`, and return its function."""
     DEFINITIONS[definition.name], FUNCTIONS[definition.name] = definition, definition.function
     return definition.function
 
@@ -176,13 +177,13 @@ def op(
 
 
 def renamed(rule: Rule, name: str, doc: str) -> Rule:
-    """A rule that was made from a table."""
+    """Give a name and a docstring to a rule that was made from a table."""
     rule.__name__, rule.__doc__ = name, doc
     return rule
 
 
 def find_definition(name: Any) -> Definition:
-    """The op of that name."""
+    """Return the op of that name."""
     definition = DEFINITIONS.get(name) if isinstance(name, str) else None
     if definition is None:
         raise UnsupportedOpError(f"{name!r} is not an op of erased.ops, or a registered one")

@@ -5,12 +5,14 @@ from typing import Any
 
 from erased.checks import Axes, as_axis, broadcast_shape, is_axis_of_scalar
 from erased.errors import ShapeError
+from erased.geometry.index_maps import affine
 from erased.graph import views
-from erased.graph.values import Value, convert, kernel
+from erased.graph.values import Kernel, Value, convert, kernel
 from erased.ops.definition import op
 from erased.ops.promotion import INT64, stored_as
 from erased.primitives import indexing
-from erased.primitives.specs import GatherSpec, ScatterSpec
+from erased.primitives.elementwise import Count
+from erased.primitives.specs import GatherSpec, ScatterSpec, Windows
 
 
 def _as_indices(indices: Value) -> Value:
@@ -34,7 +36,29 @@ def gather(
     own = offset_dims, collapsed_slice_dims, start_index_map, index_vector_dim, slice_sizes
     fields: Any = (*own, operand_batching_dims, indices_batching_dims)
     indices = _as_indices(indices)
-    return kernel(indexing.gather(x, indices, GatherSpec(*fields), mode, "gather"), x, indices)
+    primitive = indexing.gather(x, indices, GatherSpec(*fields), mode, "gather")
+    return _sliding_windows(primitive.windows, x, indices) or kernel(primitive, x, indices)
+
+
+def _sliding_windows(windows: Windows, x: Value, starts: Value) -> Value | None:
+    """Return a gather as an affine view, if it takes a window at each start in turn: 0, 1, 2..."""
+    is_count = isinstance(starts, Kernel) and isinstance(starts.primitive, Count)
+    if not (
+        is_count and starts.dtype == INT64 and windows.vector_axis is None and all(windows.shape)
+    ):
+        return None
+    (axis,), place = windows.mapped, windows.index_axes.index(0) if starts.ndim == 1 else None
+    if (
+        place is None
+        or windows.operand_axes[place] is not None
+        or starts.size + windows.sizes[axis] > x.shape[axis] + 1
+    ):
+        return None
+    terms = [
+        {n: 1 for n, along in enumerate(windows.operand_axes) if along == a} for a in range(x.ndim)
+    ]
+    terms[axis][place] = 1
+    return views.mapped(x, affine(windows.shape, (0,) * x.ndim, terms))
 
 
 @op(lambda xs: [xs[0].dtype, xs[1].dtype, xs[0].dtype])
@@ -60,7 +84,7 @@ def scatter(
 
 
 def _slices(x: Value, indices: Value, axis: int, name: str) -> indexing.Gather:
-    """Whole slices of `x`, with the indices' axes in the place of `axis`."""
+    """Check a gather of whole slices of `x`, with the indices' axes in the place of `axis`."""
     axis = as_axis(axis, x.ndim, f"{name}: axis")
     offsets = [*range(axis), *range(axis + indices.ndim, x.ndim - 1 + indices.ndim)]
     sizes = (*x.shape[:axis], min(1, x.shape[axis]), *x.shape[axis + 1 :])

@@ -28,7 +28,7 @@ def _zero(dtype: DType) -> Value:
 
 
 class _PadDefinition(Definition):
-    """Its fill may be text, or one item's bytes."""
+    """The pad op, whose fill may also be text, or one item's bytes."""
 
     def _foreign(self, operands: Any, attributes: tuple[Any, ...], out: Any, ctx: Context) -> Any:
         x, fill = operands

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from erased.checks import are_pairs
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, DTypeError, InvalidValueError, ShapeError
-from erased.graph.values import Result, Value, kernel
+from erased.graph.values import Value, results_of
 from erased.layout import Layout, Shape
 from erased.naming import public
 from erased.ops import intake
@@ -19,7 +19,7 @@ Run: TypeAlias = Callable[[tuple[Array, ...], dict[str, Any]], Sequence[Any]]
 
 
 def as_metas(metas: Any, where: str) -> tuple[Meta, ...]:
-    """A list of (shape, dtype), checked."""
+    """Check a list of (shape, dtype), and return it as a tuple."""
     if not are_pairs(metas):
         raise ArityError(f"{where} needs a list with (shape, dtype) for each result; got {metas!r}")
     layouts = [Layout(dtype, shape) for shape, dtype in metas]
@@ -27,7 +27,7 @@ def as_metas(metas: Any, where: str) -> tuple[Meta, ...]:
 
 
 def check_results(results: Any, metas: Sequence[Meta], where: str) -> tuple[Any, ...]:
-    """Results must be as promised, as far as they show a `shape` and a `dtype`."""
+    """Refuse results whose `shape` or `dtype`, where they have one, is not what was promised."""
     if not isinstance(results, tuple | list) or len(results) != len(metas):
         got = len(results) if isinstance(results, tuple | list) else type(results).__name__
         raise ArityError(f"{where} needs to give a tuple of {len(metas)} result(s); got {got}")
@@ -42,7 +42,7 @@ def check_results(results: Any, metas: Sequence[Meta], where: str) -> tuple[Any,
 
 
 class _Registered(Definition):
-    """Its one attribute is the dict of all that were given."""
+    """An op that a user registered. Its one attribute is the dict of all that were given."""
 
     def __init__(self, name: str, infer: Infer, run: Run) -> None:
         self.name, self.operand_dtypes, self._infer, self._run = name, None, infer, run
@@ -78,8 +78,8 @@ class _Registered(Definition):
                 intake.copy_items(dest, result, None)
 
         layouts = tuple([Layout(dtype, shape) for shape, dtype in metas])
-        whole = kernel(Callback(layouts[0].dtype, (), self.name, layouts, fill), *operands)
-        return tuple([Result(x.dtype, x.shape, (whole,), n) for n, x in enumerate(layouts)])
+        callback = Callback(layouts[0].dtype, layouts[0].shape, self.name, layouts, fill)
+        return results_of(callback, *operands)
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
         for operand in operands:

@@ -1,4 +1,4 @@
-"""Ops that walk an array another way. In a program they are views, and cost nothing."""
+"""Ops that rearrange an array's elements. In a program they are views, and cost nothing."""
 
 import math
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 from erased._kernels.python.arrays import as_ndarray
 from erased.checks import Axes, as_axes, as_axis, one_of, per_axis
 from erased.compiler.pipeline import compile_graph, private_plan
-from erased.compiler.prune import ancestors
+from erased.compiler.schedule import Operands
 from erased.dtypes import Array
 from erased.errors import InvalidValueError, ProgramError, ShapeError
 from erased.geometry.index_maps import diagonal, flipped, slice_bounds, sliced
 from erased.graph import views
+from erased.graph.queries import ancestors
 from erased.graph.values import Graph, Input, Value, copied
 from erased.layout import as_integers
 from erased.ops.definition import Context, Definition, Rule, op, register, renamed
@@ -50,7 +51,7 @@ def reverse(x: Value, axes: Axes | None) -> Value:
     >>> ops.reverse([1, 2, 3], 0)
     array([3, 2, 1])
     """
-    return views.walked(x, flipped(x.shape, as_axes(axes, x.ndim, "reverse: axes")))
+    return views.mapped(x, flipped(x.shape, as_axes(axes, x.ndim, "reverse: axes")))
 
 
 @op()
@@ -62,7 +63,7 @@ def slice(x: Value, starts: Axes, limits: Axes, steps: Axes | None = None) -> Va
     >>> ops.slice([10, 11, 12, 13], [1], [4], [2])
     array([11, 13])
     """
-    return views.walked(x, sliced(*slice_bounds(x.shape, starts, limits, steps, "slice")))
+    return views.mapped(x, sliced(*slice_bounds(x.shape, starts, limits, steps, "slice")))
 
 
 @op()
@@ -131,7 +132,7 @@ def extract_diag(x: Value, axis_a: int, axis_b: int) -> Value:
     array([1, 4])
     """
     kept, dropped = as_axes((axis_a, axis_b), x.ndim, "extract_diag: axis_a and axis_b")
-    return views.walked(x, diagonal(x.shape, kept, dropped))
+    return views.mapped(x, diagonal(x.shape, kept, dropped))
 
 
 def _length(size: Array) -> int:
@@ -148,14 +149,14 @@ def _length(size: Array) -> int:
 def _first(x: Value, length: int, axis: int) -> Value:
     axis, limits = as_axis(axis, x.ndim, "dynamic_truncate: axis"), list(x.shape)
     limits[axis] = min(length, limits[axis])
-    return views.walked(x, sliced((0,) * x.ndim, tuple(limits), (1,) * x.ndim))
+    return views.mapped(x, sliced((0,) * x.ndim, tuple(limits), (1,) * x.ndim))
 
 
 _OF_KNOWN_LENGTH = Definition(renamed(_first, "dynamic_truncate", ""))
 
 
 class _Truncate(Definition):
-    """An eager call reads the size, and then plans."""
+    """An op whose result's shape depends on data, so an eager call reads that before it plans."""
 
     def __init__(self, rule: Rule) -> None:
         super().__init__(rule)
@@ -187,5 +188,5 @@ def dynamic_truncate(x: Value, size: Value, axis: int) -> Value:
             "compiled or traced; use Program.run"
         )
     name = "dynamic_truncate: size"
-    plan = private_plan(name, compile_graph(Graph([], [size]), [], None, {}, name))
+    plan = private_plan(name, compile_graph(Graph([], [size]), Operands(name)))
     return _first(x, _length(plan()), axis)

@@ -1,1 +1,1 @@
-"""The public plan classes, each thin over a rule of `lowering`, which is all that they import."""
+"""The public plan classes, nearly all thin over the rule of one primitive."""

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from erased._kernels.python.plan import Plan
 from erased.checks import InPlace, Operand, as_inplace, same_dtype
 from erased.compiler.pipeline import compile_graph
+from erased.compiler.schedule import Operands
 from erased.graph.einsum import einsum
 from erased.graph.values import Graph, Input
 from erased.layout import Layout, layout_of
@@ -50,7 +51,7 @@ class EinsumPlan(Plan):
         inplace = as_inplace(inplace, 1, len(layouts), _NAME)
         if out is None and not inplace:
             out = Layout(result.dtype, result.shape)
-        compiled = compile_graph(Graph(inputs, [result]), layouts, out, inplace, _NAME)
+        compiled = compile_graph(Graph(inputs, [result]), Operands(_NAME, layouts, out, inplace))
         options = {
             "path": path,
             "dtype": result.dtype,

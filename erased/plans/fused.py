@@ -18,9 +18,12 @@ from erased.checks import (
 )
 from erased.dtypes import as_dtype, dtype_named, name_of, numeric_name
 from erased.errors import DTypeError, ProgramError
-from erased.formulas.expression import Expression, find_op, operand_dtype
+from erased.formulas.ir import FormulaBuilder, find_op, operand_dtype
+from erased.formulas.passes import optimise
 from erased.layout import layout_of, memory_order, operand_views
 from erased.naming import public
+from erased.primitives.arena import Arena
+from erased.primitives.elementwise import Map
 
 MAX_INPUTS = 64
 MAX_INSTRUCTIONS = 4096
@@ -62,11 +65,11 @@ class FusedPlan(Plan):
         if len(xs) > MAX_INPUTS:
             raise ProgramError(f"{name} takes at most {MAX_INPUTS} inputs; got {len(xs)}")
         xs = tuple([layout_of(x, f"{name}: input {index}") for index, x in enumerate(xs)])
-        expression = Expression([numeric_name(x.dtype, f"{name}: each input") for x in xs])
+        builder = FormulaBuilder([numeric_name(x.dtype, f"{name}: each input") for x in xs])
         values = list(range(len(xs)))
         instructions = _as_list(instructions, MAX_INSTRUCTIONS, f"{name}: instructions")
         instructions = tuple([
-            _append(expression, values, instruction, f"{name}: instruction {index}")
+            _append(builder, values, instruction, f"{name}: instruction {index}")
             for index, instruction in enumerate(instructions)
         ])  # fmt: skip
         outputs = [len(values) - 1] if outputs is None else outputs
@@ -79,10 +82,13 @@ class FusedPlan(Plan):
         shape = broadcast_shape([x.shape for x in xs], name)
         order = memory_order(xs, shape) if len(shape) > 1 else None
         inplace = as_inplace(inplace, len(results), len(xs), name)
-        wanted = [(dtype_named(expression.dtypes[value]), shape, order) for value in results]
+        wanted = [(dtype_named(builder.code[value].dtype), shape, order) for value in results]
         out = result_layouts(out, wanted, xs, inplace, name)
         views = operand_views(out + xs)
-        steps = expression.lower(shape, views[: len(out)], views[len(out) :], results, inplace)
+        for result, source in inplace.items():
+            views[len(out) + source] = views[result]
+        work = Map(optimise(builder.finish(results)))
+        steps = work.lower(views[: len(out)], views[len(out) :], Arena().borrow)
         options = {"outputs": outputs, "out": out, "inplace": inplace}
         self._prepare(name, (instructions, *xs), options, xs, out, steps, inplace, twins=True)
 
@@ -102,7 +108,7 @@ def _numbers(numbers: Sequence[Any], values: list[int], where: str) -> tuple[int
     return tuple(map(operator.index, numbers))
 
 
-def _append(expression: Expression, values: list[int], entry: Any, where: str) -> tuple[Any, ...]:
+def _append(builder: FormulaBuilder, values: list[int], entry: Any, where: str) -> tuple[Any, ...]:
     """Add one instruction's value, and return the instruction as an immutable tuple."""
     if not isinstance(entry, tuple | list) or not entry or not isinstance(entry[0], str):
         raise ProgramError(f"{where} needs a tuple that starts with an op's name; got {entry!r}")
@@ -114,7 +120,7 @@ def _append(expression: Expression, values: list[int], entry: Any, where: str) -
                 f"{where} needs one NumPy number, such as np.float32(2); got {entry!r}"
             )
         item = as_array(item, where).copy()
-        values.append(expression.constant(item))
+        values.append(builder.constant(item))
         return (kind, item[()])
     if kind == "convert":
         if len(arguments) != 2:
@@ -124,13 +130,13 @@ def _append(expression: Expression, values: list[int], entry: Any, where: str) -
             dtype = numeric_name(as_dtype(arguments[1]), "convert")
         except DTypeError as error:
             raise DTypeError(f"{where}: {error}") from None
-        values.append(expression.convert(values[source], dtype))
+        values.append(builder.convert(values[source], dtype))
         return (kind, source, dtype)
     op = find_op(kind, where)
     if len(arguments) != op.arity:
         raise ProgramError(f"{where}: {kind} needs {op.arity} operand(s); got {entry!r}")
     numbers = _numbers(arguments, values, where)
     operands = [values[number] for number in numbers]
-    operand_dtype(op, [expression.dtypes[operand] for operand in operands], where)
-    values.append(expression.apply(op, operands))
+    operand_dtype(op, [builder.code[operand].dtype for operand in operands], where)
+    values.append(builder.apply(op, operands))
     return (kind, *numbers)

@@ -7,7 +7,7 @@ from erased._kernels.python.arrays import as_array
 from erased.checks import Axes, Operand, as_axes
 from erased.dtypes import Array, as_item
 from erased.errors import ArityError
-from erased.geometry import index_maps as views
+from erased.geometry import index_maps
 from erased.layout import Layout, layout_of
 from erased.naming import public
 from erased.plans.primitive import PrimitivePlan
@@ -55,10 +55,10 @@ class SlicePlan(PrimitivePlan):
         out: Operand = None,
     ) -> None:
         x = layout_of(x, "SlicePlan: x")
-        bounds = views.slice_bounds(x.shape, starts, limits, steps, "SlicePlan")
-        walk = views.sliced(*bounds)
+        bounds = index_maps.slice_bounds(x.shape, starts, limits, steps, "SlicePlan")
+        view = index_maps.sliced(*bounds)
         self._plan(
-            "SlicePlan", movement.Copy(x.dtype, walk.shape, None, walk), [x], (x, *bounds), out
+            "SlicePlan", movement.Copy(x.dtype, view.shape, None, view), [x], (x, *bounds), out
         )
 
 
@@ -78,7 +78,7 @@ class ReversePlan(PrimitivePlan):
     def __init__(self, x: Operand, axes: Axes | None, *, out: Operand = None) -> None:
         x = layout_of(x, "ReversePlan: x")
         axes = as_axes(axes, x.ndim, "ReversePlan: axes")
-        copy = movement.Copy(x.dtype, x.shape, None, views.flipped(x.shape, axes))
+        copy = movement.Copy(x.dtype, x.shape, None, index_maps.flipped(x.shape, axes))
         self._plan("ReversePlan", copy, [x], (x, axes), out)
 
 

@@ -9,7 +9,7 @@ from erased._kernels.python.direct import DirectLoop, run_direct
 from erased.context import ExecContext
 from erased.dtypes import Array, DType, dtype_named, name_of
 from erased.errors import ArityError, ShapeError
-from erased.formulas.expression import find_op
+from erased.formulas.ir import find_op
 from erased.naming import public
 from erased.op_table import HALF, INTEGER, OPS
 from erased.plans.fused import FusedPlan, Instructions
@@ -18,7 +18,7 @@ Dest = TypeVar("Dest")
 
 
 class _DirectLoops(dict[tuple[str, DType], DirectLoop | None]):
-    """The single loop for an op and dtype, where no check or conversion goes with it."""
+    """Maps an op and a dtype to its one loop, or to None if it needs a check or a conversion."""
 
     def __missing__(self, key: tuple[str, DType]) -> DirectLoop | None:
         op, dtype = OPS.get(key[0]), name_of(key[1])

@@ -11,7 +11,7 @@ from erased.primitives.base import Primitive
 
 
 def layouts_of(name: str, **operands: Operand) -> list[Layout]:
-    """The layout of each of a constructor's operands."""
+    """Return the layout of each of a constructor's operands."""
     return [layout_of(operand, f"{name}: {key}") for key, operand in operands.items()]
 
 
@@ -24,7 +24,7 @@ class PrimitivePlan(Plan):
         self, name: str, primitive: Primitive, inputs: list[Layout], arguments: tuple[Any, ...],
         out: Operand, **options: Any,
     ) -> None:  # fmt: skip
-        """`arguments`, `out` and `options` are the constructor's, checked, and so what pickles."""
+        """Plan the primitive. `arguments`, `out` and `options` are what a pickle will hold."""
         inplace: dict[int, int] = {}
         if primitive.updates:
             inplace = options["inplace"] = as_inplace(options["inplace"], 1, len(inputs), name)

@@ -18,7 +18,7 @@ class Arena:
         self._borrowed: list[tuple[int, int]] = []
 
     def allocate(self, size: int) -> tuple[int, int]:
-        """The start and the end of an aligned range of at least `size` bytes."""
+        """Return the start and the end of an aligned range of at least `size` bytes."""
         size += -size % CACHE_LINE
         for index, (start, end) in enumerate(self._gaps[:_SEARCHED_GAPS]):
             if end - start >= size:
@@ -44,7 +44,7 @@ class Arena:
             self._gaps.insert(index, (start, end))
 
     def borrow(self, layout: Layout) -> View:
-        """Room until the next `repay`."""
+        """Return scratch that lasts until the next `repay`."""
         self._borrowed.append(self.allocate(layout.span))
         return view_of(layout, ARENA_BUFFER, self._borrowed[-1][0])
 

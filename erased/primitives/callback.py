@@ -1,21 +1,25 @@
 """The primitive that calls Python, for registered ops."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from erased._kernels.python.callback import CallbackStep
-from erased.dtypes import Array
-from erased.layout import Layout, View
+from erased.dtypes import Array, DType
+from erased.layout import Layout, Shape, View
 from erased.primitives.base import Allocate, Primitive, Steps
 
 
 @dataclass(frozen=True)
 class Callback(Primitive):
-    """`fill(dests, sources)` writes several `results`, so its own dtype and shape mean nothing."""
+    """Calls `fill(dests, sources)`, which writes a result for each of `layouts`."""
 
     name: str
-    results: tuple[Layout, ...] = field(repr=False)
+    layouts: tuple[Layout, ...] = field(repr=False)
     fill: Callable[[list[Array], list[Array]], None] = field(repr=False)
+
+    @property
+    def results(self) -> Sequence[tuple[DType, Shape]]:
+        return [(x.dtype, x.shape) for x in self.layouts]
 
     @property
     def may_fail(self) -> bool:

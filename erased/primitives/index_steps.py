@@ -1,4 +1,4 @@
-"""The steps of a gather or a scatter, from its checked windows."""
+"""Plans the steps of a gather or a scatter, from its checked windows."""
 
 from typing import NamedTuple
 
@@ -7,24 +7,24 @@ from erased._kernels.index.indices import IndexCheckStep
 from erased._kernels.runtime.step import Step
 from erased.dtypes import name_of
 from erased.errors import ShapeError
-from erased.layout import View
+from erased.layout import Shape, View
 from erased.op_table import HALF, OPS
 from erased.primitives.specs import Windows
 
 _CHECKED = ("raise", "wrap")
 _CUTTING = ("fill", "drop")  # modes in which a window can be partly outside
-_FEW_ITEMS, _SHORT_ROW = 2048, 4  # are as quick to gather one by one
+_FEW_ITEMS, _SHORT_ROW = 2048, 4  # so few items, or such short rows, gather quickly one by one
 _FIRST_COORDINATE = 4  # among the nest's operands
 
 
 class _IndexAxis(NamedTuple):
-    """An axis of the other array, with its strides in all three."""
+    """An axis of a gather's result or a scatter's updates, and its stride in each array."""
 
     extent: int
     other: int
     indices: int
     operand: int
-    walks: int | None  # this operand axis
+    along: int | None  # the operand's axis that it runs along, if any
     collides: bool  # whether two positions along it can reach the same element
 
 
@@ -32,17 +32,17 @@ def _axes(windows: Windows, operand: View, indices: View, other: View) -> list[_
     columns = (
         other.shape, other.strides, indices.picked(windows.index_axes).strides,
         operand.picked(windows.operand_axes).strides, windows.operand_axes,
-        [walked is None or walked in windows.mapped for walked in windows.operand_axes],
+        [each is None or each in windows.mapped for each in windows.operand_axes],
     )  # fmt: skip
     return [axis for axis in map(_IndexAxis, *columns) if axis.extent > 1]
 
 
 def _fold_item(axes: list[_IndexAxis], width: int, mode: str) -> tuple[int, bool]:
-    """Remove the window axes that make one contiguous item. Returns its width, and whether two
+    """Remove the window axes that make one contiguous item. Return its width, and whether two
     items are always the same or disjoint."""
     disjoint = True
     for axis in sorted(axes, key=lambda axis: abs(axis.other)):
-        foldable = axis.walks is not None and not (axis.collides and mode in _CUTTING)
+        foldable = axis.along is not None and not (axis.collides and mode in _CUTTING)
         if foldable and axis.other == axis.operand == width and not axis.indices:
             axes.remove(axis)
             width *= axis.extent
@@ -53,14 +53,14 @@ def _fold_item(axes: list[_IndexAxis], width: int, mode: str) -> tuple[int, bool
 def _tables(
     axes: list[_IndexAxis], windows: Windows, operand: View, indices: View, mode: str
 ) -> tuple[list[tuple[int, ...]], list[tuple[int, ...]]]:
-    """The nest's rows and the components, as `IndexStep` takes them."""
+    """Return the nest's rows and the index vector's components, as `IndexStep` takes them."""
     cut = [axis for axis in windows.mapped if windows.sizes[axis] > 1 and mode in _CUTTING]
     rows, count = [(1, 0, 0, 0, 0, *[0] * len(cut))], 1
     for axis in reversed(axes):
-        along = 0 if axis.walks in cut else axis.operand
-        coordinates = [int(axis.walks == walked) for walked in cut]
+        stride = 0 if axis.along in cut else axis.operand
+        coordinates = [int(axis.along == each) for each in cut]
         rows.append(
-            (axis.extent, axis.other, axis.indices, along, count * axis.collides, *coordinates)
+            (axis.extent, axis.other, axis.indices, stride, count * axis.collides, *coordinates)
         )
         count *= axis.extent if axis.collides else 1
     gap = 0 if windows.vector_axis is None else indices.strides[windows.vector_axis]
@@ -77,30 +77,27 @@ def _tables(
     return rows[::-1], components
 
 
-def check_steps(windows: Windows, operand: View, indices: View, mode: str) -> list[Step]:
-    """What refuses a bad index before any write, in the modes that do."""
+def check_steps(windows: Windows, shape: Shape, indices: View, mode: str) -> list[Step]:
+    """Plan the check that refuses a bad index before any write, if the mode asks for one."""
     if mode not in _CHECKED or not indices.size:
         return []
-    ranges = [
-        (-operand.shape[axis] * (mode == "wrap"), operand.shape[axis] - windows.sizes[axis])
-        for axis in windows.mapped
-    ]
+    ranges = [(-shape[a] * (mode == "wrap"), shape[a] - windows.sizes[a]) for a in windows.mapped]
     return [IndexCheckStep(indices, windows.vector_axis, ranges)]
 
 
 def refuse_empty(operand: View, windows: Windows, mode: str) -> None:
-    """An empty operand has no window to clamp to; in other modes, every index is outside."""
+    """Refuse to clamp into an empty operand. In the other modes every index is just outside."""
     unindexed = any(n == 0 for axis, n in enumerate(operand.shape) if axis not in windows.mapped)
     if mode == "clamp" or (mode in _CHECKED and unindexed):
         raise ShapeError(f"an operand of shape {operand.shape} has no element to index")
 
 
 def gathering_order(dest: View, operand: View, windows: Windows) -> list[int] | None:
-    """An order to copy `operand` to first, if that repays making its windows' rows contiguous."""
+    """Return an order of axes to copy `operand` to first, if contiguous rows would repay that."""
     if dest.size < _FEW_ITEMS or operand.size > 2 * dest.size:
         return None
-    walked = zip(dest.strides, dest.shape, windows.operand_axes, strict=True)
-    axes = sorted([x for x in walked if x[1] > 1], key=lambda x: -abs(x[0]))
+    columns = zip(dest.strides, dest.shape, windows.operand_axes, strict=True)
+    axes = sorted([x for x in columns if x[1] > 1], key=lambda x: -abs(x[0]))
     stride, extent, inner = axes[-1]
     if inner is None or stride != dest.itemsize or extent < _SHORT_ROW:
         return None
@@ -111,7 +108,7 @@ def gathering_order(dest: View, operand: View, windows: Windows) -> list[int] | 
 
 
 def gather_step(dest: View, operand: View, indices: View, windows: Windows, mode: str) -> Step:
-    """Read a window of `operand` for each index vector. Nothing is empty."""
+    """Plan a gather in which no array is empty."""
     axes = _axes(windows, operand, indices, dest)
     width, _ = _fold_item(axes, operand.itemsize, mode)
     tables = _tables(axes, windows, operand, indices, mode)
@@ -121,13 +118,13 @@ def gather_step(dest: View, operand: View, indices: View, windows: Windows, mode
 def scatter_step(
     dest: View, indices: View, updates: View, windows: Windows, combine: str, mode: str
 ) -> Step:
-    """Combine a window of `updates` into `dest` for each index vector. Nothing is empty."""
+    """Plan a scatter in which no array is empty."""
     axes = _axes(windows, dest, indices, updates)
     width, disjoint = _fold_item(axes, dest.itemsize, mode)
     # Duplicates apply in the indices' C order. Axes along which nothing collides can go anywhere.
-    ordered = [axis for axis in axes if axis.walks is None]
+    ordered = [axis for axis in axes if axis.along is None]
     ordered += sorted(
-        (a for a in axes if a.collides and a.walks is not None), key=lambda a: -abs(a.other)
+        (a for a in axes if a.collides and a.along is not None), key=lambda a: -abs(a.other)
     )
     for axis in axes:
         if not axis.collides:

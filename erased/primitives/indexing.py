@@ -3,16 +3,18 @@
 Besides the public modes there is "wrap": a negative index counts from the end, and the rest raise.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from erased._kernels.index.indices import DynamicMoveStep, IndexCheckStep
 from erased.checks import Axes, one_of, per_axis, same_dtype
 from erased.dtypes import DType, name_of, numeric_name
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
+from erased.geometry.boxes import Box, whole
 from erased.layout import Shape, Shaped, View, dense_layout
 from erased.op_table import INTEGER, OPS
 from erased.primitives.assembly import fill_with, move
-from erased.primitives.base import Allocate, Primitive, Steps
+from erased.primitives.base import Allocate, Needs, Primitive, Steps, Work
 from erased.primitives.index_steps import (
     check_steps,
     gather_step,
@@ -44,14 +46,36 @@ def _copy_unless_in_place(dest: View, operand: View) -> Steps:
 
 @dataclass(frozen=True)
 class Gather(Primitive):
-    """Takes an array and indices."""
+    """Reads a window of an array for each index vector."""
 
     windows: Windows = field(repr=False)
     mode: str
+    is_checked: bool = field(default=False, repr=False)  # by a `CheckIndices` before it
+    can_tile = True
+
+    @property
+    def may_fail(self) -> bool:
+        return super().may_fail and not self.is_checked
+
+    @property
+    def whole_axes(self) -> Sequence[int]:
+        # How an index is clamped depends on the size of its whole window.
+        return [a for a, x in enumerate(self.windows.operand_axes) if x in self.windows.mapped]
+
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        source, indices = [list(whole(shape)) for shape in operands]
+        for interval, along, index_axis in zip(box, *self.windows[1:3], strict=True):
+            if along is not None and along not in self.windows.mapped:
+                source[along] = interval
+            if index_axis is not None:
+                indices[index_axis] = interval
+        return [tuple(source), tuple(indices)]
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         (dest,), (operand, indices) = dests, sources
-        steps = check_steps(self.windows, operand, indices, self.mode)
+        steps = (
+            [] if self.is_checked else check_steps(self.windows, operand.shape, indices, self.mode)
+        )
         if not dest.size:
             return steps
         if not operand.size:
@@ -63,8 +87,27 @@ class Gather(Primitive):
         return [*steps, gather_step(dest, operand, indices, self.windows, self.mode)]
 
 
+@dataclass(frozen=True)
+class CheckIndices(Work):
+    """Refuses the indices, its one operand, unless `gather` can take them from an array of
+    `shape`. With its check apart, a gather can be tiled."""
+
+    gather: Gather
+    shape: Shape
+
+    @property
+    def may_fail(self) -> bool:
+        return True
+
+    def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
+        return check_steps(self.gather.windows, self.shape, sources[0], self.gather.mode)
+
+    def __str__(self) -> str:
+        return "check indices"
+
+
 def gather(x: Shaped, indices: Shaped, spec: GatherSpec, mode: str, name: str) -> Gather:
-    """A window of `x` for each index vector."""
+    """Check a gather from `x`."""
     _check_indices(indices, f"{name}: indices")
     one_of(mode, (*_MODES, "fill"), f"{name}: mode")
     windows = gather_windows(spec, x.shape, indices.shape, name)
@@ -73,7 +116,7 @@ def gather(x: Shaped, indices: Shaped, spec: GatherSpec, mode: str, name: str) -
 
 @dataclass(frozen=True)
 class Scatter(Primitive):
-    """Takes an array, indices and updates."""
+    """Combines a window of updates into an array for each index vector."""
 
     windows: Windows = field(repr=False)
     combine: str
@@ -82,9 +125,8 @@ class Scatter(Primitive):
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         (dest,), (operand, indices, updates), windows = dests, sources, self.windows
-        steps = check_steps(windows, dest, indices, self.mode) + _copy_unless_in_place(
-            dest, operand
-        )
+        steps = check_steps(windows, dest.shape, indices, self.mode)
+        steps += _copy_unless_in_place(dest, operand)
         if not updates.size:
             return steps
         if not dest.size:
@@ -94,22 +136,17 @@ class Scatter(Primitive):
 
 
 def check_combiner(combine: str, dtype: DType, name: str) -> None:
-    """It must be defined for the dtype; "set" only moves."""
+    """Refuse a combiner that the dtype lacks. "set" only moves, and so takes any dtype."""
     one_of(combine, _COMBINERS, f"{name}: combine")
     if combine != "set" and numeric_name(dtype, f"{name}: x") not in OPS[combine].dtypes:
         raise UnsupportedOpError(f"{name}: {combine} is not defined for {dtype}")
 
 
 def scatter(
-    x: Shaped,
-    indices: Shaped,
-    updates: Shaped,
-    spec: ScatterSpec,
-    combine: str,
-    mode: str,
+    x: Shaped, indices: Shaped, updates: Shaped, spec: ScatterSpec, combine: str, mode: str,
     name: str,
-) -> Scatter:
-    """`x`, with a window of `updates` combined in for each index vector."""
+) -> Scatter:  # fmt: skip
+    """Check a scatter into `x`."""
     _check_indices(indices, f"{name}: indices")
     same_dtype(updates.dtype, x.dtype, f"{name}: updates")
     check_combiner(combine, x.dtype, name)
@@ -130,20 +167,20 @@ def _window(x: Shaped, starts: Shaped, sizes: Axes, mode: str, where: str, name:
     return window
 
 
-def _check_starts(whole: View, window: View, starts: View, mode: str) -> Steps:
-    ranges = [(0, extent - size) for extent, size in zip(whole.shape, window.shape, strict=True)]
+def _check_starts(array: View, window: View, starts: View, mode: str) -> Steps:
+    ranges = [(0, extent - size) for extent, size in zip(array.shape, window.shape, strict=True)]
     return [IndexCheckStep(starts, 0, ranges)] if mode == "raise" and ranges else []
 
 
-def _move_window(dest: View, source: View, whole: View, starts: View, reads: bool) -> Steps:
+def _move_window(dest: View, source: View, array: View, starts: View, reads: bool) -> Steps:
     if not dest.size or not starts.size:
         return move(dest, source)
-    return [DynamicMoveStep(dest, source, whole, starts, reads)]
+    return [DynamicMoveStep(dest, source, array, starts, reads)]
 
 
 @dataclass(frozen=True)
 class DynamicSlice(Primitive):
-    """Takes an array and starts."""
+    """Reads the window of an array whose starts are the second operand."""
 
     mode: str
 
@@ -155,13 +192,13 @@ class DynamicSlice(Primitive):
 
 
 def dynamic_slice(x: Shaped, starts: Shaped, sizes: Axes, mode: str, name: str) -> DynamicSlice:
-    """The window of `sizes` at `starts`."""
+    """Check reading the window of `sizes` at `starts`."""
     return DynamicSlice(x.dtype, _window(x, starts, sizes, mode, "sizes", name), mode)
 
 
 @dataclass(frozen=True)
 class DynamicUpdate(Primitive):
-    """Takes an array, an update and starts."""
+    """Overwrites a window of an array with an update, at the starts that are the third operand."""
 
     mode: str
     updates = True
@@ -169,16 +206,15 @@ class DynamicUpdate(Primitive):
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         (dest,), (operand, update, starts) = dests, sources
         window = dest.restrided(update.shape, dest.strides)
-        steps = _check_starts(dest, update, starts, self.mode) + _copy_unless_in_place(
-            dest, operand
-        )
+        steps = _check_starts(dest, update, starts, self.mode)
+        steps += _copy_unless_in_place(dest, operand)
         return steps + _move_window(window, update, dest, starts, False)
 
 
 def dynamic_update(
     x: Shaped, update: Shaped, starts: Shaped, mode: str, name: str
 ) -> DynamicUpdate:
-    """`x`, with `update` written at `starts`."""
+    """Check writing `update` into `x` at `starts`."""
     same_dtype(update.dtype, x.dtype, f"{name}: update")
     _window(x, starts, update.shape, mode, "update's shape", name)
     return DynamicUpdate(x.dtype, x.shape, mode)

@@ -1,45 +1,80 @@
 """Primitives that only move data. They take any dtype without object references."""
 
+import dataclasses
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from erased.checks import Axes, as_axis, per_axis, same_dtype
 from erased.errors import ArityError, ShapeError
-from erased.geometry import index_maps as views
+from erased.geometry.boxes import Box, Interval, shape_of
+from erased.geometry.index_maps import IndexMap
 from erased.layout import Shape, Shaped, View
 from erased.primitives import assembly
-from erased.primitives.base import Allocate, Primitive, Steps
+from erased.primitives.base import Allocate, Needs, Primitive, Steps
 
 
 @dataclass(frozen=True)
 class Copy(Primitive):
-    """Its operand, or the part that `walk` picks, in memory of its own."""
+    """Copies its operand to memory of its own. A plan class may copy only the `view` of it."""
 
     order: Shape | None = None
-    walk: views.Walk | None = None
+    view: IndexMap | None = dataclasses.field(default=None, repr=False)
+    can_tile = True
 
     @property
     def memory_order(self) -> Shape | None:
         return self.order
 
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        return [box]
+
+    def seams(self, operands: Sequence[Shape]) -> dict[int, list[int]]:
+        return {}
+
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
-        return assembly.move(dests[0], self.walk.over(sources[0]) if self.walk else sources[0])
+        return assembly.move(dests[0], self.view.over(sources[0]) if self.view else sources[0])
 
 
 @dataclass(frozen=True)
 class Pad(Primitive):
-    """Takes an array, and a 0-d fill of its dtype."""
+    """Surrounds an array with a 0-d fill of its dtype, and puts `interior` fills in each gap."""
 
     low: Shape
     high: Shape
     interior: Shape
+    can_tile = True
+
+    @property
+    def whole_axes(self) -> Sequence[int]:
+        return [axis for axis, gap in enumerate(self.interior) if gap]
+
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        inside = [
+            Interval(0, extent) if gap else interval.within(low, extent)
+            for interval, low, extent, gap in zip(
+                box, self.low, operands[0], self.interior, strict=True
+            )
+        ]
+        source = tuple([x for x in inside if x and x.stop])
+        if len(source) < len(box):
+            return [None, ()]
+        return [source, () if shape_of(source) != shape_of(box) or self.whole_axes else None]
+
+    def seams(self, operands: Sequence[Shape]) -> dict[int, list[int]]:
+        return {axis: [low, low + operands[0][axis]] for axis, low in enumerate(self.low)}
+
+    def cropped(self, box: Box) -> "Pad":
+        axes = zip(self.low, box, self.interior, strict=True)
+        low = [low if gap else max(0, low - x.start) for low, x, gap in axes]
+        return dataclasses.replace(self, low=tuple(low))
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         return assembly.pad(dests[0], sources[0], sources[1], self.low, self.interior)
 
 
 def pad(x: Shaped, low: Axes, high: Axes, interior: Axes | None, name: str) -> Pad:
-    """A negative `low` or `high` crops."""
+    """Check a pad, in which a negative `low` or `high` crops."""
     shape, rank = x.shape, len(x.shape)
     low, high = per_axis(low, rank, f"{name}: low"), per_axis(high, rank, f"{name}: high")
     interior = (0,) * rank if interior is None else per_axis(interior, rank, f"{name}: interior")
@@ -53,16 +88,27 @@ def pad(x: Shaped, low: Axes, high: Axes, interior: Axes | None, name: str) -> P
 
 @dataclass(frozen=True)
 class Concatenate(Primitive):
-    """Takes any number of arrays."""
+    """Puts any number of arrays end to end along `axis`."""
 
     axis: int
+    can_tile = True
+
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        axis, starts = self.axis, self.seams(operands)[self.axis]
+        parts = [
+            box[axis].within(start, stop - start) for start, stop in itertools.pairwise(starts)
+        ]
+        return [part and (*box[:axis], part, *box[axis + 1 :]) for part in parts]
+
+    def seams(self, operands: Sequence[Shape]) -> dict[int, list[int]]:
+        return {self.axis: [0, *itertools.accumulate([shape[self.axis] for shape in operands])]}
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         return assembly.concatenate(dests[0], sources, self.axis)
 
 
 def concatenate(xs: Sequence[Shaped], axis: int, name: str) -> Concatenate:
-    """End to end along `axis`."""
+    """Check that the arrays differ only in their extents along `axis`."""
     if not xs:
         raise ArityError(f"{name} needs at least one array; got none")
     first = xs[0].shape
@@ -79,9 +125,9 @@ def concatenate(xs: Sequence[Shaped], axis: int, name: str) -> Concatenate:
 
 @dataclass(frozen=True)
 class Embed(Primitive):
-    """Zeros, with its operand in the part that `walk` picks."""
+    """Makes an array of zeros, with its operand in `view`."""
 
-    walk: views.Walk
+    view: IndexMap
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
-        return assembly.fill_with(dests[0]) + assembly.move(self.walk.over(dests[0]), sources[0])
+        return assembly.fill_with(dests[0]) + assembly.move(self.view.over(dests[0]), sources[0])

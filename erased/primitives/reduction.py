@@ -2,7 +2,8 @@
 
 import functools
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,12 +14,14 @@ from erased._kernels.reduce.scan import ScanStep
 from erased.checks import Axes, as_axes, as_axis, as_flag
 from erased.dtypes import DType, as_dtype, dtype_named, name_of, numeric_name
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
-from erased.formulas.expression import conversions
-from erased.geometry import index_maps as views
+from erased.formulas.loops import conversion_loops
+from erased.geometry.boxes import Box, Interval
+from erased.geometry.index_maps import flipped
 from erased.layout import Shape, Shaped, View, dense_layout, memory_order
 from erased.op_table import COMPLEX, FLOAT, INEXACT, signless_dtype, working_dtype
+from erased.primitives.arena import Arena
 from erased.primitives.assembly import fill_with, move
-from erased.primitives.base import Allocate, Primitive, Steps
+from erased.primitives.base import Allocate, Needs, Primitive, Steps
 
 ACCUMULATING = ("sum", "prod", "sum_squares")
 _LOGICAL = {"all": "min", "any": "max"}
@@ -26,12 +29,12 @@ _OVER_NOTHING = {"sum": 0, "sum_squares": 0, "prod": 1, "all": 1, "any": 0}
 _ARG = {"argmax": "max", "argmin": "min"}
 REDUCTIONS = (*ACCUMULATING, "max", "min", *_LOGICAL, *_ARG)
 SCANS = ("sum", "prod", "max", "min")
-_CACHED_RESULT_BYTES = 32768  # so few stay in L1, in whatever order they are written
+_CACHED_RESULT_BYTES = 32768  # so few results stay in L1, in whatever order they are written
 _COLLIDING_STRIDE = 1024
 
 
 def _result_dtype(op: str, source: DType, dtype: DTypeLike | None, name: str) -> DType:
-    """The result's dtype, where `dtype` may widen a sum or product."""
+    """Return the result's dtype, where `dtype` may widen a sum or product."""
     result = source if dtype is None else as_dtype(dtype)
     numeric_name(source, f"{name}: x")
     kind = numeric_name(result, f"{name}: dtype")
@@ -56,21 +59,26 @@ def _result_dtype(op: str, source: DType, dtype: DTypeLike | None, name: str) ->
 
 @dataclass(frozen=True)
 class Reduce(Primitive):
-    """The result has the other axes, with or without these as 1, or any shape of one element."""
+    """Reduces `axes`. The result drops them or keeps them as 1. One element may have any shape."""
 
     op: str
     axes: Shape
-    group_tiles: int = field(default=0, repr=False)  # as in a larger one that this is a part of
+    group_tiles: int = field(default=0, repr=False)  # in a tile: the whole reduction's
     in_order: bool = field(default=False, repr=False)  # see `ReduceStep`
+    can_tile = True
 
-    @property
-    def free_axes(self) -> int:
-        return min(self.axes, default=0)
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        (shape,) = operands
+        kept = iter([x for a, x in enumerate(box) if len(box) < len(shape) or a not in self.axes])
+        is_whole = [axis in self.axes or math.prod(self.shape) == 1 for axis in range(len(shape))]
+        return [tuple([Interval(0, n) if is_whole[a] else next(kept) for a, n in enumerate(shape)])]
 
-    @property
-    def is_order_free(self) -> bool:
-        """Whether any order of combining gives the same bits."""
-        return name_of(self.dtype) not in INEXACT
+    def pinned(self, dests: list[View], sources: list[View]) -> "Reduce | None":
+        if name_of(self.dtype) not in INEXACT:
+            return None
+        step = self.lower(dests, sources, Arena().borrow)[0]
+        assert isinstance(step, ReduceStep)
+        return replace(self, group_tiles=step.group_tiles)
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         (dest,), (source,), op = dests, sources, self.op
@@ -79,30 +87,24 @@ class Reduce(Primitive):
         rank = len(source.shape)
         if len(dest.shape) != rank or dest.size == 1:
             kept = iter(range(len(dest.shape)))
-            dest = dest.picked(
-                [
-                    None if axis in self.axes or dest.size == 1 else next(kept)
-                    for axis in range(rank)
-                ]
-            )
+            is_unit = [axis in self.axes or dest.size == 1 for axis in range(rank)]
+            dest = dest.picked([None if unit else next(kept) for unit in is_unit])
         is_large = dest.size * dest.itemsize > _CACHED_RESULT_BYTES
         target = _target(dest, source, allocate) if is_large and rank - len(self.axes) > 1 else dest
         if op in _ARG:
             step = _arg_reduce(_ARG[op], target, source, self.axes)
+        elif op in _LOGICAL:
+            step = _logical(op, target, source)
         else:
-            step = (
-                _logical(op, target, source)
-                if op in _LOGICAL
-                else _fold(op, target, source, self.in_order)
-            )
+            step = _fold(op, target, source, self.in_order)
         if self.group_tiles:
             step.regroup(self.group_tiles)
         return [step] if target is dest else [step, *move(dest, target)]
 
 
 def _target(dest: View, source: View, allocate: Allocate) -> View:
-    """Many results in another order than the input's would be written one by one. So they go to
-    scratch in the input's order, and the move kernel transposes them."""
+    """Return where a reduction should write. Results in another order than the input's would be
+    written one by one, so they go to scratch in the input's order, to be transposed later."""
     axes = zip(source.strides, dest.strides, strict=True)
     kept = [(abs(read) or math.inf, abs(written)) for read, written in axes if written]
     step = min(kept)[1]  # between results that the input gives one after another
@@ -117,7 +119,7 @@ def _target(dest: View, source: View, allocate: Allocate) -> View:
 def reduce(
     op: str, x: Shaped, axes: Axes | None, keepdims: bool, dtype: DTypeLike | None, name: str
 ) -> Reduce:
-    """`op` is one of `REDUCTIONS`."""
+    """Check a reduction, whose `op` is one of `REDUCTIONS`."""
     axes = tuple(sorted(as_axes(axes, len(x.shape), f"{name}: axes")))
     result = _result_dtype(op, x.dtype, dtype, name)
     if op not in _OVER_NOTHING and any(x.shape[axis] == 0 for axis in axes):
@@ -129,15 +131,19 @@ def reduce(
 
 @dataclass(frozen=True)
 class Scan(Primitive):
-    """Inclusive running results, strictly in order."""
+    """Gives inclusive running results along `axis`, combined strictly in order."""
 
     op: str
     axis: int
     reverse: bool
+    can_tile = True
 
     @property
-    def free_axes(self) -> int:
-        return self.axis
+    def whole_axes(self) -> Sequence[int]:
+        return [self.axis]
+
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        return [box]
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         (dest,), (source,) = dests, sources
@@ -146,31 +152,28 @@ class Scan(Primitive):
         if dest.shape[self.axis] == 1:
             return [_fold(self.op, dest, source)]
         if self.reverse:
-            dest, source = map(views.flipped(dest.shape, (self.axis,)).over, (dest, source))
+            dest, source = map(flipped(dest.shape, (self.axis,)).over, (dest, source))
         kinds = name_of(source.dtype), name_of(dest.dtype)
         loop, _, itemsize, loads, stores = _fold_loops(self.op, *kinds)
         return [ScanStep(loop, itemsize, dest, source, self.axis, loads, stores)]
 
 
 def scan(op: str, x: Shaped, axis: int, reverse: bool, dtype: DTypeLike | None, name: str) -> Scan:
-    """`op` is one of `SCANS`."""
-    axis, reverse = (
-        as_axis(axis, len(x.shape), f"{name}: axis"),
-        as_flag(reverse, f"{name}: reverse"),
-    )
+    """Check a scan, whose `op` is one of `SCANS`."""
+    axis = as_axis(axis, len(x.shape), f"{name}: axis")
+    reverse = as_flag(reverse, f"{name}: reverse")
     return Scan(_result_dtype(op, x.dtype, dtype, name), x.shape, op, axis, reverse)
 
 
 @functools.cache
 def _accumulation(source: str, result: str) -> tuple[str, list[str], list[str]]:
-    """The dtype that accumulates, and the loops that convert to and from it."""
+    """Return the dtype that accumulates, and the loops that convert to and from it."""
     working = working_dtype(result)
-    loads, stores = conversions(source, working), conversions(working, result)
-    return working, [f"convert {x}" for x, _ in loads], [f"convert {x}" for x, _ in stores]
+    return working, conversion_loops(source, working), conversion_loops(working, result)
 
 
 def _logical(op: str, dest: View, source: View) -> ReduceStep:
-    """The least or greatest unsigned number is non-zero just if all or any is."""
+    """Plan `all` as a minimum of the elements' bits, or `any` as a maximum."""
     kind = name_of(source.dtype)
     itemsize, loads = (1, [f"convert {kind} bool"]) if kind in COMPLEX else (source.itemsize, [])
     bits = f"uint{8 * itemsize}"
@@ -181,7 +184,7 @@ def _logical(op: str, dest: View, source: View) -> ReduceStep:
 
 @functools.cache
 def _fold_loops(op: str, source: str, result: str) -> tuple[str, str, int, list[str], list[str]]:
-    """The first and the later loop, their itemsize, and the loops that convert to and from it."""
+    """Return the loops for elements and for partial results, their itemsize, and conversions."""
     working, loads, stores = _accumulation(source, result)
     if working == "bool":  # for max and min
         working, stores = "uint8", ["convert uint8 bool"]

@@ -1,4 +1,4 @@
-"""Lowering a large contraction to BLAS's matrix products, moving as little as possible."""
+"""Plans a large contraction as BLAS's matrix products, copying as little as possible."""
 
 import itertools
 from collections.abc import Sequence
@@ -6,34 +6,36 @@ from typing import NamedTuple
 
 from erased._kernels.dot.blas_step import BlasStep
 from erased.dtypes import name_of
-from erased.formulas.expression import Expression
+from erased.formulas.ir import FormulaBuilder
+from erased.formulas.passes import optimise
 from erased.layout import Shape, View, dense_layout
 from erased.op_table import COMPLEX, NATIVE_FLOAT, OPS
 from erased.primitives.assembly import move
 from erased.primitives.base import Allocate, Steps
-from erased.products.contraction import BATCH, COLUMNS, DEPTH, ROWS, A, Axis, B, C, Joint, size_of
+from erased.primitives.elementwise import Map
+from erased.products.contraction import BATCH, A, Axis, B, C, Contraction, K, M, N, size_of
 
 _LEAST_EXTENT = 192  # of a matrix; BLAS's packing and threads cost smaller ones more than it gains
-_LEAST_MOVED_EXTENT = 768  # and so do the moves that an operand may need first
+_LEAST_MOVED_EXTENT = 768  # the same, where an operand must be copied first
 _BLAS_INT_LIMIT = 2**31 - 1
 
 
 class _Arrangement(NamedTuple):
-    """Axes, outermost first, by their part in the products."""
+    """An order for the axes of each kind, outermost first."""
 
     batch: list[Axis]
-    rows: list[Axis]
-    depth: list[Axis]
-    columns: list[Axis]
+    m: list[Axis]
+    k: list[Axis]
+    n: list[Axis]
 
     def of(self, operand: int) -> tuple[list[Axis], list[Axis]]:
-        sides = (self.rows, self.depth), (self.depth, self.columns), (self.rows, self.columns)
+        sides = (self.m, self.k), (self.k, self.n), (self.m, self.n)
         return sides[operand]
 
 
 def _matrix(view: View, batch: int, rows: int) -> tuple[Shape, Shape] | None:
-    """The shape and strides that BLAS takes, for a view with so many `batch` axes, then so many for
-    `rows`, and then those for the columns. None if it is no such matrix."""
+    """Return a view's shape and strides as a stack of BLAS matrices, or None if it is not one. It
+    has `batch` axes first, then the `rows` axes that merge into the rows, and then the columns."""
     shape, strides = view.shape[:batch], view.strides[:batch]
     for side in (range(batch, batch + rows), range(batch + rows, len(view.shape))):
         pairs = itertools.pairwise(side)
@@ -52,38 +54,38 @@ def _orders(axes: list[Axis], operands: Sequence[int]) -> list[list[Axis]]:
     return [sorted(axes, key=lambda axis: -abs(axis.strides[n])) for n in operands]
 
 
-def _convert(dest: View, source: View, conj: bool) -> Steps:
+def _convert(dest: View, source: View, conj: bool, allocate: Allocate) -> Steps:
     if dest.dtype == source.dtype and not conj:
         return move(dest, source)
-    expression = Expression([name_of(source.dtype)])
-    value = expression.convert(0, name_of(dest.dtype))
-    value = expression.apply(OPS["conj"], [value]) if conj else value
-    return expression.lower(dest.shape, [dest], [source], [value], cached=True)
+    builder = FormulaBuilder([name_of(source.dtype)])
+    value = builder.convert(0, name_of(dest.dtype))
+    value = builder.apply(OPS["conj"], [value]) if conj else value
+    return Map(optimise(builder.finish([value])), cached=True).lower([dest], [source], allocate)
 
 
-def blas_steps(joint: Joint, allocate: Allocate) -> Steps | None:
-    """None for a product that erased's own kernel does at least as well."""
-    dtype, sides = joint.views[C].dtype, [joint.of_kind(x) for x in (ROWS, DEPTH, COLUMNS)]
+def blas_steps(product: Contraction, allocate: Allocate) -> Steps | None:
+    """Plan a product on BLAS, or return None if erased's own kernel does at least as well."""
+    dtype, sides = product.views[C].dtype, [product.of_kind(x) for x in (M, K, N)]
     shortest = min(map(size_of, sides))
     if name_of(dtype) not in NATIVE_FLOAT + COMPLEX or shortest < _LEAST_EXTENT:
         return None
-    conj, batch = (*joint.conj, False), joint.of_kind(BATCH)
+    conj, batch = (*product.conj, False), product.of_kind(BATCH)
 
     def view_for(way: _Arrangement, n: int) -> View:
-        return joint.view(n, way.batch + way.of(n)[0] + way.of(n)[1])
+        return product.view(n, way.batch + way.of(n)[0] + way.of(n)[1])
 
     def moved(way: _Arrangement) -> list[int]:
         return [
             n
             for n in (A, B, C)
             if conj[n]
-            or joint.views[n].dtype != dtype
+            or product.views[n].dtype != dtype
             or not _matrix(view_for(way, n), len(batch), len(way.of(n)[0]))
         ]
 
     orders = map(_orders, sides, [(A, C), (A, B), (B, C)])
     ways = [_Arrangement(batch, *each) for each in itertools.product(*orders)]
-    best = min(ways, key=lambda way: sum(map(joint.size, moved(way))))
+    best = min(ways, key=lambda way: sum(map(product.size, moved(way))))
     if moved(best) and shortest < _LEAST_MOVED_EXTENT:
         return None
     before, after, matrices = Steps(), Steps(), []
@@ -91,7 +93,7 @@ def blas_steps(joint: Joint, allocate: Allocate) -> Steps | None:
         view = given = view_for(best, n)
         if n in moved(best):
             view = allocate(dense_layout(dtype, view.shape, range(len(view.shape))))
-            before += _convert(view, given, conj[n]) if n != C else []
+            before += _convert(view, given, conj[n], allocate) if n != C else []
             after += move(given, view) if n == C else []
         matrix = _matrix(view, len(batch), len(best.of(n)[0]))
         assert matrix

@@ -1,52 +1,70 @@
-"""The rule for contractions."""
+"""The primitive for products, and its rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from erased.checks import Axes, are_pairs, as_axes, same_dtype
-from erased.dtypes import DType, as_dtype, numeric_name
+from erased.dtypes import DType, as_dtype, name_of, numeric_name
 from erased.errors import DTypeError, InvalidValueError, ShapeError, UnsupportedOpError
+from erased.geometry.boxes import Box, whole
 from erased.layout import Shape, Shaped, View
+from erased.op_table import INEXACT
+from erased.primitives.arena import Arena
 from erased.primitives.assembly import fill_with
-from erased.primitives.base import Allocate, Primitive, Steps
-from erased.products.contraction import Axis, Joint
-from erased.products.lowering import lower_joint
+from erased.primitives.base import Allocate, Needs, Primitive, Steps
+from erased.products.contraction import Axis, C, Contraction, merged
+from erased.products.lowering import Summation, lower_contraction, own_steps
 
 
 @dataclass(frozen=True)
 class Dot(Primitive):
-    """Takes two arrays, of any dtypes that convert to its own.
+    """Contracts two arrays, of any dtypes that convert to its own.
 
-    `labels` has a number for each axis of each, and then of the result. One that the result lacks
-    is summed over. `conj` says which of the two to conjugate.
+    `labels` has a number for each axis of each array, and then of the result. A label that the
+    result lacks is summed over. `conj` says which of the two to conjugate.
     """
 
     labels: tuple[Shape, Shape, Shape]
     conj: tuple[bool, bool] = (False, False)
     suits_blas: bool = field(default=True, repr=False)
-    reads_first = True
+    summation: Summation | None = field(default=None, repr=False)  # in a tile: the whole's
+    reads_first = can_tile = packs_operands = True
+
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        kept = dict(zip(self.labels[C], box, strict=True))
+        return [
+            tuple(map(kept.get, labels, whole(shape)))
+            for labels, shape in zip(self.labels, operands, strict=False)
+        ]
+
+    def pinned(self, dests: list[View], sources: list[View]) -> "Dot | None":
+        if name_of(self.dtype) not in INEXACT:
+            return None
+        _, summation = own_steps(self._loops(dests, sources), Arena().borrow, self.summation)
+        return replace(self, summation=summation)
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
-        views = sources[0], sources[1], dests[0]
-        if not all(view.size for view in views):
+        if not all(view.size for view in sources + dests):
             return fill_with(dests[0])
-        extents: dict[int, int] = {}
-        strides = []
+        product = self._loops(dests, sources)
+        return lower_contraction(product, allocate, self.suits_blas, self.summation)
+
+    def _loops(self, dests: list[View], sources: list[View]) -> Contraction:
+        views, extents, strides = (sources[0], sources[1], dests[0]), dict[int, int](), []
         for view, labels in zip(views, self.labels, strict=True):
             extents.update(zip(labels, view.shape, strict=True))
             strides.append(dict(zip(labels, view.strides, strict=True)))
         a, b, c = strides
         axes = [Axis(n, (a.get(x, 0), b.get(x, 0), c.get(x, 0))) for x, n in extents.items()]
-        is_complex = self.dtype.kind == "c"
-        conj = self.conj[0] and is_complex, self.conj[1] and is_complex
-        return lower_joint(Joint(views, axes, conj), allocate, self.suits_blas)
+        conj = self.conj if self.dtype.kind == "c" else (False, False)
+        return Contraction(views, merged(axes), conj)
 
 
 def product_dtype(source: DType, dtype: DTypeLike | None, name: str) -> DType:
-    """That of the sums and the result, which `dtype` may widen."""
+    """Return the dtype of the sums and the result, which `dtype` may widen."""
     result = source if dtype is None else as_dtype(dtype)
     numeric_name(source, f"{name}: an operand")
     if numeric_name(result, f"{name}: dtype") == "bool":
@@ -57,7 +75,7 @@ def product_dtype(source: DType, dtype: DTypeLike | None, name: str) -> DType:
 
 
 def paired_axes(pair: Sequence[Axes], a: Shape, b: Shape, where: str) -> tuple[Shape, Shape]:
-    """Axes of a, and axes of b with the same extents."""
+    """Check a pair of (axes of a, axes of b), whose extents must agree."""
     if not are_pairs([pair]) or any(axes is None for axes in pair):
         raise ShapeError(f"{where} needs (axes of a, axes of b); got {pair!r}")
     left, right = as_axes(pair[0], len(a), where), as_axes(pair[1], len(b), where)
@@ -70,7 +88,7 @@ def dot(
     a: Shaped, b: Shaped, contract: Sequence[Axes], batch: Sequence[Axes], conj: Sequence[bool],
     dtype: DTypeLike | None, name: str,
 ) -> Dot:  # fmt: skip
-    """`contract` and `batch` are each (axes of a, axes of b).
+    """Check a product, in which `contract` and `batch` are each (axes of a, axes of b).
 
     The result's axes are the batch axes, a's free axes, then b's. Each of a's is its own label.
     """

@@ -6,7 +6,7 @@ from typing import Any
 
 from erased._kernels.python.arrays import as_array
 from erased._kernels.python.plan import Plan
-from erased.compiler.pipeline import Compiled
+from erased.compiler.allocation import Compiled
 from erased.dtypes import Array, as_item
 from erased.ops.intake import is_weak
 

@@ -1,15 +1,16 @@
 """The program class, and running one op by op."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.plan import Plan
 from erased.checks import InPlace, Operand, as_inplace
-from erased.compiler.listing import Listing, Show
+from erased.compiler.listing import Listing
 from erased.compiler.pipeline import compile_graph
+from erased.compiler.schedule import Operands
 from erased.dtypes import Array, as_dtype
 from erased.errors import ArityError, ErasedError, InvalidValueError, ProgramError
 from erased.executors.active import chosen, submit
@@ -135,7 +136,7 @@ class Program:
 
     def _compile(
         self, inputs: Sequence[Operand], out: Any, inplace: InPlace, unaligned: Sequence[int],
-        show: Show = lambda *_: None,
+        show: Callable[[str, Any], None] = lambda *_: None,
     ) -> Plan:  # fmt: skip
         self._check_arity(len(inputs))
         layouts = [layout_of(x, f"{NAME}: input {index}") for index, x in enumerate(inputs)]
@@ -154,11 +155,11 @@ class Program:
             walk(self.instructions, builder.values, lambda _, *use: builder.add(*use))
         layouts += [layout_of(array, "constant") for array in builder.captured]
         graph = builder.graph(self.instructions, self.outputs)
-        compiled = compile_graph(graph, layouts, out, inplace, NAME, show, unaligned=unaligned)
+        compiled = compile_graph(graph, Operands(NAME, layouts, out, inplace, unaligned), show)
         return ProgramPlan(self, compiled, builder.captured, unaligned)
 
     def _passes(self, *inputs: Operand, inplace: InPlace = None) -> Listing:
-        """For those who work on the compiler: print this to see the graph after each pass."""
+        """Return the graph after each pass, for those who work on the compiler to print."""
         listing = Listing()
         self._compile(inputs, None, inplace, (), listing.show)
         return listing

@@ -1,7 +1,7 @@
 """Views and writes in a trace, whose values never change.
 
 An array is a `Memory` and the steps that lead from there to it. A write through those steps makes a
-new value of the whole, and `graph/aliasing.py` turns that back into an update in place.
+new value of the whole, and `compiler/aliasing.py` turns that back into an update in place.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,16 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erased import ops
-from erased.geometry.index_maps import Walk
+from erased.geometry import boxes
+from erased.geometry.index_maps import IndexMap
 from erased.graph.values import Input, Value
-from erased.graph.views import Strided
+from erased.graph.views import AffineView
 from erased.ops.definition import DEFINITIONS
 from erased.tracing.recorder import Recorded
 
 
 class ViewStep(NamedTuple):
-    """How to `get` a view from its base, and to `put` a new value of it back. One that only walks
-    its base another way has no `put`, but the op and attributes that say how."""
+    """How to `get` a view from its base, and to `put` a new value of it back. One that only
+    rearranges its base has no `put`, but the op and attributes that say how."""
 
     get: Callable[[Any], Any]
     put: Callable[[Any, Any], Any] | None = None
@@ -28,7 +29,7 @@ class ViewStep(NamedTuple):
 
 
 def step(op: str, *attributes: Any) -> ViewStep:
-    """A slice, flip, transpose, diagonal or reshape."""
+    """Return the step of a slice, flip, transpose, diagonal or reshape."""
     return ViewStep(lambda base: DEFINITIONS[op].function(base, *attributes), None, op, attributes)
 
 
@@ -47,8 +48,8 @@ class Memory:
         self.kin: list[Memory] | None = None
 
 
-def _leading_walk(whole: Any, steps: Sequence[ViewStep]) -> tuple[int, Walk | None]:
-    """How many of the first steps make one walk, and that walk unless it is the whole."""
+def _leading_map(whole: Any, steps: Sequence[ViewStep]) -> tuple[int, IndexMap | None]:
+    """Return how many of the first steps make an affine view, and its map (None if whole)."""
     base = Input(whole.dtype, whole.shape, ())
     view: Value = base
     count = 0
@@ -58,51 +59,44 @@ def _leading_walk(whole: Any, steps: Sequence[ViewStep]) -> tuple[int, Walk | No
         op = DEFINITIONS[each.op]
         attributes = (*each.attributes, *list(op._defaults.values())[len(each.attributes) :])
         (further,) = op.results([view], attributes)
-        if further is not base and not (isinstance(further, Strided) and further.args[0] is base):
+        if further is not base and not (
+            isinstance(further, AffineView) and further.args[0] is base
+        ):
             break
         view, count = further, count + 1
-    return count, view.walk if isinstance(view, Strided) else None
+    return count, view.index_map if isinstance(view, AffineView) else None
 
 
-def _walk_written(whole: Any, walk: Walk, value: Any) -> Any:
-    moving = [axis for axis in walk.axes if axis is not None]
+def _written_through(whole: Any, view: IndexMap, value: Any) -> Any:
+    """Return `whole` with `value` written to an affine view of it, which is not a window."""
+    axes = [next((axis for axis, n in enumerate(row) if n), None) for row in view.matrix]
+    strides, moving = list(map(sum, view.matrix)), [axis for axis in axes if axis is not None]
     if len(set(moving)) < len(moving):  # a diagonal
-        return _scattered(whole, walk, value)
+        places = np.tensordot(np.indices(view.shape), view.matrix, (0, 1)) + view.offset
+        return _set(whole, places, value, None)
     rest = [axis for axis in range(value.ndim) if axis not in moving]
     if moving + rest != sorted(moving + rest):
         value = ops.transpose(value, moving + rest)
-    extents = [1 if axis is None else walk.shape[axis] for axis in walk.axes]
+    extents = [1 if axis is None else view.shape[axis] for axis in axes]
     value = ops.reshape(value, extents)
-    if backwards := [n for n, stride in enumerate(walk.strides) if stride < 0]:
+    if backwards := [n for n, stride in enumerate(strides) if stride < 0]:
         value = ops.reverse(value, backwards)
-    starts = [
-        start + min(0, stride) * (extent - 1)
-        for start, stride, extent in zip(walk.offset, walk.strides, extents, strict=True)
-    ]
+    starts = [interval.start for interval in view.image(boxes.whole(view.shape))]
     if value.shape == whole.shape:
         return value
-    stepped = [n for n, stride in enumerate(walk.strides) if abs(stride) > 1]
+    stepped = [n for n, stride in enumerate(strides) if abs(stride) > 1]
     if not stepped:
         return ops.dynamic_update_slice(whole, value, starts)
     corners = np.zeros((*[extents[n] for n in stepped], whole.ndim), np.int64) + starts
     grid: Any = np.indices(corners.shape[:-1], sparse=True)
     for n, counts in zip(stepped, grid, strict=True):
-        corners[..., n] += counts * abs(walk.strides[n])
+        corners[..., n] += counts * abs(strides[n])
     return _set(whole, corners, value, stepped)
 
 
-def _scattered(whole: Any, walk: Walk, value: Any) -> Any:
-    counts = np.indices(walk.shape)
-    places = [
-        np.full(walk.shape, start) if axis is None else start + stride * counts[axis]
-        for start, stride, axis in zip(*walk[1:], strict=True)
-    ]
-    return _set(whole, np.stack(places, -1), value, None)
-
-
 def _set(whole: Any, corners: Any, value: Any, stepped: list[int] | None) -> Any:
-    """`whole`, with a window of `value` at each corner. It has no extent along `stepped`, which is
-    None for all axes."""
+    """Return `whole` with a window of `value` at each of the `corners`. A window has one element
+    along the `stepped` axes, where None means all of them."""
     axes = range(whole.ndim)
     return ops.scatter(
         whole, corners, value, combine="set", mode="clamp",
@@ -113,18 +107,18 @@ def _set(whole: Any, corners: Any, value: Any, stepped: list[int] | None) -> Any
 
 
 def seen_through(whole: Any, steps: Sequence[ViewStep]) -> Any:
-    """The view that the steps lead to."""
+    """Return the view that the steps lead to."""
     for each in steps:
         whole = each.get(whole)
     return whole
 
 
 def written(whole: Any, steps: Sequence[ViewStep], value: Any) -> Any:
-    """`whole`, with `value` in the place that the steps lead to."""
-    count, walk = _leading_walk(whole, steps)
+    """Return `whole` with `value` in the place that the steps lead to."""
+    count, view = _leading_map(whole, steps)
     if count < len(steps):
         part, last = seen_through(whole, steps[:count]), steps[count]
         rest = steps[count + 1 :]
         value = written(last.get(part), rest, value) if rest else value
         value = last.put(part, value) if last.put else ops.reshape(value, part.shape)
-    return value if walk is None else _walk_written(whole, walk, value)
+    return value if view is None else _written_through(whole, view, value)

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from erased import ops
-from erased.compiler.prune import are_same
 from erased.dtypes import DType
 from erased.errors import ErasedError
+from erased.graph.queries import are_same
 from erased.layout import Shape
 from erased.ops.definition import Definition
 from erased.tracing.memory import Memory, ViewStep, seen_through, step, written
@@ -38,33 +38,33 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """What it stands for, so that `isinstance` takes the branch that real data would."""
+        """The class that it stands for, so that `isinstance` answers as it would for real data."""
         return self._recorded.weak or (self.dtype.type if self._is_scalar else np.ndarray)
 
     @property
     def shape(self) -> Shape:
-        """As for an ndarray."""
+        """The same as `ndarray.shape`."""
         self._recorded.recorder.read_a_shape = True
         return self._recorded.value.shape
 
     @property
     def dtype(self) -> DType:
-        """As for an ndarray."""
+        """The same as `ndarray.dtype`."""
         return self._recorded.value.dtype
 
     @property
     def ndim(self) -> int:
-        """As for an ndarray."""
+        """The same as `ndarray.ndim`."""
         return self._recorded.value.ndim
 
     @property
     def size(self) -> int:
-        """As for an ndarray."""
+        """The same as `ndarray.size`."""
         return math.prod(self.shape)
 
     @property
     def itemsize(self) -> int:
-        """As for an ndarray."""
+        """The same as `ndarray.itemsize`."""
         return self.dtype.itemsize
 
     def _lift(self, operand: Any) -> "Traced":
@@ -223,7 +223,7 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
 def recorded(
     recorder: Recorder, op: Definition, operands: Sequence[Any], attributes: tuple[Any, ...]
 ) -> Any:
-    """The result of one use of an op, or a tuple of several."""
+    """Record one use of an op, and return its result, or a tuple of several."""
     values = [value_of(x) if issubclass(type(x), Traced) else x for x in operands]
     results = [Traced(x) for x in recorder.record(op, values, attributes)]
     return results[0] if len(results) == 1 else tuple(results)
@@ -241,7 +241,7 @@ def invoke(name: str, rule: Callable[..., Any], args: Sequence[Any], options: An
 
 
 def value_of(array: Traced) -> Recorded:
-    """An array's value now."""
+    """Return what an array holds now, after all the writes so far."""
     memory = array._memory
     if memory.is_spoilt:
         raise untraceable("reading an array after a write to what may be a view of it", _USE_FUSE)
@@ -252,7 +252,7 @@ def value_of(array: Traced) -> Recorded:
 
 
 def as_view(result: Any, base: Traced, last: ViewStep, read_only: bool = False) -> Any:
-    """`result`, which is what `last` gets from `base`, as a view of that. A scalar has none."""
+    """Mark `result`, which `last` gets from `base`, as a view of it. A scalar is left alone."""
     if base._is_scalar and not read_only:
         return as_result(result)
     result._memory, result._seen_writes = base._memory, base._memory.writes
@@ -261,7 +261,7 @@ def as_view(result: Any, base: Traced, last: ViewStep, read_only: bool = False) 
 
 
 def as_unsure_view(result: Any, base: Traced) -> Any:
-    """`result`, which NumPy may make a view of `base`, or a copy."""
+    """Mark `result` as one that NumPy may make either a view of `base` or a copy."""
     if base._is_scalar:
         return as_result(result)
     kin = base._memory.kin = base._memory.kin or [base._memory]
@@ -272,5 +272,5 @@ def as_unsure_view(result: Any, base: Traced) -> Any:
 
 
 def viewed(base: Traced, last: ViewStep, read_only: bool = False) -> Any:
-    """The view that `last` gets from `base`."""
+    """Return the view that `last` gets from `base`."""
     return as_view(last.get(base), base, last, read_only)

@@ -41,7 +41,7 @@ cdef int every_cpu() noexcept nogil:
 
 
 cdef ThreadCount find_thread_count() except NULL:
-    """A BLAS that cannot be asked is taken to use every CPU."""
+    """Find BLAS's function that gives its thread count. Without one, assume every CPU."""
     library = ctypes.CDLL(np._core._multiarray_umath.__file__)
     for name in THREAD_COUNTS:
         if hasattr(library, name):
@@ -74,7 +74,7 @@ cdef class BlasStep(Step):
     cdef View a, b, dest
     cdef Nest nest  # the batch
     cdef MatmulLoop loop
-    cdef Py_ssize_t extents[4]  # products, rows, depth, columns
+    cdef Py_ssize_t extents[4]  # the batch, M, K and N
     cdef Py_ssize_t strides[9]  # between products, and then within each matrix
 
     def __init__(self, View dest, View a, View b):
@@ -103,8 +103,8 @@ cdef class BlasStep(Step):
         return OK
 
     def describe(self):
-        rows, depth, columns = self.extents[1], self.extents[2], self.extents[3]
-        return f"dot [BLAS]: {self.nest.size} of {rows}x{depth} @ {depth}x{columns}"
+        m, k, n = self.extents[1], self.extents[2], self.extents[3]
+        return f"dot [BLAS]: {self.nest.size} of {m}x{k} @ {k}x{n}"
 
     def explain(self, int budget):
         if blas_threads() == 1:
@@ -125,11 +125,15 @@ cdef class WithinBudget(Step):
         self.on_blas, self.on_pool = tuple(on_blas), tuple(on_pool)
         self.scratch_bytes = max([step.scratch_bytes for step in self.on_blas + self.on_pool])
         self.units, self.cost = 1, sum([step.cost for step in self.on_blas])
+        self.is_outermost = True
 
     cdef int run(self, Call* call) noexcept nogil:
         if call.host == NULL and blas_threads() <= call.threads:
             return run_steps(self.on_blas, call)
         return run_steps(self.on_pool, call)
+
+    def summation_order(self):
+        return None  # BLAS's sums depend on the matrices' extents, in ways of its own
 
     def describe(self):
         return self.on_pool[0].describe()

@@ -12,6 +12,7 @@ class ProductOperand:
     ) -> None: ...
 
 class ProductStep(Step):
+    k_axes: list[tuple[int, int]]
     def __init__(
         self,
         loop: str,

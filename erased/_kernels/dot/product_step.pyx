@@ -1,6 +1,6 @@
 """The product kernel: any contraction of two arrays, a tile at a time.
 
-A unit of work is one tile of the result, summed over the depth in order, so threads change no bits.
+A unit of work is one tile of the result, summed over K in order, so threads change no bits.
 An operand is used where it lies, through tables of offsets, or else packed by the move kernel.
 """
 
@@ -24,7 +24,7 @@ from erased._kernels.runtime.machine import SIMD_LEVEL
 cdef enum:
     A, B, C
 
-# What a pack has now, so that a tile is not packed twice in a row.
+# The tile that a packed block holds now, so that a tile is not packed twice in a row.
 cdef struct Held:
     const char* tile
     int variant
@@ -37,8 +37,11 @@ LEAST_LANE_BYTES = CACHE_LINE if HAS_NARROW_LOOPS else CACHE_LINE // 2  # that a
 
 @cython.final
 cdef class ProductOperand:
-    """`view` has the nest's axes, outermost first. If it is packed, then `pitches` are its block's
-    strides in elements, innermost axis first, and `conversions` lead to or from that block."""
+    """A factor or the result, whose `view` has the nest's axes, outermost first.
+
+    If it is packed, then `pitches` are its block's strides in elements, innermost axis first, and
+    the loops in `conversions` convert to or from that block.
+    """
 
     cdef View view
     cdef list pitches, conversions
@@ -55,7 +58,7 @@ cdef class ProductOperand:
         return locate(self.view, call.buffers) + nest.offset(cursor, self.number)
 
     cdef Py_ssize_t length(self, Nest nest, Cursor* cursor) noexcept nogil:
-        """Of a tile's block, in elements."""
+        """Return the number of elements in the packed block of the tile at `cursor`."""
         cdef Py_ssize_t length = 1
         cdef int axis
         for axis in range(nest.rank):
@@ -65,9 +68,12 @@ cdef class ProductOperand:
 
 @cython.final
 cdef class ProductStep(Step):
-    """`tile` and the axis numbers in `groups` count from the innermost axis, and the depth's come
-    first. `groups` are the lanes, the depth, the columns and the outer axes. `itemsize` is that of
-    the `loop`, and `signs` are those of `Product`."""
+    """Multiplies two `operands` into the third, with the inner `loop` on items of `itemsize`.
+
+    `groups` has the numbers of the vectorised axes, of the K axes, of the N axes and of the rest.
+    Those numbers, and `tile`, count from the innermost axis. K is innermost. `Product` explains
+    `signs`.
+    """
 
     cdef ProductOperand a, b, c
     cdef Nest nest
@@ -75,6 +81,7 @@ cdef class ProductStep(Step):
     cdef Product products[1 << MAX_RAGGED]  # for each variant of the tile
     cdef list owners
     cdef str kernel
+    cdef readonly list k_axes  # the extent and the tile's length along each
     cdef Py_ssize_t k_tiles, zeroed_bytes
     cdef unsigned long long ragged
     cdef Ahead footprints
@@ -94,6 +101,7 @@ cdef class ProductStep(Step):
         self.ragged, self.k_tiles, self.owners = nest.ragged_axes(), 1, [signs]
         for axis in groups[1]:
             self.k_tiles *= ceil_div(nest.extent(axis), nest.tile(axis))
+        self.k_axes = [(nest.extent(axis), nest.tile(axis)) for axis in groups[1]]
         self.units = nest.tile_count() // self.k_tiles
 
         cdef Py_ssize_t used = 0
@@ -132,7 +140,9 @@ cdef class ProductStep(Step):
                 product.lane_bytes, self.zeroed_bytes = LEAST_LANE_BYTES, used
         return 0
 
-    cdef const Offsets* places(self, axes, list lengths, list strides, Py_ssize_t* count) except NULL:
+    cdef const Offsets* places(
+        self, axes, list lengths, list strides, Py_ssize_t* count
+    ) except NULL:
         cdef Py_ssize_t index, done = 1
         cdef Offsets step
         count[0] = 1
@@ -150,7 +160,7 @@ cdef class ProductStep(Step):
         return places
 
     cdef int plan_fetches(self, list operands) except -1:
-        """The next tile of each large operand comes from memory while this one is multiplied."""
+        """Arrange to prefetch each large operand's next tile while this one is multiplied."""
         cdef Product* product = &self.products[0]
         cdef Py_ssize_t work = product.outer_count * product.column_count * product.k_count
         cdef ProductOperand operand
@@ -181,7 +191,8 @@ cdef class ProductStep(Step):
                 ahead.fetches[stream] = fetch_from(self.footprints.fetches[stream], tile)
 
     cdef const char* load(
-        self, ProductOperand operand, Call* call, Cursor* cursor, int variant, char* workspace, Held* held
+        self, ProductOperand operand, Call* call, Cursor* cursor, int variant, char* workspace,
+        Held* held,
     ) noexcept nogil:
         cdef const char* tile = operand.tile(self.nest, call, cursor)
         if operand.packer is None:
@@ -200,7 +211,7 @@ cdef class ProductStep(Step):
         cdef Cursor cursor, following
         cdef Held held_a = Held(NULL, 0, NULL), held_b = held_a
         cdef Ahead ahead = self.footprints
-        cdef Py_ssize_t _tile, depth = 0
+        cdef Py_ssize_t _tile, k_tile = 0
         cdef int variant
         cdef char* dest
         cdef char* sums
@@ -219,11 +230,11 @@ cdef class ProductStep(Step):
             self.loop(
                 sums, self.load(self.a, call, &cursor, variant, workspace, &held_a),
                 self.load(self.b, call, &cursor, variant, workspace, &held_b),
-                &self.products[variant], depth > 0, &ahead,
+                &self.products[variant], k_tile > 0, &ahead,
             )
-            depth += 1
-            if depth == self.k_tiles:
-                depth = 0
+            k_tile += 1
+            if k_tile == self.k_tiles:
+                k_tile = 0
                 if self.c.packer is not None:
                     self.c.packer.store(
                         dest, sums, variant, self.c.length(self.nest, &cursor),
@@ -231,6 +242,11 @@ cdef class ProductStep(Step):
                     )
             self.nest.advance(&cursor)
         return OK
+
+    def summation_order(self):
+        if len(dict(self.k_axes)) < len(self.k_axes):  # equal extents could be in either order
+            return None
+        return self.kernel.startswith(("shared", "panel")), self.k_axes  # those loops use FMA
 
     def describe(self):
         packs = "".join([

@@ -9,7 +9,7 @@ import functools
 
 cimport cython
 
-from erased._kernels.elementwise.operation cimport Operation
+from erased._kernels.elementwise.loop_call cimport LoopCall
 
 from erased._kernels.runtime.machine import loop_module
 
@@ -47,7 +47,7 @@ cdef class Gatherer:
 
     cdef int find_marks(self) except -1:
         """A comparison whose result only chooses between items of its width needs no bools."""
-        cdef Operation operation, user
+        cdef LoopCall operation, user
         for value, operation in enumerate(self.values):
             if operation is None or operation.ops[0] not in COMPARING or self.uniform[value]:
                 continue
@@ -63,13 +63,13 @@ cdef class Gatherer:
 
     cdef bint is_marked(self, value) except -1:
         """Whether only an accumulator can compute it."""
-        cdef Operation operation = self.values[value]
+        cdef LoopCall operation = self.values[value]
         return value in self.marks or (
             operation.ops[0] == "select" and operation.operands[0] in self.marks
         )
 
     cdef int gather(self) except -1:
-        cdef Operation operation
+        cdef LoopCall operation
         cdef set waiting = set()
         for value, operation in enumerate(self.values):
             if operation is None:
@@ -102,7 +102,7 @@ cdef class Gatherer:
             value = unseen.pop()
             if value in self.pending:
                 runs.setdefault(self.pending.pop(value), []).append(value)
-                unseen += [*(<Operation>self.values[value]).operands, *self.users[value]]
+                unseen += [*(<LoopCall>self.values[value]).operands, *self.users[value]]
         for width, members in runs.items():
             members.sort()
             if len(members) >= self.least_ops or True in [self.is_marked(x) for x in members]:
@@ -113,11 +113,11 @@ cdef class Gatherer:
 
     cdef int join(self, list members, width) except -1:
         cdef Orderer orderer = Orderer(self, members)
-        cdef Operation run = Operation("accumulate", FLOAT_OF_SIZE[width], width, ())
+        cdef LoopCall run = LoopCall("accumulate", FLOAT_OF_SIZE[width], width, ())
         run.orders, run.targets = orderer.order_all(), tuple(orderer.targets)
         run.operands = tuple({
             x: None
-            for member in members for x in (<Operation>self.values[member]).operands
+            for member in members for x in (<LoopCall>self.values[member]).operands
             if x not in orderer.uses
         })
         for member in members:
@@ -143,7 +143,7 @@ cdef class Orderer:
         self.orders, self.free_spills, self.needs, self.places = [], [], {}, {}
         self.uses = dict.fromkeys(members, 0)
         for member in members:
-            inner = [x for x in (<Operation>self.values[member]).operands if x in self.uses]
+            inner = [x for x in (<LoopCall>self.values[member]).operands if x in self.uses]
             for operand in inner:
                 self.uses[operand] += 1
             needs = sorted([self.needs[x] for x in set(inner)], reverse=True)
@@ -155,7 +155,7 @@ cdef class Orderer:
 
     cdef list order_all(self):
         reads = collections.Counter([
-            x for member in self.members for x in (<Operation>self.values[member]).operands
+            x for member in self.members for x in (<LoopCall>self.values[member]).operands
             if self.values[x] is None and not self.uniform[x]
         ])
         for operand in [x for x in reads if reads[x] >= OFTEN]:
@@ -219,7 +219,7 @@ cdef class Orderer:
         """Of a product that the order which adds it can make; else None."""
         if self.is_ready(value) or self.uses[value] != 1 or value in self.targets:
             return None
-        cdef Operation operation = self.values[value]
+        cdef LoopCall operation = self.values[value]
         if operation.ops[0] != "multiply":
             return None
         a, b = operation.operands
@@ -228,7 +228,7 @@ cdef class Orderer:
         return (b, a) if self.uniform[a] else (a, b)
 
     cdef int compute(self, value) except -1:
-        cdef Operation operation = self.values[value]
+        cdef LoopCall operation = self.values[value]
         cdef tuple operands = operation.operands
         cdef str name = operation.ops[0]
         if name in MIRRORED:
@@ -266,7 +266,7 @@ cdef class Orderer:
 
 cdef list gather_runs(list values, list sizes, list uniform, list results, Py_ssize_t least_ops):
     cdef Gatherer gatherer = Gatherer.__new__(Gatherer)
-    cdef Operation operation
+    cdef LoopCall operation
     gatherer.values, gatherer.sizes, gatherer.uniform = values, sizes, uniform
     gatherer.results, gatherer.least_ops = set(results), least_ops
     gatherer.marks, gatherer.pending, gatherer.sequence = set(), {}, []

@@ -23,14 +23,14 @@ cdef class Bytecode:
     cdef int cell_count
     cdef Py_ssize_t register_bytes  # of all registers, for each element of a block
     cdef list names
+    cdef list constants  # keeps their memory alive
     cdef list order_tables  # of its runs in an accumulator, if it has any
 
 
-# `code` has an `Operation` for each value after the inputs.
-# `results` has the value for each output, and `deferred` how it is stored: None if it may be
-# computed in place, else "copy" or "stream", after everything has been read.
+# Compiles a `Formula` that has been hoisted for `uniform_inputs`. `deferred` says how each result
+# is stored: None if it may be computed in its output, else "copy" or "stream", after all reads.
 # An accumulator takes runs of `least_ops` or more, and prefetches the `fetched` inputs.
 cdef Bytecode assemble(
-    list code, list input_sizes, list uniform_inputs, list results, list deferred,
-    Py_ssize_t least_ops, list fetched,
+    formula, list input_sizes, list uniform_inputs, list deferred, Py_ssize_t least_ops,
+    list fetched,
 )

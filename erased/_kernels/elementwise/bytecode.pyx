@@ -1,11 +1,11 @@
-"""Turns an element-wise expression into a register program. Registers are reused by liveness."""
+"""Compiles a formula to a register program. Registers are reused by liveness."""
 
 cimport cython
 cimport numpy as cnp
 
 from erased._kernels.elementwise.accumulation cimport gather_runs, order_codes
 from erased._kernels.elementwise.chaining cimport join_chains
-from erased._kernels.elementwise.operation cimport Operation
+from erased._kernels.elementwise.loop_call cimport LoopCall, call_for
 from erased._kernels.runtime.loop_types cimport Order
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.tables cimport new_list, new_table
@@ -13,16 +13,16 @@ from erased._kernels.runtime.tables cimport new_list, new_table
 cnp.import_array()
 
 
-cdef Operation moving(str op, Py_ssize_t itemsize, value):
-    """A loop that knows its operand by width alone."""
-    return Operation(op, str(itemsize), itemsize, (value,))
+cdef LoopCall moving(str op, Py_ssize_t itemsize, value):
+    """Return a call of a loop that only moves items, and so needs only their size."""
+    return LoopCall(op, str(itemsize), itemsize, (value,))
 
 
 cdef list spread_scalars(sequence, list values, list sizes, list uniform, list results):
-    """The instructions as (result, operation), with each uniform operand of a whole block given to
-    a loop that takes a scalar, or else splatted. Appends new values to the other lists."""
+    """Return the instructions as (value, call). A uniform operand goes to a variant of the loop
+    that takes a scalar, or else is splatted to a block. Splats are appended to the other lists."""
     cdef list instructions = []
-    cdef Operation operation, variant
+    cdef LoopCall operation, variant
 
     def splat(value):
         sizes.append(sizes[value])
@@ -48,7 +48,7 @@ cdef list spread_scalars(sequence, list values, list sizes, list uniform, list r
 
 
 cdef list with_fetches(list orders, list fetched):
-    """Spread out, since a burst of prefetches only stalls."""
+    """Spread prefetches through the orders, since a burst of them only stalls."""
     orders, count = list(orders), len(orders)
     for n in reversed(range(len(fetched))):
         orders.insert(1 + n * count // len(fetched), ("fetch", fetched[n]))
@@ -68,36 +68,37 @@ cdef bytearray encode(list orders, dict slots, list uniform, Py_ssize_t first_sp
 
 
 cdef Bytecode assemble(
-    list code, list input_sizes, list uniform_inputs, list results, list deferred,
-    Py_ssize_t least_ops, list fetched,
+    formula, list input_sizes, list uniform_inputs, list deferred, Py_ssize_t least_ops,
+    list fetched,
 ):
     cdef Bytecode program = Bytecode.__new__(Bytecode)
     cdef list sizes = list(input_sizes), uniform = list(uniform_inputs), places = []
+    cdef list results = list(formula.results)
     cdef Py_ssize_t inputs = len(sizes), outputs = len(results), index, column
+    cdef Py_ssize_t loop_start = formula.loop_start
+    cdef list code = [call_for(x, formula.code) for x in formula.code[inputs:]]
     cdef list values = [None] * inputs + code
     cdef dict slots = {value: outputs + value for value in range(inputs)}
-    cdef Operation operation
+    cdef LoopCall operation
     for value, operation in enumerate(code, inputs):
         sizes.append(operation.itemsize)
-        uniform.append(False not in [uniform[x] for x in operation.operands])
+        uniform.append(value < loop_start)
         if operation.item is not None:
             slots[value] = outputs + inputs + len(places)
             places.append(<Py_ssize_t>cnp.PyArray_BYTES(operation.item))
+    program.constants = [operation.item for operation in code if operation.item is not None]
     sequence = [inputs] * len(code)
     if len(code) > 1:
         sequence = gather_runs(values, sizes, uniform, results, least_ops)
         join_chains(values, uniform, results)
-    results = list(results)
     cdef list instructions = spread_scalars(sequence, values, sizes, uniform, results)
-    cdef list runs = [entry for entry in instructions if (<Operation>entry[1]).orders]
+    cdef list runs = [entry for entry in instructions if (<LoopCall>entry[1]).orders]
     for value, _ in runs:  # each one's orders are a constant
         slots[value, "orders"] = outputs + inputs + len(places)
         places.append(0)
     program.constant_count = len(places)
 
     cdef list stores = [], once = [entry for entry in instructions if uniform[entry[0]]]
-    if once:
-        instructions = once + [entry for entry in instructions if not uniform[entry[0]]]
     program.cell_count = len(once)
     for value, _ in once:
         slots[value] = outputs + inputs + len(places)

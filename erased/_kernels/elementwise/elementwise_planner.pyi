@@ -1,16 +1,12 @@
-from collections.abc import Collection
-
-from erased._kernels.elementwise.operation import Operation
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
+from erased.formulas.ir import Formula
 
 def plan_elementwise(
+    formula: Formula,
     shape: tuple[int, ...],
     outputs: list[View],
     inputs: list[View],
-    code: list[Operation],
-    results: list[int],
-    in_place: Collection[int],
-    cached: bool,
+    cached: bool = False,
     feeds: bool = False,
 ) -> Step: ...

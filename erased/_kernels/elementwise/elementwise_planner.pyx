@@ -7,33 +7,37 @@ from libc.stdlib cimport llabs
 from erased._kernels.move.packer cimport new_packer
 from erased._kernels.elementwise.bytecode cimport assemble
 from erased._kernels.elementwise.gaps cimport tile_across_gaps
-from erased._kernels.elementwise.operation cimport Operation
 from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, LoopOperand
 from erased._kernels.runtime.view cimport ARENA, View
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport is_far, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, ceil_div, new_nest, round_up
 
+from erased.formulas.passes import hoist
+from erased.op_table import OPS
+
 cdef enum:
     BLOCK_BYTES = 28672  # all registers and operands of a block: most of L1
     MAX_BLOCK = 1024  # longer blocks save no more dispatch
-    MAX_NARROW_BYTES = 4096  # unless their items are narrow
+    MAX_NARROW_BYTES = 4096  # a block of narrow items may be longer, up to these bytes
     MIN_BLOCK = 128  # below this, dispatch costs more than spilling to L2
-    REGISTER_LIMIT = 1 << 18  # the workspace's room for registers
-    MIN_LINE_BYTES = 256  # and as many again for each few ops to an operand,
+    REGISTER_LIMIT = 1 << 18  # of the workspace, for registers
+    # An operand whose runs are shorter than MIN_LINE_BYTES is packed. A formula with more than
+    # OPS_FOR_PACKING ops for each operand raises that limit in proportion, up to the maximum.
+    MIN_LINE_BYTES = 256
     OPS_FOR_PACKING = 3
-    MAX_PACKED_LINE_BYTES = 4096  # up to this
-    SHORT_LINE_BYTES = 512  # on which a loop's call costs more than its work
+    MAX_PACKED_LINE_BYTES = 4096
+    SHORT_LINE_BYTES = 512  # on a shorter line, a loop's call costs more than its work
     SHORT_LINE_RUN = 3
     MANY_INPUTS = 5
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
-    CROSSED_PACK_BYTES = 1 << 18  # and where they conflict, so that runs stay long
+    CROSSED_PACK_BYTES = 1 << 18  # the same where their orders conflict, so that runs stay long
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
     NEAR_FETCH_BYTES = 2048  # how far ahead to prefetch along a line
     FAR_BLOCK_BYTES = 1024  # short turns between reading and streaming keep both going
     MAX_RUN = 256  # elements in each of the orders that conflict; longer runs gain nothing
-    MIN_TILE = 2048  # elements that hide a tile's set-up
-    MAX_TILE = 32768  # and that still leave threads enough tiles to share
+    MIN_TILE = 2048  # elements; a smaller tile spends too long on its set-up
+    MAX_TILE = 32768  # elements; larger tiles would be too few for threads to share
     STENCIL_INPUTS = 3
     BANDS_IN_CACHE = 8
     SHARED_TILES = 16  # a job that threads could share has at least this many
@@ -46,20 +50,22 @@ cdef bint is_beyond_l2(View view) except -1:
 
 
 def plan_elementwise(
-    tuple shape, list outputs, list inputs, list code, list results, in_place, bint cached,
-    bint feeds=False,
+    formula, tuple shape, list outputs, list inputs, bint cached=False, bint feeds=False
 ):
-    """A step that evaluates `code` (see `assemble`) over `shape`, which is not empty.
+    """Return a step that evaluates a legal formula over `shape`, which is not empty.
 
-    `in_place` lists outputs that alias an input. A `cached` result is about to be read again, and
-    a step that `feeds` another would like to go through its first output in order.
+    `inputs` has a view for each of the formula's. A `cached` result is about to be read again, so
+    it is not streamed. A step that `feeds` a reduction goes through its first output in order.
     """
     cdef View view
+    cdef set read = {(view.buffer, view.offset) for view in inputs}
+    cdef list in_place = [(view.buffer, view.offset) in read for view in outputs]
+    cdef tuple code = formula.code[len(inputs):]
     cdef list views = outputs + [view.broadcast(shape) for view in inputs]
     cdef ElementwisePlanner planner = ElementwisePlanner.__new__(ElementwisePlanner)
     cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
-    cdef double traffic = 0, weight = sum([(<Operation>operation).weight for operation in code])
-    step.owners.append(code)
+    cdef double traffic = 0
+    cdef double weight = sum([OPS[x.op].cost if x.op in OPS else bool(x.args) for x in code])
     for view in {(view.buffer, view.size): view for view in outputs + inputs}.values():
         traffic += view.reach or view.size * view.itemsize
     planner.far = not cached and is_far(traffic)
@@ -80,19 +86,20 @@ def plan_elementwise(
     step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
     deferred = [
-        "copy" if output in in_place else "stream" if planner.far and output not in packed else None
+        "copy" if in_place[output] else "stream" if planner.far and output not in packed else None
         for output in range(step.outputs)
     ]
     uniform = [step.operands[index].step == 0 for index in range(step.outputs, len(views))]
+    formula = hoist(formula, tuple(uniform))
     # An accumulator prefetches what it reads and writes in place.
     streams = planner.streams(views)
     fetched = [n - step.outputs for n in streams if n not in packed] + [
-        value for n, value in enumerate(results)
+        value for n, value in enumerate(formula.results)
         if not (n in packed or deferred[n]) and is_beyond_l2(views[n])
     ]
     least_run = planner.least_run(uniform.count(False), len(streams) * ("stream" in deferred))
     step.program = assemble(
-        code, [view.itemsize for view in inputs], uniform, results, deferred, least_run, fetched
+        formula, [view.itemsize for view in inputs], uniform, deferred, least_run, fetched
     )
     step.block = planner.choose_block()
     if step.program.order_tables:
@@ -136,7 +143,7 @@ cdef class ElementwisePlanner:
         return step
 
     cdef int run_rank(self, int operand) noexcept:
-        """For how many inner axes of a tile `operand` is contiguous, or constant."""
+        """Return along how many inner axes of a tile `operand` is contiguous, or constant."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t expected = self.operands[operand].itemsize
         if nest.stride(0, operand) == 0:
@@ -150,7 +157,7 @@ cdef class ElementwisePlanner:
         return nest.rank
 
     cdef list find_packed(self):
-        """Sets the line for the current tile, and lists the operands that do not run along it."""
+        """Set the line for the current tile, and return the operands that do not run along it."""
         cdef Py_ssize_t length, enough = min(self.least_line, self.nest.tile_size())
         cdef int operand, rank
         cdef list packed = []
@@ -166,7 +173,10 @@ cdef class ElementwisePlanner:
         return packed
 
     cdef list tile_with_gaps(self, double element_cost):
-        """A check must not see what lies in a gap."""
+        """Try a tile that runs through the gaps between rows, and return the packed operands.
+
+        A check has no outputs, and must not see what lies in a gap.
+        """
         cdef int output, operand, outputs = self.step.outputs
         if not outputs or self.nest.size < MIN_BLOCK:
             return None
@@ -178,8 +188,8 @@ cdef class ElementwisePlanner:
         return tile_across_gaps(self.step, element_cost)
 
     cdef Py_ssize_t least_run(self, Py_ssize_t inputs, Py_ssize_t far_streams) noexcept:
-        """How many ops repay an accumulator. It makes fewer calls and reads its inputs together,
-        but it reads and writes in bursts."""
+        """Return how many ops repay an accumulator. It makes fewer calls and reads its inputs
+        together, but it reads and writes in bursts."""
         cdef Py_ssize_t line = self.widest
         for axis in range(self.step.line_rank):
             line *= self.nest.tile(axis)
@@ -188,7 +198,8 @@ cdef class ElementwisePlanner:
         return tuning.least_run - min(inputs, <int>MANY_INPUTS) + 2 * far_streams
 
     cdef list choose_tile(self, Py_ssize_t share):
-        """No thread would be given fewer elements than `share`."""
+        """Set the tile, and return the packed operands. `share` is the fewest elements that are
+        worth giving to a thread."""
         cdef Nest nest = self.nest
         cdef list crossed = [
             operand for operand in range(self.step.operand_count) if self.is_crossed(operand)
@@ -222,7 +233,7 @@ cdef class ElementwisePlanner:
             packed = self.find_packed()
 
     cdef bint is_crossed(self, int operand) noexcept:
-        """Whether `operand`'s memory order differs from the nest's."""
+        """Return whether `operand`'s memory order differs from the nest's."""
         cdef Py_ssize_t stride, previous = 0
         for axis in range(self.nest.rank):
             stride = llabs(self.nest.stride(axis, operand))
@@ -252,9 +263,9 @@ cdef class ElementwisePlanner:
         return False
 
     cdef int choose_bands(self) except -1:
-        """A stencil reads each plane several times, so wide ones go in bands that stay in L2.
+        """Cut a stencil's wide planes into bands that stay in L2, as each is read several times.
 
-        Its inputs are known by their equal strides, since each may have a buffer of its own.
+        A stencil is recognised by inputs of equal strides, as each may have a buffer of its own.
         """
         cdef Nest nest = self.nest
         cdef ElementwiseStep step = self.step
@@ -271,7 +282,7 @@ cdef class ElementwisePlanner:
         return 0
 
     cdef double make_packers(self, list packed) except -1:
-        """Returns the time that packing takes for each element."""
+        """Make the packers, and return the time that packing takes for each element."""
         cdef ElementwiseStep step = self.step
         cdef double cost = 0
         cdef LoopOperand* operand
@@ -320,8 +331,8 @@ cdef class ElementwisePlanner:
         return 0
 
     cdef list streams(self, list views):
-        """The inputs that are beyond L2. Of a stencil's shifted views, only the one in front meets
-        new memory."""
+        """Return the inputs to prefetch, which are those larger than L2. Of a stencil's shifted
+        views only the foremost counts, since the others follow it through memory."""
         cdef View view
         cdef list found = [
             operand for operand in range(self.step.outputs, len(views))

@@ -15,7 +15,7 @@ cdef struct LoopOperand:
     Py_ssize_t offset
     Py_ssize_t itemsize
     Py_ssize_t step  # from one element of a line to the next
-    PyObject* packer  # that packs it, or NULL
+    PyObject* packer  # NULL if the operand is used where it lies
     Py_ssize_t pack  # where its packed tile lies in the workspace
 
 # What a thread keeps for each operand.
@@ -27,7 +27,7 @@ cdef struct Track:
     const char* packed_from  # the source and variant that the pack holds now
     int variant
 
-# And for the whole job.
+# What a thread keeps for the whole job.
 cdef struct Frame:
     char** buffers
     char* packs
@@ -51,7 +51,7 @@ cdef class ElementwiseStep(Step):
     cdef unsigned long long ragged
     cdef Py_ssize_t block, pack_bytes, output_pack_bytes
     cdef Py_ssize_t least_block_bytes  # of the output; an accumulator is slow on less than a vector
-    cdef bint one_line  # the whole job is, so any number of tiles can go as one
+    cdef bint one_line  # the whole job is one line, so any number of tiles can run as one
     cdef bint in_order  # each tile is one run of the first output, and no output is packed
     cdef int leading  # an input beyond L2, whose next block slow loops prefetch; or 0
 
@@ -64,7 +64,7 @@ cdef class ElementwiseStep(Step):
 
 cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspace) noexcept nogil
 
-# An input's tile as a block, which may be where it lies.
+# Returns an input's tile as a contiguous block, which is the tile itself if it needs no packing.
 cdef char* packed_input(
     ElementwiseStep step, Frame* frame, int operand, const char* tile, int variant
 ) noexcept nogil

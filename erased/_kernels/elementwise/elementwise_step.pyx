@@ -24,7 +24,7 @@ cdef enum:
 
 @cython.final
 cdef class ElementwiseStep(Step):
-    """`plan_elementwise` makes these."""
+    """Runs a formula's register program over a nest. `plan_elementwise` makes one."""
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
@@ -65,7 +65,7 @@ cdef class ElementwiseStep(Step):
         return OK
 
     cdef Py_ssize_t workspace_bytes(self) noexcept:
-        """What `lay_out` hands out."""
+        """Return the bytes that `lay_out` divides up."""
         cdef Bytecode program = self.program
         return (
             self.pack_bytes + program.spill_count * ACCUMULATOR_BYTES
@@ -91,7 +91,7 @@ cdef class ElementwiseStep(Step):
 
 
 cdef void seek(ElementwiseStep step, Cursor* cursor, Py_ssize_t unit) noexcept nogil:
-    """With bands, the order is: a band's tiles in one plane, the planes, and then the bands."""
+    """Go to a unit's tile. With bands, one band is finished in every plane before the next."""
     if not step.band_tiles:
         step.nest.seek(cursor, unit)
         return
@@ -110,7 +110,7 @@ cdef inline void advance(ElementwiseStep step, Cursor* cursor, Py_ssize_t unit) 
 
 
 cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspace) noexcept nogil:
-    """The workspace holds the packs, spills, registers, cells, tracks and slots."""
+    """Divide the workspace into packed operands, spills, registers, cells, tracks and slots."""
     cdef int index, constants = step.program.constant_count, cell_count = step.program.cell_count
     cdef char* spills = workspace + step.pack_bytes
     cdef char* registers = spills + step.program.spill_count * ACCUMULATOR_BYTES

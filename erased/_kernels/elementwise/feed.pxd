@@ -20,6 +20,6 @@ cdef class Feed:
     cdef void fill(self, Call* call, Cursor* cursor, char* workspace) noexcept nogil
 
 
-# For a nest that is tiled, and whose `operand` is the first output of `producer`, which is dense.
-# None if the producer cannot go in order.
+# Returns a feed for a tiled nest, whose `operand` is the dense first output of `producer`; or None
+# if the producer cannot compute that output in order.
 cdef Feed new_feed(ElementwiseStep producer, Nest nest, int operand)

@@ -1,7 +1,8 @@
 """Computes an element-wise result a tile at a time, for a step that would have read it stored.
 
-The reader cuts its tiles as if it did, so its own result keeps its bits. It may have merged axes
-that the producer's inputs keep apart, so a tile is asked for as runs of the whole result.
+The reader cuts its tiles as if the result were stored, so its own result keeps its bits. It may
+have merged axes that the producer's inputs keep apart, so it asks for a tile as runs of the
+flattened result.
 """
 
 cimport cython
@@ -62,7 +63,8 @@ cdef class Feed:
 cdef void produce(
     ElementwiseStep step, Frame* frame, char* out, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    """Each turn does part of a line, or the whole lines that are left of one sheet."""
+    """Compute elements `start` to `stop` of the result into `out`. Each turn does part of a line,
+    or the whole lines that are left of one sheet."""
     cdef Cursor element, tile
     cdef Py_ssize_t rest, within, size, line, rows, length
     cdef int axis, operand, variant

@@ -9,7 +9,7 @@ from erased._kernels.runtime.nest cimport Nest
 cdef enum:
     MAX_GAP_BYTES = 1024
     LINE_BYTES = 12288  # of the widest operand, so that the packs stay in L1
-    PACK_LIMIT = 1 << 18  # the workspace's room
+    PACK_LIMIT = 1 << 18  # of the workspace, for all packed operands
     LEAST_TILE = 128  # elements that repay a tile's set-up
 
 # In nanoseconds: to read a byte, to pack one, to pack a row, and to start a line for each operand.
@@ -17,8 +17,8 @@ cdef double READ_COST = 0.01, BYTE_COST = 0.03, ROW_COST = 1, LINE_COST = 3
 cdef double ITEM_COST = 0.2  # more, to pack an element that has no neighbour
 
 
-cdef bint has_twins_with_gaps(ElementwiseStep step) noexcept:
-    """A quick look, for two inputs that are not dense and have one stride."""
+cdef bint has_similar_gapped_inputs(ElementwiseStep step) noexcept:
+    """Return whether two inputs have gaps and the same stride, as a stencil's do."""
     cdef Nest nest = step.nest
     cdef int operand, other, axis
     for operand in range(step.outputs, step.operand_count):
@@ -32,21 +32,21 @@ cdef bint has_twins_with_gaps(ElementwiseStep step) noexcept:
 
 
 cdef tuple pitches_of(ElementwiseStep step, int operand):
-    """Its strides in elements, or none if the first is not positive."""
+    """Return an operand's strides in elements, or none if the first is not positive."""
     cdef Py_ssize_t itemsize = step.operands[operand].itemsize
     if step.nest.stride(0, operand) <= 0:
         return ()
     return tuple([step.nest.stride(axis, operand) // itemsize for axis in range(step.nest.rank)])
 
 
-cdef Py_ssize_t grow_line(Nest nest, tuple pitches, Py_ssize_t room, Py_ssize_t widest) except -1:
-    """Returns the tile's length, with its gaps."""
+cdef Py_ssize_t grow_line(Nest nest, tuple pitches, Py_ssize_t limit, Py_ssize_t widest) except -1:
+    """Grow the tile to at most `limit` elements, gaps included, and return that length."""
     cdef Py_ssize_t pitch, length = 1
     for axis in range(nest.rank):
         pitch = pitches[axis]
-        if not 0 <= (pitch - length) * widest <= MAX_GAP_BYTES or pitch > room:
+        if not 0 <= (pitch - length) * widest <= MAX_GAP_BYTES or pitch > limit:
             break
-        length += (nest.grow(axis, room // pitch, 16) - 1) * pitch
+        length += (nest.grow(axis, limit // pitch, 16) - 1) * pitch
         if nest.tile(axis) < nest.extent(axis):
             break
     return length
@@ -55,7 +55,7 @@ cdef Py_ssize_t grow_line(Nest nest, tuple pitches, Py_ssize_t room, Py_ssize_t 
 cdef list tile_across_gaps(ElementwiseStep step, double element_cost):
     cdef Nest nest = step.nest
     cdef int operand, count = step.operand_count
-    if not has_twins_with_gaps(step):
+    if not has_similar_gapped_inputs(step):
         return None
     cdef list each = [pitches_of(step, operand) for operand in range(count)]
     cdef list inputs = [x for x in each[step.outputs:] if x]

@@ -11,7 +11,7 @@ cdef class Recipe:
     cdef readonly tuple used
     cdef readonly double gain
     cdef Py_ssize_t serial
-    cdef bint is_pass, is_scalar, assembles, reads_memory
+    cdef bint is_pass, is_scalar, reads_memory
 
 
 @cython.final

@@ -17,7 +17,6 @@ class Recipe:
         *,
         is_pass: bool,
         is_scalar: bool,
-        assembles: bool,
         reads_memory: bool,
     ) -> None: ...
 

@@ -43,16 +43,15 @@ cdef class Recipe:
 
     `used` lists the operands that are the graph's inputs, and `gain` estimates NumPy's time in
     nanoseconds. `is_pass` means that it needs its own pass over memory, as a reduction does.
-    `assembles` marks a pad or a concatenation, whose views can be read from its sources.
     `reads_memory` means that its operands must be stored and cannot be fused in, as for a product.
     """
 
     def __init__(
         self, graph, result, tuple used, double gain, *, bint is_pass, bint is_scalar,
-        bint assembles, bint reads_memory,
+        bint reads_memory,
     ):
         self.graph, self.result, self.used, self.gain = graph, result, used, gain
-        self.is_pass, self.is_scalar, self.assembles = is_pass, is_scalar, assembles
+        self.is_pass, self.is_scalar = is_pass, is_scalar
         self.reads_memory, self.serial = reads_memory, next_serial()
 
 

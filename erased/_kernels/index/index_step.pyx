@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from erased._kernels.move.packer cimport Packer
-from erased._kernels.index.indices cimport BLOCK_BYTES, MAX_BLOCK, index_port
+from erased._kernels.index.indices cimport BLOCK_BYTES, MAX_BLOCK, index_packer
 from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport Component, Items, ItemsLoop, OffsetsLoop
 from erased._kernels.runtime.machine cimport find_loop, is_far, optional_loop, tuning
@@ -98,7 +98,7 @@ cdef class IndexStep(Step):
         self.one_vector = nest.extent(0) >= LONG_WINDOW and not (
             self.cuts or nest.stride(0, INDICES)
         )
-        self.packer = index_port(nest, INDICES, indices, True) if self.one_vector else None
+        self.packer = index_packer(nest, INDICES, indices, True) if self.one_vector else None
         if self.one_vector:
             nest.fill_tile(min(block, nest.extent(0)))
         elif not in_order and len(components) == 1 and self.has_short_windows():
@@ -106,7 +106,8 @@ cdef class IndexStep(Step):
         else:
             nest.fill_tile(block)
         if not self.one_vector:
-            self.ragged, self.packer = nest.ragged_axes(), index_port(nest, INDICES, indices, True)
+            self.ragged = nest.ragged_axes()
+            self.packer = index_packer(nest, INDICES, indices, True)
         self.loop = <ItemsLoop>find_loop(self.kernel)
         self.add_offsets = <OffsetsLoop>find_loop("offsets clamped" if clamps else "offsets marked")
 

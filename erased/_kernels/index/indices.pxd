@@ -9,4 +9,4 @@ cdef enum:
 
 # Return a packer that loads tiles of `indices`, the nest's `operand`, as int64. With `saturate`, a
 # uint64 too large for that becomes INT64_MAX; without, it keeps its bits.
-cdef Packer index_port(Nest nest, int operand, View indices, bint saturate)
+cdef Packer index_packer(Nest nest, int operand, View indices, bint saturate)

@@ -24,7 +24,7 @@ cdef enum:  # the columns of a table of components
 cdef double CHECK_COST = 0.2  # nanoseconds for an index
 
 
-cdef Packer index_port(Nest nest, int operand, View indices, bint saturate):
+cdef Packer index_packer(Nest nest, int operand, View indices, bint saturate):
     unsigned = indices.dtype.kind == b"u"
     conversions = [f"convert {'u' * unsigned}int{8 * indices.itemsize} uint64"]
     if indices.itemsize == sizeof(int64_t):
@@ -55,7 +55,7 @@ cdef class IndexCheckStep(Step):
         self.nest = new_nest(vectors.shape, [vectors.strides])
         self.nest.merge()  # in C order, so that tiles and positions are too
         self.nest.fill_tile(MAX_BLOCK)
-        self.packer = index_port(self.nest, 0, indices, False)
+        self.packer = index_packer(self.nest, 0, indices, False)
         self.first_outside = <RangeLoop>find_loop("first outside")
         gap = 0 if axis is None else indices.strides[axis]
         self.components = np.array([
@@ -140,7 +140,7 @@ cdef class DynamicMoveStep(MoveStep):
         self.starts, self.shifts_source = starts, shifts_source
         cdef Nest nest = new_nest(starts.shape, [starts.strides])
         nest.fill_tile(MAX_BLOCK)
-        self.packer = index_port(nest, 0, starts, True)
+        self.packer = index_packer(nest, 0, starts, True)
         lasts = [extent - window for extent, window in zip(whole.shape, dest.shape)]
         self.axes = np.array(list(zip(whole.strides, lasts)), np.intp)
 

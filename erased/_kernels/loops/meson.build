@@ -8,7 +8,7 @@ endif
 # With -Dlevels=native, only the best level that the building machine has.
 wanted = get_option('levels') == 'baseline' ? ['baseline'] : levels.keys()
 if get_option('levels') == 'native'
-  detect = '#include "processor.h"\nint main(void) { return simd_rank(); }'
+  detect = '#include "processor.h"\nint main(void) { return simd_rank(0); }'
   rank = cc.run(detect, include_directories: include_directories('../runtime'))
   wanted = [wanted[rank.returncode()]]
 endif

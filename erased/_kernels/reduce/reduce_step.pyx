@@ -90,15 +90,14 @@ cdef class ReduceStep(Step):
         ))
 
     cpdef void regroup(self, Py_ssize_t group_tiles) noexcept:
-        """Combine so many tiles for each partial result."""
+        """Make each unit of work combine `group_tiles` tiles into one partial result."""
         if self.folder.in_order != NULL:
             group_tiles = self.reduced_tiles
         self.group_tiles, self.groups = group_tiles, ceil_div(self.reduced_tiles, group_tiles)
         self.units = self.groups * self.kept_tiles
         self.scratch_bytes = self.units * self.partial_bytes if self.groups > 1 else 0
 
-    def order(self):
-        """All but `group_tiles` that a result's bits depend on; None if its place matters too."""
+    def summation_order(self):
         cdef Py_ssize_t reduced, kept, row_bytes
         cdef bint is_dense
         cdef set folds = set()
@@ -114,12 +113,12 @@ cdef class ReduceStep(Step):
                 else row_bytes < WIDE_ROW_BYTES and reduced > ROWS_PER_PASS
             )))
         axes = [(self.nest.extent(x), self.nest.tile(x)) for x in range(self.reduced_rank)]
-        if len(dict(folds)) < len(folds):
+        if len(dict(folds)) < len(folds):  # the order depends on which tile a result is in
             return None
-        return self.folder.along, self.folder.in_quarters, axes, folds
+        return self.folder.along, self.folder.in_quarters, self.group_tiles, axes, folds
 
     def feed_from(self, ElementwiseStep producer):
-        """Have `producer` compute the dense input as it is needed. False if it cannot."""
+        """Have `producer` compute each tile of the dense input. Return whether that can be done."""
         cdef Feed feed = new_feed(producer, self.nest, INPUT)
         pitch = round_up(self.partial_bytes, CACHE_LINE)
         self.feed_area = RESULT_AREA + (3 + (<object>self.reduced_tiles).bit_length()) * pitch
@@ -222,7 +221,7 @@ cdef class ReduceStep(Step):
     cdef char* accumulate(
         self, Call* call, Cursor* cursor, Py_ssize_t tiles, char* workspace
     ) noexcept nogil:
-        """A stack holds one result for each set bit in the count of tiles, as a binary counter."""
+        """Add tiles pairwise. A stack holds one result for each set bit in the count of tiles."""
         cdef Py_ssize_t pitch = round_up(self.partial_bytes, CACHE_LINE), done, carries
         cdef char* bottom = workspace + RESULT_AREA
         cdef char* top = bottom - pitch

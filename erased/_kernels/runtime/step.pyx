@@ -1,4 +1,4 @@
-"""Steps: what a plan is a list of."""
+"""A step is a kernel with all its choices made. A plan runs a list of them."""
 
 from cpython.ref cimport PyObject
 
@@ -13,17 +13,14 @@ from erased.errors import IntegerDivisionError, InvalidValueError
 
 
 cdef extern from "Python.h" nogil:
-    # A tuple never changes, so these need no GIL.
-    Py_ssize_t tuple_size "Py_SIZE"(void*)
-    ctypedef struct PyTupleObject:
-        PyObject** ob_item
-    int check_signals "PyErr_CheckSignals"()  # this one does
+    int check_signals "PyErr_CheckSignals"()  # needs the GIL
 
 cdef enum:
     CHUNKS_PER_THREAD = 16  # enough that a slow thread's share can be taken over
 
-cdef double STRETCH_COST = 5e6  # nanoseconds of a long step, between two looks at the clock
-cdef double UNWATCHED_COST = 50000, STEP_COST = 50  # and of short steps; what any step takes
+# Estimated nanoseconds between two looks at the clock, which says when to check for Ctrl-C: within
+# a long step, and over a series of short ones. Any step counts as at least STEP_COST.
+cdef double STRETCH_COST = 5e6, UNWATCHED_COST = 50000, STEP_COST = 50
 
 cdef struct Job:
     void* step
@@ -40,7 +37,7 @@ cdef int work_on(void* argument, Py_ssize_t first, Py_ssize_t stop, char* worksp
 
 
 cdef int watch(Call* call) noexcept nogil:
-    """If it is time, lets Python's signal handlers run, in the caller's floating-point mode."""
+    """Run Python's signal handlers, in the caller's floating-point mode, if that is due."""
     if nanoseconds() < call.next_watch:
         return OK
     leave_float_mode(call.caller_mode)
@@ -100,15 +97,20 @@ cdef class Step:
         return <int>max(1, min(<double>budget, <double>self.units, self.cost / tuning.thread_cost))
 
     cdef Py_ssize_t workspace_bytes(self) noexcept:
-        """At least what it uses of each thread's workspace."""
+        """Return an upper bound on what the step uses of each thread's workspace."""
         return KERNEL_BYTES
 
     cdef object error(self, int status, Fault* fault):
         kind = IntegerDivisionError if status == ZERO_DIVISOR else InvalidValueError
         return kind(f"{self.label}: {complaint(status).decode()}")
 
+    def summation_order(self):
+        """Return what decides the order of the step's sums: two steps that return equal values
+        give the same bits for the same terms. None means that no such value is known."""
+        return ()
+
     def explain(self, int budget):
-        """What this step does, and on how many of `budget` threads."""
+        """Say what this step does, and on how many of `budget` threads."""
         threads = self.threads(budget)
         return f"{self.describe()}; {threads} thread{'s' if threads > 1 else ''}"
 

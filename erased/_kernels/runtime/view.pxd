@@ -6,7 +6,7 @@ cdef enum:
     CONSTANTS = 0  # starts at address zero, so an offset into it is an address
     ARENA = 1
     FIRST_OPERAND = 2
-    MAX_BUFFERS = 1024  # of the steps that one step runs for each piece of its operands
+    MAX_BUFFERS = 1024  # that the steps of one tile can have
 
 
 @cython.final
@@ -16,7 +16,7 @@ cdef class View:
     cdef readonly cnp.dtype dtype
     cdef readonly tuple shape, strides
     cdef readonly object owner
-    cdef public Py_ssize_t reach  # the bytes of all the tiles that it stands for, or 0
+    cdef public Py_ssize_t reach  # in a tile: the bytes that all the tiles span. Otherwise 0
 
     cpdef View restrided(self, tuple shape, tuple strides, Py_ssize_t shift=*)
     cpdef View sliced(self, int axis, Py_ssize_t start, Py_ssize_t count, Py_ssize_t step=*)

@@ -13,7 +13,7 @@ cdef class View:
     """An array at a byte offset in one of a call's buffers. Strides count bytes."""
 
     cpdef View restrided(self, tuple shape, tuple strides, Py_ssize_t shift=0):
-        """Another walk over the same memory, starting `shift` bytes later."""
+        """Return another view of the same memory, which starts `shift` bytes later."""
         cdef View view = View.__new__(View)
         view.buffer, view.offset, view.owner = self.buffer, self.offset + shift, self.owner
         view.dtype, view.itemsize, view.reach = self.dtype, self.itemsize, self.reach
@@ -24,14 +24,14 @@ cdef class View:
         return view
 
     cpdef View sliced(self, int axis, Py_ssize_t start, Py_ssize_t count, Py_ssize_t step=1):
-        """`count` elements along `axis`, `step` apart."""
+        """Return `count` elements along `axis`, `step` apart."""
         cdef list shape = list(self.shape), strides = list(self.strides)
         cdef Py_ssize_t stride = strides[axis]
         shape[axis], strides[axis] = count, stride * step if count > 1 else 0
         return self.restrided(tuple(shape), tuple(strides), start * stride if count else 0)
 
     cpdef View broadcast(self, tuple shape):
-        """This view, repeated to `shape` by NumPy's rule."""
+        """Return this view, repeated to `shape` by NumPy's rule."""
         if shape == self.shape:
             return self
         cdef list strides = [0] * (len(shape) - len(self.shape))
@@ -40,41 +40,56 @@ cdef class View:
         return self.restrided(shape, tuple(strides))
 
     def picked(self, axes):
-        """The listed axes, in that order, at index 0 of the others. None adds a unit axis."""
+        """Keep `axes`, in that order, at index 0 of the others. None adds an axis of extent 1."""
         return self.restrided(
             tuple([1 if axis is None else self.shape[axis] for axis in axes]),
             tuple([0 if axis is None else self.strides[axis] for axis in axes]),
         )
 
-    def walked(self, tuple shape, tuple offset, tuple steps, tuple axes):
-        """The view that a `Walk` of these fields makes of this one."""
+    def mapped(self, tuple shape, tuple offset, tuple matrix):
+        """Return the view that an `IndexMap` with these fields makes of this one."""
         cdef list strides = [0] * len(shape)
         cdef Py_ssize_t shift = 0, stride
-        for n in range(len(axes) if 0 not in shape else 0):
+        for n in range(len(offset) if 0 not in shape else 0):
             stride = self.strides[n]
             shift += <Py_ssize_t>offset[n] * stride
-            if axes[n] is not None:
-                strides[axes[n]] += <Py_ssize_t>steps[n] * stride
+            for axis, factor in enumerate(<tuple>matrix[n]):
+                strides[axis] += <Py_ssize_t>factor * stride
         return self.restrided(shape, tuple(strides), shift)
 
     def moved(self, int buffer, Py_ssize_t offset):
-        """The same walk in another place."""
+        """Return a view of the same shape and strides, in another place."""
         cdef View view = self.restrided(self.shape, self.strides)
         view.buffer, view.offset = buffer, offset
         return view
 
     def retyped(self, cnp.dtype dtype):
-        """The same addresses, read as `dtype`."""
+        """Return the same addresses, read as `dtype`."""
         cdef View view = self.restrided(self.shape, self.strides)
         view.dtype, view.itemsize = dtype, cnp.PyDataType_ELSIZE(dtype)
         return view
 
     cpdef Py_ssize_t span(self, int first_axis=0):
-        """The bytes from the lowest element to past the highest, along the axes from this one."""
+        """Return the bytes from the lowest element to past the highest, from `first_axis` on."""
         cdef Py_ssize_t span = self.itemsize
         for axis in range(first_axis, len(self.shape)):
             span += (<Py_ssize_t>self.shape[axis] - 1) * abs(<Py_ssize_t>self.strides[axis])
         return span
+
+    def is_same(self, View other):
+        """Return whether two views have the same elements, in the same places."""
+        return (self.buffer, self.offset, self.shape, self.strides, self.dtype) == (
+            other.buffer, other.offset, other.shape, other.strides, other.dtype
+        )
+
+    def is_dense(self):
+        """Return whether the elements fill a run of memory, in some order of ascending axes."""
+        cdef Py_ssize_t expected = self.itemsize
+        for stride, extent in sorted(zip(self.strides, self.shape)):
+            if extent > 1 and stride != expected:
+                return False
+            expected *= extent
+        return True
 
     def __repr__(self):
         place = "constant" if self.buffer == CONSTANTS else f"#{self.buffer}+{self.offset}"

@@ -10,6 +10,7 @@ from erased import ops
 from erased.checks import as_axes, as_axis, is_axis_of_scalar, one_of
 from erased.errors import ShapeError
 from erased.layout import as_integers
+from erased.ops.definition import DEFINITIONS
 from erased.tracing.functions.forms import Extents, Integers
 from erased.tracing.functions.rules import between, rule
 from erased.tracing.memory import ViewStep, step
@@ -132,16 +133,24 @@ def _sliding_window_view(x: Any, window_shape: Extents, axis: Any = None) -> Any
         for along, width in zip(axes, as_integers(window_shape, source_line()), strict=True)
     ]
 
-    def stacked(x: Any) -> Any:
+    def windowed(x: Any) -> Any:
         for along, width in windows:
+            if not 0 <= width <= x.shape[along]:
+                raise ShapeError(f"{source_line()}: a window of {width} does not fit its axis")
+            # A gather at every start in turn, which the graph knows for an affine view.
             count = x.shape[along] - width + 1
-            if count < 1:
-                raise ShapeError(f"{source_line()}: a window of {width} is wider than its axis")
-            x = ops.stack([between(x, along, n, n + count) for n in range(width)], -1)
+            starts = x.__erased_op__(DEFINITIONS["arange"], (), (count, np.dtype("int64")), None)
+            others = [axis for axis in range(x.ndim + 1) if axis != along]
+            x = ops.gather(
+                x, starts, mode="clamp", offset_dims=others, collapsed_slice_dims=(),
+                start_index_map=(along,), index_vector_dim=1,
+                slice_sizes=(*x.shape[:along], width, *x.shape[along + 1 :]),
+            )  # fmt: skip
+            x = ops.transpose(x, [*[n for n in range(x.ndim) if n != along + 1], along + 1])
         return x
 
     x._recorded.recorder.is_all_dense = False
-    return viewed(x, ViewStep(stacked), read_only=True)
+    return viewed(x, ViewStep(windowed), read_only=True)
 
 
 @rule()
@@ -150,7 +159,7 @@ def _copy(a: Any, order: str = "K") -> Any:
 
 
 def _spread(arguments: tuple[Any, ...]) -> Any:
-    """A shape or axes that a method takes as one argument or as several."""
+    """Return a shape or axes that a method was given as one argument or as several."""
     return arguments[0] if len(arguments) == 1 else arguments
 
 
@@ -166,7 +175,7 @@ def _part(name: str, val: Traced) -> Any:
 
 
 def _described(x: Any) -> Any:
-    """Something with no data that promotes as `x` does."""
+    """Return something with no data that promotes as `x` does."""
     if not isinstance(x, StandIn):
         return x
     kind: type = x.__class__

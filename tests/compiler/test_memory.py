@@ -8,6 +8,7 @@ from support import assert_same, pick, rngs
 import erased as er
 from erased._kernels.runtime.machine import TUNING
 from erased.compiler.prune import prune
+from erased.compiler.schedule import Operands, Schedule
 from erased.graph.views import Alias, base_of
 
 TERMS = {
@@ -40,7 +41,10 @@ def scratch(function, *shapes, **options):
 
 def peak_op_by_op(program):
     """Of the values that own memory, each from its op to its last reader."""
-    values, results = prune(program._traced.graph(program.instructions, program.outputs).outputs)
+    pruned = prune(
+        Schedule(program._traced.graph(program.instructions, program.outputs), Operands())
+    )
+    values, results = pruned.items, pruned.graph.outputs
     last = {base_of(arg): n for n, value in enumerate(values) for arg in value.args}
     last |= dict.fromkeys(results, len(values))
     owners = [(n, x) for n, x in enumerate(values) if x.args and not isinstance(x, Alias)]
@@ -137,3 +141,24 @@ def test_stencils_store_no_array(shape):
 def test_an_empty_formula_feeds_nothing():
     x = np.ones((500_000, 0))
     assert_same(er.trace(lambda x: (x + 1).sum(1), x).compile(x)(x), np.zeros(500_000))
+
+
+@pytest.mark.parametrize("shape", [(2, 8192, 64), (8191, 80), (3, 2, 5000, 32)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.usefixtures("common_caches")
+def test_attention_stores_no_scores(shape, dtype):
+    def attention(q, k, v):
+        scores = q @ np.swapaxes(k, -1, -2) / 8
+        weights = np.exp(scores - scores.max(-1, keepdims=True))
+        return weights / weights.sum(-1, keepdims=True) @ v
+
+    operands = [er.Layout(dtype, shape)] * 3
+    plan = er.trace(attention, *operands).compile(*operands)
+    assert plan.scratch_bytes < 8e6 * np.dtype(dtype).itemsize
+
+
+def test_windows_are_not_copied():
+    windows = np.lib.stride_tricks.sliding_window_view
+    assert scratch(lambda x: windows(x, 29).max(-1), (4_000_000,)) == 0
+    assert scratch(lambda x, w: windows(x * 2, 29) @ w, (4_000_000,), (29,)) < 1000
+    assert scratch(lambda x: windows(x, (5, 5))[::2, ::2].sum((2, 3)), (2000, 2000)) == 0

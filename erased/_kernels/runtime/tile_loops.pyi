@@ -3,12 +3,12 @@ from collections.abc import Sequence
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 
-MAX_SLAB_OPERANDS: int
-MAX_SLAB_ARENA: int
+MAX_TILE_OPERANDS: int
+MAX_TILE_ARENA: int
 
-def slab_view(view: View, buffer: int, axes: list[int], rows: int) -> View: ...
+class TileLoop(Step): ...
 
-class SlabStep(Step):
+class ParallelTiles(TileLoop):
     def __init__(
         self,
         steps: Sequence[Step],
@@ -16,6 +16,14 @@ class SlabStep(Step):
         arena_bytes: int,
         fetched: tuple[int, int, int],
         setup: Sequence[Step] = (),
+    ) -> None: ...
+
+class JoinedTiles(Step):
+    def __init__(self, loops: Sequence[Step]) -> None: ...
+
+class SequentialTiles(TileLoop):
+    def __init__(
+        self, steps: Sequence[Step], starts: list[View], arena_bytes: int, late_count: int
     ) -> None: ...
 
 class FlushStep(Step):

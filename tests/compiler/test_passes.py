@@ -2,15 +2,17 @@
 
 import dataclasses
 import itertools
+import re
 
 import numpy as np
 import pytest
 
 import erased as er
 from erased import ops
-from erased.compiler.allocation import lower_tasks
+from erased.compiler.allocation import plan_steps
 from erased.compiler.prune import prune
-from erased.compiler.tasks import Task
+from erased.compiler.schedule import Operands, Schedule
+from erased.compiler.tasks import Task, TaskList, Temporaries
 from erased.graph import values
 from erased.layout import view_of
 from erased.ops.definition import Definition
@@ -25,8 +27,12 @@ def after(name, function, *shapes, inplace=None, order="C"):
     return er.trace(function, *layouts)._passes(*layouts, inplace=inplace).stages[name]
 
 
+def tasks(*args, **named):
+    return [line for line in after(*args, **named) if line[0] != " "]
+
+
 def test_a_graph_prints_each_kind_of_node():
-    assert after("graph", lambda x: (x.T[::-1].reshape(-1).astype("f8") * 2).sum(0), (2, 3)) == [
+    assert after("prune", lambda x: (x.T[::-1].reshape(-1).astype("f8") * 2).sum(0), (2, 3)) == [
         "%0: float32[2, 3] = input()",
         "%1: float32[3, 2] = %0[i1, 2-1*i0]",
         "%2: float32[6] = reshaped(%1)",
@@ -37,14 +43,15 @@ def test_a_graph_prints_each_kind_of_node():
         "return %6",
     ]
     text = str(er.trace(abs, np.ones(2))._passes(np.ones(2)))
-    names = "graph prune fusion aliasing tasks forwarding stencils slabs feeding".split()
+    names = "prune hoist_small_values fuse find_aliases place realign elide_copies tile".split()
     assert [line[:-1] for line in text.splitlines() if line[0] != " "] == names
 
 
 def test_nodes_are_frozen_and_pruning_leaves_them_alone():
     x = values.Input(F4, (3,), ())
     total = values.apply("add", values.apply("exp", x), values.apply("exp", x))
-    kept, (result,) = prune([total])
+    pruned = prune(Schedule(values.Graph([x], [total]), Operands()))
+    kept, (result,) = pruned.items, pruned.graph.outputs
     assert (
         len(kept) == 3 and result.args[0] is result.args[1] and total.args[0] is not total.args[1]
     )
@@ -80,8 +87,8 @@ def test_prune_merges_equal_views_and_kernels_but_not_zeros_of_other_signs():
 
 def test_prune_gives_each_result_a_value_of_its_own():
     assert after("prune", lambda x: (x, (y := -x), y), 4)[-3:] == [
-        "%2: float32[4] = copy<order=None, walk=None>(%0)",
-        "%3: float32[4] = copy<order=None, walk=None>(%1)",
+        "%2: float32[4] = copy<order=None>(%0)",
+        "%3: float32[4] = copy<order=None>(%1)",
         "return %2, %1, %3",
     ]
 
@@ -97,12 +104,12 @@ def test_prune_gives_each_result_a_value_of_its_own():
     ],
 )
 def test_fusion(function, stored):
-    lines = after("fusion", function, (5, 4), 4)
+    lines = after("fuse", function, (5, 4), 4)
     assert [line.count("%") for line in lines if line.startswith("group")] == stored
 
 
 def test_fusion_bounds_a_group():
-    lines = after("fusion", lambda *xs: sum(xs[1:], xs[0]), *[4] * 100)
+    lines = after("fuse", lambda *xs: sum(xs[1:], xs[0]), *[4] * 100)
     assert len([line for line in lines if line.startswith("group")]) == 2
 
 
@@ -121,31 +128,35 @@ def appended(x):
     ],
 )
 def test_aliasing(function, inplace, lines):
-    assert after("aliasing", function, 4, inplace=inplace) == lines
+    assert [
+        x
+        for x in after("find_aliases", function, 4, inplace=inplace)
+        if " goes" in x or " done" in x
+    ] == lines
 
 
 def test_tasks_follow_their_inputs_order_and_copy_only_for_a_reshape_that_needs_it():
-    assert after("tasks", lambda x: -x, (2, 3), order="F") == [
-        "[#2+0:float32[2, 3]/[4, 8]] = formula[#3+0:float32[2, 3]/[4, 8]]"
+    assert tasks("place", lambda x: -x, (2, 3), order="F") == [
+        "[#2+0:float32[2, 3]/[4, 8]] = map[#3+0:float32[2, 3]/[4, 8]]"
     ]
-    flat = [after("tasks", lambda x: -x.reshape(-1), (2, 3), order=order) for order in "CF"]
+    flat = [tasks("place", lambda x: -x.reshape(-1), (2, 3), order=order) for order in "CF"]
     assert [len(lines) for lines in flat] == [1, 2] and "copy" in flat[1][0]
 
 
-def test_slabs_take_large_runs_along_shared_axes():
+def test_only_large_tasks_share_tiles():
     def centred(x):
         return x - x.max(1, keepdims=True)
 
-    (line,) = after("slabs", centred, (4096, 64))
-    assert "slabs of 128 along axis 0 [reduce<op='max', axes=(1,)>, formula]" in line
-    assert after("slabs", centred, (64, 64)) == after("tasks", centred, (64, 64))
-    assert len(after("slabs", lambda x: x - x.max(0), (4096, 64))) == 2
+    (line,) = tasks("tile", centred, (4096, 64))
+    assert re.search(r"tiles of \[\d+, 64\] \[reduce<op='max', axes=\(1,\)>, map\]", line)
+    assert tasks("tile", centred, (64, 64)) == tasks("place", centred, (64, 64))
+    assert len(tasks("tile", lambda x: x - x.max(0), (4096, 64))) == 2
 
 
 def test_a_formula_feeds_its_reduction():
-    (line,) = after("feeding", lambda x: abs(x).sum(0), (4096, 64))
-    assert "reduce<op='sum', axes=(0,)> of formula" in line
-    assert len(after("feeding", lambda x: abs(x).sum(0), (4, 64))) == 2
+    (line,) = tasks("tile", lambda x: abs(x).sum(0), (4096, 64))
+    assert "reduce<op='sum', axes=(0,)> of map" in line
+    assert len(tasks("tile", lambda x: abs(x).sum(0), (4, 64))) == 2
 
 
 def test_small_values_are_hoisted_out_of_large_work():
@@ -153,27 +164,27 @@ def test_small_values_are_hoisted_out_of_large_work():
         first = x.cumsum(0)
         return first * np.exp(y)
 
-    assert "exp(" in "".join(after("fusion", function, (64, 8), 8)[:4])
+    assert "exp(" in "".join(after("fuse", function, (64, 8), 8)[:4])
 
 
-@pytest.mark.parametrize(("source", "tasks"), [("b[2:]", 1), ("a[1:-1]", 1), ("a[2:]", 2)])
-def test_forwarding_spares_a_copy_unless_that_would_overwrite_an_operand(source, tasks):
+@pytest.mark.parametrize(("source", "count"), [("b[2:]", 1), ("a[1:-1]", 1), ("a[2:]", 2)])
+def test_a_copy_is_elided_unless_that_would_overwrite_an_operand(source, count):
     def function(a, b):
         return ops.dynamic_update_slice(a, eval(source) * 2, [1])
 
-    assert len(after("forwarding", function, 9, 9, inplace=True)) == tasks
+    assert len(tasks("elide_copies", function, 9, 9, inplace=True)) == count
 
 
 def test_a_roll_is_read_where_it_lies():
-    lines = after("stencils", lambda x: x + np.roll(x, 1, 0), (4096, 4096))
-    assert lines and all("= tiles of [" in line for line in lines)
+    lines = tasks("tile", lambda x: x + np.roll(x, 1, 0), (4096, 4096))
+    assert lines and all("parallel tiles of [" in line for line in lines)
 
 
 def test_the_arena_pass_reuses_what_is_dead():
     chain = [view_of(er.Layout("f4", 16), buffer) for buffer in range(2, 9)]
-    tasks = [Task(Copy(F4, (16,)), [b], [a]) for a, b in itertools.pairwise(chain)]
-    steps, size = lower_tasks(tasks, dict.fromkeys(range(3, 8), 64))
-    assert (len(steps), size) == (6, 128)
+    copies = [Task(Copy(F4, (16,)), [b], [a]) for a, b in itertools.pairwise(chain)]
+    compiled = plan_steps(TaskList(copies, Temporaries.fromkeys(range(3, 8), 64)))
+    assert (len(compiled.steps), compiled.arena_bytes) == (6, 128)
 
 
 def test_an_arena_never_hands_out_a_byte_twice():

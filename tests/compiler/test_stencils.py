@@ -21,7 +21,6 @@ from support import (
 
 import erased as er
 from erased._kernels.runtime.machine import TUNING
-from erased.compiler import slabs
 
 EXTENTS = [1, 2, 3, 5, 8, 13, 24, 40, 70, 150, 300, 1100]
 
@@ -31,7 +30,6 @@ def small_caches(monkeypatch):
     """Each example then chooses its own."""
     for name in ("cache_bytes", "stream_bytes", "thread_cost", "least_run"):
         monkeypatch.setattr(TUNING, name, getattr(TUNING, name))
-    monkeypatch.setattr(slabs, "_LEAST_BYTES", 1024)
     with fuse_mode("check"):
         yield
 
@@ -124,7 +122,7 @@ def test_drawn_stencils_give_numpys_bits(rng):
 
 
 def test_the_drawn_stencils_reach_each_path():
-    paths, seen = ("slabs;", "waves, in place", "across gaps", "accumulate"), collections.Counter()
+    paths, seen = (" tiles;", "stored one late", "across gaps", "accumulate"), collections.Counter()
     for seed in range(150):
         text = check_stencil(np.random.default_rng(seed))
         seen.update(path for path in paths if path in text)
@@ -178,5 +176,5 @@ def test_a_fused_reduction_keeps_its_bits(rng):
 
 def test_the_drawn_reductions_reach_each_path():
     texts = [check_reduction(np.random.default_rng(seed)) for seed in range(60)]
-    for words in itertools.product(["fed by", "slabs"], ["along rows", "across rows"]):
+    for words in itertools.product(["fed by", " tiles;"], ["along rows", "across rows"]):
         assert any(all(word in text for word in words) for text in texts), words

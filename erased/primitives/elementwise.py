@@ -1,0 +1,75 @@
+"""The work that the element-wise kernel does: formulas, and counting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from erased._kernels.elementwise.elementwise_planner import plan_elementwise
+from erased._kernels.runtime.step import Step
+from erased.dtypes import name_of
+from erased.formulas.ir import Formula, FormulaBuilder
+from erased.formulas.passes import optimise, split_checks
+from erased.geometry.boxes import Box, Interval
+from erased.layout import Shape, View, constant_view
+from erased.op_table import OPS
+from erased.primitives.base import Allocate, Needs, Primitive, Steps, Work
+
+_ROW = 4096  # a count is the sum of two short tables: where its row starts, and its place there
+
+
+@dataclass(frozen=True)
+class Map(Work):
+    """Evaluates an optimised formula for each element. The operands broadcast, and a result may
+    be the very view that an operand is."""
+
+    formula: Formula
+    cached: bool = False  # the results are about to be read again, so they are not streamed
+    can_tile = True
+
+    @property
+    def may_fail(self) -> bool:
+        return bool(self.formula.checks)
+
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        return [
+            tuple([Interval(0, 1) if n == 1 else box[a] for a, n in enumerate(x, -len(x))])
+            for x in operands
+        ]
+
+    def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
+        if not dests[0].size:
+            return []
+        shape, (checks, body) = dests[0].shape, split_checks(self.formula)
+        step = plan_elementwise(body, shape, dests, [sources[n] for n in body.inputs], self.cached)
+        return [_check_step(checks, shape, sources), step] if checks.code else [step]
+
+    def __str__(self) -> str:
+        return "map"
+
+
+def _check_step(checks: Formula, shape: Shape, sources: list[View]) -> Step:
+    """Plan a formula's checks, over only the axes along which the checked operands vary."""
+    inputs = [sources[n].broadcast(shape) for n in checks.inputs]
+    shape = tuple([n if any(x.strides[a] for x in inputs) else 1 for a, n in enumerate(shape)])
+    return plan_elementwise(checks, shape, [], [x.restrided(shape, x.strides) for x in inputs])
+
+
+@dataclass(frozen=True)
+class Count(Primitive):
+    """Counts 0, 1, 2... along the one axis that may be longer than 1. It takes no operand."""
+
+    def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
+        flat = dests[0].picked([axis for axis, n in enumerate(dests[0].shape) if n > 1] or [None])
+        whole, rest = divmod(dests[0].size, _ROW)
+        working = "int32" if flat.size < 2**31 and flat.dtype != np.int64 else "int64"
+        builder = FormulaBuilder([working] * 2)
+        count = builder.convert(builder.apply(OPS["add"], [0, 1]), name_of(flat.dtype))
+        work, steps, (step,) = Map(optimise(builder.finish([count]))), [], flat.strides
+        for first, rows, length in ((0, whole, _ROW), (whole * _ROW, 1, rest)):
+            if rows and length:
+                dest = flat.restrided((rows, length), (step * _ROW, step), first * step)
+                starts = np.arange(first, first + rows * _ROW, _ROW, dtype=working)[:, None]
+                tables = [constant_view(starts), constant_view(np.arange(length, dtype=working))]
+                steps += work.lower([dest], tables, allocate)
+        return steps
