@@ -38,8 +38,8 @@ class Group:
 
 
 class Schedule(NamedTuple):
-    """`items` are the graph's values in order. Fusion gathers the element-wise ones into groups,
-    and aliasing fills the other fields."""
+    """A graph, and its `items` in the order in which they will run. The pass `fuse` groups the
+    element-wise ones, and `find_aliases` fills the last three fields."""
 
     graph: Graph
     operands: Operands

@@ -19,7 +19,7 @@ _PLAIN_PACKAGES = (
 
 
 def is_worth_rewriting(function: FunctionType) -> bool:
-    """Return whether a function is outside the standard library, and may work on arrays."""
+    """Return False for async functions, the standard library and most of `_PLAIN_PACKAGES`."""
     code, module = function.__code__, function.__globals__.get("__name__")
     path = code.co_filename
     is_standard = path.startswith((_STANDARD, "<frozen")) and not path.startswith(_INSTALLED)

@@ -95,7 +95,8 @@ def check_program(rng):
             patch.setattr(TUNING, "stream_bytes", pick(rng, [0, 1 << 25]))
             patch.setattr(TUNING, "thread_cost", pick(rng, [1, 2500]))
             argument = x.copy("K") if inplace else x
-            got = program.compile(argument, inplace=inplace)(argument, ctx=ctx)
+            plan = program.compile(argument, inplace=inplace)
+            got = plan(argument, ctx=THREADED if "BLAS" in plan.explain() else ctx)
             results.append(got if isinstance(got, tuple) else (got,))
             text = "\n".join(program._passes(argument, inplace=inplace).stages["tile"])
     for whole, tiled, expected in zip(*results, function(x), strict=True):
@@ -165,3 +166,29 @@ def test_a_primitive_with_two_results_is_placed_and_tiled(used, returned):
     for ours, wanted in zip([got, *others], [array, *[expected[n] for n in returned]], strict=True):
         assert_same(ours, wanted)
     assert plan.scratch_bytes == 0 and " tiles;" in plan.explain()
+
+
+def test_a_product_that_overwrites_its_factor_is_not_tiled_with_a_later_task():
+    def function(w, x):
+        y = w @ x
+        return y, w * y[:, None]
+
+    w = np.random.default_rng(0).integers(-9, 9, (1024, 1024), "i4")
+    x = w[0].copy()
+    expected, plan = function(w, x), er.trace(function, w, x).compile(w, x, inplace={0: 1})
+    for ours, wanted in zip(plan(w, x), expected, strict=True):
+        assert_same(ours, wanted)
+
+
+@pytest.mark.parametrize("rows", [4099, 1001])
+def test_the_ends_of_an_update_in_place_store_what_is_read_later(rows):
+    def function(u):
+        t = u[2:] + u[:-2]
+        u = er.ops.dynamic_update_slice(u, t, [1, 0])
+        return u, (t + u[0, 0]).sum(0)
+
+    u = np.random.default_rng(0).integers(-9, 9, (rows, 1024), "i4")
+    expected, program = function(u), er.trace(function, u)
+    assert "one late" in program.compile(u, inplace=True).explain()
+    for ours, wanted in zip(program.compile(u, inplace=True)(u), expected, strict=True):
+        assert_same(ours, wanted)

@@ -106,7 +106,8 @@ cdef class Step:
 
     def summation_order(self):
         """Return what decides the order of the step's sums: two steps that return equal values
-        give the same bits for the same terms. None means that no such value is known."""
+        give the same bits for the same terms. The default, (), is for a step with no such sums, and
+        None means that the order is not known."""
         return ()
 
     def explain(self, int budget):

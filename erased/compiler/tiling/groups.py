@@ -16,6 +16,7 @@ from erased.geometry import boxes, index_maps
 from erased.geometry.boxes import Box, Interval
 from erased.geometry.index_maps import IndexMap
 from erased.layout import View
+from erased.primitives.elementwise import Map
 from erased.primitives.indexing import Gather
 
 _FARTHEST = 128  # tasks before the sink that are looked at, so that compiling stays linear
@@ -222,6 +223,7 @@ class GroupFinder:
                 and earlier not in refused
                 and dests.isdisjoint(touched)
                 and written.isdisjoint(dests | sources)
+                and (dests.isdisjoint(sources) or isinstance(task.work, Map))  # element by element
                 and (not dests.isdisjoint(group.readers) or self._is_sibling(task, group))
                 and group.admit(Member(earlier, task), self._uses, temporaries)
             ):

@@ -238,6 +238,8 @@ def in_place(
     loop = functools.partial(SequentialTiles, steps, arena_bytes=arena, late_count=count)
     tasks = [_loop_task("in-place", [program], [loop])]
     for kind in ends:
+        outer = len(temporaries)
         end = [keeper.pin(*x) for x in kind.tasks(boxes.part, temporaries, stages=True)]
-        tasks = [*elide_copies(TaskList(end[:-count], temporaries)).tasks, *tasks, *end[-count:]]
+        own = Temporaries(list(temporaries.items())[outer:])
+        tasks = [*elide_copies(TaskList(end[:-count], own)).tasks, *tasks, *end[-count:]]
     return tasks
