@@ -9,7 +9,7 @@ cdef extern from "erased.h" nogil:
 
     enum:
         ERASED_API_MAJOR, ERASED_API_MINOR, ERASED_API_VERSION
-        ERASED_DEVICE_CPU, ERASED_MESSAGE_BYTES
+        ERASED_DEVICE_CPU, ERASED_MESSAGE_BYTES, ERASED_FREE_EXTENT
 
     enum:
         ERASED_INT, ERASED_UINT, ERASED_FLOAT, ERASED_OPAQUE, ERASED_BFLOAT, ERASED_COMPLEX
@@ -63,6 +63,13 @@ cdef extern from "erased.h" nogil:
 
     ctypedef uint64_t (*ErasedScratchFor)(const ErasedPlan* plan, int32_t threads) noexcept
 
+    ctypedef int32_t (*ErasedBind)(
+        const ErasedPlan* plan, uint32_t version, const ErasedTensor* outputs, int32_t output_count,
+        const ErasedTensor* inputs, int32_t input_count, const ErasedPlan** bound, char* message,
+    ) noexcept
+
+    ctypedef void (*ErasedRelease)(const ErasedPlan* plan, const ErasedPlan* bound) noexcept
+
     ctypedef struct ErasedPlan:
         uint32_t version
         int32_t output_count
@@ -74,3 +81,5 @@ cdef extern from "erased.h" nogil:
         void* internal
         ErasedExecuteOn execute_on
         ErasedScratchFor scratch_for
+        ErasedBind bind
+        ErasedRelease release

@@ -32,6 +32,7 @@ from erased.naming import public as _public
 
 if _typing.TYPE_CHECKING:
     from erased import ops
+    from erased.dims import dim
     from erased.executors.active import execute, use_executor
     from erased.executors.contract import Executor, ExecutorCard, Flushed, Request, Unsupported
     from erased.executors.cpu import CpuExecutor
@@ -50,7 +51,6 @@ if _typing.TYPE_CHECKING:
     from erased.plans.oneshot import fused_into, map_into, zip_into
     from erased.plans.reduction import ReducePlan, ScanPlan
     from erased.primitives.specs import GatherSpec, ScatterSpec
-    from erased.program.dims import dim
     from erased.program.instructions import Instruction
     from erased.program.literals import Literal
     from erased.program.program import Program
@@ -76,7 +76,7 @@ _LAZY = {
         "plans.oneshot": "fused_into map_into zip_into",
         "plans.reduction": "ReducePlan ScanPlan",
         "primitives.specs": "GatherSpec ScatterSpec",
-        "program.dims": "dim",
+        "dims": "dim",
         "fusing.fuse": "fuse",
         "program.instructions": "Instruction",
         "program.literals": "Literal",
@@ -86,7 +86,7 @@ _LAZY = {
     }.items()
     for name in names.split()
 }
-_BELOW_OPS = ("plans", "primitives")  # layers that need not wait for `erased.ops` to load
+_BELOW_OPS = ("dims", "plans", "primitives")  # layers that need not wait for `erased.ops` to load
 _LOADING = _threading.RLock()
 
 __version__ = _VERSION

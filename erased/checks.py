@@ -1,10 +1,11 @@
 """Argument checks that several rules share. `where` is the prefix of any error message."""
 
-import operator
 from collections.abc import Collection, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
+from erased._kernels.python.binder import ROLES
+from erased._kernels.python.layout import as_index
 from erased._kernels.python.overlap import may_repeat
 from erased.dtypes import DType
 from erased.errors import ArityError, DTypeError, InvalidValueError, LayoutError, ShapeError
@@ -14,11 +15,19 @@ Operand: TypeAlias = Any  # an array or a Layout
 Axes: TypeAlias = int | Sequence[int]
 InPlace: TypeAlias = bool | dict[int, int] | None
 
+_EXTENTS = frozenset("shape starts limits sizes slice_sizes low high n length".split())
+
+
+def binding_role(attribute: str) -> int:
+    """Return the role of an op's or a plan's attribute: whether it is extents, which binding takes
+    as variables, or part of the structure."""
+    return ROLES["extents" if attribute in _EXTENTS else "fixed"]
+
 
 def as_integer(value: Any, where: str) -> int:
     """Return `value` as an int, or raise `ShapeError` if it is not an integer."""
     try:
-        return operator.index(value)
+        return as_index(value)
     except TypeError:
         raise ShapeError(f"{where} needs an integer; got {value!r}") from None
 
@@ -91,7 +100,7 @@ def same_dtype(got: DType, needed: DType, where: str) -> None:
 
 def broadcast_shape(shapes: Sequence[Shape], where: str) -> Shape:
     """Broadcast `shapes` together by NumPy's rule, for ranks up to 64."""
-    if len(set(shapes)) == 1:
+    if shapes and shapes.count(shapes[0]) == len(shapes):
         return shapes[0]
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:

@@ -1,6 +1,6 @@
 python.install_sources(
-  '__init__.py', '__init__.pxd', 'checks.py', 'context.py', 'dtypes.py', 'errors.py', 'foreign.py',
-  'layout.py', 'naming.py', 'op_table.py', 'py.typed', subdir: 'erased')
+  '__init__.py', '__init__.pxd', 'checks.py', 'context.py', 'dims.py', 'dtypes.py', 'errors.py',
+  'foreign.py', 'free_extents.py', 'layout.py', 'naming.py', 'op_table.py', 'py.typed', subdir: 'erased')
 
 foreach package : [
   'compiler', 'executors', 'formulas', 'fusing', 'geometry', 'graph', 'include', 'integrations',

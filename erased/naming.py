@@ -7,7 +7,8 @@ Thing = TypeVar("Thing")
 
 # Pickles from release 0.1.0 refer to these modules, which do not exist. `erased` exports what they
 # held, so they are aliased to it. tests/test_pickles.py checks the other modules that pickles name.
-_MOVED = "_kernels.context _kernels.layout _kernels.plan plans.specs program.fuse program.tracing"
+_MOVED = """_kernels.context _kernels.layout _kernels.plan plans.specs program.dims program.fuse
+program.tracing"""
 sys.modules.update({f"erased.{old}": sys.modules["erased"] for old in _MOVED.split()})
 
 

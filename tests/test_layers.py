@@ -15,11 +15,12 @@ _kernels.runtime
 dtypes _kernels.loops
 formulas
 _kernels.move
-_kernels.dot _kernels.elementwise _kernels.index _kernels.python
+_kernels.elementwise _kernels.index _kernels.python
 _kernels.reduce
+_kernels.dot
 layout context _kernels.fusing
 checks
-geometry
+dims free_extents geometry
 primitives
 products
 graph

@@ -26,8 +26,8 @@ python.install_sources('__init__.py', 'runtime/cpus.py', 'python/overlap.py', 'p
 
 foreach folder, names : {
   'runtime': [
-    'context', 'evaluation', 'float_mode', 'machine', 'nest', 'pool', 'step', 'step_list', 'tables',
-    'tile_loops', 'view',
+    'context', 'evaluation', 'extent', 'float_mode', 'machine', 'nest', 'pool', 'step', 'step_list',
+    'tables', 'tile_loops', 'view',
   ],
   'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'packer', 'shuffle', 'tiled_copy'],
   'elementwise': [
@@ -36,10 +36,12 @@ foreach folder, names : {
   ],
   'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],
-  'dot': ['blas_step', 'product_step'],
+  'dot': [
+    'blas_step', 'contraction', 'product_planner', 'product_step', 'product_tiles', 'vectorisation',
+  ],
   'python': [
-    'arrays', 'cache', 'callback', 'capi', 'direct', 'dispatch', 'dlpack', 'layout',
-    'op_function', 'plan',
+    'arena', 'arrays', 'binder', 'cache', 'callback', 'capi', 'direct', 'dispatch', 'dlpack',
+    'free_capi', 'layout', 'op_function', 'plan', 'recorder',
   ],
   'fusing': [
     'attributes', 'blocks', 'caller', 'calls', 'compress', 'entries', 'finalizers', 'geometry',

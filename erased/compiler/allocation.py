@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from erased._kernels.python.arena import Arena
+from erased._kernels.python.recorder import is_recording, late, late_integer
 from erased.compiler.tasks import Task, TaskList
 from erased.layout import ARENA_BUFFER, FIRST_OPERAND_BUFFER, Layout, View
-from erased.primitives.arena import Arena
 from erased.primitives.base import Steps
 
 
@@ -18,6 +19,7 @@ class Compiled(NamedTuple):
     inplace: dict[int, int]
     twins: bool
     arena_bytes: int
+    is_untiled: bool
 
 
 def _last_uses(tasks: Sequence[Task]) -> dict[int, int]:
@@ -41,27 +43,30 @@ def _borrowed_destinations(program: TaskList, last: dict[int, int]) -> dict[int,
 
 def plan_steps(program: TaskList) -> Compiled:
     """Give each temporary its memory, from its first task to its last, and lower the tasks."""
-    arena, last, ranges = Arena(), _last_uses(program.tasks), dict[int, tuple[int, int]]()
+    arena, last, starts = late(Arena), _last_uses(program.tasks), dict[int, int]()
     hosts = _borrowed_destinations(program, last) if program.operands.fresh else {}
+    sizes = program.temporaries
 
     def placed(view: View) -> View:
-        if view.buffer not in program.temporaries:
+        if view.buffer not in sizes:
             return view
         if view.buffer in hosts:
             return view.moved(hosts[view.buffer], view.offset)
-        if view.buffer not in ranges:
-            ranges[view.buffer] = arena.allocate(program.temporaries[view.buffer])
-        return view.moved(ARENA_BUFFER, ranges[view.buffer][0] + view.offset)
+        if view.buffer not in starts:
+            starts[view.buffer] = late_integer(Arena.allocate, arena, sizes[view.buffer])
+        return view.moved(ARENA_BUFFER, starts[view.buffer] + view.offset)
 
     steps = []
     for index, task in enumerate(program.tasks):
         dests, sources = [*map(placed, task.dests)], [*map(placed, task.sources)]
-        for step in task.work.lower(dests, sources, arena.borrow):
-            step.label = task.label
+        for step in task.work.lower(dests, sources, arena):
             steps.append(step)
-        arena.repay()
+            if task.label:
+                late(setattr, step, "label", task.label)
+        late(Arena.repay, arena)
         for view in task.dests + task.sources:
-            if last[view.buffer] == index and view.buffer in ranges:
-                arena.free(*ranges.pop(view.buffer))
+            if last[view.buffer] == index and view.buffer in starts:
+                late(Arena.free, arena, starts.pop(view.buffer), sizes[view.buffer])
     inputs, inplace = program.operands.inputs, dict(program.operands.inplace)
-    return Compiled(inputs, program.outputs, steps, inplace, False, arena.size)
+    size, is_untiled = late_integer(Arena.size, arena), len(program.tasks) > 1 and is_recording()
+    return Compiled(inputs, program.outputs, steps, inplace, False, size, is_untiled)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from erased._kernels.python.plan import Plan
+from erased._kernels.python.recorder import late
 from erased.compiler.aliasing import find_aliases
 from erased.compiler.allocation import Compiled, plan_steps
 from erased.compiler.copies import elide_copies
@@ -44,6 +45,6 @@ def compile_graph(
 
 def private_plan(name: str, compiled: Compiled) -> Plan:
     """Return a plan that users never hold, and so never pickle."""
-    plan = Plan()
+    plan = late(Plan)
     plan._prepare(name, (), {}, *compiled)
     return plan

@@ -1,12 +1,11 @@
 """Boxes of indices: an interval along each axis of an array."""
 
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from erased.layout import Shape, View
-
-_DIVISORS_TRIED = 8  # bounds the time to plan
 
 
 class Interval(NamedTuple):
@@ -52,14 +51,6 @@ def holds(outer: Box, box: Box) -> bool:
     )
 
 
-def even_length(extent: int, length: int) -> int:
-    """Return a tile's length of at most `length`, which cuts `extent` into nearly equal parts. A
-    divisor is best, since it leaves no shorter tile to plan."""
-    length = max(1, min(extent, length))
-    nearby = range(length, max(3 * length // 4, length - _DIVISORS_TRIED), -1)
-    return next((n for n in nearby if extent % n == 0), -(-extent // -(-extent // length)))
-
-
 def merged(boxes: Iterable[Box]) -> list[Box]:
     """Cover `boxes` with fewer. Two that touch and move together are replaced by their bounding
     box, if that has no more elements than the two together."""
@@ -79,7 +70,7 @@ def merged(boxes: Iterable[Box]) -> list[Box]:
 def part(view: View, box: Box, outer: Box | None = None) -> View:
     """Return the view of `box`, where `view` holds the whole array, or only its box `outer`."""
     starts = [x.start - (outer[axis].start if outer else 0) for axis, x in enumerate(box)]
-    shape, offset = shape_of(box), sum(map(int.__mul__, starts, view.strides))
+    shape, offset = shape_of(box), sum(map(operator.mul, starts, view.strides))
     strides = [stride * (n > 1) for n, stride in zip(shape, view.strides, strict=True)]
     return view.restrided(shape, tuple(strides), offset)
 
@@ -90,7 +81,7 @@ def motion(box: Box, weights: Sequence[int]) -> Shape:
     for (_, _, steps), weight in zip(box, weights, strict=True):
         if steps and weight:
             term = steps if weight == 1 else tuple([n * weight for n in steps])
-            total = tuple(map(int.__add__, total, term)) if total else term
+            total = tuple(map(operator.add, total, term)) if total else term
     return total if any(total) else ()
 
 

@@ -2,6 +2,7 @@
 kind of thing, and so is any chain of them."""
 
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -25,12 +26,12 @@ class IndexMap(NamedTuple):
     def at(self, index: Sequence[int]) -> Shape:
         """Return the base's index for one of the view's."""
         rows = zip(self.offset, self.matrix, strict=True)
-        return tuple([start + sum(map(int.__mul__, row, index)) for start, row in rows])
+        return tuple([start + sum(map(operator.mul, row, index)) for start, row in rows])
 
     def then(self, outer: "IndexMap") -> "IndexMap":
         """Return `outer`, which is a view of this view, as a view of the base."""
         columns = list(zip(*outer.matrix, strict=True)) or [()] * len(outer.shape)
-        matrix = [tuple([sum(map(int.__mul__, row, x)) for x in columns]) for row in self.matrix]
+        matrix = [tuple([sum(map(operator.mul, row, x)) for x in columns]) for row in self.matrix]
         return IndexMap(outer.shape, self.at(outer.offset), tuple(matrix))
 
     def over(self, base: View) -> View:
@@ -57,7 +58,7 @@ class IndexMap(NamedTuple):
         matrix = tuple(zip(*self.matrix, strict=True)) or ((),) * len(self.shape)
         if [sum(map(abs, row)) for row in matrix] != [int(n > 1) for n in self.shape]:
             return None
-        offset = [-sum(map(int.__mul__, row, self.offset)) for row in matrix]
+        offset = [-sum(map(operator.mul, row, self.offset)) for row in matrix]
         return IndexMap(base, tuple(offset), matrix)
 
     def __str__(self) -> str:
@@ -115,7 +116,7 @@ def slice_bounds(
 
 def sliced(starts: Shape, limits: Shape, steps: Shape) -> IndexMap:
     """Return the map of `base[start:limit:step, ...]`, for bounds that have been checked."""
-    shape = tuple(map(len, map(range, starts, limits, steps)))
+    shape = tuple([-((a - b) // step) for a, b, step in zip(starts, limits, steps, strict=True)])
     return affine(shape, starts, [{axis: step} for axis, step in enumerate(steps)])
 
 

@@ -17,11 +17,12 @@ extern "C" {
 
 /* The major number changes with a struct's layout; the minor with new values or trailing fields. */
 #define ERASED_API_MAJOR 1
-#define ERASED_API_MINOR 1
+#define ERASED_API_MINOR 2
 #define ERASED_API_VERSION (ERASED_API_MAJOR << 16 | ERASED_API_MINOR)
 
 #define ERASED_DEVICE_CPU 1 /* DLPack's pinned host memory, devices 3 and 11, is accepted too */
 #define ERASED_MESSAGE_BYTES 256
+#define ERASED_FREE_EXTENT (-1) /* in the shapes of a plan's `inputs` and `outputs` */
 
 /* DLPack's type codes. A dtype with no arithmetic is ERASED_OPAQUE, with 8 bits and a lane for
  * each byte of an item. All others have one lane. */
@@ -82,6 +83,9 @@ typedef struct ErasedPlan ErasedPlan;
  * at once. Returns ERASED_OK, or an error status with nothing written. The exception is a compiled
  * program that finds a fault in data that it computed: its outputs are then unspecified.
  *
+ * A plan with free extents binds first, as ErasedBind does, and so may take the GIL. It allocates
+ * if `scratch` is less than the bound plan needs.
+ *
  * version   ERASED_API_VERSION
  * threads   at least 1, the caller's included
  * scratch   NULL, or at least `plan->scratch_bytes`, of any alignment and overlapping no operand.
@@ -119,6 +123,24 @@ typedef int32_t (*ErasedExecuteOn)(const ErasedPlan *plan, uint32_t version,
  */
 typedef uint64_t (*ErasedScratchFor)(const ErasedPlan *plan, int32_t threads);
 
+/* Sets `*bound` to the plan that a call with these operands would run. That has no free extent, so
+ * its `outputs` give the results' shapes and strides, and its `scratch_for` what it needs. Running
+ * it never takes the GIL. Since 1.2.
+ *
+ * No operand's `data` is read. With NULL `outputs`, the plan chooses their strides. Binding takes
+ * the GIL unless the same layouts were bound lately, so a thread that holds the GIL must not wait
+ * for it. A plan with no free extent gives itself.
+ *
+ * The bound plan lasts until it is passed to `plan->release`, and no longer than the capsule.
+ */
+typedef int32_t (*ErasedBind)(const ErasedPlan *plan, uint32_t version,
+                              const ErasedTensor *outputs, int32_t output_count,
+                              const ErasedTensor *inputs, int32_t input_count,
+                              const ErasedPlan **bound, char *message);
+
+/* Gives back a plan that `bind` gave. It needs no GIL. Since 1.2. */
+typedef void (*ErasedRelease)(const ErasedPlan *plan, const ErasedPlan *bound);
+
 struct ErasedPlan {
     uint32_t version; /* of the library; read the rest only if its major number is yours */
     int32_t output_count;
@@ -131,6 +153,9 @@ struct ErasedPlan {
     /* Since 1.1: read these only if `version` is at least that. */
     ErasedExecuteOn execute_on;
     ErasedScratchFor scratch_for;
+    /* Since 1.2. */
+    ErasedBind bind;
+    ErasedRelease release;
 };
 
 #ifdef __cplusplus

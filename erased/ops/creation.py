@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.runtime.extent import Extent
 from erased.checks import Axes, as_axis, as_integer
 from erased.dtypes import DType, as_dtype, as_item, numeric_name
 from erased.errors import ShapeError
@@ -12,7 +13,7 @@ from erased.graph import values, views
 from erased.graph.values import Value, kernel
 from erased.layout import Layout, Shape
 from erased.ops.definition import op
-from erased.primitives.elementwise import Count
+from erased.primitives.elementwise import Count, Item
 
 
 def counting(shape: Shape, dtype: DType, axis: int) -> Value:
@@ -20,6 +21,12 @@ def counting(shape: Shape, dtype: DType, axis: int) -> Value:
     numeric_name(dtype, "iota")
     shape = tuple([extent if other == axis else 1 for other, extent in enumerate(shape)])
     return kernel(Count(dtype, shape))
+
+
+def _item(value: Any, dtype: DType, where: str) -> Value:
+    if type(value) is Extent:
+        return kernel(Item(dtype, (), value, where))
+    return values.constant(as_item(value, dtype, where))
 
 
 @op()
@@ -62,7 +69,7 @@ def constant(value: Any, dtype: Any) -> Value:
     if isinstance(value, np.ndarray | np.generic) and value.dtype == dtype:
         return values.constant(np.array(as_ndarray(value, where)))
     if not isinstance(value, list | tuple | np.ndarray):
-        return values.constant(as_item(value, dtype, where))
+        return _item(value, dtype, where)
     entries = as_ndarray(value, where, object)
     if any(isinstance(entry, list) for entry in entries.flat):
         raise ShapeError(f"{where} needs nested lists of equal lengths")
@@ -81,4 +88,4 @@ def shape_of(x: Value, axis: int, dtype: Any = "int64") -> Value:
     """
     extent, dtype = x.shape[as_axis(axis, x.ndim, "shape_of: axis")], as_dtype(dtype)
     numeric_name(dtype, "shape_of")
-    return values.constant(as_item(extent, dtype, "shape_of: the extent"))
+    return _item(extent, dtype, "shape_of: the extent")

@@ -10,19 +10,20 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from erased._kernels.python.arrays import as_array
+from erased._kernels.python.binder import ROLES
 from erased._kernels.python.dispatch import INTEGER_BOUNDS, Dispatcher, is_plannable
 from erased._kernels.python.op_function import OpFunction
 from erased._kernels.python.overlap import first_overlap
 from erased._kernels.python.plan import Plan
 from erased._kernels.runtime.float_mode import DefaultFloatMode
-from erased.checks import same_dtype
+from erased.checks import binding_role, same_dtype
 from erased.compiler.pipeline import compile_graph, private_plan
 from erased.compiler.schedule import Operands
 from erased.context import ExecContext
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
 from erased.graph.values import Graph, Input, Number, Value
-from erased.layout import layout_of
+from erased.layout import Shaped, layout_of
 from erased.ops.intake import as_plannable, copy_items, is_weak
 
 Context: TypeAlias = ExecContext | None
@@ -39,7 +40,7 @@ _OPTIONS = [
 ]
 
 
-def input_like(array: Array, role: str | None) -> Input:
+def input_like(array: Shaped, role: str | None) -> Input:
     """Return a graph input for an operand that has one of the dispatcher's roles."""
     if role in INTEGER_BOUNDS:
         return Number(array.dtype, (), (), int, INTEGER_BOUNDS[role])
@@ -52,12 +53,14 @@ class Definition(Dispatcher):
     """An op. The rule's parameters that are annotated as values are its operands.
 
     `operand_dtypes` says what those are converted to, so that a tracer can fix the dtypes of Python
-    numbers. An `elementwise` op may have the array that it overwrites as several operands.
+    numbers. An `elementwise` op may have the array that it overwrites as several operands. One that
+    `has_leader` is called as einsum is: its first attribute, then the operands, then named options.
     """
 
     def __init__(
-        self, rule: Rule, operand_dtypes: OperandDTypes | None = None, elementwise: bool = False
-    ) -> None:
+        self, rule: Rule, operand_dtypes: OperandDTypes | None = None, elementwise: bool = False,
+        has_leader: bool = False,
+    ) -> None:  # fmt: skip
         self.name, self._rule = rule.__name__, rule
         self.operand_dtypes, self._elementwise = operand_dtypes, elementwise
         parameters = list(inspect.signature(rule).parameters.values())
@@ -66,7 +69,12 @@ class Definition(Dispatcher):
         # None stands for one sequence of any length.
         self._arrays = len(operands) if all(x.annotation is Value for x in operands) else None
         self._defaults = {x.name: x.default for x in attributes}
+        roles = ROLES["operands"], ROLES["operands"], ROLES["fixed"]
+        self._roles = (*roles, *map(binding_role, self._defaults))
         shown = [x.replace(annotation=_SHOWN_AS[x.annotation]) for x in operands]
+        if has_leader:
+            shown = [attributes[0], shown[0].replace(kind=shown[0].VAR_POSITIONAL, annotation=Any)]
+            attributes = [x.replace(kind=x.KEYWORD_ONLY) for x in attributes[1:]]
         signature = inspect.Signature([*shown, *attributes, *_OPTIONS], return_annotation=Array)
         self.function = OpFunction(self, self._arrays, rule, signature)
 
@@ -105,11 +113,10 @@ class Definition(Dispatcher):
         """Make an eager call, with the attributes given by name."""
         return self.call(tuple(operands), self.bind(len(operands), attrs), out, ctx)
 
-    def _build(self, arrays: tuple[Any, ...], details: tuple[tuple[Any, ...], Any]) -> Plan:
-        (*operands, out), (attributes, roles) = arrays, details
+    def _build(self, _: None, operands: Any, out: Any, roles: Any, *attributes: Any) -> Plan:
         roles = roles or [None] * len(operands)
         layouts = [layout_of(x, f"{self.name}: input {n}") for n, x in enumerate(operands)]
-        inputs = list(map(input_like, operands, roles))
+        inputs = list(map(input_like, layouts, roles))
         graph = Graph(inputs, self.results(inputs, attributes))
         inplace = {0: roles.index("out")} if "out" in roles else {}
         compiled = compile_graph(graph, Operands(self.name, layouts, out, inplace))
@@ -170,10 +177,10 @@ def register(definition: Definition) -> OpFunction:
 
 
 def op(
-    operand_dtypes: OperandDTypes | None = None, elementwise: bool = False
+    operand_dtypes: OperandDTypes | None = None, elementwise: bool = False, has_leader: bool = False
 ) -> Callable[[Rule], OpFunction]:
     """Turn a rule into the eager function of its name and docstring. See `Definition`."""
-    return lambda rule: register(Definition(rule, operand_dtypes, elementwise))
+    return lambda rule: register(Definition(rule, operand_dtypes, elementwise, has_leader))
 
 
 def renamed(rule: Rule, name: str, doc: str) -> Rule:

@@ -98,7 +98,7 @@ def stack(xs: Sequence[Value], axis: int) -> Value:
     >>> ops.stack([[1, 2], [3, 4]], 1).tolist()
     [[1, 3], [2, 4]]
     """
-    if len({x.shape for x in xs}) > 1:
+    if any(x.shape != xs[0].shape for x in xs):
         raise ShapeError(f"stack needs arrays of one shape; got {[x.shape for x in xs]}")
     axis = as_axis(axis, xs[0].ndim + 1, "stack: axis") if xs else 0
     return _joined(

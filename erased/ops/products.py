@@ -5,12 +5,11 @@ from numbers import Integral
 from typing import Any
 
 from erased.checks import Axes, broadcast_shape
-from erased.dtypes import Array
-from erased.errors import ArityError, ShapeError
+from erased.errors import ShapeError
 from erased.graph import einsum as networks
 from erased.graph import views
 from erased.graph.values import Value, kernel
-from erased.ops.definition import DEFINITIONS, FUNCTIONS, Context, Definition, op, renamed
+from erased.ops.definition import op
 from erased.ops.promotion import cast, promote
 from erased.products.dot import dot
 
@@ -79,16 +78,8 @@ def tensordot(a: Value, b: Value, axes: int | Sequence[Axes] = 2) -> Value:
     return kernel(dot(a, b, axes, ((), ()), (False, False), None, "tensordot"), a, b)
 
 
-def _einsum(xs: Sequence[Value], subscripts: str, path: Any = None, dtype: Any = None) -> Value:
-    common = promote(xs, "einsum")
-    operands = [cast(x, common, "einsum") for x in xs]
-    return networks.einsum(operands, subscripts, path, dtype, "einsum")
-
-
-def einsum(
-    subscripts: str, *xs: Any, path: Any = None, dtype: Any = None, out: Any = None,
-    ctx: Context = None,
-) -> Array:  # fmt: skip
+@op(lambda xs: [promote(xs, "einsum")] * len(xs), has_leader=True)
+def einsum(xs: Sequence[Value], subscripts: str, path: Any = None, dtype: Any = None) -> Value:
     """`np.einsum`, two tensors at a time. `path` is a list of pairs, and the default is greedy.
 
     `dtype` widens the sums and the result.
@@ -98,13 +89,6 @@ def einsum(
     >>> ops.einsum("ij,j->i", [[1, 2], [3, 4]], [1, 10])
     array([21, 43])
     """
-    if not xs:
-        raise ArityError("einsum needs at least one array; got none")
-    result: Array = _EINSUM.call(xs, (subscripts, path, dtype), out, ctx)
-    return result
-
-
-# einsum takes its subscripts before its operands, so it is registered here instead of by `@op`.
-_EINSUM = Definition(renamed(_einsum, "einsum", ""), lambda xs: [promote(xs, "einsum")] * len(xs))
-einsum.__module__ = "erased.ops"
-DEFINITIONS["einsum"], FUNCTIONS["einsum"] = _EINSUM, einsum
+    common = promote(xs, "einsum")
+    operands = [cast(x, common, "einsum") for x in xs]
+    return networks.einsum(operands, subscripts, path, dtype, "einsum")

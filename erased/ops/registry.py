@@ -54,7 +54,9 @@ class _Registered(Definition):
         return dict(attributes[0])
 
     def _metas(self, operands: Sequence[Any], attrs: Mapping[str, Any]) -> tuple[Meta, ...]:
-        metas = self._infer(tuple([(x.shape, x.dtype) for x in operands]), dict(attrs))
+        metas = self._infer(
+            tuple([(tuple(map(int, x.shape)), x.dtype) for x in operands]), dict(attrs)
+        )
         if isinstance(metas, tuple | list) and not metas:
             raise ArityError(f"{self.name}: infer needs to give at least one result; got none")
         return as_metas(metas, f"{self.name}: infer")

@@ -6,6 +6,7 @@ from numpy.typing import DTypeLike
 
 from erased.checks import Axes, Operand
 from erased.naming import public
+from erased.plans.binding import bindable
 from erased.plans.primitive import PrimitivePlan, layouts_of
 from erased.products.dot import dot, paired_axes
 
@@ -27,6 +28,7 @@ class DotPlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         a: Operand,

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from numpy.typing import DTypeLike
 
 from erased._kernels.python.plan import Plan
-from erased.checks import InPlace, Operand, as_inplace, same_dtype
+from erased.checks import InPlace, Operand, as_inplace, result_layouts, same_dtype
 from erased.compiler.pipeline import compile_graph
 from erased.compiler.schedule import Operands
 from erased.graph.einsum import einsum
 from erased.graph.values import Graph, Input
 from erased.layout import Layout, layout_of
 from erased.naming import public
+from erased.plans.binding import bindable, declare
 from erased.products.paths import as_path
 
 _NAME = "EinsumPlan"
@@ -33,6 +34,7 @@ class EinsumPlan(Plan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         subscripts: str,
@@ -51,6 +53,11 @@ class EinsumPlan(Plan):
         inplace = as_inplace(inplace, 1, len(layouts), _NAME)
         if out is None and not inplace:
             out = Layout(result.dtype, result.shape)
+        declare(
+            _NAME,
+            layouts,
+            result_layouts(out, [(result.dtype, result.shape, None)], layouts, inplace, _NAME),
+        )
         compiled = compile_graph(Graph(inputs, [result]), Operands(_NAME, layouts, out, inplace))
         options = {
             "path": path,

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from erased._kernels.python.arena import Arena
 from erased._kernels.python.arrays import as_array
 from erased._kernels.python.plan import Plan
 from erased.checks import (
@@ -22,7 +23,7 @@ from erased.formulas.ir import FormulaBuilder, find_op, operand_dtype
 from erased.formulas.passes import optimise
 from erased.layout import layout_of, memory_order, operand_views
 from erased.naming import public
-from erased.primitives.arena import Arena
+from erased.plans.binding import bindable, declare
 from erased.primitives.elementwise import Map
 
 MAX_INPUTS = 64
@@ -49,6 +50,7 @@ class FusedPlan(Plan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         instructions: Instructions,
@@ -84,11 +86,12 @@ class FusedPlan(Plan):
         inplace = as_inplace(inplace, len(results), len(xs), name)
         wanted = [(dtype_named(builder.code[value].dtype), shape, order) for value in results]
         out = result_layouts(out, wanted, xs, inplace, name)
+        declare(name, xs, out)
         views = operand_views(out + xs)
         for result, source in inplace.items():
             views[len(out) + source] = views[result]
         work = Map(optimise(builder.finish(results)))
-        steps = work.lower(views[: len(out)], views[len(out) :], Arena().borrow)
+        steps = work.lower(views[: len(out)], views[len(out) :], Arena())
         options = {"outputs": outputs, "out": out, "inplace": inplace}
         self._prepare(name, (instructions, *xs), options, xs, out, steps, inplace, twins=True)
 

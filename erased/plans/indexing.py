@@ -2,6 +2,7 @@
 
 from erased.checks import Axes, InPlace, Operand
 from erased.naming import public
+from erased.plans.binding import bindable
 from erased.plans.primitive import PrimitivePlan, layouts_of
 from erased.primitives import indexing
 from erased.primitives.specs import GatherSpec, ScatterSpec
@@ -23,6 +24,7 @@ class GatherPlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         x: Operand,
@@ -53,6 +55,7 @@ class ScatterPlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         x: Operand,
@@ -84,6 +87,7 @@ class DynamicSlicePlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self, x: Operand, starts: Operand, sizes: Axes, *, mode: str = "clamp", out: Operand = None
     ) -> None:
@@ -108,6 +112,7 @@ class DynamicUpdateSlicePlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         x: Operand,

@@ -10,6 +10,7 @@ from erased.errors import ArityError
 from erased.geometry import index_maps
 from erased.layout import Layout, layout_of
 from erased.naming import public
+from erased.plans.binding import bindable
 from erased.plans.primitive import PrimitivePlan
 from erased.primitives import movement
 
@@ -27,6 +28,7 @@ class CopyPlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(self, x: Operand, *, out: Operand = None) -> None:
         x = layout_of(x, "CopyPlan: x")
         self._plan("CopyPlan", movement.Copy(x.dtype, x.shape), [x], (x,), out)
@@ -45,6 +47,7 @@ class SlicePlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         x: Operand,
@@ -75,6 +78,7 @@ class ReversePlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(self, x: Operand, axes: Axes | None, *, out: Operand = None) -> None:
         x = layout_of(x, "ReversePlan: x")
         axes = as_axes(axes, x.ndim, "ReversePlan: axes")
@@ -97,6 +101,7 @@ class PadPlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         x: Operand,
@@ -131,6 +136,7 @@ class ConcatenatePlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(self, xs: Sequence[Operand], axis: int, *, out: Operand = None) -> None:
         name = "ConcatenatePlan"
         if not isinstance(xs, Sequence):

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from erased._kernels.python.arena import Arena
 from erased._kernels.python.plan import Plan
+from erased._kernels.python.recorder import late, late_integer
 from erased.checks import Operand, as_inplace, result_layout, result_layouts
 from erased.errors import InvalidValueError
 from erased.layout import Layout, layout_of, operand_views
-from erased.primitives.arena import Arena
+from erased.plans.binding import declare
 from erased.primitives.base import Primitive
 
 
@@ -34,8 +36,8 @@ class PrimitivePlan(Plan):
             (out,) = result_layouts(out, wanted, inputs, inplace, name)
         else:
             out = result_layout(out, primitive.dtype, primitive.shape, name)
-        views, arena, options["out"] = operand_views((out, *inputs)), Arena(), out
-        steps = primitive.lower(
-            views[:1], views[:1] + views[2:] if inplace else views[1:], arena.borrow
-        )
-        self._prepare(name, arguments, options, inputs, (out,), steps, inplace, False, arena.size)
+        declare(name, inputs, [out])
+        views, arena, options["out"] = operand_views((out, *inputs)), late(Arena), out
+        steps = primitive.lower(views[:1], views[:1] + views[2:] if inplace else views[1:], arena)
+        size = late_integer(Arena.size, arena)
+        self._prepare(name, arguments, options, inputs, (out,), steps, inplace, False, size)

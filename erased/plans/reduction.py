@@ -7,6 +7,7 @@ from erased.checks import Axes, Operand
 from erased.errors import UnsupportedOpError
 from erased.layout import layout_of
 from erased.naming import public
+from erased.plans.binding import bindable
 from erased.plans.primitive import PrimitivePlan
 from erased.primitives.reduction import REDUCTIONS, SCANS, reduce, scan
 
@@ -27,6 +28,7 @@ class ReducePlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         op: str,
@@ -78,6 +80,7 @@ class ScanPlan(PrimitivePlan):
 
     __slots__ = ()
 
+    @bindable
     def __init__(
         self,
         op: str,

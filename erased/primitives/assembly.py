@@ -1,18 +1,18 @@
 """Plans the steps of results that are put together from several moves: pads and concatenations."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from erased._kernels.move.interleave import interleave
 from erased._kernels.move.move_step import MoveStep
+from erased._kernels.python.recorder import late, late_integer
 from erased._kernels.runtime.machine import is_far
+from erased._kernels.runtime.nest import even_length
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.tile_loops import MAX_TILE_OPERANDS, FlushStep, ParallelTiles
-from erased.geometry.boxes import even_length
 from erased.layout import ARENA_BUFFER, FIRST_OPERAND_BUFFER, View, constant_view
-from erased.primitives.arena import CACHE_LINE
 
 # Pieces that interleave more finely than this are written a tile at a time, so that each cache
 # line of the result comes from memory once.
@@ -20,13 +20,14 @@ _TILE_BYTES = 32768
 _STREAMED_TILE_BYTES = 16384  # so that it stays in L1 beside its sources
 _LONG_RUN_BYTES = 4096  # longer pieces share too few cache lines to matter
 _CACHED_BYTES = 1 << 17  # so small a result costs little to write twice in places
+_CACHE_LINE = 64
 _FEW_ITEMS = 512  # for so few, the time is all in starting each move
 _THIN_BORDER_AXES = 2  # with more, the borders are too many to fill one by one
 
 
 def move(dest: View, source: View, traffic: int = -1) -> list[Step]:
     """Plan a copy of `source`, which broadcasts."""
-    return [MoveStep(dest, source, traffic)] if dest.size else []
+    return [late(MoveStep, dest, source, traffic)] if dest.size else []
 
 
 def fill_with(dest: View, number: int = 0) -> list[Step]:
@@ -42,7 +43,7 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
     outer = [axis for axis, stride in enumerate(whole.strides) if abs(stride) > inner]
     size = whole.size * whole.itemsize
     if size <= 2 * _TILE_BYTES or not outer or len(pieces) >= MAX_TILE_OPERANDS:
-        return [MoveStep(dest, source, 0) for dest, source in pieces]
+        return [late(MoveStep, dest, source, 0) for dest, source in pieces]
 
     streams, row, lengths = is_far(2 * size) and whole.is_dense(), size, dict[int, int]()
     goal = _STREAMED_TILE_BYTES if streams else _TILE_BYTES
@@ -50,10 +51,10 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
         row, lengths[last] = row // whole.shape[last], 1
         if row <= goal:
             break
-    lengths[last] = rows = even_length(whole.shape[last], goal // row)
+    lengths[last] = rows = late_integer(even_length, whole.shape[last], goal // row)
     runs = [abs(x.strides[axis]) * n for _, x in pieces for axis, n in lengths.items()]
-    if any(0 < run < CACHE_LINE for run in runs):  # a tile would waste most of each line it reads
-        return [MoveStep(dest, source) for dest, source in pieces]
+    if any(0 < run < _CACHE_LINE for run in runs):  # a tile would waste most of each line it reads
+        return [late(MoveStep, dest, source, -1) for dest, source in pieces]
     streams = streams and row <= _TILE_BYTES
 
     operands = [whole, *[source for _, source in pieces]]
@@ -66,16 +67,17 @@ def _interleaved(whole: View, pieces: Sequence[tuple[View, View]], inner: int) -
     for (dest, piece), source in zip(pieces, sources, strict=True):
         is_fill = not any(piece.strides)  # it stays in the arena from one tile to the next
         place = target.restrided(source.shape, dest.strides, dest.offset - whole.offset)
-        (setup if streams and is_fill else moves).append(MoveStep(place, source, 0))
+        (setup if streams and is_fill else moves).append(late(MoveStep, place, source, 0))
     if streams:  # whole lines, which need not be read first
-        moves.append(FlushStep(tile, target))
+        moves.append(late(FlushStep, tile, target))
         largest = max(sources, key=lambda source: source.size * any(source.strides))
         if largest.is_dense():
             fetched = (1 + sources.index(largest), 0, largest.size * whole.itemsize)
     count, rest = divmod(whole.shape[last], rows)
     return [  # a last tile steps back, and writes some rows again
-        ParallelTiles(
-            moves, [x.sliced(last, start, tiles, rows).picked([*lengths]) for x in operands],
+        late(
+            ParallelTiles, moves,
+            [x.sliced(last, start, tiles, rows).picked([*lengths]) for x in operands],
             streams * tile.size * tile.itemsize, fetched, setup,
         )
         for start, tiles in [(0, count)] + [(whole.shape[last] - rows, 1)] * bool(rest)
@@ -103,8 +105,11 @@ def concatenate(dest: View, sources: Sequence[View], axis: int) -> list[Step]:
     if stride * start >= _LONG_RUN_BYTES * len(sources):
         traffic = 2 * dest.size * dest.itemsize
         return [step for piece in pieces for step in move(*piece, traffic)]
-    step = interleave(dest, list(sources), axis) if dest.size > _FEW_ITEMS else None
-    return [step] if step else _interleaved(dest, pieces, stride)
+    if dest.size > _FEW_ITEMS and late_integer(
+        bool, step := late(interleave, dest, [*sources], axis)
+    ):
+        return [cast(Step, step)]
+    return _interleaved(dest, pieces, stride)
 
 
 # Where the source lies along one axis of the result: (its stride, the axis, start, length, step).

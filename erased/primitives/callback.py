@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from erased._kernels.python.callback import CallbackStep
+from erased._kernels.python.recorder import late
 from erased.dtypes import Array, DType
 from erased.layout import Layout, Shape, View
 from erased.primitives.base import Allocate, Primitive, Steps
@@ -26,4 +27,4 @@ class Callback(Primitive):
         return True
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
-        return [CallbackStep(self.name, self.fill, dests, sources)]
+        return [late(CallbackStep, self.name, self.fill, dests, sources)]

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from erased._kernels.elementwise.elementwise_planner import plan_elementwise
+from erased._kernels.python.recorder import late
 from erased._kernels.runtime.step import Step
-from erased.dtypes import name_of
+from erased.dtypes import as_item, name_of
 from erased.formulas.ir import Formula, FormulaBuilder
 from erased.formulas.passes import optimise, split_checks
 from erased.geometry.boxes import Box, Interval
 from erased.layout import Shape, View, constant_view
 from erased.op_table import OPS
+from erased.primitives.assembly import move
 from erased.primitives.base import Allocate, Needs, Primitive, Steps, Work
 
 _ROW = 4096  # a count is the sum of two short tables: where its row starts, and its place there
+_arange: Any = np.arange
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,9 @@ class Map(Work):
         if not dests[0].size:
             return []
         shape, (checks, body) = dests[0].shape, split_checks(self.formula)
-        step = plan_elementwise(body, shape, dests, [sources[n] for n in body.inputs], self.cached)
+        step = late(
+            plan_elementwise, body, shape, dests, [sources[n] for n in body.inputs], self.cached
+        )
         return [_check_step(checks, shape, sources), step] if checks.code else [step]
 
     def __str__(self) -> str:
@@ -52,7 +58,12 @@ def _check_step(checks: Formula, shape: Shape, sources: list[View]) -> Step:
     """Plan a formula's checks, over only the axes along which the checked operands vary."""
     inputs = [sources[n].broadcast(shape) for n in checks.inputs]
     shape = tuple([n if any(x.strides[a] for x in inputs) else 1 for a, n in enumerate(shape)])
-    return plan_elementwise(checks, shape, [], [x.restrided(shape, x.strides) for x in inputs])
+    return late(
+        plan_elementwise, checks, shape, [], [x.restrided(shape, x.strides) for x in inputs]
+    )
+
+
+_arange: Any = np.arange
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,25 @@ class Count(Primitive):
         for first, rows, length in ((0, whole, _ROW), (whole * _ROW, 1, rest)):
             if rows and length:
                 dest = flat.restrided((rows, length), (step * _ROW, step), first * step)
-                starts = np.arange(first, first + rows * _ROW, _ROW, dtype=working)[:, None]
-                tables = [constant_view(starts), constant_view(np.arange(length, dtype=working))]
-                steps += work.lower([dest], tables, allocate)
+                starts = late(_arange, first, first + rows * _ROW, _ROW, working)
+                tables = [
+                    late(np.ndarray.reshape, starts, -1, 1),
+                    late(_arange, 0, length, 1, working),
+                ]
+                steps += work.lower([dest], [late(constant_view, x) for x in tables], allocate)
         return steps
+
+
+_arange: Any = np.arange
+
+
+@dataclass(frozen=True)
+class Item(Primitive):
+    """Makes a 0-d array of an integer that follows the extents, and so is no constant."""
+
+    number: int
+    where: str
+
+    def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
+        item = late(as_item, self.number, self.dtype, self.where)
+        return move(dests[0], late(constant_view, item))

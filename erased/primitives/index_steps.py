@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from erased._kernels.index.index_step import GatherStep, ScatterStep
 from erased._kernels.index.indices import IndexCheckStep
+from erased._kernels.python.recorder import late
 from erased._kernels.runtime.step import Step
 from erased.dtypes import name_of
 from erased.errors import ShapeError
@@ -82,7 +83,7 @@ def check_steps(windows: Windows, shape: Shape, indices: View, mode: str) -> lis
     if mode not in _CHECKED or not indices.size:
         return []
     ranges = [(-shape[a] * (mode == "wrap"), shape[a] - windows.sizes[a]) for a in windows.mapped]
-    return [IndexCheckStep(indices, windows.vector_axis, ranges)]
+    return [late(IndexCheckStep, indices, windows.vector_axis, ranges)]
 
 
 def refuse_empty(operand: View, windows: Windows, mode: str) -> None:
@@ -112,7 +113,7 @@ def gather_step(dest: View, operand: View, indices: View, windows: Windows, mode
     axes = _axes(windows, operand, indices, dest)
     width, _ = _fold_item(axes, operand.itemsize, mode)
     tables = _tables(axes, windows, operand, indices, mode)
-    return GatherStep(operand, indices, dest, *tables, width, mode != "fill")
+    return late(GatherStep, operand, indices, dest, *tables, width, mode != "fill")
 
 
 def scatter_step(
@@ -136,4 +137,4 @@ def scatter_step(
     if combine != "set":
         loop = f"scatter {combine} {dtype if dtype in HALF else OPS[combine].loop_dtype(dtype)}"
     tables = _tables(ordered, windows, dest, indices, mode)
-    return ScatterStep(loop, dest, indices, updates, *tables, width, mode != "drop", disjoint)
+    return late(ScatterStep, loop, dest, indices, updates, *tables, width, mode != "drop", disjoint)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from erased._kernels.index.indices import DynamicMoveStep, IndexCheckStep
+from erased._kernels.python.recorder import late
 from erased.checks import Axes, one_of, per_axis, same_dtype
 from erased.dtypes import DType, name_of, numeric_name
 from erased.errors import DTypeError, ShapeError, UnsupportedOpError
@@ -169,13 +170,13 @@ def _window(x: Shaped, starts: Shaped, sizes: Axes, mode: str, where: str, name:
 
 def _check_starts(array: View, window: View, starts: View, mode: str) -> Steps:
     ranges = [(0, extent - size) for extent, size in zip(array.shape, window.shape, strict=True)]
-    return [IndexCheckStep(starts, 0, ranges)] if mode == "raise" and ranges else []
+    return [late(IndexCheckStep, starts, 0, ranges)] if mode == "raise" and ranges else []
 
 
 def _move_window(dest: View, source: View, array: View, starts: View, reads: bool) -> Steps:
     if not dest.size or not starts.size:
         return move(dest, source)
-    return [DynamicMoveStep(dest, source, array, starts, reads)]
+    return [late(DynamicMoveStep, dest, source, array, starts, reads)]
 
 
 @dataclass(frozen=True)

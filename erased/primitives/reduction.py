@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
+from erased._kernels.python.arena import Arena
+from erased._kernels.python.recorder import late
 from erased._kernels.reduce.argreduce import ArgReduceStep
 from erased._kernels.reduce.reduce_step import ReduceStep
 from erased._kernels.reduce.scan import ScanStep
@@ -19,7 +21,6 @@ from erased.geometry.boxes import Box, Interval
 from erased.geometry.index_maps import flipped
 from erased.layout import Shape, Shaped, View, dense_layout, memory_order
 from erased.op_table import COMPLEX, FLOAT, INEXACT, signless_dtype, working_dtype
-from erased.primitives.arena import Arena
 from erased.primitives.assembly import fill_with, move
 from erased.primitives.base import Allocate, Needs, Primitive, Steps
 
@@ -76,7 +77,7 @@ class Reduce(Primitive):
     def pinned(self, dests: list[View], sources: list[View]) -> "Reduce | None":
         if name_of(self.dtype) not in INEXACT:
             return None
-        step = self.lower(dests, sources, Arena().borrow)[0]
+        step = self.lower(dests, sources, Arena())[0]
         assert isinstance(step, ReduceStep)
         return replace(self, group_tiles=step.group_tiles)
 
@@ -106,9 +107,9 @@ def _target(dest: View, source: View, allocate: Allocate) -> View:
     """Return where a reduction should write. Results in another order than the input's would be
     written one by one, so they go to scratch in the input's order, to be transposed later."""
     axes = zip(source.strides, dest.strides, strict=True)
-    kept = [(abs(read) or math.inf, abs(written)) for read, written in axes if written]
-    step = min(kept)[1]  # between results that the input gives one after another
-    is_in_order = step == min([written for _, written in kept])
+    kept = [(not read, abs(read), abs(written)) for read, written in axes if written]
+    step = min(kept)[2]  # between results that the input gives one after another
+    is_in_order = step == min([written for *_, written in kept])
     # Wide results cost little to write singly, unless they land in a few sets of the cache.
     if is_in_order or (dest.itemsize >= 8 and step % _COLLIDING_STRIDE):
         return dest
@@ -155,7 +156,7 @@ class Scan(Primitive):
             dest, source = map(flipped(dest.shape, (self.axis,)).over, (dest, source))
         kinds = name_of(source.dtype), name_of(dest.dtype)
         loop, _, itemsize, loads, stores = _fold_loops(self.op, *kinds)
-        return [ScanStep(loop, itemsize, dest, source, self.axis, loads, stores)]
+        return [late(ScanStep, loop, itemsize, dest, source, self.axis, loads, stores)]
 
 
 def scan(op: str, x: Shaped, axis: int, reverse: bool, dtype: DTypeLike | None, name: str) -> Scan:
@@ -179,7 +180,7 @@ def _logical(op: str, dest: View, source: View) -> ReduceStep:
     bits = f"uint{8 * itemsize}"
     first, later = f"{_LOGICAL[op]}{'_size' * (kind in FLOAT)} {bits}", f"{_LOGICAL[op]} {bits}"
     stores = [f"convert {bits} bool"]
-    return ReduceStep(first, later, itemsize, dest, source, loads, stores, None, op == "any")
+    return late(ReduceStep, first, later, itemsize, dest, source, loads, stores, None, op == "any")
 
 
 @functools.cache
@@ -195,7 +196,7 @@ def _fold_loops(op: str, source: str, result: str) -> tuple[str, str, int, list[
 
 def _fold(op: str, dest: View, source: View, in_order: bool = False) -> ReduceStep:
     first, later, size, loads, stores = _fold_loops(op, name_of(source.dtype), name_of(dest.dtype))
-    return ReduceStep(first, later, size, dest, source, loads, stores, in_order=in_order)
+    return late(ReduceStep, first, later, size, dest, source, loads, stores, None, None, in_order)
 
 
 def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> ReduceStep:
@@ -205,4 +206,6 @@ def _arg_reduce(extreme: str, dest: View, source: View, axes: Shape) -> ReduceSt
     for axis in sorted(axes, reverse=True):
         positions[axis], count = count, count * source.shape[axis]
     equality, itemsize = signless_dtype(working), dtype_named(working).itemsize
-    return ArgReduceStep(f"{extreme} {working}", equality, itemsize, dest, source, loads, positions)
+    return late(
+        ArgReduceStep, f"{extreme} {working}", equality, itemsize, dest, source, loads, positions
+    )

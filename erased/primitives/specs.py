@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 from erased.checks import as_axes, as_integer, per_axis
+from erased.dims import has_dims
 from erased.errors import ShapeError
 from erased.layout import Shape, as_integers
 from erased.naming import public
@@ -14,7 +15,9 @@ def _freeze(spec: Any) -> None:
     for field in fields(spec):
         convert = as_integer if field.name == "index_vector_dim" else as_integers
         where = f"{type(spec).__name__}: {field.name}"
-        object.__setattr__(spec, field.name, convert(getattr(spec, field.name), where))
+        value = getattr(spec, field.name)
+        is_later = field.name == "slice_sizes" and isinstance(value, Sequence) and has_dims(value)
+        object.__setattr__(spec, field.name, tuple(value) if is_later else convert(value, where))
 
 
 @public
@@ -36,6 +39,8 @@ class GatherSpec:
     slice_sizes: Sequence[int]
     operand_batching_dims: Sequence[int] = ()
     indices_batching_dims: Sequence[int] = ()
+
+    _is_key = True  # so a plan's cache compares it by value
 
     def __post_init__(self) -> None:
         _freeze(self)
@@ -59,6 +64,8 @@ class ScatterSpec:
     index_vector_dim: int
     operand_batching_dims: Sequence[int] = ()
     indices_batching_dims: Sequence[int] = ()
+
+    _is_key = True  # so a plan's cache compares it by value
 
     def __post_init__(self) -> None:
         _freeze(self)

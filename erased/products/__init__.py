@@ -1,3 +1,4 @@
-"""Products of arrays: the `dot` primitive, the planning of its kernel, and einsum's contraction
-orders. As in BLAS, `c[M, N] = sum(a[M, K] * b[K, N])` over K, for each index of the batch.
+"""Products of arrays: the `dot` primitive, its route to BLAS, and einsum's contraction orders.
+
+The product kernel's own planner is in `_kernels/dot`.
 """

@@ -1,10 +1,12 @@
 """Plans a large contraction as BLAS's matrix products, copying as little as possible."""
 
 import itertools
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TypeAlias
 
 from erased._kernels.dot.blas_step import BlasStep
+from erased._kernels.dot.contraction import Contraction
 from erased.dtypes import name_of
 from erased.formulas.ir import FormulaBuilder
 from erased.formulas.passes import optimise
@@ -13,24 +15,12 @@ from erased.op_table import COMPLEX, NATIVE_FLOAT, OPS
 from erased.primitives.assembly import move
 from erased.primitives.base import Allocate, Steps
 from erased.primitives.elementwise import Map
-from erased.products.contraction import BATCH, A, Axis, B, C, Contraction, K, M, N, size_of
 
-_LEAST_EXTENT = 192  # of a matrix; BLAS's packing and threads cost smaller ones more than it gains
-_LEAST_MOVED_EXTENT = 768  # the same, where an operand must be copied first
+_LEAST_MOVED_EXTENT = 768  # smaller matrices do not repay copying an operand first
 _BLAS_INT_LIMIT = 2**31 - 1
+_SIDES = (0, 1), (1, 2), (0, 2)  # which of M, K and N make the rows and columns of a, b and c
 
-
-class _Arrangement(NamedTuple):
-    """An order for the axes of each kind, outermost first."""
-
-    batch: list[Axis]
-    m: list[Axis]
-    k: list[Axis]
-    n: list[Axis]
-
-    def of(self, operand: int) -> tuple[list[Axis], list[Axis]]:
-        sides = (self.m, self.k), (self.k, self.n), (self.m, self.n)
-        return sides[operand]
+_Axes: TypeAlias = list[tuple[int, list[int]]]  # each an extent, and its stride in a, b and c
 
 
 def _matrix(view: View, batch: int, rows: int) -> tuple[Shape, Shape] | None:
@@ -50,10 +40,6 @@ def _matrix(view: View, batch: int, rows: int) -> tuple[Shape, Shape] | None:
     return None
 
 
-def _orders(axes: list[Axis], operands: Sequence[int]) -> list[list[Axis]]:
-    return [sorted(axes, key=lambda axis: -abs(axis.strides[n])) for n in operands]
-
-
 def _convert(dest: View, source: View, conj: bool, allocate: Allocate) -> Steps:
     if dest.dtype == source.dtype and not conj:
         return move(dest, source)
@@ -64,40 +50,47 @@ def _convert(dest: View, source: View, conj: bool, allocate: Allocate) -> Steps:
 
 
 def blas_steps(product: Contraction, allocate: Allocate) -> Steps | None:
-    """Plan a product on BLAS, or return None if erased's own kernel does at least as well."""
-    dtype, sides = product.views[C].dtype, [product.of_kind(x) for x in (M, K, N)]
-    shortest = min(map(size_of, sides))
-    if name_of(dtype) not in NATIVE_FLOAT + COMPLEX or shortest < _LEAST_EXTENT:
+    """Plan a large product on BLAS, or return None if erased's own kernel does as well."""
+    dtype, (batch, *sides), conj = product.views[2].dtype, product.sides(), (*product.conj, False)
+    if name_of(dtype) not in NATIVE_FLOAT + COMPLEX:
         return None
-    conj, batch = (*product.conj, False), product.of_kind(BATCH)
 
-    def view_for(way: _Arrangement, n: int) -> View:
-        return product.view(n, way.batch + way.of(n)[0] + way.of(n)[1])
+    def view_of(way: Sequence[_Axes], n: int) -> View:
+        shape, strides = zip(*batch, *way[_SIDES[n][0]], *way[_SIDES[n][1]], strict=True)
+        return product.views[n].restrided(shape, tuple([x[n] for x in strides]))
 
-    def moved(way: _Arrangement) -> list[int]:
-        return [
-            n
-            for n in (A, B, C)
-            if conj[n]
-            or product.views[n].dtype != dtype
-            or not _matrix(view_for(way, n), len(batch), len(way.of(n)[0]))
-        ]
+    def matrix(view: View, way: Sequence[_Axes], n: int) -> tuple[Shape, Shape] | None:
+        return _matrix(view, len(batch), len(way[_SIDES[n][0]]))
 
-    orders = map(_orders, sides, [(A, C), (A, B), (B, C)])
-    ways = [_Arrangement(batch, *each) for each in itertools.product(*orders)]
-    best = min(ways, key=lambda way: sum(map(product.size, moved(way))))
-    if moved(best) and shortest < _LEAST_MOVED_EXTENT:
+    def moved(way: Sequence[_Axes]) -> dict[int, View]:
+        views = {n: view_of(way, n) for n in range(3)}
+        return {
+            n: x for n, x in views.items() if conj[n] or x.dtype != dtype or not matrix(x, way, n)
+        }
+
+    # Each side's axes may follow the order of either operand that has them.
+    orders = [
+        [sorted(axes, key=lambda x: -abs(x[1][n])) for n in range(3) if side in _SIDES[n]]
+        for side, axes in enumerate(sides)
+    ]
+    best = min(
+        itertools.product(*orders), key=lambda way: sum([x.size for x in moved(way).values()])
+    )
+    if (
+        moved(best)
+        and min([math.prod([n for n, _ in axes]) for axes in sides]) < _LEAST_MOVED_EXTENT
+    ):
         return None
     before, after, matrices = Steps(), Steps(), []
-    for n in (A, B, C):
-        view = given = view_for(best, n)
+    for n in range(3):
+        view = given = view_of(best, n)
         if n in moved(best):
             view = allocate(dense_layout(dtype, view.shape, range(len(view.shape))))
-            before += _convert(view, given, conj[n], allocate) if n != C else []
-            after += move(given, view) if n == C else []
-        matrix = _matrix(view, len(batch), len(best.of(n)[0]))
-        assert matrix
-        matrices.append(view.restrided(*matrix))
+            before += _convert(view, given, conj[n], allocate) if n < 2 else []
+            after += move(given, view) if n == 2 else []
+        found = matrix(view, best, n)
+        assert found
+        matrices.append(view.restrided(*found))
     left, right, result = matrices
     if result.strides[-1] != result.itemsize:  # write the transposed product instead
         swapped = [*range(len(batch)), len(batch) + 1, len(batch)]

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
+from erased._kernels.dot.product_planner import plan_product, summation_of
+from erased._kernels.python.arena import Arena
+from erased._kernels.python.recorder import late
 from erased.checks import Axes, are_pairs, as_axes, same_dtype
 from erased.dtypes import DType, as_dtype, name_of, numeric_name
 from erased.errors import DTypeError, InvalidValueError, ShapeError, UnsupportedOpError
 from erased.geometry.boxes import Box, whole
 from erased.layout import Shape, Shaped, View
 from erased.op_table import INEXACT
-from erased.primitives.arena import Arena
 from erased.primitives.assembly import fill_with
 from erased.primitives.base import Allocate, Needs, Primitive, Steps
-from erased.products.contraction import Axis, C, Contraction, merged
-from erased.products.lowering import Summation, lower_contraction, own_steps
+from erased.products.blas import blas_steps
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,11 @@ class Dot(Primitive):
     labels: tuple[Shape, Shape, Shape]
     conj: tuple[bool, bool] = (False, False)
     suits_blas: bool = field(default=True, repr=False)
-    summation: Summation | None = field(default=None, repr=False)  # in a tile: the whole's
+    summation: dict[str, int] | None = field(default=None, repr=False)  # in a tile: the whole's
     reads_first = can_tile = packs_operands = True
 
     def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
-        kept = dict(zip(self.labels[C], box, strict=True))
+        kept = dict(zip(self.labels[-1], box, strict=True))
         return [
             tuple(map(kept.get, labels, whole(shape)))
             for labels, shape in zip(self.labels, operands, strict=False)
@@ -43,24 +44,15 @@ class Dot(Primitive):
     def pinned(self, dests: list[View], sources: list[View]) -> "Dot | None":
         if name_of(self.dtype) not in INEXACT:
             return None
-        _, summation = own_steps(self._loops(dests, sources), Arena().borrow, self.summation)
-        return replace(self, summation=summation)
+        summation = summation_of((*sources, *dests), self.labels, self.conj, Arena())
+        return replace(self, summation=self.summation or summation)
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         if not all(view.size for view in sources + dests):
             return fill_with(dests[0])
-        product = self._loops(dests, sources)
-        return lower_contraction(product, allocate, self.suits_blas, self.summation)
-
-    def _loops(self, dests: list[View], sources: list[View]) -> Contraction:
-        views, extents, strides = (sources[0], sources[1], dests[0]), dict[int, int](), []
-        for view, labels in zip(views, self.labels, strict=True):
-            extents.update(zip(labels, view.shape, strict=True))
-            strides.append(dict(zip(labels, view.strides, strict=True)))
-        a, b, c = strides
-        axes = [Axis(n, (a.get(x, 0), b.get(x, 0), c.get(x, 0))) for x, n in extents.items()]
         conj = self.conj if self.dtype.kind == "c" else (False, False)
-        return Contraction(views, merged(axes), conj)
+        views, on_blas = (*sources, *dests), blas_steps if self.suits_blas else None
+        return [late(plan_product, views, self.labels, conj, allocate, on_blas, self.summation)]
 
 
 def product_dtype(source: DType, dtype: DTypeLike | None, name: str) -> DType:

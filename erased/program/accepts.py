@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from erased.checks import are_pairs, as_integer
+from erased.dims import Dim, resolve
 from erased.dtypes import Array, DType, as_dtype
 from erased.errors import DTypeError, ProgramError, ShapeError
-from erased.layout import Layout
+from erased.layout import Layout, Shaped
 
 Wanted: TypeAlias = tuple[Sequence[int | None], DType]
 
@@ -43,3 +44,19 @@ def check_inputs(accepts: Sequence[Wanted] | None, inputs: Sequence[Array | Layo
             wanted not in (None, extent) for wanted, extent in zip(shape, x.shape, strict=True)
         ):
             raise ShapeError(f"{where} shape {shape}; got {x.shape}. Trace it again, or use fuse")
+
+
+def as_requirements(requires: Any) -> tuple[Dim, ...]:
+    """Check `Program`'s `requires` argument, and return it as a tuple."""
+    if not (isinstance(requires, tuple | list) and all(isinstance(x, Dim) for x in requires)):
+        raise ProgramError(f"Program: requires needs a list of dims; got {requires!r}")
+    return tuple(requires)
+
+
+def check_requirements(requires: Sequence[Dim], values: Sequence[Shaped]) -> None:
+    """Raise `ShapeError` if the values' shapes make any of the dims negative."""
+    for condition in requires:
+        if (number := resolve(condition, values)) < 0:
+            raise ShapeError(
+                f"the program requires {condition} >= 0; got {number}. Trace it for these extents"
+            )

@@ -9,11 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from erased.dims import resolve
 from erased.errors import ErasedError, ProgramError
 from erased.graph.values import Value
 from erased.naming import public
 from erased.ops.definition import Definition, find_definition
-from erased.program.dims import resolve
 from erased.program.literals import Literal, with_constants
 
 _LISTED_CHARACTERS = 60  # a listing truncates each attribute to this length

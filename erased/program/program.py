@@ -7,23 +7,32 @@ from typing import Any, ClassVar
 
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.plan import Plan
+from erased._kernels.python.recorder import is_recording, late
 from erased.checks import InPlace, Operand, as_inplace
 from erased.compiler.listing import Listing
 from erased.compiler.pipeline import compile_graph
 from erased.compiler.schedule import Operands
+from erased.dims import Dim
 from erased.dtypes import Array, as_dtype
 from erased.errors import ArityError, ErasedError, InvalidValueError, ProgramError
 from erased.executors.active import chosen, submit
 from erased.executors.contract import Executor, Request
-from erased.graph.values import Constant, Input, Value, constant
-from erased.layout import as_integers, layout_of
+from erased.free_extents import is_free
+from erased.graph.values import Constant, Graph, Input, Value, constant
+from erased.layout import Layout, as_integers, layout_of
 from erased.naming import public
 from erased.ops.definition import Definition, find_definition
 from erased.ops.intake import as_plannable
 from erased.ops.registry import check_results
-from erased.program.accepts import Wanted, as_wanted, check_inputs
+from erased.program.accepts import (
+    Wanted,
+    as_requirements,
+    as_wanted,
+    check_inputs,
+    check_requirements,
+)
 from erased.program.builder import Builder
-from erased.program.compiled import NAME, ProgramPlan
+from erased.program.compiled import NAME, FreeProgramPlan, ProgramPlan
 from erased.program.instructions import Instruction, label, pick, relabelled, value_numbers, walk
 from erased.program.nests import as_structure, map_results
 
@@ -36,6 +45,7 @@ class Program:
     """A graph of ops. Values `0..input_count - 1` are the inputs, and each result appends one.
 
     `accepts` has the (shape, dtype) that each input needs, if any; an extent of None is free.
+    `requires` has dims that must not be negative, such as `er.dim(0, 0) - 2`.
     `structure` is how `restore` nests the results: tuples, lists and dicts of their positions.
 
     Raises `ProgramError` if an instruction or an output names a value that is not there yet.
@@ -49,6 +59,7 @@ class Program:
     instructions: Sequence[Instruction]
     outputs: Sequence[int]
     accepts: Sequence[Wanted] | None = field(default=None, compare=False, kw_only=True)
+    requires: Sequence[Dim] = field(default=(), compare=False, kw_only=True)
     structure: Any = field(default=None, compare=False, kw_only=True)
     _traced: ClassVar[Builder | None] = (
         None  # a trace leaves the graph that it built on its program
@@ -69,6 +80,7 @@ class Program:
         object.__setattr__(self, "instructions", tuple(self.instructions))
         object.__setattr__(self, "outputs", value_numbers(self.outputs, "Program: outputs"))
         object.__setattr__(self, "accepts", as_wanted(self.accepts, count))
+        object.__setattr__(self, "requires", as_requirements(self.requires))
         if not self.outputs:
             raise ProgramError("Program: outputs needs at least one value; got none")
         object.__setattr__(self, "structure", as_structure(self.structure, len(self.outputs)))
@@ -91,7 +103,8 @@ class Program:
             pick(range(count + len(self.instructions)), self.outputs, "Program: outputs")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        make = functools.partial(Program, accepts=self.accepts, structure=self.structure)
+        more: Any = {"requires": self.requires} if self.requires else {}
+        make = functools.partial(Program, accepts=self.accepts, structure=self.structure, **more)
         return make, (self.input_count, self.instructions, self.outputs)
 
     def __repr__(self) -> str:
@@ -130,7 +143,8 @@ class Program:
     ) -> Plan:  # fmt: skip
         """One plan for the whole program, given an array or a `Layout` for each input.
 
-        The inputs whose numbers are in `unaligned` may be at any address.
+        A layout may have free extents, and then the plan takes any. The inputs whose numbers are
+        in `unaligned` may be at any address.
         """
         return self._compile(inputs, out, inplace, unaligned)
 
@@ -139,7 +153,10 @@ class Program:
         show: Callable[[str, Any], None] = lambda *_: None,
     ) -> Plan:  # fmt: skip
         self._check_arity(len(inputs))
-        layouts = [layout_of(x, f"{NAME}: input {index}") for index, x in enumerate(inputs)]
+        wheres = [f"{NAME}: input {index}" for index in range(len(inputs))]
+        layouts = [
+            x if is_free(x) else layout_of(x, w) for x, w in zip(inputs, wheres, strict=True)
+        ]
         check_inputs(self.accepts, layouts)
         inplace = as_inplace(inplace, len(self.outputs), len(layouts), NAME)
         unaligned = as_integers(unaligned, f"{NAME}: unaligned")
@@ -148,15 +165,25 @@ class Program:
                 f"{NAME}: unaligned needs the numbers of inputs (below {len(layouts)}) that are "
                 f"not overwritten; got {unaligned}"
             )
+        outs = out if isinstance(out, tuple | list) else [out]
+        if any(map(is_free, [*layouts, *outs])):
+            return FreeProgramPlan(self, layouts, out, inplace, unaligned)
+        graph, captured = self._graph(layouts)
+        layouts += [layout_of(array, "constant") for array in captured]
+        compiled = compile_graph(graph, Operands(NAME, layouts, out, inplace, unaligned), show)
+        plan = late(ProgramPlan.__new__, ProgramPlan)
+        plan._load(self, compiled, captured, unaligned)
+        return plan
+
+    def _graph(self, layouts: Sequence[Layout]) -> tuple[Graph, list[Array]]:
+        """Return the graph for these inputs, and the captured arrays that are its other inputs."""
         builder = self._traced
-        if not (builder and builder.serves(layouts)):
+        if is_recording() or not (builder and builder.serves(layouts)):
             builder = Builder()
             builder.values += map(builder.input, layouts)
             walk(self.instructions, builder.values, lambda _, *use: builder.add(*use))
-        layouts += [layout_of(array, "constant") for array in builder.captured]
-        graph = builder.graph(self.instructions, self.outputs)
-        compiled = compile_graph(graph, Operands(NAME, layouts, out, inplace, unaligned), show)
-        return ProgramPlan(self, compiled, builder.captured, unaligned)
+            check_requirements(self.requires, builder.values)
+        return builder.graph(self.instructions, self.outputs), builder.captured
 
     def _passes(self, *inputs: Operand, inplace: InPlace = None) -> Listing:
         """Return the graph after each pass, for those who work on the compiler to print."""
@@ -197,6 +224,7 @@ class Program:
             return [Input(dtype, shape, ()) for shape, dtype in outputs]
 
         walk(self.instructions, metas, visit)
+        check_requirements(self.requires, metas)
         expected = [(x.shape, x.dtype) for x in pick(metas, self.outputs, "Program: outputs")]
         executor.flush()
         results: list[Array] = []

@@ -3,7 +3,8 @@
 import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
-VERSION = 1 << 16 | 1
+VERSION = 1 << 16 | 2
+FREE_EXTENT = -1
 
 
 class Tensor(ctypes.Structure):
@@ -29,6 +30,7 @@ class Pool(ctypes.Structure):
 OPERANDS = c_void_p, c_uint32, c_void_p, c_int32, c_void_p, c_int32  # with the plan and version
 Execute = ctypes.CFUNCTYPE(c_int32, *OPERANDS, c_int32, c_void_p, c_uint64, c_void_p)
 ExecuteOn = ctypes.CFUNCTYPE(c_int32, *OPERANDS, POINTER(Pool), c_void_p, c_uint64, c_void_p)
+Bind = ctypes.CFUNCTYPE(c_int32, *OPERANDS, POINTER(c_void_p), c_void_p)
 
 
 class Plan(ctypes.Structure):
@@ -38,7 +40,8 @@ class Plan(ctypes.Structure):
         ("version", c_uint32), ("output_count", c_int32), ("input_count", c_int32),
         ("scratch_bytes", c_uint64), ("outputs", POINTER(Tensor)), ("inputs", POINTER(Tensor)),
         ("execute", Execute), ("internal", c_void_p), ("execute_on", ExecuteOn),
-        ("scratch_for", ctypes.CFUNCTYPE(c_uint64, c_void_p, c_int32)),
+        ("scratch_for", ctypes.CFUNCTYPE(c_uint64, c_void_p, c_int32)), ("bind", Bind),
+        ("release", ctypes.CFUNCTYPE(None, c_void_p, c_void_p)),
     )  # fmt: skip
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import erased as er
 from erased import ops
+from erased._kernels.python.arena import Arena
 from erased.compiler.allocation import plan_steps
 from erased.compiler.prune import prune
 from erased.compiler.schedule import Operands, Schedule
@@ -16,7 +17,6 @@ from erased.compiler.tasks import Task, TaskList, Temporaries
 from erased.graph import values
 from erased.layout import view_of
 from erased.ops.definition import Definition
-from erased.primitives.arena import Arena
 from erased.primitives.movement import Copy
 
 F4 = np.dtype("f4")
@@ -191,11 +191,13 @@ def test_an_arena_never_hands_out_a_byte_twice():
     rng, arena, live, peak = np.random.default_rng(0), Arena(), [], 0
     for _ in range(2000):
         if live and rng.random() < 0.5:
-            arena.free(*live.pop(rng.integers(len(live))))
+            start, end = live.pop(rng.integers(len(live)))
+            arena.free(start, end - start)
             continue
-        start, end = arena.allocate(int(rng.integers(1, 999)))
-        assert start % 64 == 0 and end <= arena.size
+        start = arena.allocate(size := int(rng.integers(1, 999)))
+        end = start + size
+        assert start % 64 == 0 and end <= arena.size()
         assert all(end <= low or high <= start for low, high in live)
         live.append((start, end))
         peak = max(peak, sum(high - low for low, high in live))
-    assert arena.size < 2 * peak
+    assert arena.size() < 2 * peak

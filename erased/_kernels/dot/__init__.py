@@ -1,1 +1,3 @@
-"""Contractions, on erased's own kernel or on BLAS. They may import `runtime` and `move`."""
+"""The product kernel and its planner. As in BLAS, `c[M, N] = sum(a[M, K] * b[K, N])` over K, for
+each index of the batch. It may import `runtime`, `move`, `reduce` and `python`.
+"""

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 import numpy as np
 
 from erased._kernels.move.packer cimport new_packer
+from erased._kernels.runtime.tables cimport new_table
 from erased._kernels.runtime.view cimport locate
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.move.move_step cimport MoveStep
@@ -58,10 +59,11 @@ cdef class IndexCheckStep(Step):
         self.packer = index_packer(self.nest, 0, indices, False)
         self.first_outside = <RangeLoop>find_loop("first outside")
         gap = 0 if axis is None else indices.strides[axis]
-        self.components = np.array([
-            (n * gap, max(low, 0) if indices.dtype.kind == b"u" else low, high)
-            for n, (low, high) in enumerate(ranges)
-        ], np.intp)
+        self.components = new_table(len(ranges), 3)
+        cdef Py_ssize_t n
+        for n, (low, high) in enumerate(ranges):
+            low = max(low, 0) if indices.dtype.kind == b"u" else low
+            self.components[n, 0], self.components[n, 1], self.components[n, 2] = n * gap, low, high
         self.units, self.ragged = self.nest.tile_count(), self.nest.ragged_axes()
         self.cost = indices.size * (CHECK_COST + self.packer.cost)
 

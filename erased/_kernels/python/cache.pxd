@@ -33,9 +33,13 @@ cdef inline tuple as_tuple(Objects objects):
 cdef class PlanCache:
     cdef dict recent, older
     cdef Py_ssize_t capacity
+    cdef PlanCache structures
 
     cpdef object get(self, build, tuple operands, attributes, context=*)
-    cdef object get_call(self, build, Objects inputs, out, Objects attributes, roles)
+    cdef object get_call(
+        self, build, Objects inputs, out, Objects attributes, details, tuple roles
+    )
+    cpdef object bind(self, build, owner, tuple args, tuple roles)
     cdef object find(self, Writer* key)
     cdef object keep(self, Writer* key, plan)
     cdef int add(self, digest, entry) except -1

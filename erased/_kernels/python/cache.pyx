@@ -11,6 +11,11 @@ from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
+from erased._kernels.python.binder cimport EXTENTS, FIXED, OPERANDS, Binder, Role, Variables
+from erased._kernels.python.layout cimport Layout
+from erased._kernels.python.recorder cimport recorded_by
+from erased._kernels.runtime.step_list cimport StepList
+
 cnp.import_array()
 
 
@@ -18,13 +23,14 @@ cdef extern from "Python.h":
     bint PyUnicode_IS_ASCII(object text)
 
 cdef enum:
-    MAX_BUFFERS = 64  # a key that fills this many buffers is really data, and is not cached
+    MAX_BUFFERS = 256  # a key that fills this many buffers is really data, and is not cached
     MAX_DEPTH = 8  # the limit on nested attributes; a list may contain itself
     SMALL_INT = 1 << 30  # a smaller non-negative integer shares one word with its tag
     # Dropping a digest's low bits leaves the best mixed, in one digit of a Python int.
     DROPPED_BITS = 34
     MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not cached
 
+cdef object HUGE_EXTENT = 1 << 62
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio
 
 
@@ -72,6 +78,12 @@ cdef inline int write_dtype(Writer* key, cnp.dtype dtype) except -1:
 
 cdef int write_operand(Writer* key, operand) except -1:
     """Add an operand to the key: an array by its layout, and anything else by its type."""
+    if type(operand) is Layout and (<Layout>operand).strides is not None:
+        write_dtype(key, (<Layout>operand).dtype)
+        write_tag(key, b"L", len((<Layout>operand).shape))
+        for number in (<Layout>operand).shape + (<Layout>operand).strides:
+            write_value(key, number, 0)
+        return 0
     if not cnp.PyArray_Check(operand):
         return write_tag(key, b"T", <size_t>Py_TYPE(operand))
     cdef cnp.ndarray array = <cnp.ndarray>operand
@@ -128,10 +140,13 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     elif isinstance(value, cnp.dtype):
         write_tag(key, b"d", 0)
         write_dtype(key, value)
+    elif kind is dict and depth < MAX_DEPTH:
+        write_tag(key, b"{", 0)
+        write_value(key, tuple(value.items()), depth + 1)
     elif kind is Hashed:
         write_tag(key, b"h", 0)
         (<list>key.extras).append((<Hashed>value).key)
-    elif kind is bytes or kind is str or kind is range or isinstance(value, type):
+    elif kind in (bytes, str, range) or isinstance(value, type) or hasattr(kind, "_is_key"):
         write_tag(key, b"o", 0)
         (<list>key.extras).append((kind, value))
     elif (
@@ -140,6 +155,29 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     ):
         write_tag(key, b"a", kind is cnp.ndarray)
         (<list>key.extras).append((value.dtype, value.shape, value.tobytes()))
+    else:
+        key.cacheable = False
+    return 0
+
+
+cdef int write_structure(Writer* key, value, Role role, Variables variables, int depth) except -1:
+    """Add an argument of planning to the key, but for its extents and strides: those go among
+    the variables."""
+    kind = type(value)
+    if role != FIXED and (kind is tuple or kind is list) and depth < MAX_DEPTH:
+        write_tag(key, b"(" if kind is tuple else b"[", len(value))
+        for entry in value:
+            write_structure(key, entry, role, variables, depth + 1)
+    elif role == OPERANDS and (kind is cnp.ndarray or kind is Layout):
+        write_dtype(key, (<Layout>value).dtype if kind is Layout else (<cnp.ndarray>value).descr)
+        rank = len((<Layout>value).shape) if kind is Layout else (<cnp.ndarray>value).ndim
+        write_tag(key, b"A", rank)
+        key.cacheable &= variables.add_operand(value)
+    elif role == EXTENTS and kind is int and -HUGE_EXTENT < value < HUGE_EXTENT:
+        write_tag(key, b"E", 0)
+        variables.add(value)
+    elif role == FIXED or value is None or (role == EXTENTS and kind is not int):
+        write_value(key, value, depth)
     else:
         key.cacheable = False
     return 0
@@ -168,10 +206,12 @@ cdef class PlanCache:
     """Keeps at least the last `capacity` plans used, and at most twice as many.
 
     Threads may share it. None waits while another builds, so at worst two build the same plan.
+    One that `binds` also keeps a binder for each structure.
     """
 
-    def __init__(self, Py_ssize_t capacity):
+    def __init__(self, Py_ssize_t capacity, bint binds=False):
         self.capacity, self.recent, self.older = capacity, {}, {}
+        self.structures = PlanCache(capacity) if binds else None
 
     @cython.critical_section
     def __len__(self):
@@ -189,19 +229,46 @@ cdef class PlanCache:
         write_value(&key, attributes, 0)
         return self.find(&key) or self.keep(&key, built(build, operands, attributes, context))
 
-    cdef object get_call(self, build, Objects inputs, out, Objects attributes, roles):
-        """Act as `get(build, (*inputs, out), (attributes, roles))`, without making those tuples."""
+    cdef object get_call(
+        self, build, Objects inputs, out, Objects attributes, details, tuple roles
+    ):
+        """Return the plan `build(None, inputs, out, details, *attributes)`, whose arguments have
+        these `roles`. `out` is None, an array or a tuple of them. New layouts are bound."""
         cdef Writer key
         cdef list extras = []
         start(&key, extras, build, inputs)
+        for dest in <tuple>out if type(out) is tuple else ():
+            write_operand(&key, dest)
         write_operand(&key, out)
         write(&key, attributes.count)
         for index in range(attributes.count):
             write_value(&key, <object>attributes.items[index], 2)
-        write_value(&key, roles, 1)
-        return self.find(&key) or self.keep(
-            &key, build((*as_tuple(inputs), out), (as_tuple(attributes), roles))
-        )
+        write_value(&key, details, 1)
+        cdef StepList plan = self.find(&key)
+        if plan is not None and not (plan.is_untiled and plan.repays_tiling()):
+            return plan
+        args = (as_tuple(inputs), out, details, *as_tuple(attributes))
+        if plan is None:
+            plan = self.bind(build, None, args, roles)
+        if plan.is_untiled and plan.repays_tiling():
+            plan = recorded_by(None, build, (None, *args))
+        return self.keep(&key, plan)
+
+    cpdef object bind(self, build, owner, tuple args, tuple roles):
+        """Return what `build(owner, *args)` does, by replaying it if its structure was seen."""
+        cdef Writer key
+        cdef list extras = []
+        cdef Variables variables = Variables.__new__(Variables)
+        start(&key, extras, build, Objects(NULL, 0))
+        for index in range(len(args)):
+            write_structure(&key, args[index], <Role>roles[index], variables, 0)
+        if not key.cacheable:
+            return recorded_by(None, build, (owner, *args))
+        cdef Binder binder = self.structures.find(&key)
+        if binder is None:
+            binder = self.structures.keep(&key, Binder())
+        result = binder.replay(variables, owner)
+        return binder.record(variables, build, owner, args, roles) if result is None else result
 
     cdef object find(self, Writer* key):
         """Return the cached plan, or None. If two keys share a digest, only the later is kept."""
@@ -240,4 +307,4 @@ cdef class PlanCache:
         return 0
 
 
-PLANS = PlanCache(512)
+PLANS = PlanCache(512, binds=True)

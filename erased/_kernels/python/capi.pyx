@@ -1,13 +1,12 @@
 """The C API: a plan behind a capsule, with the same checks as a call from Python."""
 
 cimport cython
+cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_New, PyCapsule_SetContext
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport free, malloc
-
-import numpy as np
 
 from erased cimport (
     ERASED_API_MAJOR, ERASED_API_MINOR, ERASED_API_VERSION, ERASED_ARITY_ERROR, ERASED_BFLOAT,
@@ -33,18 +32,12 @@ from erased._kernels.runtime.step_list cimport STACK_BUFFERS, StepList
 from erased._kernels.runtime.pool cimport KERNEL_BYTES, TILE_ARENA_BYTES, SPARE_BYTES, own_workspace
 from erased._kernels.runtime.shares cimport MAX_THREADS
 from erased._kernels.runtime.step cimport BAD_INDEX, ZERO_DIVISOR, Call, Step, complaint
+from erased._kernels.runtime.tables cimport Table, new_list
 
 from erased.dtypes import name_of
 from erased.errors import DTypeError, UnsupportedOpError
 
-
-cdef extern from *:
-    """
-    #include <stdio.h>
-    #define WRITE(message, ...) snprintf(message, ERASED_MESSAGE_BYTES, __VA_ARGS__)
-    #define refuse(status, message, ...) ((message) ? WRITE(message, __VA_ARGS__) : 0, status)
-    """
-    int refuse(int status, char* message, const char* text, ...) nogil
+cnp.import_array()
 
 cdef enum:
     LISTING_BYTES = 96  # the buffer for a printed shape or strides; two fit in a message
@@ -106,29 +99,31 @@ cdef class Handle:
     cdef ErasedPlan exported
     cdef StepList plan
     cdef ErasedTensor* tensors
-    cdef Py_ssize_t[::1] captured  # addresses
-    cdef list owners
+    cdef Py_ssize_t* captured  # addresses
+    cdef Table memory
     cdef Py_ssize_t table_bytes  # for a call's addresses, if they do not fit on the stack
     cdef Py_ssize_t workspace_bytes
     cdef int most_threads
 
     def __init__(self, StepList plan):
         cdef Layout layout
-        cdef int64_t[::1] strides
         layouts = plan.outputs + plan.inputs
-        self.plan, self.owners = plan, [bytearray(len(layouts) * sizeof(ErasedTensor))]
-        self.tensors = <ErasedTensor*><char*>self.owners[0]
+        cdef Py_ssize_t words = len(layouts) * sizeof(ErasedTensor) // sizeof(Py_ssize_t)
+        cdef Py_ssize_t ranks = sum([len(layout.shape) for layout in layouts])
+        self.plan, self.memory = plan, new_list(words + ranks + len(plan.captured) + 1)
+        self.tensors = <ErasedTensor*>self.memory.entries
+        cdef int64_t* strides = <int64_t*>(self.memory.entries + words)
         for position, layout in enumerate(layouts):
-            expected = &plan.operands[<int>position]
-            strides = np.array([
-                expected.strides[axis] // expected.itemsize for axis in range(expected.ndim)
-            ] + [0], np.int64)
-            self.owners.append(strides)
-            tensor = &self.tensors[<int>position]
+            expected, tensor = &plan.operands[<int>position], &self.tensors[<int>position]
             tensor.device.device_type, tensor.ndim = ERASED_DEVICE_CPU, expected.ndim
-            tensor.shape, tensor.strides = <int64_t*>expected.shape, &strides[0]
+            tensor.shape, tensor.strides = <int64_t*>expected.shape, strides
             set_tag(&tensor.dtype, layout.dtype)
-        self.captured = np.array([array.ctypes.data for array in plan.captured], np.intp)
+            for axis in range(expected.ndim):
+                strides[axis] = expected.strides[axis] // expected.itemsize
+            strides += expected.ndim
+        self.captured = <Py_ssize_t*>strides
+        for position, array in enumerate(plan.captured):
+            self.captured[<int>position] = <Py_ssize_t>cnp.PyArray_BYTES(array)
         buffers = FIRST_OPERAND + plan.operand_count
         self.table_bytes = TABLES * buffers * sizeof(char*) if buffers > STACK_BUFFERS else 0
         needs = [(<Step>step).workspace_bytes() for step in plan.steps]
@@ -137,7 +132,7 @@ cdef class Handle:
         self.exported = ErasedPlan(
             ERASED_API_VERSION, plan.dest_count, len(plan.inputs), plan.scratch_bytes,
             self.tensors, self.tensors + plan.dest_count, execute, <void*>self, execute_on,
-            scratch_for,
+            scratch_for, bind, release,
         )
 
     cdef inline const ErasedTensor* tensor(
@@ -330,21 +325,33 @@ cdef int report(int status, const Call* call, char* message) noexcept nogil:
     return ERASED_OK
 
 
-cdef inline int serve(const ErasedPlan* plan, const CallArguments* request) noexcept nogil:
-    cdef char* message = request.message
-    cdef uint32_t version = request.version
+cdef int check_call(
+    const ErasedPlan* plan, uint32_t version, const ErasedTensor* outputs, int output_count,
+    const ErasedTensor* inputs, int input_count, char* message,
+) noexcept nogil:
     if version >> 16 != ERASED_API_MAJOR or version > ERASED_API_VERSION:
         return refuse(
             ERASED_VERSION_ERROR, message, "this library has C API %d.%d; got a call for %u.%u",
             ERASED_API_MAJOR, ERASED_API_MINOR, version >> 16, <uint32_t>(version & 0xFFFF),
         )
-    if plan == NULL or request.outputs == NULL or (request.inputs == NULL and request.input_count):
+    if plan == NULL or outputs == NULL or (inputs == NULL and input_count):
         return refuse(ERASED_NULL_POINTER_ERROR, message, "plan, outputs or inputs is NULL")
-    if request.output_count != plan.output_count or request.input_count != plan.input_count:
+    if output_count != plan.output_count or input_count != plan.input_count:
         return refuse(
             ERASED_ARITY_ERROR, message, "the plan needs %d outputs and %d inputs; got %d and %d",
-            plan.output_count, plan.input_count, request.output_count, request.input_count,
+            plan.output_count, plan.input_count, output_count, input_count,
         )
+    return ERASED_OK
+
+
+cdef inline int serve(const ErasedPlan* plan, const CallArguments* request) noexcept nogil:
+    cdef char* message = request.message
+    cdef int status = check_call(
+        plan, request.version, request.outputs, request.output_count, request.inputs,
+        request.input_count, message,
+    )
+    if status:
+        return status
     if request.threads < 1:
         return refuse(
             ERASED_INVALID_VALUE_ERROR, message, "threads needs 1 or more; got %d", request.threads
@@ -387,8 +394,29 @@ cdef uint64_t scratch_for(const ErasedPlan* plan, int32_t threads) noexcept nogi
     return 0 if plan == NULL else (<Handle>plan.internal).scratch_for(threads)
 
 
-cdef void release(object capsule) noexcept:
+cdef int32_t bind(
+    const ErasedPlan* plan, uint32_t version, const ErasedTensor* outputs, int32_t output_count,
+    const ErasedTensor* inputs, int32_t input_count, const ErasedPlan** bound, char* message,
+) noexcept nogil:
+    if plan == NULL or bound == NULL:
+        return refuse(ERASED_NULL_POINTER_ERROR, message, "plan or bound is NULL")
+    bound[0] = plan
+    return check_call(plan, version, plan.outputs, output_count, inputs, input_count, message)
+
+
+cdef void release(const ErasedPlan* plan, const ErasedPlan* bound) noexcept nogil:
+    pass
+
+
+cdef void drop_owner(object capsule) noexcept:
     Py_DECREF(<object>PyCapsule_GetContext(capsule))
+
+
+cdef object capsule_around(ErasedPlan* exported, owner):
+    capsule = PyCapsule_New(exported, ERASED_CAPSULE_NAME, drop_owner)
+    Py_INCREF(owner)
+    PyCapsule_SetContext(capsule, <void*>owner)
+    return capsule
 
 
 def capsule_of(StepList plan):
@@ -396,7 +424,4 @@ def capsule_of(StepList plan):
     if plan.calls_python:
         raise UnsupportedOpError(f"{plan!r} calls a registered op in Python, so it has no capsule")
     cdef Handle handle = Handle(plan)
-    capsule = PyCapsule_New(&handle.exported, ERASED_CAPSULE_NAME, release)
-    Py_INCREF(handle)
-    PyCapsule_SetContext(capsule, <void*>handle)
-    return capsule
+    return capsule_around(&handle.exported, handle)

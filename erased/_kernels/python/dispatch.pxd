@@ -5,6 +5,7 @@ from erased._kernels.python.cache cimport Objects
 
 cdef class Dispatcher:
     cdef object build
+    cdef public tuple _roles  # of the arguments of `_build`, for binding
     # Whether planning reads operands' values; if so, every call goes through `_foreign`.
     cdef public bint _reads_data
 

@@ -10,6 +10,7 @@ def weak_scalar(number: complex) -> tuple[Array, str]: ...
 
 class Dispatcher:
     _reads_data: bool
+    _roles: tuple[int, ...]
     def call(
         self,
         operands: tuple[Any, ...],

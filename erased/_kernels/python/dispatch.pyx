@@ -106,9 +106,9 @@ cdef object plain_data(operand):
 cdef class Dispatcher:
     """The fast path of one op. A subclass supplies `_build`, `_foreign` and `_via_copy`.
 
-    `_build(arrays, (attributes, roles))` plans a call. The last of `arrays` is `out`, which may be
-    None. `roles` is None, or has an entry for each operand: "out" if the operand is the `out` array
-    itself, the role from `weak_scalar` for a Python number, and otherwise None.
+    `_build(None, operands, out, roles, *attributes)` plans a call, on arrays or on layouts. `out`
+    may be None. `roles` is None, or has an entry for each operand: "out" if the operand is the
+    `out` array itself, the role from `weak_scalar` for a Python number, and otherwise None.
     """
 
     def __cinit__(self):
@@ -144,7 +144,7 @@ cdef class Dispatcher:
             return self._foreign(as_tuple(operands), as_tuple(attributes), out, ctx)
 
         cdef Objects inputs = operands if arrays is None else items_of(arrays)
-        cdef Plan plan = plans.get_call(self.build, inputs, out, attributes, roles)
+        cdef Plan plan = plans.get_call(self.build, inputs, out, attributes, roles, self._roles)
         if out is None:
             return plan.replay_from(None, inputs.items, inputs.count, limit)
         try:

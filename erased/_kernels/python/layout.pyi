@@ -8,7 +8,7 @@ class Layout:
     def __init__(
         self,
         dtype: Any,
-        shape: int | Sequence[int],
+        shape: int | Sequence[int | None],
         strides: Sequence[int] | None = None,
         *,
         order: str = "C",
@@ -23,6 +23,7 @@ class Layout:
     span: Final[int]
     def view(self, buffer: Any, *, byte_offset: int = 0) -> Array: ...
 
+def as_index(value: Any) -> int: ...
 def as_integers(values: Any, where: str) -> tuple[int, ...]: ...
 def layout_of(operand: Any, where: str) -> Layout: ...
 def memory_order(operands: Sequence[Layout | View], shape: tuple[int, ...]) -> list[int]: ...

@@ -1,5 +1,6 @@
 """Layouts, which describe an array without its data, and their views for a step."""
 
+import math
 import operator
 
 cimport cython
@@ -10,6 +11,7 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 import numpy as np
 
 from erased._kernels.python.arrays cimport as_array, as_bytes
+from erased._kernels.runtime.extent cimport Extent, value_of
 from erased._kernels.runtime.view cimport CONSTANTS, FIRST_OPERAND
 
 from erased.dtypes import as_dtype
@@ -26,18 +28,23 @@ cdef extern from *:
     bint add_overflows "__builtin_add_overflow"(Py_ssize_t, Py_ssize_t, Py_ssize_t*)
 
 
+cpdef object as_index(value):
+    """Act as `operator.index`, but leave an extent symbolic."""
+    return value if type(value) is int or type(value) is Extent else operator.index(value)
+
+
 cpdef tuple as_integers(values, str where):
     """Return an integer, or a sequence of integers, as a tuple."""
     try:
         if type(values) is not tuple and type(values) is not list:
             try:
-                return (operator.index(values),)
+                return (as_index(values),)
             except TypeError:
                 if len(values) > MAX_RANK:
                     raise ShapeError(
                         f"{where} has {len(values)} entries; the limit on rank is {MAX_RANK}"
                     ) from None
-        return tuple([value if type(value) is int else operator.index(value) for value in values])
+        return tuple([as_index(value) for value in values])
     except TypeError:
         raise ShapeError(f"{where} needs integers; got {values!r}") from None
 
@@ -55,6 +62,7 @@ cdef tuple dense_strides(tuple shape, order):
 
 
 @cython.final
+@cython.no_gc
 cdef class Layout:
     """Layout(dtype, shape, strides=None, *, order='C')
 --
@@ -64,6 +72,9 @@ cdef class Layout:
     Without `strides`, the layout is dense in `order`, "C" or "F". The strides of length-1 axes and
     of empty arrays take no part in comparisons. Beside `dtype`, `shape` and `strides`, it has
     `size`, in elements, and `span`, the bytes that it covers.
+
+    An extent of None is free. A plan for such a layout takes any extent there, at any strides, so
+    its `strides`, `size` and `span` are None.
 
     Raises `ShapeError` for a negative extent, and `LayoutError` if its span overflows.
 
@@ -76,7 +87,9 @@ cdef class Layout:
         if dtype is UNSET:
             return
         self.dtype = dtype if is_plain(dtype) else as_dtype(dtype)
-        self.shape = as_integers(shape, "Layout: shape")
+        is_free = type(shape) in (tuple, list) and any([extent is None for extent in shape])
+        known = [1 if n is None else n for n in shape] if is_free else shape
+        self.shape = as_integers(known, "Layout: shape")
         rank = len(self.shape)
         for extent in self.shape:
             if extent < 0:
@@ -92,18 +105,24 @@ cdef class Layout:
                     f"Layout: strides needs {rank} entries, one per axis; got {self.strides}"
                 )
         measured(self)
+        if is_free:
+            if strides is not None:
+                raise LayoutError(f"Layout: a free extent allows any strides; got {self.strides}")
+            self.shape = tuple([n if n is None else m for n, m in zip(shape, self.shape)])
+            self.strides = self.size = self.span = None
 
     cdef int measure(self) except -1:
         cdef Py_ssize_t itemsize = cnp.PyDataType_ELSIZE(self.dtype)
         cdef Py_ssize_t dense_bytes = itemsize, span = itemsize, extent, stride, reach = 0
-        cdef bint empty = 0 in self.shape
+        cdef bint empty = 0 in self.shape, is_symbolic = False
         for axis in range(len(self.shape)):
-            extent = self.shape[axis]
+            extent = value_of(self.shape[axis])
+            is_symbolic |= type(self.shape[axis]) is Extent or type(self.strides[axis]) is Extent
             if multiply_overflows(dense_bytes, extent or 1, &dense_bytes):
                 raise OverflowError
             if extent == 1 or empty:
                 continue
-            stride = self.strides[axis]
+            stride = value_of(self.strides[axis])
             if (
                 stride < -PY_SSIZE_T_MAX
                 or multiply_overflows(llabs(stride), itemsize * (extent - 1), &reach)
@@ -112,8 +131,12 @@ cdef class Layout:
                 raise OverflowError
             if stride < 0:
                 self.low -= reach
-        if not empty:
-            self.size, self.span = dense_bytes // itemsize, span
+        self.size, self.span = 0 if empty else dense_bytes // itemsize, 0 if empty else span
+        if is_symbolic and not empty:  # a replay's arithmetic refuses to overflow too
+            self.size = math.prod(self.shape)
+            self.size * itemsize
+            reaches = [(n - 1) * abs(step) for n, step in zip(self.shape, self.strides)]
+            self.span = (1 + sum(reaches)) * itemsize
         return 0
 
     @staticmethod
@@ -128,6 +151,7 @@ cdef class Layout:
 
     def view(self, buffer, *, byte_offset=0):
         """An ndarray over `buffer`, whose index (0, ..., 0) is at `byte_offset`."""
+        layout_of(self, "Layout.view")
         memory = as_bytes(buffer, "Layout.view: buffer")
         try:
             offset = operator.index(byte_offset)
@@ -144,7 +168,7 @@ cdef class Layout:
         return np.ndarray(self.shape, self.dtype, memory, offset, view_of(self, 0).strides)
 
     cdef tuple key(self):
-        return (self.dtype, self.shape, view_of(self, 0).strides)
+        return (self.dtype, self.shape, self.strides and view_of(self, 0).strides)
 
     def __eq__(self, other):
         if not isinstance(other, Layout):
@@ -158,7 +182,8 @@ cdef class Layout:
         return Layout, (self.dtype, self.shape, self.strides)
 
     def __repr__(self):
-        return f"Layout({str(self.dtype)!r}, {self.shape}, {self.strides})"
+        strides = "" if self.strides is None else f", {self.strides}"
+        return f"Layout({str(self.dtype)!r}, {self.shape}{strides})"
 
 
 public(Layout)
@@ -192,6 +217,8 @@ cdef inline bint is_plain(dtype):
 cpdef Layout layout_of(operand, str where):
     """Return the layout of an operand that is an array or a layout."""
     if type(operand) is Layout:
+        if (<Layout>operand).strides is None:
+            raise ShapeError(f"{where} needs every extent to be known; got {operand!r}")
         return operand
     cdef cnp.ndarray array = as_array(operand, where)
     try:
@@ -212,19 +239,17 @@ cpdef Layout layout_of(operand, str where):
 
 def memory_order(operands, tuple shape):
     """Return the axes, outermost first, in the memory order the operands agree on, else C order."""
-    cdef list orders = [], longest = [], order, c_order = list(range(len(shape)))
-    cdef Py_ssize_t steps[MAX_RANK]
-    cdef Py_ssize_t step, skipped, place
+    cdef list orders = [], longest = [], order, steps, c_order = list(range(len(shape)))
+    cdef Py_ssize_t skipped, place
     for operand in operands:
-        extents, strides, order = <tuple>operand.shape, <tuple>operand.strides, []
+        extents, strides, order, steps = <tuple>operand.shape, <tuple>operand.strides, [], []
         skipped = len(shape) - len(extents)
-        for axis in range(len(extents)):
-            if <Py_ssize_t>extents[axis] > 1 and strides[axis] and 0 not in extents:
-                step, place = llabs(strides[axis]), len(order)
+        for axis in range(len(extents) if 0 not in extents else 0):
+            if extents[axis] > 1 and strides[axis]:
+                step, place = abs(strides[axis]), len(order)
                 while place and steps[place - 1] < step:
-                    steps[place] = steps[place - 1]
                     place -= 1
-                steps[place] = step
+                steps.insert(place, step)
                 order.insert(place, skipped + axis)
         orders.append(order)
         longest = order if len(order) > len(longest) else longest
@@ -240,15 +265,14 @@ def dense_layout(dtype, tuple shape, order):
     return known_layout(dtype, shape, dense_strides(shape, order))
 
 
-cpdef View view_of(Layout layout, int buffer, Py_ssize_t offset=0):
+cpdef View view_of(Layout layout, int buffer, offset=0):
     """Return a view of `layout` in a buffer. Strides that do not matter become zero."""
     cdef View view = View.__new__(View)
-    view.buffer, view.offset, view.size = buffer, offset, layout.size
+    view.buffer, view.offset, view.c_offset = buffer, offset, value_of(offset)
     view.dtype, view.itemsize = layout.dtype, cnp.PyDataType_ELSIZE(layout.dtype)
-    view.shape = layout.shape
+    view.shape, view.size = layout.shape, layout.size
     view.strides = tuple([
-        <Py_ssize_t>layout.strides[axis] * view.itemsize
-        if layout.size and <Py_ssize_t>layout.shape[axis] > 1 else 0
+        layout.strides[axis] * view.itemsize if layout.size and layout.shape[axis] > 1 else 0
         for axis in range(len(layout.shape))
     ])
     return view

@@ -28,6 +28,7 @@ cdef class OpFunction:
     cdef Dispatcher dispatcher
     cdef Py_ssize_t arrays, positional
     cdef bint takes_sequence
+    cdef bint has_leader  # one attribute comes before any number of operands, as for einsum
     cdef tuple defaults
     cdef void* vectorcall
 
@@ -39,7 +40,8 @@ cdef class OpFunction:
         assert len(parameters) <= MAX_PARAMETERS
         self.dispatcher, self.like, self.no_default = dispatcher, like, shown.empty
         self.takes_sequence, self.arrays = arrays is None, 1 if arrays is None else arrays
-        self.places = {name: place for place, name in enumerate(shown.parameters)}
+        self.has_leader = any([x.kind == x.VAR_POSITIONAL for x in parameters])
+        self.places = {x.name: n for n, x in enumerate(parameters) if x.kind != x.VAR_POSITIONAL}
         self.defaults = tuple([x.default for x in parameters])
         self.positional = sum([x.kind != x.KEYWORD_ONLY for x in parameters])
         self.__name__ = self.__qualname__ = like.__name__
@@ -80,19 +82,26 @@ cdef object call(OpFunction op, PyObject** args, size_t count, PyObject* keyword
     cdef Objects defaults = items_of(op.defaults)
     cdef Py_ssize_t given = PyVectorcall_NARGS(count), place, index, last = defaults.count - 2
     cdef tuple names = <tuple>keywords if keywords != NULL else (), sequence
-    cdef bint fits = given <= op.positional
+    cdef Py_ssize_t placed = min(given, 1) if op.has_leader else given
+    cdef bint fits = placed <= op.positional
     for place in range(defaults.count):
-        bound[place] = args[place] if place < given else defaults.items[place]
+        bound[place] = args[place] if place < placed else defaults.items[place]
     for index in range(len(names)):
         place = op.places.get(names[index], -1)
-        fits &= place >= given
+        fits &= place >= placed
         bound[max(place, 0)] = args[given + index]
-    for place in range(given, last):
+    if op.has_leader:
+        bound[1] = bound[0]
+    for place in range(placed, last):
         fits &= bound[place] != <PyObject*>op.no_default
     if not fits:
         raise op.misfit(args, given, names)
     cdef Objects operands = Objects(&bound[0], op.arrays)
-    if op.takes_sequence:
+    if op.has_leader:
+        if given < 2:
+            raise ArityError(f"{op.__name__} needs at least one array; got none")
+        operands = Objects(args + 1, given - 1)
+    elif op.takes_sequence:
         try:
             sequence = tuple(<object>bound[0])
         except TypeError:

@@ -1,5 +1,6 @@
 from cpython.ref cimport PyObject
 
+from erased._kernels.python.cache cimport PlanCache
 from erased._kernels.runtime.operands cimport Expected, Span
 from erased._kernels.runtime.step_list cimport StepList
 
@@ -10,6 +11,9 @@ cdef class Plan(StepList):
     cdef tuple layouts  # of every operand
     cdef object operand_memory  # backs `operands`, and the shapes and strides that those point to
     cdef bint in_place
+    # A plan with free extents has no steps, but makes a plan for each call's layouts.
+    cdef PlanCache bindings
+    cdef object build
     cdef bint watches  # whether a run pauses now and then to handle signals
 
     # Check the operands and run. `dest` is an array, a tuple of them, or None to allocate. Return
@@ -17,6 +21,8 @@ cdef class Plan(StepList):
     cdef object replay(self, dest, tuple inputs, int limit)
     cdef object replay_from(self, dest, PyObject** inputs, Py_ssize_t given, int limit)
 
+    cdef object replay_bound(self, dest, PyObject** inputs, int limit)
+    cdef Plan bound_to(self, dest, list inputs)
     cdef int expect(self, dict inplace, bint twins) except -1
     cdef object as_operand(self, int position, operand)
     cdef object allocate(self, int position, PyObject** inputs)

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from erased._kernels.python.layout import Layout
@@ -15,6 +15,7 @@ class Plan:
     def __call__(self, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
     def execute(self, dest: Any, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
     def execute_uninit(self, uninit: Any, *inputs: Any, ctx: ExecContext | None = None) -> Any: ...
+    def bind(self, *inputs: Any, out: Any = None) -> Plan: ...
     def explain(self) -> str: ...
     def capsule(self) -> object: ...
     def _prepare(
@@ -28,8 +29,18 @@ class Plan:
         inplace: dict[int, int] | None = None,
         twins: bool = False,
         arena_bytes: int = 0,
+        is_untiled: bool = False,
         captured: tuple[Array, ...] = (),
         interruptible: bool = False,
         unaligned: tuple[int, ...] = (),
+    ) -> None: ...
+    def _prepare_free(
+        self,
+        name: str,
+        arguments: tuple[Any, ...],
+        options: dict[str, Any],
+        inputs: Sequence[Layout],
+        outputs: Sequence[Layout],
+        build: Callable[..., Plan],
     ) -> None: ...
     def _as_input(self, position: int, value: Any, where: str) -> Array: ...

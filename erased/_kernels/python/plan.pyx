@@ -15,7 +15,10 @@ import numpy as np
 from erased._kernels.python.arrays cimport as_array
 from erased._kernels.runtime.context cimport AMBIENT, ambient_threads, limit_of
 from erased._kernels.python.fast_calls cimport PyMethodDef, PyObject_Vectorcall, add_fast_method
-from erased._kernels.python.layout cimport Layout
+from erased._kernels.python.binder cimport FIXED, OPERANDS
+from erased._kernels.python.cache cimport Objects, items_of
+from erased._kernels.python.layout cimport Layout, layout_of
+from erased._kernels.python.recorder cimport is_recording
 from erased._kernels.runtime.view cimport FIRST_OPERAND
 from erased._kernels.runtime.machine cimport tuning
 from erased._kernels.runtime.operands cimport (
@@ -24,10 +27,12 @@ from erased._kernels.runtime.operands cimport (
 )
 from erased._kernels.runtime.pool cimport KERNEL_BYTES, TILE_ARENA_BYTES, SPARE_BYTES, own_workspace
 from erased._kernels.runtime.system cimport nanoseconds
+from erased._kernels.runtime.tables cimport Table, new_list
 from erased._kernels.runtime.step cimport INTERRUPTED, WATCH_NANOSECONDS, Call, Step
 from erased._kernels.runtime.step_list cimport STACK_BUFFERS
 
 from erased._kernels.python.overlap import first_overlap, may_share_bytes
+from erased._kernels.python.recorder import late
 from erased._kernels.python.uninit import Uninit
 from erased.errors import ArityError, DTypeError, LayoutError, OverlapError, ShapeError
 from erased.naming import public
@@ -45,6 +50,8 @@ cdef extern from "numpy/arrayobject.h":
 cdef double RELEASE_GIL_COST = 20000
 # A shorter plan needs no signal checks: it ends soon enough even at a hundredth of its speed.
 cdef double WATCHED_COST = 200000
+cdef int KEPT_BINDINGS = 32  # of a plan with free extents
+cdef tuple BINDING_ROLES = (OPERANDS, OPERANDS, FIXED)
 
 
 cdef class Plan(StepList):
@@ -52,7 +59,8 @@ cdef class Plan(StepList):
 
     Plans are immutable, and safe to replay from many threads at once. `plan(*inputs, ctx=None)`
     gives a new array. `inputs` and `outputs` are tuples of `Layout`, and `scratch_bytes` is the
-    working memory of one call.
+    working memory of one call. A plan for layouts with free extents takes any such extents, and
+    every operand at any strides.
 
     Raises `ArityError`, `DTypeError`, `ShapeError`, `LayoutError` or `OverlapError` from a call
     whose operands are not as planned. Nothing is written then.
@@ -66,8 +74,8 @@ cdef class Plan(StepList):
 
     def _prepare(
         self, str name, tuple arguments, dict options, inputs, outputs, steps,
-        dict inplace=None, bint twins=False, Py_ssize_t arena_bytes=0, tuple captured=(),
-        bint interruptible=False, tuple unaligned=(),
+        dict inplace=None, bint twins=False, arena_bytes=0, bint is_untiled=False,
+        tuple captured=(), bint interruptible=False, tuple unaligned=(),
     ):
         """Set the plan up. A subclass calls this once.
 
@@ -75,29 +83,86 @@ cdef class Plan(StepList):
         `interruptible` plan lets Python's signal handlers run, and stop it. The `unaligned` inputs
         may be at any address.
         """
+        if is_recording():
+            late(
+                Plan._prepare, self, name, arguments, options, inputs, outputs, steps, inplace,
+                twins, arena_bytes, is_untiled, captured, interruptible, unaligned,
+            )
+            return
         if self.steps is not None:
             raise AttributeError(f"a {name} is immutable")
+        self.is_untiled = is_untiled
         self._name, self._arguments = name, (arguments, options)
         self.layouts, self.captured = (*outputs, *inputs), captured
         self.inputs, self.outputs = tuple(inputs[:len(inputs) - len(captured)]), tuple(outputs)
         self.dest_count = len(self.outputs)
         self.operand_count = len(self.layouts)
-        self.expect(inplace or {}, twins)
+        self.expect(inplace, twins)
         for position in unaligned:
             self.operands[self.dest_count + <int>position].alignment = 1
         self.load(steps, arena_bytes, name)
         self.watches = interruptible and self.cost > WATCHED_COST
+
+    def _prepare_free(self, str name, tuple arguments, dict options, inputs, outputs, build):
+        """Set up a plan with free extents. `build(None, inputs, dests, None)` plans for a call's
+        arrays or layouts, where `dests` is None, one of them, or a tuple of several."""
+        if self.steps is not None:
+            raise AttributeError(f"a {name} is immutable")
+        self._name, self._arguments, self.steps = name, (arguments, options), ()
+        self.inputs, self.outputs, self.dest_count = tuple(inputs), tuple(outputs), len(outputs)
+        self.bindings, self.build = PlanCache(KEPT_BINDINGS, binds=True), build
+
+    def bind(self, *inputs, out=None):
+        """The plan that a call would run, given an array or a `Layout` for each operand.
+
+        It has no free extent, so it knows its `outputs` and its `scratch_bytes`.
+        """
+        if len(inputs) != len(self.inputs):
+            raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {len(inputs)}")
+        dest = out if out is None else self.as_dests(out)
+        dests = [] if out is None else [dest] if self.dest_count == 1 else list(dest)
+        layouts = [
+            layout_of(x if type(x) is Layout else self.as_operand(n, x), self.where(n))
+            for n, x in enumerate([*dests, *inputs], self.dest_count - len(dests))
+        ]
+        if self.bindings is not None:
+            dest = None if not dests else tuple(layouts[:len(dests)]) if dests[1:] else layouts[0]
+            return self.bound_to(dest, layouts[len(dests):])
+        for n, layout in enumerate(layouts, self.dest_count - len(dests)):
+            if layout != self.layouts[n]:
+                raise LayoutError(f"{self.where(n)} needs {self.layouts[n]}; got {layout}")
+        return self
+
+    cdef Plan bound_to(self, dest, list inputs):
+        return self.bindings.get_call(
+            self.build, items_of(inputs), dest, Objects(NULL, 0), None, BINDING_ROLES
+        )
+
+    cdef object replay_bound(self, dest, PyObject** inputs, int limit):
+        cdef list arrays = [
+            self.as_operand(self.dest_count + n, <object>inputs[n]) for n in range(len(self.inputs))
+        ]
+        dests = dest
+        if dest is not None and self.dest_count == 1:
+            dests = self.as_operand(0, dest)
+        elif dest is not None:
+            dests = tuple([self.as_operand(n, x) for n, x in enumerate(dest)])
+        result = self.bound_to(dests, arrays).replay_from(
+            dests, PySequence_Fast_ITEMS(arrays), len(arrays), limit
+        )
+        return result if dest is None else dest
 
     cdef int expect(self, dict inplace, bint twins) except -1:
         """Build the table of `Expected` that each call's operands are checked against."""
         cdef tuple layouts = self.layouts
         cdef Layout layout
         cdef Expected* expected
-        cdef Py_ssize_t entries = 1 + 2 * sum([len(layout.shape) for layout in layouts])
-        cdef Py_ssize_t dense, stride, itemsize
-        cdef dict kinds = {}
-        self.operand_memory = bytearray(len(layouts) * sizeof(Expected) + entries * sizeof(size_t))
-        self.operands = <Expected*><char*>self.operand_memory
+        cdef Py_ssize_t dense, stride, itemsize, entries = 1, position
+        cdef dict kinds = {} if twins and inplace else None
+        for layout in layouts:
+            entries += sizeof(Expected) // sizeof(Py_ssize_t) + 2 * len(layout.shape)
+        self.operand_memory = new_list(entries)
+        self.operands = <Expected*>(<Table>self.operand_memory).entries
         self.in_place = bool(inplace)
         cdef Py_ssize_t* table = <Py_ssize_t*>(self.operands + self.operand_count)
         for position, layout in enumerate(layouts):
@@ -110,15 +175,15 @@ cdef class Plan(StepList):
             expected.c_order, dense = True, itemsize
             for axis in reversed(range(expected.ndim)):
                 table[axis] = layout.shape[axis]
-                stride = layout.strides[axis] if layout.size and table[axis] > 1 else 0
+                stride = layout.strides[axis] if expected.span and table[axis] > 1 else 0
                 table[expected.ndim + axis] = stride * itemsize if table[axis] > 1 else dense
-                expected.c_order &= layout.size == 0 or expected.strides[axis] == dense
+                expected.c_order &= expected.span == 0 or expected.strides[axis] == dense
                 dense *= table[axis]
             table += 2 * expected.ndim
             expected.overwrites = (
-                self.dest_count + inplace[position] if position in inplace else NOBODY
+                self.dest_count + inplace[position] if inplace and position in inplace else NOBODY
             )
-            expected.kind = kinds.setdefault(layout, position) if twins and inplace else NOBODY
+            expected.kind = kinds.setdefault(layout, position) if kinds is not None else NOBODY
         return 0
 
     @property
@@ -149,6 +214,8 @@ cdef class Plan(StepList):
 
     def explain(self):
         """The loops, tiles, kernels, threads and scratch of a replay, as text."""
+        if self.bindings is not None:
+            return f"{self!r}\n  free extents: the plan that `bind` gives has the steps"
         budget = ambient_threads()
         lines = [repr(self)]
         lines += [f"  {n}. {step.explain(budget)}" for n, step in enumerate(self.steps, 1)]
@@ -156,8 +223,8 @@ cdef class Plan(StepList):
 
     def capsule(self):
         """A capsule named "erased.plan", which points to an `ErasedPlan` (see erased.h)."""
-        from erased._kernels.python.capi import capsule_of  # here, to keep `import erased` quick
-        return capsule_of(self)
+        from erased._kernels.python import capi, free_capi  # here, to keep `import erased` quick
+        return (capi if self.bindings is None else free_capi).capsule_of(self)
 
     def __repr__(self):
         inputs, outputs = [
@@ -196,7 +263,9 @@ cdef class Plan(StepList):
         return dests[0] if self.dest_count == 1 else dests
 
     cdef object as_operand(self, int position, operand):
-        """Convert an input or a destination that is not an ndarray to one."""
+        """Return an input or a destination as an ndarray."""
+        if cnp.PyArray_CheckExact(operand):
+            return operand
         if position >= self.dest_count:
             return self._as_input(position - self.dest_count, operand, self.where(position))
         return as_array(operand, self.where(position), True)
@@ -207,7 +276,7 @@ cdef class Plan(StepList):
         cdef Layout layout = <Layout>self.outputs[position]
         if expected.overwrites != NOBODY:
             return <object>inputs[expected.overwrites - self.dest_count]
-        if expected.low or expected.span != layout.size * expected.itemsize:
+        if expected.low or expected.span != <Py_ssize_t>layout.size * expected.itemsize:
             return layout.view(np.zeros(layout.span, np.uint8), byte_offset=-layout.low)
         Py_INCREF(layout.dtype)  # NumPy steals it
         return PyArray_NewFromDescr(
@@ -312,6 +381,8 @@ cdef class Plan(StepList):
             raise TypeError(f"this {type(self).__name__} was never planned")
         if given != len(self.inputs):
             raise ArityError(f"{self._name} needs {len(self.inputs)} input(s); got {given}")
+        if self.bindings is not None:
+            return self.replay_bound(dest, inputs, limit)
         if FIRST_OPERAND + count > STACK_BUFFERS:
             buffers = <char**>PyMem_Malloc((FIRST_OPERAND + 4 * count) * sizeof(char*))
             if buffers == NULL:

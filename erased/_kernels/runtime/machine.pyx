@@ -92,7 +92,7 @@ cdef object address_of(str name):
     return loops.get(name, 0)
 
 
-cpdef bint is_far(double traffic) except -1:
+cpdef bint is_far(traffic) except -1:
     """Return whether a job that touches `traffic` bytes is too large for the caches.
 
     A process with one thread counts on only half the cache, since other cores' work takes the rest.

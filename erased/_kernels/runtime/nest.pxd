@@ -19,30 +19,34 @@ cdef struct Cursor:
 
 
 @cython.final
+@cython.no_gc
 cdef class Nest:
     # One row for each axis, innermost first, and a last row with the operands' origins.
-    cdef Py_ssize_t[:, ::1] table
-    cdef int rank, operands
+    cdef Py_ssize_t* table
+    cdef int rank, operands, last_row
     cdef Py_ssize_t size
 
+    cdef inline Py_ssize_t* row(self, int axis) noexcept nogil:
+        return self.table + axis * (STRIDES + self.operands)
+
     cdef inline Py_ssize_t extent(self, int axis) noexcept nogil:
-        return self.table[axis, <int>EXTENT]
+        return self.row(axis)[<int>EXTENT]
 
     cdef inline Py_ssize_t tile(self, int axis) noexcept nogil:
-        return self.table[axis, <int>TILE]
+        return self.row(axis)[<int>TILE]
 
     cdef inline void set_tile(self, int axis, Py_ssize_t length) noexcept nogil:
-        self.table[axis, <int>TILE] = length
+        self.row(axis)[<int>TILE] = length
 
     cdef inline Py_ssize_t stride(self, int axis, int operand) noexcept nogil:
-        return self.table[axis, STRIDES + operand]
+        return self.row(axis)[STRIDES + operand]
 
     cdef inline void set_stride(self, int axis, int operand, Py_ssize_t stride) noexcept nogil:
-        self.table[axis, STRIDES + operand] = stride
+        self.row(axis)[STRIDES + operand] = stride
 
     # Return the offset in an operand at which iteration starts, after flips.
     cdef inline Py_ssize_t origin(self, int operand) noexcept nogil:
-        return self.table[self.table.shape[0] - 1, STRIDES + operand]
+        return self.row(self.last_row)[STRIDES + operand]
 
     # Return the length along `axis` of the tile at `cursor`.
     cdef inline Py_ssize_t length(self, Cursor* cursor, int axis) noexcept nogil:
@@ -94,6 +98,7 @@ cdef class Nest:
             axis += 1
         return variant
 
+    cdef void set_axis(self, int axis, Py_ssize_t extent, const Py_ssize_t* strides) noexcept
     cdef void flip(self, int axis) noexcept
     cdef void swap(self, int axis, int other) noexcept
     cdef void simplify(self, int leader, int ordered=*) noexcept
@@ -116,6 +121,9 @@ cdef class Nest:
 
 # Return a nest over `shape`, given each operand's strides. Axes are outermost first, as in NumPy.
 cdef Nest new_nest(shape, strides)
+
+# Return a nest of `rank` axes, whose extents and strides the caller then sets.
+cdef Nest blank_nest(int rank, int operands)
 
 
 cdef inline int after_swap(int axis, int swapped) noexcept nogil:

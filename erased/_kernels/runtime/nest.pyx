@@ -4,33 +4,53 @@ It knows extents and strides, and nothing of dtypes.
 """
 
 cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdlib cimport llabs
 
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
-from erased._kernels.runtime.tables cimport new_list, new_table
+from erased._kernels.runtime.tables cimport Table, new_list
 
 cdef enum:
     VECTOR_MULTIPLE = 16  # tiles of a multiple of this many elements leave no scalar tail
+    DIVISORS_TRIED = 8  # bounds the time to plan
+
+
+cdef Nest blank_nest(int rank, int operands):
+    cdef Nest nest = Nest.__new__(Nest)
+    nest.table = <Py_ssize_t*>PyMem_Calloc((rank + 2) * (STRIDES + operands), sizeof(Py_ssize_t))
+    if nest.table == NULL:
+        raise MemoryError
+    nest.rank = max(rank, 1)  # a single element is one axis of extent 1
+    nest.operands, nest.last_row, nest.size = operands, rank + 1, 1
+    nest.row(0)[<int>EXTENT] = 1
+    nest.reset_tile()
+    return nest
 
 
 cdef Nest new_nest(shape, strides):
-    cdef Nest nest = Nest.__new__(Nest)
+    cdef Nest nest = blank_nest(len(shape), len(strides))
     cdef Py_ssize_t extent
-    cdef int axis, operand
-    nest.operands, nest.size = len(strides), 1
-    nest.table = new_table(len(shape) + 2, STRIDES + nest.operands)
-    nest.table[0, <int>EXTENT] = 1
+    cdef int axis, operand, rank = 0
     for axis in reversed(range(len(shape))):
         extent = shape[axis]
         if extent != 1:
             nest.size *= extent
-            nest.table[nest.rank, <int>EXTENT] = extent
+            nest.row(rank)[<int>EXTENT] = extent
             for operand in range(nest.operands):
-                nest.table[nest.rank, STRIDES + operand] = strides[operand][axis]
-            nest.rank += 1
-    nest.rank = max(nest.rank, 1)  # a single element is one axis of extent 1
-    nest.reset_tile()
+                nest.set_stride(rank, operand, strides[operand][axis])
+            rank += 1
+    nest.rank = max(rank, 1)
     return nest
+
+
+def even_length(Py_ssize_t extent, Py_ssize_t length):
+    """Return a tile's length of at most `length`, which cuts `extent` into nearly equal parts. A
+    divisor is best, since it leaves no shorter tile to plan."""
+    length = max(1, min(extent, length))
+    for divisor in range(length, max(3 * length // 4, length - DIVISORS_TRIED), -1):
+        if extent % divisor == 0:
+            return divisor
+    return ceil_div(extent, ceil_div(extent, length))
 
 
 cdef inline size_t distance(Py_ssize_t stride) noexcept:
@@ -42,21 +62,30 @@ cdef inline size_t distance(Py_ssize_t stride) noexcept:
 
 
 @cython.final
+@cython.no_gc
 cdef class Nest:
     """Nested loops over several operands. No extent may be zero."""
 
+    def __dealloc__(self):
+        PyMem_Free(self.table)
+
+    cdef void set_axis(self, int axis, Py_ssize_t extent, const Py_ssize_t* strides) noexcept:
+        self.row(axis)[<int>EXTENT], self.size = extent, self.size * extent
+        for operand in range(self.operands):
+            self.set_stride(axis, operand, strides[operand])
+
     cdef void flip(self, int axis) noexcept:
-        cdef Py_ssize_t column, origins = self.table.shape[0] - 1
+        cdef Py_ssize_t column, origins = self.last_row
         for column in range(STRIDES, STRIDES + self.operands):
-            self.table[origins, column] += (self.extent(axis) - 1) * self.table[axis, column]
-            self.table[axis, column] *= -1
+            self.row(origins)[column] += (self.extent(axis) - 1) * self.row(axis)[column]
+            self.row(axis)[column] *= -1
 
     cdef void swap(self, int axis, int other) noexcept:
         cdef Py_ssize_t column, value
         for column in range(STRIDES + self.operands):
-            value = self.table[axis, column]
-            self.table[axis, column] = self.table[other, column]
-            self.table[other, column] = value
+            value = self.row(axis)[column]
+            self.row(axis)[column] = self.row(other)[column]
+            self.row(other)[column] = value
 
     cdef void simplify(self, int leader, int ordered=-1) noexcept:
         """Flip, sort and merge the axes to follow the memory order of operand `leader`.
@@ -85,7 +114,7 @@ cdef class Nest:
                     self.swap(last, axis)
                     break
             else:
-                self.table[last, <int>EXTENT] *= self.extent(axis)
+                self.row(last)[<int>EXTENT] *= self.extent(axis)
         self.rank = last + 1
 
     cdef void order_by(self, int operand, int* axes) noexcept:
@@ -200,10 +229,10 @@ cdef class Nest:
                 joined += 1
             elif stride:
                 runs *= self.tile(axis)
-        cdef Py_ssize_t[::1] offsets = new_list(runs)
-        offsets[0] = low
-        self.list_offsets(&offsets[0], runs, operand, axes + joined, self.rank - joined)
-        fetch.offsets, fetch.runs = &offsets[0], runs
+        cdef Table offsets = new_list(runs)
+        offsets.entries[0] = low
+        self.list_offsets(offsets.entries, runs, operand, axes + joined, self.rank - joined)
+        fetch.offsets, fetch.runs = offsets.entries, runs
         return offsets
 
     cdef str describe(self):

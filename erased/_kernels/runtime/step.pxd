@@ -63,6 +63,9 @@ cdef class Step:
     cdef object error(self, int status, Fault* fault)
 
 
+# Returns one step that runs all of `steps`.
+cdef Step in_turn(list steps)
+
 # Returns the message for a status other than OK and BAD_INDEX.
 cdef const char* complaint(int status) noexcept nogil
 

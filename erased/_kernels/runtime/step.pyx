@@ -116,6 +116,40 @@ cdef class Step:
         return f"{self.describe()}; {threads} thread{'s' if threads > 1 else ''}"
 
 
+cdef Step in_turn(list steps):
+    return steps[0] if len(steps) == 1 else InTurn(steps)
+
+
+cdef class InTurn(Step):
+    """Runs several steps in order, as one."""
+
+    cdef tuple steps
+
+    def __init__(self, steps):
+        cdef Step step
+        self.steps, self.units = tuple(steps), 1
+        for step in self.steps:
+            self.cost += step.cost
+            self.scratch_bytes = max(self.scratch_bytes, step.scratch_bytes)
+            self.is_outermost |= step.is_outermost
+
+    cdef int run(self, Call* call) noexcept nogil:
+        return run_steps(self.steps, call)
+
+    cdef Py_ssize_t workspace_bytes(self) noexcept:
+        return max([(<Step>step).workspace_bytes() for step in self.steps])
+
+    def summation_order(self):
+        orders = [step.summation_order() for step in self.steps]
+        return None if None in orders else [order for order in orders if order != ()]
+
+    def describe(self):
+        return "\n     ".join([step.describe() for step in self.steps])
+
+    def explain(self, int budget):
+        return "\n     ".join([step.explain(budget) for step in self.steps])
+
+
 cdef int run_steps(tuple steps, Call* call) noexcept nogil:
     cdef Py_ssize_t index
     cdef int status

@@ -15,8 +15,13 @@ cdef class StepList:
     cdef Py_ssize_t arena_bytes
     cdef double cost
     cdef bint calls_python
+    cdef bint is_untiled  # it was bound, and compiling for its very layouts might be faster
+    cdef double untiled_cost  # of its calls so far
 
     cdef int load(self, steps, Py_ssize_t arena_bytes, str name) except -1
+
+    # Counts a call of an untiled plan, and returns whether compiling would have paid by now.
+    cdef bint repays_tiling(self) noexcept nogil
 
     # Run the steps on buffers that have been checked. `scratch` holds `scratch_bytes`.
     cdef int run(self, Call* call, char* scratch) noexcept nogil

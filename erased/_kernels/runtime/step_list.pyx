@@ -4,8 +4,11 @@ from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport tuning
 from erased._kernels.runtime.nest cimport round_up
 from erased._kernels.runtime.processor cimport enter_float_mode, finish_streaming, leave_float_mode
-from erased._kernels.runtime.step cimport Step, run_steps
+from erased._kernels.runtime.step cimport Step, run_steps, tuple_size
 from erased._kernels.runtime.view cimport ARENA, CONSTANTS
+
+# Nanoseconds for each step: what compiling takes, over the share of a run that tiling may save.
+cdef double TILING_COST = 300e3 / 0.25
 
 
 cdef class StepList:
@@ -22,6 +25,10 @@ cdef class StepList:
             self.scratch_bytes += CACHE_LINE  # so that scratch at any address can be aligned
         self.steps = tuple(steps)
         return 0
+
+    cdef bint repays_tiling(self) noexcept nogil:
+        self.untiled_cost += self.cost
+        return self.untiled_cost > TILING_COST * tuple_size(<void*>self.steps)
 
     cdef int run(self, Call* call, char* scratch) noexcept nogil:
         scratch += -<Py_ssize_t>scratch & (CACHE_LINE - 1)

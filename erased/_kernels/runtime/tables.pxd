@@ -1,5 +1,16 @@
-# Zeroed tables for typed memoryviews. Planning makes many, and a view of an ndarray is slower
-# to acquire.
+cimport cython
 
-cdef object new_table(Py_ssize_t rows, Py_ssize_t columns)
-cdef object new_list(Py_ssize_t length)
+
+# Zeroed memory for a step's table. Planning makes many, and a typed memoryview of one is quicker
+# to acquire than that of an ndarray.
+@cython.final
+@cython.no_gc
+cdef class Table:
+    cdef Py_ssize_t* entries
+    cdef int ndim
+    cdef Py_ssize_t shape[2]
+    cdef Py_ssize_t strides[2]
+
+
+cdef Table new_table(Py_ssize_t rows, Py_ssize_t columns)
+cdef Table new_list(Py_ssize_t length)

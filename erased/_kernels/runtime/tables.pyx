@@ -7,11 +7,6 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 @cython.final
 @cython.no_gc
 cdef class Table:
-    cdef Py_ssize_t* entries
-    cdef int ndim
-    cdef Py_ssize_t shape[2]
-    cdef Py_ssize_t strides[2]
-
     def __getbuffer__(self, Py_buffer* buffer, int flags):
         buffer.buf, buffer.obj, buffer.readonly = self.entries, self, False
         buffer.itemsize, buffer.len = sizeof(Py_ssize_t), self.shape[0] * self.strides[0]
@@ -22,7 +17,7 @@ cdef class Table:
         PyMem_Free(self.entries)
 
 
-cdef object new_table(Py_ssize_t rows, Py_ssize_t columns):
+cdef Table new_table(Py_ssize_t rows, Py_ssize_t columns):
     cdef Table table = Table.__new__(Table)
     table.entries = <Py_ssize_t*>PyMem_Calloc(rows * columns, sizeof(Py_ssize_t))
     if table.entries == NULL:
@@ -32,7 +27,7 @@ cdef object new_table(Py_ssize_t rows, Py_ssize_t columns):
     return table
 
 
-cdef object new_list(Py_ssize_t length):
+cdef Table new_list(Py_ssize_t length):
     cdef Table table = new_table(length, 1)
     table.ndim = 1
     return table

@@ -209,10 +209,12 @@ cdef class FlushStep(Step):
 
     cdef View dest, source
     cdef BlockLoop stream
+    cdef Py_ssize_t nbytes
 
     def __init__(self, View dest, View source):
         self.dest, self.source, self.stream = dest, source, <BlockLoop>find_loop("stream 1")
-        self.units, self.cost = 1, dest.size * dest.itemsize * FLUSH_BYTE_COST
+        self.nbytes = dest.size * dest.itemsize
+        self.units, self.cost = 1, self.nbytes * FLUSH_BYTE_COST
 
     cdef int work(
         self, Call* call, Py_ssize_t first, Py_ssize_t stop, char* workspace
@@ -224,8 +226,8 @@ cdef class FlushStep(Step):
             fetch = Fetch(&start, 1, call.lookahead.left, call.lookahead.source, 0, 0)
         return self.stream(
             locate(self.dest, call.buffers), locate(self.source, call.buffers), NULL, NULL,
-            self.dest.size * self.dest.itemsize, &more,
+            self.nbytes, &more,
         )
 
     def describe(self):
-        return f"stream {self.dest.size * self.dest.itemsize} bytes"
+        return f"stream {self.nbytes} bytes"

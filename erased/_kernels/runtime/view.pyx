@@ -3,30 +3,37 @@
 cimport cython
 cimport numpy as cnp
 
+from erased._kernels.runtime.extent cimport value_of
+
 cnp.import_array()
 
 ARENA_BUFFER, FIRST_OPERAND_BUFFER = ARENA, FIRST_OPERAND
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(16)
 cdef class View:
     """An array at a byte offset in one of a call's buffers. Strides count bytes."""
 
-    cpdef View restrided(self, tuple shape, tuple strides, Py_ssize_t shift=0):
-        """Return another view of the same memory, which starts `shift` bytes later."""
+    cdef View at(self, tuple shape, tuple strides, offset):
+        """Return a view of the same buffer and dtype."""
         cdef View view = View.__new__(View)
-        view.buffer, view.offset, view.owner = self.buffer, self.offset + shift, self.owner
+        view.buffer, view.offset, view.c_offset = self.buffer, offset, value_of(offset)
         view.dtype, view.itemsize, view.reach = self.dtype, self.itemsize, self.reach
-        view.shape, view.strides = shape, strides
-        view.size = 1
+        view.shape, view.strides, view.owner, view.size = shape, strides, self.owner, 1
         for extent in shape:
-            view.size *= <Py_ssize_t>extent
+            view.size *= extent
         return view
 
-    cpdef View sliced(self, int axis, Py_ssize_t start, Py_ssize_t count, Py_ssize_t step=1):
+    cpdef View restrided(self, tuple shape, tuple strides, shift=0):
+        """Return another view of the same memory, which starts `shift` bytes later."""
+        return self.at(shape, strides, self.offset + shift)
+
+    cpdef View sliced(self, int axis, start, count, step=1):
         """Return `count` elements along `axis`, `step` apart."""
         cdef list shape = list(self.shape), strides = list(self.strides)
-        cdef Py_ssize_t stride = strides[axis]
+        stride = strides[axis]
         shape[axis], strides[axis] = count, stride * step if count > 1 else 0
         return self.restrided(tuple(shape), tuple(strides), start * stride if count else 0)
 
@@ -49,18 +56,18 @@ cdef class View:
     def mapped(self, tuple shape, tuple offset, tuple matrix):
         """Return the view that an `IndexMap` with these fields makes of this one."""
         cdef list strides = [0] * len(shape)
-        cdef Py_ssize_t shift = 0, stride
+        cdef object shift = 0
         for n in range(len(offset) if 0 not in shape else 0):
             stride = self.strides[n]
-            shift += <Py_ssize_t>offset[n] * stride
+            shift += offset[n] * stride
             for axis, factor in enumerate(<tuple>matrix[n]):
-                strides[axis] += <Py_ssize_t>factor * stride
+                strides[axis] += factor * stride
         return self.restrided(shape, tuple(strides), shift)
 
-    def moved(self, int buffer, Py_ssize_t offset):
+    def moved(self, int buffer, offset):
         """Return a view of the same shape and strides, in another place."""
-        cdef View view = self.restrided(self.shape, self.strides)
-        view.buffer, view.offset = buffer, offset
+        cdef View view = self.at(self.shape, self.strides, offset)
+        view.buffer = buffer
         return view
 
     def retyped(self, cnp.dtype dtype):
@@ -69,11 +76,11 @@ cdef class View:
         view.dtype, view.itemsize = dtype, cnp.PyDataType_ELSIZE(dtype)
         return view
 
-    cpdef Py_ssize_t span(self, int first_axis=0):
+    cpdef object span(self, int first_axis=0):
         """Return the bytes from the lowest element to past the highest, from `first_axis` on."""
-        cdef Py_ssize_t span = self.itemsize
+        cdef object span = self.itemsize
         for axis in range(first_axis, len(self.shape)):
-            span += (<Py_ssize_t>self.shape[axis] - 1) * abs(<Py_ssize_t>self.strides[axis])
+            span += (self.shape[axis] - 1) * abs(self.strides[axis])
         return span
 
     def is_same(self, View other):
@@ -84,7 +91,7 @@ cdef class View:
 
     def is_dense(self):
         """Return whether the elements fill a run of memory, in some order of ascending axes."""
-        cdef Py_ssize_t expected = self.itemsize
+        cdef object expected = self.itemsize
         for stride, extent in sorted(zip(self.strides, self.shape)):
             if extent > 1 and stride != expected:
                 return False

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from erased._kernels.python.arena import Arena
 from erased._kernels.runtime.machine import TUNING, is_far
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.tile_loops import (
@@ -27,7 +28,6 @@ from erased.compiler.tiling.groups import Member, TileGroup
 from erased.geometry import boxes
 from erased.geometry.boxes import Box
 from erased.layout import FIRST_OPERAND_BUFFER, Shape, View
-from erased.primitives.arena import Arena
 from erased.primitives.base import Allocate, Steps, Work
 
 REPEATS, _FAR_REPEATS = 1.4, 2.5  # where the arrays fit in the caches, and where they do not
@@ -75,7 +75,7 @@ def cover(group: TileGroup, lengths: Shape) -> list[TileBounds]:
 
 
 def _summation(task: Task) -> list[object]:
-    orders = [x.summation_order() for x in task.work.lower(*task[1:3], Arena().borrow)]
+    orders = [x.summation_order() for x in task.work.lower(*task[1:3], Arena())]
     return [order for order in orders if order != ()]
 
 
@@ -172,6 +172,11 @@ class TileLoops(Work):
         return self.description
 
 
+def _steps(program: TaskList) -> tuple[Steps, int]:
+    compiled = plan_steps(program)
+    return compiled.steps, compiled.arena_bytes
+
+
 def _loop_task(
     how: str, programs: Sequence[TileProgram], loops: Sequence[Callable[[list[View]], Step]]
 ) -> Task:
@@ -186,7 +191,7 @@ def in_parallel(programs: Sequence[TileProgram]) -> Task:
     """Return the task that shares tiles among threads, with temporaries in their workspaces."""
     loops = []
     for program in programs:
-        *_, steps, _, _, arena = plan_steps(TaskList(program.tasks, program.temporaries))
+        steps, arena = _steps(TaskList(program.tasks, program.temporaries))
         needed = arena + max([step.scratch_bytes for step in steps])
         if needed > MAX_TILE_ARENA or any(step.is_outermost for step in steps):
             raise Unfit
@@ -199,7 +204,7 @@ def in_sequence(programs: Sequence[TileProgram], retile: Callable[[TaskList], Ta
     """Return the task that runs large tiles one by one. Their own tasks are tiled again."""
     loops = []
     for program in programs:
-        *_, steps, _, _, arena = plan_steps(retile(TaskList(program.tasks, program.temporaries)))
+        steps, arena = _steps(retile(TaskList(program.tasks, program.temporaries)))
         loops.append(functools.partial(SequentialTiles, steps, arena_bytes=arena, late_count=0))
     return _loop_task("sequential", programs, loops)
 
@@ -234,7 +239,7 @@ def in_place(
     if has_long_ends or not _reads_only_unwritten_rows(program, stores, axis):
         return None
     inner = elide_copies(TaskList(program.tasks[:-count], program.temporaries))
-    *_, steps, _, _, arena = plan_steps(inner._replace(tasks=[*inner.tasks, *stores]))
+    steps, arena = _steps(inner._replace(tasks=[*inner.tasks, *stores]))
     loop = functools.partial(SequentialTiles, steps, arena_bytes=arena, late_count=count)
     tasks = [_loop_task("in-place", [program], [loop])]
     for kind in ends:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from erased._kernels.runtime.machine import TUNING
+from erased._kernels.runtime.nest import even_length
 from erased._kernels.runtime.tile_loops import MAX_TILE_ARENA
 from erased.geometry import boxes
 from erased.geometry.boxes import Box
@@ -108,4 +109,4 @@ def choose_lengths(
         is_shared and not (packed and _LEAST_SHARED_TILES * nbytes(lengths) <= widest)
     ):
         return None
-    return TileSize(tuple(map(boxes.even_length, shape, lengths)), is_shared)
+    return TileSize(tuple(map(even_length, shape, lengths)), is_shared)

@@ -2,6 +2,7 @@
 
 import math
 
+from erased._kernels.python.recorder import is_recording
 from erased._kernels.runtime.machine import TUNING
 from erased.compiler.tasks import Task, TaskList, Temporaries, copying
 from erased.compiler.tiling import loops, sizes
@@ -107,7 +108,7 @@ def _tiled(group: TileGroup, temporaries: Temporaries) -> list[Task]:
 def tile(program: TaskList) -> TaskList:
     """Try each large task as a sink, last first. A member that makes its group unfit is stored
     whole, and the group is found again without it."""
-    if len(program.tasks) < 2:
+    if len(program.tasks) < 2 or is_recording():  # tiles are chosen for known extents alone
         return program
     if sum(map(has_large_work, program.tasks)) < 2:
         return feed_reductions(program)

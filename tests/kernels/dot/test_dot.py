@@ -7,7 +7,7 @@ from support import check_plan, pick, random_array, rngs, run_python
 
 import erased as er
 from erased.op_table import NUMBER
-from erased.products import blas
+from erased.products import dot
 
 pytestmark = pytest.mark.usefixtures("thresholds")
 
@@ -58,7 +58,7 @@ def test_products_in_panels(rng):
     a, b = (random_array(rng, x, dtype) for x in [(*stack, rows, depth), (depth, columns)])
     with pytest.MonkeyPatch.context() as patch, np.errstate(over="ignore"):
         expected = (a.astype("f8") @ b.astype("f8")).astype(dtype)
-        patch.setattr(blas, "_LEAST_EXTENT", 1000)
+        patch.setattr(dot, "blas_steps", None)
         check_plan(
             rng, functools.partial(er.DotPlan, a, b, (-1, 0)), [a, b], expected, equal_values
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from erased._kernels.runtime.extent import least, most
 from erased.checks import as_axis, as_integer
 from erased.errors import IntegerDivisionError, ProgramError
 from erased.layout import Shaped
@@ -12,7 +13,7 @@ from erased.naming import public
 
 _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv,
-    "min": min, "max": max,
+    "min": least, "max": most,
 }  # fmt: skip
 
 
@@ -67,10 +68,20 @@ def dim(value: int, axis: int) -> Dim:
     return Dim("dim", as_integer(value, "dim: value"), as_integer(axis, "dim: axis"))
 
 
+def has_dims(attribute: Any, also: Callable[[Any], bool] = lambda _: False) -> bool:
+    """Return whether an attribute has a `Dim` in it, or anything that is `also` looked for."""
+    if type(attribute) in (tuple, list) or hasattr(attribute, "_is_key"):
+        entries = vars(attribute).values() if hasattr(attribute, "_is_key") else attribute
+        return any(has_dims(entry, also) for entry in entries)
+    return isinstance(attribute, Dim) or also(attribute)
+
+
 def resolve(attribute: Any, values: Sequence[Shaped]) -> Any:
     """Return the attribute with each `Dim` in it evaluated to an integer."""
     if type(attribute) in (tuple, list):
         return type(attribute)([resolve(entry, values) for entry in attribute])
+    if hasattr(attribute, "_is_key"):  # a gather's spec
+        return type(attribute)(*resolve(tuple(vars(attribute).values()), values))
     if not isinstance(attribute, Dim):
         return attribute
     left, right = resolve(attribute._left, values), resolve(attribute._right, values)

@@ -1,0 +1,9 @@
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple
+
+_Result = TypeVar("_Result")
+_Args = TypeVarTuple("_Args")
+
+def is_recording() -> bool: ...
+def late(function: Callable[[*_Args], _Result], *args: *_Args) -> _Result: ...
+def late_integer(function: Callable[[*_Args], int], *args: *_Args) -> int: ...

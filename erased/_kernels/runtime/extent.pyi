@@ -1,0 +1,23 @@
+from typing import Any
+
+SYMBOLS: tuple[str, ...]
+
+class Recording:
+    nodes: list[tuple[int, int, int]]
+    guards: dict[int, bool]
+    assumed: dict[int, bool]
+    last_guard: int | None
+    is_open: bool
+    def variable(self, value: int) -> Extent: ...
+    def fix(self, extent: Extent) -> int: ...
+    def as_number(self, extent: Extent) -> Any: ...
+    def show(self, extent: Extent) -> str: ...
+
+# It is no `int` when the program runs, but code is typed as if it were.
+class Extent(int):
+    recording: Recording
+    node: int
+    value: int
+
+def least(first: int, second: int) -> int: ...
+def most(first: int, second: int) -> int: ...
