@@ -70,21 +70,32 @@ def dim(value: int, axis: int) -> Dim:
 
 def has_dims(attribute: Any, also: Callable[[Any], bool] = lambda _: False) -> bool:
     """Return whether an attribute has a `Dim` in it, or anything that is `also` looked for."""
-    if type(attribute) in (tuple, list) or hasattr(attribute, "_is_key"):
-        entries = vars(attribute).values() if hasattr(attribute, "_is_key") else attribute
+    if type(attribute) in (tuple, list) or hasattr(type(attribute), "_is_key"):
+        entries = attribute if type(attribute) in (tuple, list) else vars(attribute).values()
         return any(has_dims(entry, also) for entry in entries)
     return isinstance(attribute, Dim) or also(attribute)
 
 
+def replaced(attribute: Any, kind: type, function: Callable[[Any], Any]) -> Any:
+    """Return the attribute with `function(x)` for each `x` of that type in it."""
+    if type(attribute) in (tuple, list):
+        return type(attribute)([replaced(entry, kind, function) for entry in attribute])
+    if type(attribute) is kind:
+        return function(attribute)
+    if hasattr(type(attribute), "_is_key"):  # a gather's spec
+        return type(attribute)(*replaced(tuple(vars(attribute).values()), kind, function))
+    return attribute
+
+
 def resolve(attribute: Any, values: Sequence[Shaped]) -> Any:
     """Return the attribute with each `Dim` in it evaluated to an integer."""
-    if type(attribute) in (tuple, list):
-        return type(attribute)([resolve(entry, values) for entry in attribute])
-    if hasattr(attribute, "_is_key"):  # a gather's spec
-        return type(attribute)(*resolve(tuple(vars(attribute).values()), values))
-    if not isinstance(attribute, Dim):
+    return replaced(attribute, Dim, lambda x: _evaluated(x, values))
+
+
+def _evaluated(attribute: Any, values: Sequence[Shaped]) -> Any:
+    if type(attribute) is not Dim:
         return attribute
-    left, right = resolve(attribute._left, values), resolve(attribute._right, values)
+    left, right = _evaluated(attribute._left, values), _evaluated(attribute._right, values)
     if attribute._symbol == "dim":
         if not 0 <= left < len(values):
             raise ProgramError(f"{attribute} needs a value number below {len(values)}")

@@ -9,7 +9,7 @@ foreach package : [
   install_subdir(package, install_dir: python.get_install_dir() / 'erased',
     install_tag: 'python-runtime', exclude_directories: [
       '__pycache__', 'functions/__pycache__', 'labelled/__pycache__',
-      'pytorch/__pycache__', 'pytorch/rules/__pycache__'])
+      'pytorch/__pycache__', 'pytorch/rules/__pycache__', 'tiling/__pycache__'])
 endforeach
 
 op_table = files('op_table.py')

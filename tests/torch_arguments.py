@@ -149,6 +149,7 @@ for names, recipe in {
     leaky_relu elu""": lambda d: [d.special().tensor(), d.number()],
     "remainder.Scalar_Tensor pow.Scalar": lambda d: [d.number(), d.special().tensor()],
     "mul.Tensor div.Tensor": lambda d: d.pick(d.special().pair(), [d.tensor(), d.number()]),
+    "true_divide.Tensor": lambda d: d.pair(),
     "add.Tensor sub.Tensor rsub.Tensor": lambda d: [
         *d.pick(d.special().pair(), [d.tensor(), d.number()]), {"alpha": d.pick(1, d.number())}
     ],

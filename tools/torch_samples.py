@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from erased.integrations.pytorch import lowering
+from erased.integrations.pytorch import run
 from erased.integrations.pytorch.backend import compile_graph
 from erased.integrations.pytorch.rules import DECOMPOSITIONS, RULES
 from erased.integrations.pytorch.rules.use import overloads
@@ -92,7 +92,7 @@ def main():
     parser.add_argument("--each", type=int, default=10, help="samples for each op and dtype")
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
-    lowering.LEAST_OPS = 0
+    run.LEAST_OPS = 0
     warnings.simplefilter("ignore")
     logger, log = logging.getLogger("erased.torch"), LastLine()
     logger.addHandler(log)

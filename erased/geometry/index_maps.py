@@ -6,6 +6,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from erased._kernels.runtime.extent import least, most
 from erased.checks import Axes, per_axis
 from erased.errors import ShapeError
 from erased.geometry.boxes import Box, Interval, motion
@@ -122,14 +123,14 @@ def sliced(starts: Shape, limits: Shape, steps: Shape) -> IndexMap:
 
 def flipped(base: Shape, axes: Shape) -> IndexMap:
     """Reverse the base along `axes`."""
-    offset = tuple([max(n - 1, 0) if axis in axes else 0 for axis, n in enumerate(base)])
+    offset = tuple([most(n - 1, 0) if axis in axes else 0 for axis, n in enumerate(base)])
     return affine(base, offset, [{axis: -1 if axis in axes else 1} for axis in range(len(base))])
 
 
 def diagonal(base: Shape, kept: int, dropped: int) -> IndexMap:
     """Take the diagonal of two axes, and put it in the place of `kept`."""
     shape, places = list(base), [axis - (axis > dropped) for axis in range(len(base))]
-    shape[kept], places[dropped] = min(base[kept], base[dropped]), places[kept]
+    shape[kept], places[dropped] = least(base[kept], base[dropped]), places[kept]
     del shape[dropped]
     return rearranged(tuple(shape), places)
 
@@ -173,3 +174,13 @@ def reshaped(source: View, shape: Shape) -> View | None:
         strides.append(step if extent > 1 else 0)
         left, step = left // extent, step * extent
     return source.restrided(shape, tuple(reversed(strides)))
+
+
+def from_start(index: int, extent: int) -> int:
+    """Count a negative index from the end. It compares nothing, so it serves unknown extents."""
+    return index - least(most(index, -1), 0) * extent
+
+
+def slice_end(index: int, extent: int, shift: int = 0) -> int:
+    """Return where a Python slice's start or stop falls, after moving it by `shift`."""
+    return least(most(from_start(index, extent) + shift, 0), extent)

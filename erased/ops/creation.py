@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
-from erased._kernels.runtime.extent import Extent
+from erased._kernels.runtime.extent import Extent, most
 from erased.checks import Axes, as_axis, as_integer
 from erased.dtypes import DType, as_dtype, as_item, numeric_name
 from erased.errors import ShapeError
@@ -23,7 +23,8 @@ def counting(shape: Shape, dtype: DType, axis: int) -> Value:
     return kernel(Count(dtype, shape))
 
 
-def _item(value: Any, dtype: DType, where: str) -> Value:
+def item(value: Any, dtype: DType, where: str) -> Value:
+    """Return a number, or an extent, as a 0-d value."""
     if type(value) is Extent:
         return kernel(Item(dtype, (), value, where))
     return values.constant(as_item(value, dtype, where))
@@ -52,7 +53,7 @@ def arange(n: int, dtype: Any = "int64") -> Value:
     >>> ops.arange(4, "f4")
     array([0., 1., 2., 3.], dtype=float32)
     """
-    layout = Layout(dtype, (max(0, as_integer(n, "arange: n")),))
+    layout = Layout(dtype, (most(0, as_integer(n, "arange: n")),))
     return counting(layout.shape, layout.dtype, 0)
 
 
@@ -69,7 +70,7 @@ def constant(value: Any, dtype: Any) -> Value:
     if isinstance(value, np.ndarray | np.generic) and value.dtype == dtype:
         return values.constant(np.array(as_ndarray(value, where)))
     if not isinstance(value, list | tuple | np.ndarray):
-        return _item(value, dtype, where)
+        return item(value, dtype, where)
     entries = as_ndarray(value, where, object)
     if any(isinstance(entry, list) for entry in entries.flat):
         raise ShapeError(f"{where} needs nested lists of equal lengths")
@@ -88,4 +89,4 @@ def shape_of(x: Value, axis: int, dtype: Any = "int64") -> Value:
     """
     extent, dtype = x.shape[as_axis(axis, x.ndim, "shape_of: axis")], as_dtype(dtype)
     numeric_name(dtype, "shape_of")
-    return _item(extent, dtype, "shape_of: the extent")
+    return item(extent, dtype, "shape_of: the extent")

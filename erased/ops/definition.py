@@ -15,11 +15,13 @@ from erased._kernels.python.dispatch import INTEGER_BOUNDS, Dispatcher, is_plann
 from erased._kernels.python.op_function import OpFunction
 from erased._kernels.python.overlap import first_overlap
 from erased._kernels.python.plan import Plan
+from erased._kernels.runtime.extent import Extent
 from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.checks import binding_role, same_dtype
 from erased.compiler.pipeline import compile_graph, private_plan
 from erased.compiler.schedule import Operands
 from erased.context import ExecContext
+from erased.dims import replaced
 from erased.dtypes import Array, DType
 from erased.errors import ArityError, LayoutError, OverlapError, ShapeError, UnsupportedOpError
 from erased.graph.values import Graph, Input, Number, Value
@@ -123,7 +125,9 @@ class Definition(Dispatcher):
         return private_plan(self.name, compiled._replace(twins=self._elementwise))
 
     def _foreign(self, operands: Any, attributes: tuple[Any, ...], out: Any, ctx: Context) -> Any:
-        for operand in (*operands, out):
+        extents: list[Any] = []
+        replaced(() if operands else attributes, Extent, extents.append)
+        for operand in (*operands, *extents, out):
             if hasattr(type(operand), "__erased_op__"):  # a traced array records the call
                 return operand.__erased_op__(self, operands, attributes, out)
         operands = tuple([

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.runtime.extent import most
 from erased.checks import Axes, as_axes, as_axis, as_integer, per_axis
 from erased.dtypes import DType, as_item, name_of
 from erased.errors import DTypeError, ShapeError
 from erased.geometry.index_maps import diagonal
 from erased.graph import views
-from erased.graph.values import Value, apply, constant, convert, kernel, scalar
+from erased.graph.values import Value, apply, constant, convert, kernel
 from erased.op_table import INTEGER
-from erased.ops.creation import counting
+from erased.ops.creation import counting, item
 from erased.ops.definition import Context, Definition, op, register
 from erased.ops.promotion import INT64, cast, checked_convert, promote
 from erased.primitives import movement
@@ -67,7 +68,7 @@ def pad_to_match(x: Value, reference: Value, axis: int) -> Value:
     """
     wanted = reference.shape[as_axis(axis, reference.ndim, "pad_to_match: reference")]
     axis, high = as_axis(axis, x.ndim, "pad_to_match: x"), [0] * x.ndim
-    high[axis] = max(0, wanted - x.shape[axis])
+    high[axis] = most(0, wanted - x.shape[axis])
     return kernel(movement.pad(x, [0] * x.ndim, high, None, "pad_to_match"), x, _zero(x.dtype))
 
 
@@ -114,7 +115,7 @@ def _triangle(x: Value, k: int, axes: Axes, comparison: str, name: str) -> Value
         raise DTypeError(f"{name} needs items of 1, 2, 4, 8 or 16 bytes; got {x.dtype}")
     index = np.dtype("i4") if x.shape[down] + x.shape[across] < 2**31 else INT64
     rows, columns = (counting(x.shape, index, axis) for axis in (down, across))
-    kept = apply(comparison, columns, apply("add", rows, scalar(k, index)))
+    kept = apply(comparison, columns, apply("add", rows, item(k, index, name)))
     return views.retyped(apply("select", kept, views.retyped(x, bits), _zero(bits)), x.dtype)
 
 

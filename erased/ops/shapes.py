@@ -1,9 +1,11 @@
 """Ops that rearrange an array's elements. In a program they are views, and cost nothing."""
 
 import math
+import operator
 from typing import Any
 
 from erased._kernels.python.arrays import as_ndarray
+from erased._kernels.runtime.extent import least
 from erased.checks import Axes, as_axes, as_axis, one_of, per_axis
 from erased.compiler.pipeline import compile_graph, private_plan
 from erased.compiler.schedule import Operands
@@ -12,9 +14,10 @@ from erased.errors import InvalidValueError, ProgramError, ShapeError
 from erased.geometry.index_maps import diagonal, flipped, slice_bounds, sliced
 from erased.graph import views
 from erased.graph.queries import ancestors
-from erased.graph.values import Graph, Input, Value, copied
+from erased.graph.values import Graph, Input, Kernel, Value, copied
 from erased.layout import as_integers
 from erased.ops.definition import Context, Definition, Rule, op, register, renamed
+from erased.primitives.elementwise import Item
 
 
 @op()
@@ -148,7 +151,7 @@ def _length(size: Array) -> int:
 
 def _first(x: Value, length: int, axis: int) -> Value:
     axis, limits = as_axis(axis, x.ndim, "dynamic_truncate: axis"), list(x.shape)
-    limits[axis] = min(length, limits[axis])
+    limits[axis] = least(length, limits[axis])
     return views.mapped(x, sliced((0,) * x.ndim, tuple(limits), (1,) * x.ndim))
 
 
@@ -187,6 +190,9 @@ def dynamic_truncate(x: Value, size: Value, axis: int) -> Value:
             "dynamic_truncate: the result's shape depends on data, so the program cannot be "
             "compiled or traced; use Program.run"
         )
+    for value in ancestors([size]):
+        if isinstance(value, Kernel) and isinstance(value.primitive, Item):
+            operator.index(value.primitive.number)  # the length holds for this extent alone
     name = "dynamic_truncate: size"
     plan = private_plan(name, compile_graph(Graph([], [size]), Operands(name)))
     return _first(x, _length(plan()), axis)

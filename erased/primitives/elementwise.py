@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.elementwise.elementwise_planner import plan_elementwise
+from erased._kernels.elementwise.elementwise_planner import assembler_of, plan_elementwise
 from erased._kernels.python.recorder import late
 from erased._kernels.runtime.step import Step
 from erased.dtypes import as_item, name_of
@@ -45,9 +45,8 @@ class Map(Work):
         if not dests[0].size:
             return []
         shape, (checks, body) = dests[0].shape, split_checks(self.formula)
-        step = late(
-            plan_elementwise, body, shape, dests, [sources[n] for n in body.inputs], self.cached
-        )
+        inputs = [sources[n] for n in body.inputs]
+        step = late(plan_elementwise, assembler_of(body), shape, dests, inputs, self.cached)
         return [_check_step(checks, shape, sources), step] if checks.code else [step]
 
     def __str__(self) -> str:
@@ -58,12 +57,8 @@ def _check_step(checks: Formula, shape: Shape, sources: list[View]) -> Step:
     """Plan a formula's checks, over only the axes along which the checked operands vary."""
     inputs = [sources[n].broadcast(shape) for n in checks.inputs]
     shape = tuple([n if any(x.strides[a] for x in inputs) else 1 for a, n in enumerate(shape)])
-    return late(
-        plan_elementwise, checks, shape, [], [x.restrided(shape, x.strides) for x in inputs]
-    )
-
-
-_arange: Any = np.arange
+    inputs = [x.restrided(shape, x.strides) for x in inputs]
+    return late(plan_elementwise, assembler_of(checks), shape, [], inputs)
 
 
 @dataclass(frozen=True)
@@ -87,9 +82,6 @@ class Count(Primitive):
                 ]
                 steps += work.lower([dest], [late(constant_view, x) for x in tables], allocate)
         return steps
-
-
-_arange: Any = np.arange
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erased import ops
+from erased.dims import has_dims
 from erased.geometry import boxes
 from erased.geometry.index_maps import IndexMap
 from erased.graph.values import Input, Value
 from erased.graph.views import AffineView
 from erased.ops.definition import DEFINITIONS
+from erased.tracing.extents import is_traced_extent
 from erased.tracing.recorder import Recorded
 
 
@@ -106,6 +108,24 @@ def _set(whole: Any, corners: Any, value: Any, stepped: list[int] | None) -> Any
     )  # fmt: skip
 
 
+def _undone(last: ViewStep, whole: Any, value: Any) -> Any:
+    """Return `whole` with `value` written to the view that one step gets from it."""
+    if last.op == "reverse":
+        return ops.reverse(value, *last.attributes)
+    if last.op == "transpose":
+        return ops.transpose(value, np.argsort(np.mod(last.attributes[0], whole.ndim)).tolist())
+    if last.op != "slice":
+        return ops.reshape(value, whole.shape)
+    starts, _, strides = last.attributes
+    if max(strides, default=1) == 1:
+        return ops.dynamic_update_slice(whole, value, starts)
+    places = [
+        whole.__erased_op__(DEFINITIONS["iota"], (), (value.shape, "i8", axis), None) * n + start
+        for axis, (start, n) in enumerate(zip(starts, strides, strict=True))
+    ]
+    return _set(whole, ops.stack(places, -1), value, None)
+
+
 def seen_through(whole: Any, steps: Sequence[ViewStep]) -> Any:
     """Return the view that the steps lead to."""
     for each in steps:
@@ -115,10 +135,11 @@ def seen_through(whole: Any, steps: Sequence[ViewStep]) -> Any:
 
 def written(whole: Any, steps: Sequence[ViewStep], value: Any) -> Any:
     """Return `whole` with `value` in the place that the steps lead to."""
-    count, view = _leading_map(whole, steps)
+    is_free = has_dims((whole.shape, [x.attributes for x in steps]), is_traced_extent)
+    count, view = (0, None) if is_free else _leading_map(whole, steps)
     if count < len(steps):
         part, last = seen_through(whole, steps[:count]), steps[count]
         rest = steps[count + 1 :]
         value = written(last.get(part), rest, value) if rest else value
-        value = last.put(part, value) if last.put else ops.reshape(value, part.shape)
+        value = last.put(part, value) if last.put else _undone(last, part, value)
     return value if view is None else _written_through(whole, view, value)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased.tracing.stand_ins import METHODS
 from erased.tracing.traced import Traced, value_of
 
 _BITWISE = ("and", "or", "xor")
@@ -88,6 +89,7 @@ def _operator(name: str, prefix: str) -> Callable[..., Any]:
     def method(self: TracedNumber, *others: Any) -> Any:
         if any(type(x) in (list, tuple) for x in others):
             raise self._refusal("a sequence with a run-time number", "name it in fuse(static=...)")
+        others = tuple(map(self._number, others))
         if not all(type(x) in (int, float, complex, bool, TracedNumber) for x in others):
             return inherited(self, *others)
         recorder = self._recorded.recorder
@@ -103,6 +105,7 @@ def _operator(name: str, prefix: str) -> Callable[..., Any]:
     return method
 
 
+METHODS["_as_number"] = TracedNumber
 for _name in (*_BINARY, *_COMPARISONS, *_UNARY):
     setattr(TracedNumber, f"__{_name}__", _operator(_name, ""))
 for _name in _BINARY:

@@ -14,18 +14,22 @@ import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.dispatch import is_plannable, weak_scalar
+from erased._kernels.runtime.extent import Extent
+from erased.dims import has_dims, replaced, resolve
 from erased.dtypes import Array, DType
 from erased.errors import DTypeError, ErasedError, ProgramError
 from erased.foreign import has_own_meaning
-from erased.graph.values import Number, Value
-from erased.layout import Layout
+from erased.free_extents import SAMPLE, is_free
+from erased.graph.values import Input, Number, Value
+from erased.layout import Layout, Shape
 from erased.ops.definition import DEFINITIONS, Definition, input_like
 from erased.ops.intake import is_weak
-from erased.ops.promotion import fits
+from erased.ops.promotion import INT64, fits
 from erased.program.builder import Builder
 from erased.program.instructions import Instruction, relabelled
 from erased.program.literals import number_as
 from erased.program.program import MAX_INSTRUCTIONS, Program
+from erased.tracing.extents import TracedExtents, is_traced_extent
 
 _SHORT_LIST = 64  # integer vectors up to this long are recorded as tuples, for the compiler to read
 _LIBRARIES = tuple(
@@ -111,15 +115,26 @@ class Recorder:
         self._captured: dict[tuple[Any, ...], tuple[Recorded, Array, int]] = {}
         self._scalars: dict[tuple[DType, bytes], Recorded] = {}
         self._open = True
+        self.extents: TracedExtents | None = None  # if an input has a free extent
         self.read_a_shape = False  # if so, any instruction may depend on the extents
         self.namespace: Any = np
         self.is_all_dense = True  # so far NumPy would have made every new array in C order
         self.needed_a_value = self.was_shown = False
 
-    def input(self, layout: Layout, weak: type | None) -> Recorded:
-        """Add an input to the program. All inputs must be added before the first instruction."""
+    def input(self, layout: Layout, weak: type | None, sample: Shape | None = None) -> Recorded:
+        """Add an input to the program. All inputs must be added before the first instruction.
+
+        Comparisons of its free extents come out as for the shape `sample`.
+        """
         self._inputs.append(layout)
-        return self._numbered(self._builder.input(layout))._replace(weak=weak)
+        value = self._builder.input(layout)
+        if is_free(layout):
+            self.extents = self.extents or TracedExtents()
+            sample = sample or tuple([SAMPLE if n is None else n for n in layout.shape])
+            like = Input(layout.dtype, sample, ())
+            are_free = [n is None for n in layout.shape]
+            value = self.extents.numbered(like, len(self._builder.values), are_free)
+        return self._numbered(value)._replace(weak=weak)
 
     def _numbered(self, value: Value) -> Recorded:
         self._builder.values.append(value)
@@ -139,7 +154,15 @@ class Recorder:
             raise untraceable(
                 f"more than {MAX_INSTRUCTIONS} operations", "fuse the loop's body alone"
             )
-        results = self._builder.add(op, [x.value for x in operands], attributes)
+        values = [x.value for x in operands]
+        if self.extents and has_dims((attributes, [x.shape for x in values]), is_traced_extent):
+            known = resolve(attributes, self._builder.values)
+            results: Sequence[Value] = self.extents.results(
+                lambda: op.results(values, known), len(self._builder.values)
+            )
+            attributes = replaced(attributes, Extent, self.extents.as_dim)
+        else:
+            results = self._builder.add(op, values, attributes)
         self._instructions.append(
             Instruction._trusted(op.name, numbers, op.named(attributes), source_line())
         )
@@ -159,6 +182,11 @@ class Recorder:
 
     def capture(self, operand: Any) -> Recorded:
         """Record data from outside the trace as a constant. An array is held by reference."""
+        if type(operand) is Extent:
+            return self._emit(DEFINITIONS["constant"], (), (operand, INT64))[0]._replace(weak=int)
+        if type(operand) in (list, tuple) and Extent in map(type, operand):
+            entries = [self.capture(x)._replace(weak=None) for x in operand]
+            return self._emit(DEFINITIONS["stack"], entries, (0,))[0]
         array = as_ndarray(operand, "a captured array")
         if isinstance(operand, np.generic | bool | int | float | complex | list | tuple | range):
             return self._constant(array)
@@ -236,9 +264,11 @@ class Recorder:
         ]
         numbers = self._numbers(outputs)
         program = Program(
-            len(accepts), self._instructions, numbers, accepts=accepts, structure=structure
-        )
-        object.__setattr__(program, "_traced", self._builder.copy())
+            len(accepts), self._instructions, numbers, accepts=accepts, structure=structure,
+            requires=self.extents.requirements() if self.extents else (),
+        )  # fmt: skip
+        if not self.extents:
+            object.__setattr__(program, "_traced", self._builder.copy())
         return program
 
     def close(self) -> None:

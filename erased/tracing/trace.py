@@ -7,9 +7,10 @@ import numpy as np
 
 from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.dispatch import weak_scalar
+from erased._kernels.runtime.extent import Extent
 from erased._kernels.runtime.float_mode import DefaultFloatMode
 from erased.errors import ProgramError
-from erased.layout import Layout
+from erased.layout import Layout, Shape
 from erased.naming import public
 from erased.ops.intake import is_weak
 from erased.program.nests import map_results
@@ -21,7 +22,10 @@ from erased.tracing.stand_ins import Selection, as_result
 from erased.tracing.traced import Traced, value_of
 
 
-def stand_in(recorder: Recorder, example: Any, bounds: tuple[int, int] | None = None) -> Traced:
+def stand_in(
+    recorder: Recorder, example: Any, bounds: tuple[int, int] | None = None,
+    sample: Shape | None = None,
+) -> Traced:  # fmt: skip
     """Add a program input like `example` (array, layout or number); return a read-only stand-in."""
     weak = type(example) if is_weak(example) else None
     array = weak_scalar(example)[0] if weak else example
@@ -29,8 +33,10 @@ def stand_in(recorder: Recorder, example: Any, bounds: tuple[int, int] | None = 
         check_plain(array, "an example")
         array = as_ndarray(array, "an example")
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
-    value = recorder.input(Layout(dtype, array.shape), weak)._replace(bounds=bounds)
+    value = recorder.input(Layout(dtype, array.shape), weak, sample)._replace(bounds=bounds)
     traced = (TracedNumber if weak else Traced)(value, read_only=True)
+    if recorder.extents:
+        recorder.extents.anchor = traced
     return as_result(traced) if isinstance(example, np.generic) else traced
 
 
@@ -38,7 +44,7 @@ def as_output(recorder: Recorder, leaf: Any) -> Recorded:
     """Return the recorded value for one array or number that the traced function returned."""
     if isinstance(leaf, Selection):
         leaf.refuse()
-    if not isinstance(leaf, Traced | np.ndarray | np.generic | int | float | complex):
+    if not isinstance(leaf, Traced | Extent | np.ndarray | np.generic | int | float | complex):
         raise ProgramError(
             "a traced function needs to return arrays and numbers, or tuples, lists and dicts "
             f"of them; got {type(leaf).__name__}"
@@ -67,6 +73,7 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
 
     Each example is an array, a `Layout` or a Python number, and is one of the program's inputs.
     The program refuses other dtypes and ranks, and other extents if the function read any.
+    Where a layout has a free extent, `x.shape` has an integer whose value is not known.
 
     Raises `ProgramError` if the function needs an array's values, as to branch on them.
 

@@ -8,11 +8,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from erased import ops
+from erased._kernels.runtime.extent import Extent
 from erased.dtypes import DType
 from erased.errors import ErasedError
 from erased.graph.queries import are_same
 from erased.layout import Shape
 from erased.ops.definition import Definition
+from erased.tracing.extents import is_traced_extent
 from erased.tracing.memory import Memory, ViewStep, seen_through, step, written
 from erased.tracing.recorder import Recorded, Recorder, check_plain, untraceable
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, Selection, StandIn, as_result
@@ -67,7 +69,14 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         """The same as `ndarray.itemsize`."""
         return self.dtype.itemsize
 
+    def _number(self, operand: Any) -> Any:
+        """Return an extent as a traced Python integer, and anything else as it is."""
+        if type(operand) is not Extent:
+            return operand
+        return METHODS["_as_number"](self._recorded.recorder.capture(operand))
+
     def _lift(self, operand: Any) -> "Traced":
+        operand = self._number(operand)
         if isinstance(operand, Selection):
             operand.refuse()
         if not isinstance(operand, Traced):
@@ -91,7 +100,9 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         result: Any = ops.reshape(self, shape, order)
         new, old = result._recorded.value.shape, self._recorded.value.shape
         is_dense = self._memory.is_dense and all(x.op == "reshape" for x in self._steps)
-        keeps_axes = [n for n in new if n != 1] == [n for n in old if n != 1]
+        keeps_axes = not any(map(is_traced_extent, new + old)) and (
+            [n for n in new if n != 1] == [n for n in old if n != 1]
+        )
         if (is_dense and order == "C") or (keeps_axes and not flattens):
             return as_view(result, self, step("reshape", new))
         return as_unsure_view(result, self)
@@ -103,7 +114,7 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
             raise untraceable("a write to a read-only array, or to er.trace's argument,", _USE_FUSE)
         if any(x.is_argument for x in others):
             raise untraceable("a write to what may or may not be a view of an argument", _USE_FUSE)
-        if not math.prod(self._recorded.value.shape):
+        if any(not (is_traced_extent(n) or n) for n in self._recorded.value.shape):
             return
         if self._steps:
             value_of(self)  # which refuses a spoilt one
@@ -128,6 +139,7 @@ class Traced(StandIn, np.lib.mixins.NDArrayOperatorsMixin):
         return out
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        inputs = tuple(map(self._number, inputs))
         is_float = self._is_scalar and self.dtype == float and not self._recorded.weak
         if is_float and type(inputs[0]) is complex and self._recorded.recorder.is_exact:
             raise self._refusal("Python's complex arithmetic", _NO_DATA)  # float64 is its float

@@ -55,7 +55,8 @@ def test_a_model_has_eagers_gradients(name, lines):
 
 def test_distilgpt2_writes_the_same_text(lines):
     model, tokenize = loaded("distilbert/distilgpt2")
-    options = {**tokenize(TEXTS[:1]), "max_new_tokens": 12, "do_sample": False}
+    options = {**tokenize(TEXTS[:1]), "max_new_tokens": 40, "do_sample": False}
     expected = model.generate(**options)
     model.compile(backend="erased")
-    assert model.generate(**options).equal(expected) and lines()
+    assert model.generate(**options).equal(expected)
+    assert lines() and all(line.endswith("left to torch: nothing") for line in lines())

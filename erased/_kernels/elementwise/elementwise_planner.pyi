@@ -2,8 +2,11 @@ from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 from erased.formulas.ir import Formula
 
+class Assembler: ...
+
+def assembler_of(formula: Formula) -> Assembler: ...
 def plan_elementwise(
-    formula: Formula,
+    formula: Assembler,
     shape: tuple[int, ...],
     outputs: list[View],
     inputs: list[View],

@@ -4,8 +4,10 @@ cimport cython
 from cpython.ref cimport PyObject
 from libc.stdlib cimport llabs
 
+import functools
+
 from erased._kernels.move.packer cimport new_packer
-from erased._kernels.elementwise.bytecode cimport assemble
+from erased._kernels.elementwise.bytecode cimport Bytecode, assemble
 from erased._kernels.elementwise.gaps cimport tile_across_gaps
 from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, LoopOperand
 from erased._kernels.runtime.view cimport ARENA, View
@@ -17,6 +19,7 @@ from erased.formulas.passes import hoist
 from erased.op_table import OPS
 
 cdef enum:
+    KEPT_FORMULAS = 256
     BLOCK_BYTES = 28672  # all registers and operands of a block: most of L1
     MAX_BLOCK = 1024  # longer blocks save no more dispatch
     MAX_NARROW_BYTES = 4096  # a block of narrow items may be longer, up to these bytes
@@ -46,35 +49,80 @@ cdef double BYTE_COST = 0.015, ADDITION_COST = 0.012  # nanoseconds for each byt
 
 
 cdef bint is_beyond_l2(View view) except -1:
-    return (view.reach or view.span()) > tuning.cache_bytes
+    cdef Py_ssize_t span = view.itemsize
+    for axis in range(len(view.shape)):
+        span += (<Py_ssize_t>view.shape[axis] - 1) * llabs(view.strides[axis])
+    return (view.reach or span) > tuning.cache_bytes
+
+
+@cython.final
+cdef class Assembler:
+    """A legal formula, and its register programs: one for each way that its operands have lain."""
+
+    cdef object formula
+    cdef dict programs
+    cdef double weight  # of its operations, in additions
+    cdef Py_ssize_t length
+
+    def __init__(self, formula):
+        code = formula.code[len(formula.inputs):]
+        self.formula, self.programs, self.length = formula, {}, len(code)
+        self.weight = sum([OPS[x.op].cost if x.op in OPS else bool(x.args) for x in code])
+
+    cdef Bytecode program(
+        self, tuple sizes, tuple uniform, tuple deferred, Py_ssize_t least_run, tuple fetched
+    ):
+        key = sizes, uniform, deferred, least_run, fetched
+        if (program := self.programs.get(key)) is None:
+            program = self.programs[key] = assemble(
+                hoist(self.formula, uniform), list(sizes), list(uniform), list(deferred), least_run,
+                list(fetched),
+            )
+        return program
+
+
+assembler_of = functools.lru_cache(KEPT_FORMULAS)(Assembler)
+
+
+cdef double traffic_of(list views) except -1:
+    """Return the bytes that these views move. Those of one buffer and size count once."""
+    cdef View view
+    cdef double total = 0
+    for view in views:
+        total += view.reach or <Py_ssize_t>view.size * view.itemsize
+    if not is_far(total):
+        return total
+    distinct = {(view.buffer, view.size): view for view in views}.values()
+    return sum([view.reach or view.size * view.itemsize for view in distinct])
+
+
+cdef bint starts_like_any(View view, list others) noexcept:
+    for other in others:
+        if (<View>other).buffer == view.buffer and (<View>other).c_offset == view.c_offset:
+            return True
+    return False
 
 
 def plan_elementwise(
-    formula, tuple shape, list outputs, list inputs, bint cached=False, bint feeds=False
+    Assembler formula, tuple shape, list outputs, list inputs, bint cached=False, bint feeds=False
 ):
-    """Return a step that evaluates a legal formula over `shape`, which is not empty.
+    """Return a step that evaluates a formula over `shape`, which is not empty.
 
     `inputs` has a view for each of the formula's. A `cached` result is about to be read again, so
     it is not streamed. A step that `feeds` a reduction goes through its first output in order.
     """
     cdef View view
-    cdef set read = {(view.buffer, view.offset) for view in inputs}
-    cdef list in_place = [(view.buffer, view.offset) in read for view in outputs]
-    cdef tuple code = formula.code[len(inputs):]
     cdef list views = outputs + [view.broadcast(shape) for view in inputs]
     cdef ElementwisePlanner planner = ElementwisePlanner.__new__(ElementwisePlanner)
     cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
-    cdef double traffic = 0
-    cdef double weight = sum([OPS[x.op].cost if x.op in OPS else bool(x.args) for x in code])
-    for view in {(view.buffer, view.size): view for view in outputs + inputs}.values():
-        traffic += view.reach or view.size * view.itemsize
-    planner.far = not cached and is_far(traffic)
+    cdef double weight = formula.weight
+    planner.far = not cached and is_far(traffic_of(outputs + inputs))
 
     cdef double cost = planner.element_bytes * BYTE_COST + weight * planner.widest * ADDITION_COST
     cdef double work = weight * planner.widest * ADDITION_COST
     planner.least_line = min(
         <int>MAX_PACKED_LINE_BYTES,
-        MIN_LINE_BYTES * max(1, len(code) // (OPS_FOR_PACKING * max(1, len(views)))),
+        MIN_LINE_BYTES * max(1, formula.length // (OPS_FOR_PACKING * max(1, len(views)))),
     ) // planner.widest
     packed = None if feeds else planner.tile_with_gaps(work)
     if packed is None:
@@ -85,22 +133,21 @@ def plan_elementwise(
     planner.choose_bands()
     step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
-    deferred = [
-        "copy" if in_place[output] else "stream" if planner.far and output not in packed else None
+    cdef tuple deferred = tuple([
+        "copy" if starts_like_any(outputs[output], inputs)
+        else "stream" if planner.far and output not in packed else None
         for output in range(step.outputs)
-    ]
-    uniform = [step.operands[index].step == 0 for index in range(step.outputs, len(views))]
-    formula = hoist(formula, tuple(uniform))
+    ])
+    cdef list uniform = [step.operands[n].step == 0 for n in range(step.outputs, len(views))]
     # An accumulator prefetches what it reads and writes in place.
     streams = planner.streams(views)
-    fetched = [n - step.outputs for n in streams if n not in packed] + [
-        value for n, value in enumerate(formula.results)
-        if not (n in packed or deferred[n]) and is_beyond_l2(views[n])
-    ]
+    cdef list fetched = [n - step.outputs for n in streams if n not in packed]
+    for output in range(step.outputs):
+        if is_beyond_l2(views[output]) and not (output in packed or deferred[output]):
+            fetched.append(hoist(formula.formula, tuple(uniform)).results[output])
     least_run = planner.least_run(uniform.count(False), len(streams) * ("stream" in deferred))
-    step.program = assemble(
-        formula, [view.itemsize for view in inputs], uniform, deferred, least_run, fetched
-    )
+    sizes = tuple([view.itemsize for view in inputs])
+    step.program = formula.program(sizes, tuple(uniform), deferred, least_run, tuple(fetched))
     step.block = planner.choose_block()
     if step.program.order_tables:
         step.least_block_bytes, streams = CACHE_LINE, [n for n in streams if n in packed]
@@ -112,6 +159,8 @@ def plan_elementwise(
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(2)
 cdef class ElementwisePlanner:
     cdef ElementwiseStep step
     cdef Nest nest
@@ -136,7 +185,7 @@ cdef class ElementwisePlanner:
         self.element_bytes, self.widest = not views, 1
         for index in range(step.operand_count):
             view = views[index]
-            self.operands[index] = LoopOperand(view.buffer, view.offset, view.itemsize, 0, NULL, 0)
+            self.operands[index] = LoopOperand(view.buffer, view.c_offset, view.itemsize, 0, NULL, 0)
             if index == 0 or any(view.strides):  # a scalar costs nothing for each element
                 self.element_bytes += view.itemsize
                 self.widest = max(self.widest, view.itemsize)

@@ -5,7 +5,7 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.string cimport memcpy
 
-from erased._kernels.python.recorder cimport Argument, Recorder, is_recording, recorded_by
+from erased._kernels.python.recorder cimport Argument, Recorder, build, is_recording, recorded_by
 from erased._kernels.python.layout cimport Layout, known_layout, layout_of
 from erased._kernels.runtime.extent cimport (
     ADD, CALL, CONSTANT, DIVIDE, EQUAL, LEAST, LESS, MOST, MULTIPLY, SUBTRACT, Opcode,
@@ -121,7 +121,7 @@ cdef class Path:
 
     cdef bytearray memory
     cdef Node* nodes
-    cdef Py_ssize_t count, early_count
+    cdef Py_ssize_t count, early_count, made_count
     cdef list calls
     cdef Argument result
 
@@ -138,6 +138,7 @@ cdef class Path:
             outcome = recorder.guards.get(number, False)
             self.nodes[<Py_ssize_t>place] = Node(opcode, number, outcome, first, second)
         self.result = recorder.argument(result)
+        self.made_count = len(recorder.made)
 
     cdef object replay(self, const Py_ssize_t* variables, owner):
         cdef Py_ssize_t stack[STACK_NODES]
@@ -151,17 +152,18 @@ cdef class Path:
             for index in range(self.early_count):
                 if not evaluate(&self.nodes[index], values, variables):
                     return None
-            results = [owner]
+            made = [None] * self.made_count
+            made[0] = owner
             for index in range(self.early_count, self.count):
                 node = &self.nodes[index]
                 if node.opcode == CALL:
                     call = <tuple>self.calls[node.first]
-                    result = call[0](*<tuple>(<Argument>call[1]).build(values, results))
-                    results.append(result)
+                    result = call[0](*<tuple>build(<Argument>call[1], values, made))
+                    made[<Py_ssize_t>call[3]] = result
                     values[node.number] = result if call[2] is True else 0
                 elif not evaluate(node, values, variables):
                     return None
-            return self.result.build(values, results)
+            return build(self.result, values, made)
         finally:
             PyMem_Free(NULL if values == stack else values)
 
@@ -216,7 +218,7 @@ cdef class Binder:
             except Exception:
                 pass
             finally:
-                recorder.is_open, recorder.results = False, None
+                recorder.is_open, recorder.made = False, None
         result = recorded_by(None, plan, (owner, *args))
         self.plain_runs = PLAIN_RUNS if records else self.plain_runs - 1
         return result

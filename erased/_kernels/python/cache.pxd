@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 cdef enum:
     BUFFER_WORDS = 128  # a usual key fits, and so stays on the stack
+    NOTED_KEYS = 1024
 
 # A cache key under construction.
 cdef struct Writer:
@@ -32,14 +33,17 @@ cdef inline tuple as_tuple(Objects objects):
 @cython.final
 cdef class PlanCache:
     cdef dict recent, older
-    cdef Py_ssize_t capacity
+    cdef Py_ssize_t capacity, misses
     cdef PlanCache structures
+    cdef Py_ssize_t noted[NOTED_KEYS]
 
     cpdef object get(self, build, tuple operands, attributes, context=*)
     cdef object get_call(
         self, build, Objects inputs, out, Objects attributes, details, tuple roles
     )
     cpdef object bind(self, build, owner, tuple args, tuple roles)
+    cdef object bound(self, build, owner, tuple args, tuple roles, bint* was_replayed)
+    cdef bint admits(self, Writer* key) noexcept
     cdef object find(self, Writer* key)
     cdef object keep(self, Writer* key, plan)
     cdef int add(self, digest, entry) except -1

@@ -15,6 +15,7 @@ from erased._kernels.python.binder cimport EXTENTS, FIXED, OPERANDS, Binder, Rol
 from erased._kernels.python.layout cimport Layout
 from erased._kernels.python.recorder cimport recorded_by
 from erased._kernels.runtime.step_list cimport StepList
+from erased._kernels.runtime.system cimport atomic_add, atomic_get, atomic_set
 
 cnp.import_array()
 
@@ -30,11 +31,13 @@ cdef enum:
     DROPPED_BITS = 34
     MAX_ATTRIBUTE_BYTES = 1024  # a larger array among the attributes is data, and is not cached
 
-cdef object HUGE_EXTENT = 1 << 62
+cdef object HUGE_EXTENT = 1 << 62, HUGE_STRIDE = 1 << 31
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio
+cdef uint64_t LUCKY_SHARE = <uint64_t>1 << 59  # of 2^64
 
 
 @cython.final
+@cython.no_gc
 cdef class Entry:
     cdef bytes words
     cdef object plan
@@ -77,12 +80,14 @@ cdef inline int write_dtype(Writer* key, cnp.dtype dtype) except -1:
 
 
 cdef int write_operand(Writer* key, operand) except -1:
-    """Add an operand to the key: an array by its layout, and anything else by its type."""
+    """Add an operand to the key: an array as its layout, and anything else by its type."""
     if type(operand) is Layout and (<Layout>operand).strides is not None:
         write_dtype(key, (<Layout>operand).dtype)
-        write_tag(key, b"L", len((<Layout>operand).shape))
-        for number in (<Layout>operand).shape + (<Layout>operand).strides:
-            write_value(key, number, 0)
+        write_tag(key, b"A", len((<Layout>operand).shape))
+        for extent, stride in zip((<Layout>operand).shape, (<Layout>operand).strides):
+            key.cacheable &= type(extent) is type(stride) is int and abs(stride) < HUGE_STRIDE
+            write(key, extent if key.cacheable else 0)
+            write(key, stride * (<Layout>operand).dtype.itemsize if key.cacheable else 0)
         return 0
     if not cnp.PyArray_Check(operand):
         return write_tag(key, b"T", <size_t>Py_TYPE(operand))
@@ -248,14 +253,30 @@ cdef class PlanCache:
         if plan is not None and not (plan.is_untiled and plan.repays_tiling()):
             return plan
         args = (as_tuple(inputs), out, details, *as_tuple(attributes))
+        cdef bint was_replayed = False
         if plan is None:
-            plan = self.bind(build, None, args, roles)
+            plan = self.bound(build, None, args, roles, &was_replayed)
         if plan.is_untiled and plan.repays_tiling():
-            plan = recorded_by(None, build, (None, *args))
-        return self.keep(&key, plan)
+            return self.keep(&key, recorded_by(None, build, (None, *args)))
+        return self.keep(&key, plan) if not was_replayed or self.admits(&key) else plan
+
+    cdef bint admits(self, Writer* key) noexcept:
+        """Return whether to keep a bound plan: if its key has come before. Layouts that come only
+        once would push better plans out, and binding is quicker in memory that was just freed.
+
+        A few others are let in too, or two keys that take turns in one slot would never be.
+        """
+        cdef Py_ssize_t* slot = &self.noted[(key.digest >> DROPPED_BITS) % NOTED_KEYS]
+        cdef bint is_noted = atomic_get(slot) == <Py_ssize_t>key.digest
+        atomic_set(slot, key.digest)
+        return is_noted or atomic_add(&self.misses, 1) * MIXER < LUCKY_SHARE
 
     cpdef object bind(self, build, owner, tuple args, tuple roles):
         """Return what `build(owner, *args)` does, by replaying it if its structure was seen."""
+        cdef bint was_replayed
+        return self.bound(build, owner, args, roles, &was_replayed)
+
+    cdef object bound(self, build, owner, tuple args, tuple roles, bint* was_replayed):
         cdef Writer key
         cdef list extras = []
         cdef Variables variables = Variables.__new__(Variables)
@@ -268,6 +289,7 @@ cdef class PlanCache:
         if binder is None:
             binder = self.structures.keep(&key, Binder())
         result = binder.replay(variables, owner)
+        was_replayed[0] = result is not None
         return binder.record(variables, build, owner, args, roles) if result is None else result
 
     cdef object find(self, Writer* key):

@@ -9,6 +9,7 @@ import numpy as np
 
 from erased._kernels.python.cache cimport PlanCache, as_tuple, items_of
 from erased._kernels.runtime.context cimport limit_of
+from erased._kernels.runtime.extent cimport Extent
 from erased._kernels.python.plan cimport Plan
 
 from erased._kernels.python.cache import PLANS
@@ -103,6 +104,13 @@ cdef object plain_data(operand):
     return cnp.PyArray_FROM_O(operand) if has_floats else integers
 
 
+cdef bint has_extent(value) except -1:
+    """Return whether a shape or a length has a trace's free extent in it."""
+    if type(value) is tuple or type(value) is list:
+        return any([type(entry) is Extent for entry in value])
+    return type(value) is Extent
+
+
 cdef class Dispatcher:
     """The fast path of one op. A subclass supplies `_build`, `_foreign` and `_via_copy`.
 
@@ -122,7 +130,7 @@ cdef class Dispatcher:
     cdef object call_on(self, Objects operands, Objects attributes, out, ctx):
         cdef list arrays = None, roles = None
         cdef int limit = limit_of(ctx)
-        if self._reads_data:
+        if self._reads_data or (not operands.count and has_extent(<object>attributes.items[0])):
             return self._foreign(as_tuple(operands), as_tuple(attributes), out, ctx)
         for index in range(operands.count):
             operand = <object>operands.items[index]

@@ -10,14 +10,19 @@ cdef class Argument:
     cdef object constant
     cdef tuple parts
 
-    # Builds the argument from the values of a recording's nodes, and the results of its calls.
-    cdef object build(self, const Py_ssize_t* values, list results)
+    cdef object assemble(self, const Py_ssize_t* values, list made)
+
+
+# Builds an argument from the values of a recording's nodes. `made` has a place for the result of
+# each call, and for each argument that may be used again.
+cdef object build(Argument argument, const Py_ssize_t* values, list made)
 
 
 cdef class Recorder(Recording):
-    cdef list calls  # each (function, an Argument for its arguments, whether it gives an integer)
-    cdef list results
-    cdef dict numbers_of_results  # by their ids
+    cdef list calls  # each (function, its arguments, whether it gives an integer, its place)
+    cdef list made
+    cdef dict results  # their places, by their ids
+    cdef dict shared  # the arguments, by their contents
 
     cdef Argument argument(self, value)
     cdef object built(self, Argument argument)

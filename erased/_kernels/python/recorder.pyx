@@ -2,8 +2,10 @@
 
 cimport cython
 from cpython.contextvars cimport get_value
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.list cimport PyList_New
+from cpython.ref cimport Py_INCREF, PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_New
 
 import contextvars
 
@@ -23,25 +25,40 @@ cdef object active = contextvars.ContextVar("recorder", default=None)
 cdef class Argument:
     """An argument of a late call, with holes for extents and for earlier calls' results."""
 
-    cdef object build(self, const Py_ssize_t* values, list results):
-        if self.kind == AS_IT_IS:
-            return self.constant
-        if self.kind == NUMBER:
-            return values[self.number]
-        if self.kind == RESULT:
-            return results[self.number]
-        cdef tuple parts = PyTuple_New(len(self.parts))
-        for index in range(len(self.parts)):
-            part = (<Argument>self.parts[index]).build(values, results)
-            Py_INCREF(part)
-            PyTuple_SET_ITEM(parts, index, part)
+    cdef object assemble(self, const Py_ssize_t* values, list made):
+        cdef tuple parts = self.parts
         if self.kind == VIEW:
-            return (<View>self.constant).at(<tuple>parts[0], <tuple>parts[1], parts[2])
-        if self.kind == SPEC:
-            return self.constant(*parts)
+            return (<View>self.constant).at(
+                <tuple>build(<Argument>parts[0], values, made),
+                <tuple>build(<Argument>parts[1], values, made),
+                build(<Argument>parts[2], values, made),
+            )
         if self.kind == LAYOUT:
-            return known_layout((<Layout>self.constant).dtype, <tuple>parts[0], <tuple>parts[1])
-        return parts if self.kind == TUPLE else list(parts) if self.kind == LIST else dict(parts)
+            return known_layout(
+                (<Layout>self.constant).dtype, <tuple>build(<Argument>parts[0], values, made),
+                <tuple>build(<Argument>parts[1], values, made),
+            )
+        entries = PyList_New(len(parts)) if self.kind == LIST else PyTuple_New(len(parts))
+        cdef PyObject** items = PySequence_Fast_ITEMS(entries)
+        for index in range(len(parts)):
+            part = build(<Argument>parts[index], values, made)
+            Py_INCREF(part)
+            items[index] = <PyObject*>part
+        if self.kind == SPEC:
+            return self.constant(*entries)
+        return dict(entries) if self.kind == DICT else entries
+
+
+cdef object build(Argument argument, const Py_ssize_t* values, list made):
+    if argument.kind == AS_IT_IS:
+        return argument.constant
+    if argument.kind == NUMBER:
+        return values[argument.number]
+    if argument.kind == LIST or argument.kind == DICT:  # which a call may change
+        return argument.assemble(values, made)
+    if argument.kind != RESULT and made[argument.number] is None:
+        made[argument.number] = argument.assemble(values, made)
+    return made[argument.number]
 
 
 cdef class Recorder(Recording):
@@ -49,21 +66,22 @@ cdef class Recorder(Recording):
     as the result of the first, and a replay has its own."""
 
     def __init__(self, owner=None):
-        self.calls, self.results, self.numbers_of_results = [], [], {}
+        self.calls, self.made, self.results, self.shared = [], [], {}, {}
         self.track(owner)
 
     cdef int track(self, result) except -1:
+        """Give a call's result its place among what is made, and return that."""
         if result is not None and type(result) is not int and type(result) is not bool:
-            self.numbers_of_results[id(result)] = len(self.results)
-        self.results.append(result)
-        return 0
+            self.results[id(result)] = len(self.made)
+        self.made.append(result)
+        return len(self.made) - 1
 
     cdef Argument argument(self, value):
-        cdef Argument argument = Argument.__new__(Argument)
+        cdef Argument part, argument = Argument.__new__(Argument)
         kind, parts, argument.constant = type(value), (), value
-        if id(value) in self.numbers_of_results:
-            argument.kind, argument.number = RESULT, self.numbers_of_results[id(value)]
-            argument.constant = None
+        if id(value) in self.results:
+            argument.kind, argument.constant = RESULT, None
+            argument.number = self.results[id(value)]
         elif kind is Extent and value.recording is self:
             argument.kind, argument.number, argument.constant = NUMBER, value.node, None
         elif kind is View:
@@ -77,27 +95,36 @@ cdef class Recorder(Recording):
             argument.kind, parts = SPEC, vars(value).values()
         elif isinstance(value, Step):
             raise TypeError("a step must be made by a late call")
-        argument.parts = tuple([self.argument(part) for part in parts])
-        if argument.kind > RESULT:
-            if not any([(<Argument>part).kind for part in argument.parts]):
-                argument.kind, argument.parts = AS_IT_IS, ()
-            elif argument.kind == VIEW:  # keep no extent, which would keep this recording
-                argument.constant = (<View>value).at((), (), 0)
-            else:
-                argument.constant = known_layout(value.dtype, (), ()) if kind is Layout else kind
-        return argument
+        if argument.kind <= RESULT:
+            return argument
+        argument.parts = tuple([self.argument(x) for x in parts])
+        if not any([part.kind for part in argument.parts]):
+            argument.kind, argument.parts = AS_IT_IS, None
+            return argument
+        # Keep no extent, which would keep this recording. Equal arguments are built only once.
+        if kind is View:
+            argument.constant = (<View>value).at((), (), 0)
+            key = [value.buffer, id(value.dtype), id(value.owner), value.reach]
+        elif kind is Layout:
+            argument.constant, key = known_layout(value.dtype, (), ()), [id(value.dtype)]
+        else:
+            argument.constant, key = kind, []
+        key += [(part.kind, part.number, id(part.constant)) for part in argument.parts]
+        part = self.shared.setdefault((kind, *key), argument)
+        if part is argument:
+            argument.number = self.track(None)
+        return part
 
     cdef object built(self, Argument argument):
         """Return an argument as it is in this run."""
-        return argument.build(<Py_ssize_t*><size_t>self.values.buffer_info()[0], self.results)
+        return build(argument, <Py_ssize_t*><size_t>self.values.buffer_info()[0], self.made)
 
     def call(self, function, tuple args, bint gives_integer):
         """Make a late call, with the values that its extents have now."""
         cdef Argument arguments = self.argument(args)
         result = recorded_by(None, function, self.built(arguments))
         cdef int node = self.node(CALL, len(self.calls), 0, result if gives_integer else 0)
-        self.calls.append((function, arguments, gives_integer))
-        self.track(result)
+        self.calls.append((function, arguments, gives_integer, self.track(result)))
         return self.extent(node) if gives_integer else result
 
 

@@ -64,7 +64,7 @@ cdef object settled(number):
     """Return an integer or an open extent, or None if `number` is neither."""
     if type(number) is Extent:
         return number if (<Extent>number).recording.is_open else (<Extent>number).value
-    return int(number) if isinstance(number, (int, np.integer)) else None
+    return int(number) if issubclass(type(number), (int, np.integer)) else None
 
 
 cdef object as_number(number):
@@ -83,7 +83,7 @@ cdef int node_of(Recording recording, number) except -1:
 cdef object inexact(function, left, right):
     """Apply an operator to an extent and a float, as `as_number` has it."""
     other = right if type(left) is Extent else left
-    if type(other) is not Extent and not isinstance(other, (int, float, complex, np.number)):
+    if not issubclass(type(other), (Extent, int, float, complex, np.number)):
         return NotImplemented
     return function(*[as_number(x) if type(x) is Extent else x for x in (left, right)])
 
@@ -181,6 +181,14 @@ cdef class Extent:
     def __rpow__(self, other):
         return inexact(operator.pow, other, self)
 
+    def min(self, other):
+        """As `Dim.min`."""
+        return least(self, other)
+
+    def max(self, other):
+        """As `Dim.max`."""
+        return most(self, other)
+
     def __neg__(self):
         return 0 - self
 
@@ -226,6 +234,9 @@ cdef class Extent:
     def __array_ufunc__(self, ufunc, method, *operands, **options):
         operands = [as_number(x) if type(x) is Extent else x for x in operands]
         return getattr(ufunc, method)(*operands, **options)
+
+    def __erased_op__(self, op, operands, attributes, out):
+        return as_number(self).__erased_op__(op, operands, attributes, out)
 
     def __repr__(self):
         return self.recording.show(self)

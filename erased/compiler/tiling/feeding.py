@@ -7,7 +7,7 @@ the kernel keeps its loop, and has the formula compute each tile as it gets ther
 
 from dataclasses import dataclass
 
-from erased._kernels.elementwise.elementwise_planner import plan_elementwise
+from erased._kernels.elementwise.elementwise_planner import assembler_of, plan_elementwise
 from erased._kernels.reduce.reduce_step import ReduceStep
 from erased._kernels.runtime.machine import TUNING
 from erased.compiler.tasks import Task, TaskList
@@ -35,9 +35,8 @@ class FedReduction(Work):
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         written, inputs = self.written, [sources[n] for n in self.formula.inputs]
         steps = self.reduction.lower(dests[:1], [self.read], allocate)
-        producer = plan_elementwise(
-            self.formula, written.shape, [written, *dests[1:]], inputs, cached=True, feeds=True
-        )
+        formula, outputs = assembler_of(self.formula), [written, *dests[1:]]
+        producer = plan_elementwise(formula, written.shape, outputs, inputs, True, feeds=True)
         if isinstance(steps[0], ReduceStep) and steps[0].feed_from(producer):
             return steps
         scratch = allocate(Layout(self.read.dtype, self.read.size))

@@ -3,21 +3,26 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 
 from erased.integrations.pytorch.report import Report
+from erased.integrations.pytorch.rules import DECOMPOSITIONS
 from erased.integrations.pytorch.run import with_runs
 
 
 def backend(module: fx.GraphModule, examples: list[Any], **_options: Any) -> Any:
     """Compile a model's forward graph at once, and its backward graph when that is first needed.
 
-    Nothing is decomposed here, so what stays with torch keeps its own kernel.
+    With fixed sizes nothing is decomposed here, so what stays with torch keeps its own kernel. A
+    decomposition may read sizes, and only torch's own tracing keeps those symbolic.
     """
-    return aot_autograd(fw_compiler=compile_graph, keep_inference_input_mutations=True)(
-        module, examples
-    )
+    is_symbolic = any(isinstance(x, torch.SymInt) for x in examples)
+    return aot_autograd(
+        fw_compiler=compile_graph, keep_inference_input_mutations=True,
+        decompositions=DECOMPOSITIONS if is_symbolic else None,
+    )(module, examples)  # fmt: skip
 
 
 def compile_graph(module: fx.GraphModule, _examples: list[Any]) -> Callable[[list[Any]], Any]:

@@ -1,6 +1,7 @@
 """Turns a run of nodes into a plan, by recording its ops as torch executes it on real inputs.
 
-Every shape, dtype and stride therefore matches eager mode, as does any error in the model.
+Every shape, dtype and stride therefore matches eager mode, as does any error in the model. Sizes
+that torch keeps symbolic become free extents.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from torch import fx
 from torch._ops import OpOverload
+from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.weak import WeakTensorKeyDictionary
@@ -19,9 +21,7 @@ from erased.integrations.pytorch.nodes import does_work, is_item, is_write
 from erased.integrations.pytorch.replay import TensorCall
 from erased.integrations.pytorch.rules import DECOMPOSITIONS, RULES
 from erased.integrations.pytorch.rules.use import DTYPES, Declined, Use, broadcast, cast
-
-# A run below both limits (elements are per tensor) saves less than calling a plan costs.
-LEAST_OPS, LEAST_ELEMENTS = 3, 1 << 15
+from erased.integrations.pytorch.sizes import Sizes, evaluated, shape_of, symbols_of
 
 
 class LeftToTorch(Exception):
@@ -35,8 +35,12 @@ def _tensors(nest: Any) -> list[Any]:
     return [x for x in tree_leaves(nest) if isinstance(x, torch.Tensor)]
 
 
-def _layout(tensor: Any) -> er.Layout:
-    return er.Layout(DTYPES[tensor.dtype], tensor.shape, tensor.stride())
+def _layout(tensor: Any, fake: Any) -> er.Layout:
+    """Return a tensor's layout, with a free extent wherever its `fake` has a symbolic size."""
+    if not free_symbols(fake.shape):
+        return er.Layout(DTYPES[tensor.dtype], tensor.shape, tensor.stride())
+    shape = [None if free_symbols(n) else int(n) for n in fake.shape]
+    return er.Layout(DTYPES[tensor.dtype], shape)
 
 
 def _reason(error: Exception) -> str:
@@ -50,9 +54,9 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
     It is entered as a dispatch mode only to see the ops inside a decomposition.
     """
 
-    def __init__(self, inputs: Sequence[Any]) -> None:
+    def __init__(self, inputs: Sequence[Any], layouts: Sequence[er.Layout]) -> None:
         super().__init__()
-        self.builder = er.ProgramBuilder(*map(_layout, inputs))
+        self.builder = er.ProgramBuilder(*layouts, samples=[x.shape for x in inputs])
         self.values = WeakTensorKeyDictionary(dict(zip(inputs, self.builder.inputs, strict=True)))
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -60,16 +64,22 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
         if op._schema.is_mutable:
             raise Declined(f"its decomposition needs {op}")
         result = op(*args, **kwargs)
-        self.follow(op, args, kwargs, result)
+        self.follow(op, (args, kwargs), result)
         return result
 
-    def follow(self, op: Any, args: Any, kwargs: Any, result: Any) -> None:
-        """Record the op that gave `result`, by its rule or else its decomposition."""
-        results = result if isinstance(result, tuple | list) else [result]
+    def follow(self, op: Any, call: Any, result: Any, free: Any = None) -> None:
+        """Record the op that gave `result`, by its rule or else its decomposition.
+
+        If any size is symbolic, `free` has the call and its results' shapes in terms of extents.
+        """
+        results, (args, kwargs) = result if isinstance(result, tuple | list) else [result], call
+        call, shapes = free or (call, [tuple(x.shape) for x in _tensors(results)])
         if op in RULES:
-            use = Use(self.builder, op, args, _tensors(results))
-            args, kwargs = self.values_of((args, kwargs))
+            use = Use(self.builder, op, args, _tensors(results), shapes)
+            args, kwargs = self.values_of(call)
             values = RULES[op](use, *args, **kwargs)
+        elif free:
+            raise Declined("its decomposition cannot follow symbolic sizes")
         else:
             with self:
                 again = DECOMPOSITIONS.get(op, op.decompose)(*args, **kwargs)
@@ -77,11 +87,9 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
                 raise Declined(f"its decomposition needs {op}")
             values = self.values_of(again)
         values = values if isinstance(result, tuple | list) else [values]
-        for tensor, value in zip(results, values, strict=True):
-            if tensor is not None:
-                self.values[tensor] = broadcast(
-                    self.builder, cast(value, DTYPES[tensor.dtype]), tuple(tensor.shape)
-                )
+        made = [pair for pair in zip(results, values, strict=True) if pair[0] is not None]
+        for (tensor, value), shape in zip(made, shapes, strict=True):
+            self.values[tensor] = broadcast(self.builder, cast(value, DTYPES[tensor.dtype]), shape)
 
     def values_of(self, nest: Any) -> Any:
         """Return `nest` with each tensor replaced by its stand-in."""
@@ -97,11 +105,34 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
 class _NodeInterpreter(fx.Interpreter):  # type: ignore[misc]
     """Runs and records the nodes, skipping writes, and notes those that cannot be recorded."""
 
-    def __init__(self, module: fx.GraphModule, inputs: Sequence[Any]) -> None:
+    def __init__(self, module: fx.GraphModule, follower: _Follower, *symbols: Any) -> None:
         super().__init__(module)
-        self.extra_traceback, self.follower = False, _Follower(inputs)
+        self.extra_traceback, self.follower = False, follower
+        self._symbols, self._samples = symbols  # their extents, and their values in this call
         self.reasons: dict[fx.Node, str] = {}
-        self.most_elements = max([x.numel() for x in inputs], default=0)
+
+    def _with_extents(self, node: fx.Node, result: Any) -> Any:
+        """Return a node's arguments and its results' shapes, with extents for symbolic sizes."""
+        fakes = _tensors(node.meta["val"])
+        if [shape_of(x, self._samples) for x in fakes] != [x.shape for x in _tensors(result)]:
+            raise Declined("torch's symbolic sizes are not its real ones")
+        kinds = {x.name: str(x.type) for x in node.target._schema.arguments}
+
+        def argument(name: str, value: Any) -> Any:
+            def leaf(source: fx.Node) -> Any:
+                if isinstance(self.env[source], torch.Tensor):
+                    return self.env[source]
+                number = evaluated(source.meta["val"], self._symbols)
+                is_extent = type(number) is not int and type(self.env[source]) is int
+                if is_extent and "int" not in kinds[name]:  # it is data here, and no size
+                    return self.follower.builder.call("constant", value=number, dtype="int64")
+                return number
+
+            return fx.map_arg(value, leaf)
+
+        args = list(map(argument, kinds, node.args))
+        kwargs = {name: argument(name, x) for name, x in node.kwargs.items()}
+        return (args, kwargs), [shape_of(x, self._symbols) for x in fakes]
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         if target is torch.ops.aten.copy_.default:
@@ -110,11 +141,12 @@ class _NodeInterpreter(fx.Interpreter):  # type: ignore[misc]
 
     def run_node(self, node: fx.Node) -> Any:
         result = super().run_node(node)
-        if isinstance(node.target, OpOverload) and (tensors := _tensors(result)):
-            self.most_elements = max(self.most_elements, *[x.numel() for x in tensors])
+        if isinstance(node.target, OpOverload) and _tensors(result):
             try:
-                args, kwargs = self.fetch_args_kwargs_from_env(node)
-                self.follower.follow(node.target, args, kwargs, result)
+                is_free = any(map(symbols_of, (node, *node.all_input_nodes)))
+                free = self._with_extents(node, result) if is_free else None
+                call = self.fetch_args_kwargs_from_env(node)
+                self.follower.follow(node.target, call, result, free)
             except Exception as error:  # whatever it is, torch can still run the node
                 self.reasons[node] = _reason(error)
                 self.follower.skip(result)
@@ -130,55 +162,84 @@ def _fills_storage(tensor: Any) -> bool:
     return bool(fills and not tensor.storage_offset())
 
 
-def lower(
-    module: fx.GraphModule, arguments: Sequence[Any], in_torch: Callable[[str, Any], Any]
-) -> TensorCall:
-    """Plan the module for these arguments' layouts, and return a callable that runs the plan.
+class _NewTensor:
+    """A result that a call allocates: dense, with its axes in the order that eager mode gave."""
+
+    def __init__(self, tensor: Any, fake: Any) -> None:
+        self._fake, self._dtype, self._strides = fake, tensor.dtype, tensor.stride()
+        self._shape, self._order, dense = tuple(tensor.shape), list[int](), 1
+        self._is_free = bool(free_symbols(fake.shape))
+        for axis in sorted(range(tensor.ndim), key=lambda n: (tensor.stride(n), tensor.shape[n])):
+            is_unit = tensor.shape[axis] == 1 and not free_symbols(fake.shape[axis])
+            if tensor.stride(axis) == dense or not is_unit:
+                self._order.append(axis)
+                dense *= max(1, tensor.shape[axis])
+
+    def at(self, symbols: dict[Any, int]) -> tuple[Any, ...]:
+        """Return its shape, strides and dtype."""
+        if not self._is_free:
+            return self._shape, self._strides, self._dtype
+        shape, strides, dense = shape_of(self._fake, symbols), list(self._strides), 1
+        for axis in self._order:
+            strides[axis], dense = dense, dense * max(1, shape[axis])
+        return shape, strides, self._dtype
+
+
+class Lowered:
+    """A run's plan. It serves all arguments that differ from these only in their symbolic sizes,
+    unless a rule has decided something by those.
 
     No argument is written to while planning. Raises `LeftToTorch` if there is to be no plan.
     """
-    work = [node for node in module.graph.nodes if does_work(node)]
-    placeholders, outputs = (
-        module.graph.find_nodes(op="placeholder"),
-        module.graph.output_node().args[0],
-    )
-    places = [n for n, x in enumerate(arguments) if isinstance(x, torch.Tensor)]
-    # Make each argument a distinct object: a tensor passed twice may not be in the next call.
-    arguments = tree_map_only(torch.Tensor, torch.Tensor.detach, list(arguments))
-    inputs = [arguments[n] for n in places]
-    try:
-        interpreter = _NodeInterpreter(module, inputs)
-    except er.ErasedError as error:
-        raise LeftToTorch(dict.fromkeys(work, _reason(error))) from None
-    results = interpreter.run(*arguments)
-    if len(work) < LEAST_OPS and interpreter.most_elements < LEAST_ELEMENTS:
-        raise LeftToTorch(dict.fromkeys(work, "too small to pay"))
 
-    made = [(node, x) for node, x in zip(outputs, results, strict=True) if x is not None]
-    inplace = {}
-    for n, (node, tensor) in enumerate(made):
-        if is_write(node) and node.args[0] in placeholders:
-            inplace[n] = places.index(placeholders.index(node.args[0]))
-        elif is_write(node) or not _fills_storage(tensor):
-            interpreter.reasons[node.args[0] if is_item(node) else node] = (
-                "its result is part of a tensor"
-            )
-    if interpreter.reasons:
-        raise LeftToTorch(interpreter.reasons)
-    try:
-        program = interpreter.follower.builder.program(
-            [interpreter.follower.values[x] for _, x in made]
-        )
-        layouts = tuple([_layout(x) for _, x in made])
-        unaligned = [n for n, x in enumerate(inputs) if x.data_ptr() % x.itemsize]
-        plan = program.compile(
-            *map(_layout, inputs), out=layouts, inplace=inplace, unaligned=unaligned
-        )
-    except Exception as error:
-        raise LeftToTorch(dict.fromkeys(work, _reason(error))) from None
-    targets = iter([
-        places[inplace[n]] if n in inplace else (x.shape, x.stride(), x.dtype)
-        for n, (_, x) in enumerate(made)
-    ])  # fmt: skip
-    outputs = [None if x is None else next(targets) for x in results]
-    return TensorCall(plan.capsule(), places, outputs, in_torch)
+    def __init__(self, module: fx.GraphModule, sizes: Sizes, arguments: Sequence[Any]) -> None:
+        work = [node for node in module.graph.nodes if does_work(node)]
+        placeholders = module.graph.find_nodes(op="placeholder")
+        self._sizes = sizes
+        self._places = [n for n, x in enumerate(arguments) if isinstance(x, torch.Tensor)]
+        # Make each argument a distinct object: a tensor passed twice may not be in the next call.
+        arguments = tree_map_only(torch.Tensor, torch.Tensor.detach, list(arguments))
+        inputs = [arguments[n] for n in self._places]
+        carriers = sizes.carriers(arguments)
+        try:
+            layouts = [_layout(arguments[n], placeholders[n].meta["val"]) for n in self._places]
+            layouts += [er.Layout(bool, (None,))] * len(carriers)
+            follower = _Follower([*inputs, *carriers.values()], layouts)
+        except er.ErasedError as error:
+            raise LeftToTorch(dict.fromkeys(work, _reason(error))) from None
+        traced = [carriers.get(n, x) for n, x in enumerate(arguments)]
+        symbols = sizes.values(follower.values_of(traced))
+        interpreter = _NodeInterpreter(module, follower, symbols, sizes.values(arguments))
+        results, nodes = interpreter.run(*arguments), module.graph.output_node().args[0]
+
+        made = [(node, x) for node, x in zip(nodes, results, strict=True) if x is not None]
+        inplace = {}
+        for n, (node, tensor) in enumerate(made):
+            if is_write(node) and node.args[0] in placeholders:
+                inplace[n] = self._places.index(placeholders.index(node.args[0]))
+            elif is_write(node) or not _fills_storage(tensor):
+                interpreter.reasons[node.args[0] if is_item(node) else node] = (
+                    "its result is part of a tensor"
+                )
+        if interpreter.reasons:
+            raise LeftToTorch(interpreter.reasons)
+        try:
+            program = follower.builder.program([follower.values[x] for _, x in made])
+            unaligned = [n for n, x in enumerate(inputs) if x.data_ptr() % x.itemsize]
+            out = tuple([_layout(x, node.meta["val"]) for node, x in made])
+            plan = program.compile(*layouts, out=out, inplace=inplace, unaligned=unaligned)
+        except Exception as error:
+            raise LeftToTorch(dict.fromkeys(work, _reason(error))) from None
+        targets = iter([
+            self._places[inplace[n]] if n in inplace else _NewTensor(x, node.meta["val"])
+            for n, (node, x) in enumerate(made)
+        ])  # fmt: skip
+        self._outputs = [None if x is None else next(targets) for x in results]
+        self._capsule = plan.capsule()
+
+    def bound(self, arguments: Sequence[Any], in_torch: Callable[[str, Any], Any]) -> TensorCall:
+        """Return the call for these arguments' layouts. Raises `ShapeError` if there is none."""
+        symbols = self._sizes.values(arguments)
+        outputs = [x.at(symbols) if type(x) is _NewTensor else x for x in self._outputs]
+        inputs = [*self._places, *self._sizes.carriers(arguments).values()]
+        return TensorCall(self._capsule, inputs, outputs, arguments, in_torch)

@@ -5,10 +5,12 @@ the view again. Strides, offsets and aliasing therefore match eager mode by cons
 """
 
 from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 from torch import fx
 
 from erased.integrations.pytorch.nodes import aten, is_item, is_light, is_write
+from erased.integrations.pytorch.sizes import symbols_given, symbols_of
 
 
 def _base_of(node: fx.Node, light: Collection[fx.Node]) -> fx.Node:
@@ -35,6 +37,7 @@ class Partition:
             x for x in source.nodes if is_light(x) and (x.args[0] if is_item(x) else x) not in left
         }
         self._copies: dict[fx.Node, fx.Node] = {}
+        self._sources: dict[Any, tuple[fx.Node, int | None]] = {}  # of each symbolic size
         self._run: dict[fx.Node, None] = {}  # the current run, in order, without light nodes
         self._written: set[fx.Node] = set()  # the bases that the current run writes to
         for node in source.nodes:
@@ -68,6 +71,8 @@ class Partition:
                 self._close()
             elif needed not in self._copies:
                 self._copies[needed] = self.graph.node_copy(needed, self._copies.__getitem__)
+                for symbol, axis in symbols_given(needed):
+                    self._sources.setdefault(symbol, (needed, axis))
         return self._copies[node]
 
     def _with_light_sources(self, nodes: Collection[fx.Node]) -> set[fx.Node]:
@@ -88,6 +93,15 @@ class Partition:
             pending += users & self._light
             yield from users - self._light
 
+    def _number(self, symbol: Any) -> fx.Node:
+        """Return a node of the new graph that gives a symbol's value."""
+        source, axis = self._sources[symbol]
+        if axis is None:
+            return self._copies[source]
+        size = self.graph.call_function(aten.sym_size.int, (self._copies[source], axis))
+        size.meta["val"] = source.meta["val"].shape[axis]
+        return size
+
     def _close(self) -> None:
         """End the current run, and add a call of it to the new graph."""
         run, self._run, self._written = self._run, {}, set()
@@ -104,6 +118,12 @@ class Partition:
             else:
                 copies[node] = subgraph.node_copy(node, copies.__getitem__)
         subgraph.output(tuple([copies[x] for x in outputs]))
-        arguments = tuple([self._copies[x] for x in inputs])
-        call = fx.Proxy(self.graph.call_function(self._make_run(subgraph), arguments))
+        arguments = [self._copies[x] for x in inputs]
+        given = {symbol for x in inputs for symbol, _ in symbols_given(x)}
+        needed = set[Any]().union(*map(symbols_of, nodes)) - given
+        for symbol in sorted(needed & self._sources.keys(), key=str):
+            arguments.insert(0, self._number(symbol))
+            with subgraph.inserting_before():
+                subgraph.placeholder(f"size_{symbol}").meta = arguments[0].meta
+        call = fx.Proxy(self.graph.call_function(self._make_run(subgraph), tuple(arguments)))
         self._copies.update({node: call[n].node for n, node in enumerate(outputs)})

@@ -1,8 +1,13 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 class TensorCall:
     def __init__(
-        self, capsule: object, places: list[int], outputs: list[Any], in_torch: Callable[..., Any]
+        self,
+        capsule: object,
+        inputs: list[Any],
+        outputs: list[Any],
+        examples: Sequence[Any],
+        in_torch: Callable[..., Any],
     ) -> None: ...
     def __call__(self, *arguments: Any) -> Any: ...

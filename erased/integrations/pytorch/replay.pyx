@@ -8,6 +8,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
+import array
 import ctypes
 import os
 import threading
@@ -16,9 +17,12 @@ import numpy as np
 import torch
 
 from erased cimport (
-    ERASED_API_VERSION, ERASED_CAPSULE_NAME, ERASED_INTEGER_DIVISION_ERROR, ERASED_MESSAGE_BYTES,
-    ERASED_OUT_OF_BOUNDS_ERROR, ErasedPlan, ErasedPool, ErasedTask, ErasedTensor
+    ERASED_API_VERSION, ERASED_CAPSULE_NAME, ERASED_INTEGER_DIVISION_ERROR, ERASED_MEMORY_ERROR,
+    ERASED_MESSAGE_BYTES, ERASED_OUT_OF_BOUNDS_ERROR, ErasedPlan, ErasedPool, ErasedTask,
+    ErasedTensor,
 )
+
+from erased import ShapeError
 
 ctypedef void (*Chunk)(int64_t first, int64_t stop, void* job) noexcept nogil
 ctypedef int32_t (*ParallelFor)(
@@ -70,53 +74,85 @@ cdef tuple scratch_of(uint64_t size):
 
 @cython.final
 cdef class TensorCall:
-    """Runs a plan on tensors, which must have the planned layouts: it does not check them.
+    """Runs a plan on tensors, which must have the layouts of `examples`: it does not check them.
 
-    `places` gives the position of each plan input among the arguments. Each of `outputs` is the
+    Each of `inputs` is a position among the arguments, or a tensor. Each of `outputs` is the
     (shape, strides, dtype) of a new tensor, the position of an argument to overwrite, or None.
     If the plan fails, `in_torch(reason, arguments)` runs the call instead.
+
+    Raises `ShapeError` if the plan cannot be bound to these layouts.
     """
 
     cdef const ErasedPlan* plan
-    cdef object capsule, in_torch
-    cdef list places, outputs
+    cdef object capsule, in_torch, numbers
+    cdef list inputs, outputs
+    cdef bytearray descriptors
     cdef bint writes_arguments
 
-    def __init__(self, capsule, list places, list outputs, in_torch):
-        self.plan = <const ErasedPlan*>PyCapsule_GetPointer(capsule, ERASED_CAPSULE_NAME)
-        self.capsule, self.places, self.outputs, self.in_torch = capsule, places, outputs, in_torch
+    def __init__(self, capsule, list inputs, list outputs, examples, in_torch):
+        plan = <const ErasedPlan*>PyCapsule_GetPointer(capsule, ERASED_CAPSULE_NAME)
+        self.plan, self.capsule, self.in_torch = plan, capsule, in_torch
+        self.inputs, self.outputs = inputs, outputs
         self.writes_arguments = int in map(type, outputs)
+        operands = [examples[x] if type(x) is int else x for x in outputs + inputs if x is not None]
+        layouts = [x[:2] if type(x) is tuple else (x.shape, x.stride()) for x in operands]
+        self.numbers = array.array("q", [n for shape, steps in layouts for n in (*shape, *steps)])
+        self.descriptors = bytearray(len(layouts) * sizeof(ErasedTensor))
+        cdef ErasedTensor* tensors = <ErasedTensor*><char*>self.descriptors
+        cdef int64_t* number = <int64_t*><size_t>self.numbers.buffer_info()[0]
+        memcpy(tensors, plan.outputs, plan.output_count * sizeof(ErasedTensor))
+        memcpy(tensors + plan.output_count, plan.inputs, plan.input_count * sizeof(ErasedTensor))
+        for position in range(len(layouts)):
+            rank = tensors[position].ndim
+            tensors[position].shape, tensors[position].strides = number, number + rank
+            number += 2 * rank
+        plan.release(plan, self.bind())
+
+    cdef const ErasedPlan* bind(self) except NULL:
+        cdef const ErasedPlan* bound
+        cdef ErasedTensor* tensors = <ErasedTensor*><char*>self.descriptors
+        cdef char message[ERASED_MESSAGE_BYTES]
+        status = self.plan.bind(
+            self.plan, ERASED_API_VERSION, tensors, self.plan.output_count,
+            tensors + self.plan.output_count, self.plan.input_count, &bound, message,
+        )
+        if status:
+            raise (MemoryError if status == ERASED_MEMORY_ERROR else ShapeError)(message.decode())
+        return bound
 
     def __call__(self, *arguments):
-        cdef const ErasedPlan* plan = self.plan
         cdef list results = [
             None if x is None else arguments[x] if type(x) is int
             else empty_strided(x[0], x[1], dtype=x[2], device=cpu)
             for x in self.outputs
         ]
         cdef list operands = [x for x in results if x is not None]
-        operands += [arguments[place] for place in self.places]
-        cdef bytearray tensors = bytearray(len(operands) * sizeof(ErasedTensor))
+        operands += [arguments[x] if type(x) is int else x for x in self.inputs]
+        cdef bytearray tensors = bytearray(self.descriptors)
         cdef ErasedTensor* outputs = <ErasedTensor*><char*>tensors
-        cdef ErasedTensor* inputs = outputs + plan.output_count
-        memcpy(outputs, plan.outputs, plan.output_count * sizeof(ErasedTensor))
-        memcpy(inputs, plan.inputs, plan.input_count * sizeof(ErasedTensor))
         cdef Py_ssize_t position
         for position, tensor in enumerate(operands):
             outputs[position].data = <void*><size_t>tensor.data_ptr()
-
-        cdef ErasedPool pool = ErasedPool(NULL, get_num_threads(), run_on_torch)
-        cdef uint64_t size = plan.scratch_for(plan, pool.threads)
-        cdef tuple scratch = scratch_of(size)
-        cdef void* memory = <void*><size_t>scratch[1]
         cdef char message[ERASED_MESSAGE_BYTES]
-        with nogil:
-            status = plan.execute_on(
-                plan, ERASED_API_VERSION, outputs, plan.output_count, inputs, plan.input_count,
-                &pool, memory, size, message,
-            )
+        cdef const ErasedPlan* bound = self.bind()
+        try:
+            status = execute(bound, outputs, message)
+        finally:
+            self.plan.release(self.plan, bound)
         if not status:
             return results
         if status in FAULTS and self.writes_arguments:  # they may have changed, so don't rerun
             raise FAULTS[status](message.decode())
         return self.in_torch(message.decode(), arguments)  # torch raises its own error for a fault
+
+
+cdef int execute(const ErasedPlan* plan, const ErasedTensor* tensors, char* message) except -1:
+    cdef ErasedPool pool = ErasedPool(NULL, get_num_threads(), run_on_torch)
+    cdef uint64_t size = plan.scratch_for(plan, pool.threads)
+    cdef tuple scratch = scratch_of(size)
+    cdef void* memory = <void*><size_t>scratch[1]
+    with nogil:
+        return plan.execute_on(
+            plan, ERASED_API_VERSION, tensors, plan.output_count, tensors + plan.output_count,
+            plan.input_count, &pool, memory, size, message,
+        )

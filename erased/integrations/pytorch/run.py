@@ -1,6 +1,9 @@
 """A run of nodes, with a plan for each set of layouts that it meets."""
 
+import collections
+import contextlib
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +12,20 @@ import torch
 from torch import fx
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._pytree import tree_leaves
 
-from erased.integrations.pytorch.lowering import LeftToTorch, lower
+import erased as er
+from erased.integrations.pytorch.lowering import LeftToTorch, Lowered
 from erased.integrations.pytorch.nodes import aten, does_work, is_write, objection
 from erased.integrations.pytorch.partition import Partition
 from erased.integrations.pytorch.report import Report
+from erased.integrations.pytorch.rules.use import Declined
+from erased.integrations.pytorch.sizes import Sizes, shape_of
 
 MAX_LAYOUTS = 128  # sets of input layouts that each run caches
-PROMPT_PLANS = 8  # plans that a run makes on first sight; later layouts must recur to be planned
-PATIENCE = 16  # calls with the same layouts that it then takes to get a plan
+MAX_BRANCHES = 8  # plans that it keeps for one structure, where rules decide by sizes
+# A run below both limits (elements are per tensor) saves less than calling a plan costs.
+LEAST_OPS, LEAST_ELEMENTS = 3, 1 << 15
 _PLAIN = torch.Tensor, torch.nn.Parameter
 _keys_of = torch._C._dispatch_keys
 
@@ -57,19 +65,22 @@ def _layout(x: Any) -> Any:
 
 @dataclass
 class _PlanEntry:
-    calls: int = 0
     function: Callable[..., Any] | None = None
 
 
 class Run:
-    """A subgraph that is planned once for each set of input layouts.
+    """A subgraph that is planned once for each structure, and bound once for each set of layouts.
 
-    Numbers among its inputs, such as extents, are compiled into each plan as constants.
+    Numbers among its inputs, other than symbolic sizes, are compiled into each plan as constants.
     """
 
     def __init__(self, graph: fx.Graph, report: Report) -> None:
-        self._module, self._report, self._plans = fx.GraphModule({}, graph), report, 0
+        self._module, self._report, self._sizes = fx.GraphModule({}, graph), report, Sizes(graph)
+        self._has_few_ops = sum(map(does_work, graph.nodes)) < LEAST_OPS
         self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _PlanEntry())
+        self._branches = functools.lru_cache(MAX_LAYOUTS)(
+            lambda _structure: collections.deque[Any](maxlen=MAX_BRANCHES)
+        )
 
     def call(self, *arguments: Any) -> Any:
         """Execute the subgraph, by a plan if possible, and return its results as a sequence."""
@@ -77,22 +88,42 @@ class Run:
             return self._take_over("a transform follows each op", arguments)
         layouts = list(map(_layout, arguments))
         entry = self._entry(*layouts)
-        return (entry.function or self._plan(entry, layouts, arguments))(*arguments)
+        entry.function = entry.function or self._function(layouts, arguments)
+        return entry.function(*arguments)
 
-    def _plan(self, entry: _PlanEntry, layouts: list[Any], arguments: Any) -> Callable[..., Any]:
-        entry.calls += 1
+    def _function(self, layouts: list[Any], arguments: Any) -> Callable[..., Any]:
         if None in layouts:
-            entry.function = self._in_torch("a tensor that is not plain memory")
-            return entry.function
-        if self._plans >= PROMPT_PLANS and entry.calls < PATIENCE:
-            return self._in_torch("shapes keep changing")
-        self._plans += 1
+            return self._in_torch("a tensor that is not plain memory")
+        if self._has_few_ops and self._most_elements(arguments) < LEAST_ELEMENTS:
+            return self._in_torch("too small to pay")
+        branches = self._branches(self._sizes.structure(arguments, layouts))
+        for branch in tuple(branches):
+            with contextlib.suppress(er.ShapeError):
+                return self._bound(branch, arguments)
         try:
-            entry.function = lower(self._module, arguments, self._take_over)
-            self._note("")
+            branches.appendleft(branch := Lowered(self._module, self._sizes, arguments))
+            return self._bound(branch, arguments)
         except LeftToTorch as left:
-            entry.function = with_runs(self._module, self._report, left.reasons)
-        return entry.function
+            branches.append(branch := with_runs(self._module, self._report, left.reasons))
+            return branch
+        except er.ShapeError as error:
+            return self._in_torch(str(error))
+
+    def _bound(self, branch: Lowered | Callable[..., Any], arguments: Any) -> Callable[..., Any]:
+        if not isinstance(branch, Lowered):
+            return branch
+        function = branch.bound(arguments, self._take_over)
+        self._note("")
+        return function
+
+    def _most_elements(self, arguments: Any) -> float:
+        symbols = self._sizes.values(arguments)
+        fakes = tree_leaves([node.meta.get("val") for node in self._module.graph.nodes])
+        try:
+            shapes = [shape_of(x, symbols) for x in fakes if isinstance(x, torch.Tensor)]
+        except Declined:
+            return 0
+        return max(map(math.prod, shapes), default=0)
 
     def _in_torch(self, reason: str) -> Callable[..., Any]:
         self._note(reason)

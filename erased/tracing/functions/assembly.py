@@ -1,17 +1,19 @@
 """Functions that put a new array together: joins, repeats, pads and selections."""
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from erased import ops
+from erased._kernels.python.layout import as_index
+from erased._kernels.runtime.extent import most
 from erased.checks import as_axis
 from erased.errors import ShapeError
 from erased.layout import as_integers
 from erased.ops.intake import is_weak
+from erased.tracing.extents import is_traced_extent
 from erased.tracing.functions.rules import (
     along,
     as_type,
@@ -86,7 +88,7 @@ def _tile(A: Any, reps: Any) -> Any:
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, axis = (a.ravel(), 0) if axis is None else (a, as_axis(axis, a.ndim, source_line()))
     head, extent, tail = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
-    count = operator.index(repeats)
+    count = as_index(repeats)
     return _repeated(
         a, (*head, extent, 1, *tail), (*head, extent, count, *tail), (*head, extent * count, *tail)
     )
@@ -96,7 +98,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 def _meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> Any:
     axes = {"ij": range(len(xi)), "xy": [1, 0, *range(2, len(xi))] if xi[1:] else [0]}[indexing]
     grids = [along(x, axis, len(xi)) for x, axis in zip(lifted(*xi), axes, strict=True)]
-    shape = np.broadcast_shapes(*[x.shape for x in grids])
+    shape = [grids[list(axes).index(axis)].shape[axis] for axis in range(len(xi))]
     return tuple([ops.broadcast_to(x, x.shape if sparse else shape) for x in grids])
 
 
@@ -106,7 +108,8 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
         return ops.reshape(_roll(a.ravel(), shift, 0), a.shape)
     result = a
     for places, each in np.broadcast(shift, axis):
-        if cut := -int(places) % max(1, a.shape[as_axis(each, a.ndim, source_line())]):
+        cut = -int(places) % most(1, a.shape[as_axis(each, a.ndim, source_line())])
+        if is_traced_extent(cut) or cut:
             parts = [between(result, each, cut, None), between(result, each, 0, cut)]
             result = ops.concatenate(parts, int(each))
     return a._copied("K") if result is a else result

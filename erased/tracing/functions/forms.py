@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
+from erased._kernels.runtime.extent import Extent
 from erased.tracing.stand_ins import StandIn
 
 Integers: TypeAlias = Annotated[Any, "None, an integer, or a tuple of them"]
@@ -16,7 +17,8 @@ TracedArray: TypeAlias = Annotated[Any, "a traced array"]
 
 
 def _is_integer(x: Any) -> bool:
-    return isinstance(x, int | np.integer | np.ndarray | StandIn) and not isinstance(x, bool)
+    kinds = int, np.integer, np.ndarray, StandIn, Extent
+    return isinstance(x, kinds) and not isinstance(x, bool)
 
 
 def _are_integers(x: Any) -> bool:

@@ -55,9 +55,11 @@ def _einsum(*operands: Any, dtype: Any = None, optimize: Any = False) -> Any:
         raise unsupported("this `optimize`")
     xs = lifted(*[np.asarray(x) if type(x) in (int, float, complex) else x for x in xs])
     result = ops.einsum(text, *xs, path=path, dtype=dtype)
-    subscripts = parse(text, [x.shape for x in xs], "einsum")
+    if xs[1:]:
+        return as_result(result)
+    subscripts = parse(text, [xs[0].shape], "einsum")
     labels, kept = subscripts.inputs[0], subscripts.output
-    if xs[1:] or set(labels) != set(kept):
+    if set(labels) != set(kept):
         return as_result(result)
     if dtype is not None or not labels:
         raise unsupported("this einsum, which may give a view,")

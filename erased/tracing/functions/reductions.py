@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased._kernels.runtime.extent import most
 from erased.checks import as_axes
 from erased.dtypes import as_dtype, name_of
 from erased.op_table import working_dtype
@@ -147,7 +148,7 @@ def _var(
     ddof = ddof if correction is None else correction
     ddof = ddof if isinstance(ddof, StandIn) else np.asarray(ddof).item()
     count = _count(a, axis, keepdims, where, total.dtype) - ddof
-    count = ops.maximum(count, 0) if isinstance(count, StandIn) else max(count, 0)
+    count = ops.maximum(count, 0) if isinstance(count, StandIn) else most(count, 0)
     return as_result(as_type(ops.divide(total, count), result))
 
 

@@ -82,6 +82,7 @@ def as_inexact(x: Any) -> Any:
 
 def stored(value: Any, dtype: DType, like: Any) -> Any:
     """Return, as a stand-in, what assigning `value` to an array of `dtype` would store."""
+    value = like._number(value)
     if not name_of(dtype) and getattr(value, "dtype", None) != dtype:
         raise unsupported(f"storing this in an array of {dtype}")
     if isinstance(value, np.generic | int | float | complex) and not isinstance(value, StandIn):

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erased import ops
+from erased._kernels.runtime.extent import Extent, least, most
 from erased.checks import broadcast_shape
 from erased.errors import OutOfBoundsError, ShapeError
+from erased.geometry.index_maps import from_start, slice_end
+from erased.tracing.extents import is_traced_extent
 from erased.tracing.functions.masks import Masked, store_where
 from erased.tracing.functions.rules import stored, unsupported
 from erased.tracing.memory import ViewStep, step
@@ -15,9 +18,12 @@ from erased.tracing.recorder import source_line
 from erased.tracing.stand_ins import METHODS, Selection, StandIn, as_result
 from erased.tracing.traced import Traced, as_view, viewed
 
+_INTEGERS = int, Extent
+_FAR = 1 << 61  # beyond any extent, yet sums of two still fit 64 bits
+
 
 def _entry(x: Any, entry: Any) -> Any:
-    if entry is None or entry is ... or isinstance(entry, slice):
+    if entry is None or entry is ... or isinstance(entry, slice | Extent):
         return entry
     if issubclass(type(entry), int | np.integer) and type(entry) is not bool:
         return operator.index(entry)
@@ -38,14 +44,34 @@ def _entries(x: Any, key: Any) -> list[Any]:
     return entries
 
 
-def _range(entry: Any, extent: int) -> range:
-    if isinstance(entry, slice):
-        return range(extent)[entry]
-    if not -extent <= entry < extent:
-        raise OutOfBoundsError(
-            f"{source_line()}: index {entry} is out of range for extent {extent}"
-        )
-    return range(entry % extent, entry % extent + 1)
+class _Range(NamedTuple):
+    """The indices that an entry of a key picks, in ascending order."""
+
+    start: int
+    length: int
+    step: int  # negative if they are picked in reverse
+
+
+def _range(entry: Any, extent: int) -> _Range:
+    """An extent may not be known, so for a slice, arithmetic takes the place of branches."""
+    if not isinstance(entry, slice):
+        if not -extent <= entry < extent:
+            raise OutOfBoundsError(
+                f"{source_line()}: index {entry} is out of range for extent {extent}"
+            )
+        return _Range(from_start(entry, extent), 1, 1)
+    if entry.start is entry.stop is entry.step is None:
+        return _Range(0, extent, 1)
+    stride = range(0)[:: entry.step].step
+    is_reversed, ends = stride < 0, [0, extent]
+    for side, end in enumerate((entry.start, entry.stop)[:: -1 if is_reversed else 1]):
+        if end is not None:
+            end = end if type(end) is Extent else max(-_FAR, min(operator.index(end), _FAR))
+            ends[side] = slice_end(end, extent, is_reversed)
+    size = min(abs(stride), _FAR)
+    length = (most(ends[1] - ends[0], 0) + size - 1) // size
+    start = ends[1] - most((length - 1) * size + 1, 0) if is_reversed else ends[0]
+    return _Range(start, length, -size if is_reversed else size)
 
 
 def _basic_view(x: Any, entries: list[Any]) -> Any:
@@ -53,18 +79,20 @@ def _basic_view(x: Any, entries: list[Any]) -> Any:
     entries = [slice(None) if isinstance(e, StandIn) else e for e in entries if e is not ...]
     along = [entry for entry in entries if entry is not None]
     ranges = list(map(_range, along, x.shape))
-    forward = [(r[::-1] if r.step < 0 else r) or range(0) for r in ranges]
-    limits = [r[-1] + 1 if r else 0 for r in forward]
-    whole = x._copied("K") if x._is_scalar else x
-    view = viewed(
-        whole, step("slice", [r.start for r in forward], limits, [r.step for r in forward])
-    )
+    starts, strides = [r.start for r in ranges], [abs(r.step) for r in ranges]
+    limits = [
+        r.start + (r.length if n == 1 else most((r.length - 1) * n + 1, 0))
+        for r, n in zip(ranges, strides, strict=True)
+    ]
+    view = viewed(x._copied("K") if x._is_scalar else x, step("slice", starts, limits, strides))
     if backwards := [axis for axis, r in enumerate(ranges) if r.step < 0]:
         view = viewed(view, step("reverse", backwards))
-    lengths = map(len, ranges)
+    if all(isinstance(entry, slice) for entry in entries):
+        return view
+    lengths = iter([r.length for r in ranges])
     extents = [(entry, 1 if entry is None else next(lengths)) for entry in entries]
-    shape = tuple([extent for entry, extent in extents if type(entry) is not int])
-    return view if shape == view.shape else viewed(view, step("reshape", shape))
+    shape = tuple([extent for entry, extent in extents if type(entry) not in _INTEGERS])
+    return viewed(view, step("reshape", shape))
 
 
 class _IndexArrays(NamedTuple):
@@ -76,9 +104,9 @@ class _IndexArrays(NamedTuple):
 
     @staticmethod
     def among(entries: list[Any]) -> "_IndexArrays | None":
-        remaining = [entry for entry in entries if entry is not ... and type(entry) is not int]
+        remaining = [x for x in entries if x is not ... and type(x) not in _INTEGERS]
         axes = [axis for axis, entry in enumerate(remaining) if isinstance(entry, StandIn)]
-        places = [at for at, entry in enumerate(entries) if isinstance(entry, StandIn | int)]
+        places = [at for at, x in enumerate(entries) if isinstance(x, (StandIn, *_INTEGERS))]
         if not axes:
             return None
         first = axes[0] if places[-1] - places[0] < len(places) else 0
@@ -104,7 +132,7 @@ class _IndexArrays(NamedTuple):
         return ops.gather(
             x, vectors, offset_dims=kept, collapsed_slice_dims=self.axes,
             start_index_map=self.axes, index_vector_dim=0,
-            slice_sizes=[min(1, n) if axis in self.axes else n for axis, n in enumerate(x.shape)],
+            slice_sizes=[least(1, n) if axis in self.axes else n for axis, n in enumerate(x.shape)],
         )  # fmt: skip
 
     def scattered(self, x: Any, updates: Any, combine: str = "set", out: Any = None) -> Any:
@@ -122,7 +150,8 @@ def _spread(value: Any, shape: Any) -> Any:
     """Broadcast `value` to `shape` as assignment does, which also drops leading unit axes."""
     if value.ndim > len(shape):
         value = ops.reshape(value, value.shape[value.ndim - len(shape) :])
-    return value if value.shape == tuple(shape) else ops.broadcast_to(value, shape)
+    is_known = not any(map(is_traced_extent, (*shape, *value.shape)))
+    return value if is_known and value.shape == tuple(shape) else ops.broadcast_to(value, shape)
 
 
 def _is_mask(x: Any, key: Any) -> bool:

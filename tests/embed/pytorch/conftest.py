@@ -3,13 +3,13 @@ import logging
 import pytest
 import torch
 
-from erased.integrations.pytorch import lowering
+from erased.integrations.pytorch import run
 
 
 @pytest.fixture
 def any_size(monkeypatch):
     """No run is too small."""
-    monkeypatch.setattr(lowering, "LEAST_OPS", 0)
+    monkeypatch.setattr(run, "LEAST_OPS", 0)
 
 
 @pytest.fixture

@@ -143,23 +143,58 @@ def test_a_line_is_logged_once(left, caplog):
     assert lines == ["4 of 4 ops planned; left to torch: nothing"]
 
 
-def test_changing_shapes_plan_again_into_a_bounded_cache(left, plans, monkeypatch):
+def test_one_plan_serves_changing_shapes(left, plans, monkeypatch):
     monkeypatch.setattr(run, "MAX_LAYOUTS", 4)
     function = torch.compile(formula, backend="erased", dynamic=True)
-
-    def call(rows):
-        x = torch.randn(rows, 7)
+    for rows in [2, 3, 2, 3, *range(10, 40), 2]:
+        x = torch.randn(rows, 50 - rows)
         same(function(x), formula(x))
+    assert len(plans) == 1 and not left()
 
-    for rows in [2, 3, 2, 3]:
-        call(rows)
+
+def decode(x, keys, position):
+    keys = torch.cat([keys, x[:, None]], 1)
+    heads = keys.view(len(x), -1, 2, 4).transpose(1, 2)
+    mask = torch.arange(position, position + keys.shape[1]) % 3 > 0
+    attended = nn.functional.scaled_dot_product_attention(
+        heads[:, :, -1:], heads, heads, mask[None]
+    )
+    return attended.flatten(1).var(1) / position, keys[:, keys.shape[1] // 2 :].mT * 2, keys
+
+
+def test_a_growing_cache(left, plans):
+    function, keys = torch.compile(decode, backend="erased", dynamic=True), torch.randn(3, 5, 8)
+    for position in range(2, 30):
+        x = torch.randn(3, 8)
+        same(function(x, keys, position), expected := decode(x, keys, position))
+        keys = expected[-1]
+        assert not left()
+    assert len(plans) == 1
+
+
+def test_training_on_batches_of_many_sizes(left, plans):
+    model = mlp()
+
+    def loss(x):
+        return nn.functional.mse_loss(model(x), x[:, :10])
+
+    function = torch.compile(loss, backend="erased", dynamic=True)
+    for rows in (5, 6, 33, 2, 300):
+        x, weights = torch.randn(rows, 40), [*model.parameters()]
+        same(*[torch.autograd.grad(way(x), weights) for way in (function, loss)])
+        assert not left()
     assert len(plans) == 2
-    for rows in range(10, 40):
-        call(rows)
-    assert len(plans) == run.PROMPT_PLANS and "shapes keep changing" in left()
-    for _ in range(run.PATIENCE):
-        call(2)  # which was forgotten
-    assert len(plans) == run.PROMPT_PLANS + 1 and not left()
+
+
+def test_a_rule_that_decides_by_a_size_gets_a_plan_for_each_side(left, plans):
+    def function(x, y):
+        return torch.cat([x[3:], y]).sin().cos()[::4] + 1
+
+    dynamic = torch.compile(function, backend="erased", dynamic=True)
+    for n in (9, 3, 2, 10, 3, 11):
+        x, y = torch.randn(n, 6), torch.randn(2, 6)
+        same(dynamic(x, y), function(x, y))
+        assert not left()
 
 
 def test_extents_and_numbers_that_change_are_not_stale(left):

@@ -1,6 +1,7 @@
 """Each rule and decomposition against eager, on drawn shapes, dtypes and strides."""
 
 import math
+import random
 
 import pytest
 import torch
@@ -22,7 +23,7 @@ def test_each_op_has_arguments():
     assert {*ARGUMENTS} == {*RULES, *DECOMPOSITIONS}
 
 
-def drawn_call(op, random):
+def drawn_call(op, random, trace=lambda function, tensors: make_fx(function)(*tensors)):
     """A graph, its inputs and eager's results. A view is copied, so that a plan reads it."""
     for _ in range(ATTEMPTS):
         args = ARGUMENTS[op](Drawer(random))
@@ -39,7 +40,7 @@ def drawn_call(op, random):
 
         try:
             expected = [x.clone() for x in function(*tensors)]
-            return make_fx(function)(*tensors), tensors, expected, args
+            return trace(function, tensors), tensors, expected, args
         except (RuntimeError, IndexError, ValueError, TypeError):
             continue
     return None
@@ -71,3 +72,42 @@ def test_an_op_gives_what_eager_does(op, left):
 
     check()
     assert sum(planned) > len(planned) / 3
+
+
+def traced_symbolically(function, tensors):
+    dense = [x.clone(memory_format=torch.contiguous_format) for x in tensors]
+    return make_fx(function, DECOMPOSITIONS, "symbolic")(*dense), function
+
+
+def grown(x, more):
+    """A dense tensor of the same values, in which each extent above 1 has grown."""
+    for axis, n in enumerate(x.shape):
+        x = x.index_select(axis, torch.arange(n + more * (n > 1)) % max(n, 1))
+    return x.clone(memory_format=torch.contiguous_format)
+
+
+@pytest.mark.parametrize("op", RULES, ids=str)
+def test_a_rule_follows_symbolic_sizes(op, left):
+    for seed in range(settings().max_examples // 60):
+        if not (call := drawn_call(op, random.Random(seed), traced_symbolically)) or not call[1]:
+            continue
+        (module, function), tensors, _, args = call
+        fakes = [node.meta["val"] for node in module.graph.find_nodes(op="placeholder")]
+        compiled = compile_graph(module, tensors)
+        for more in (0, 1, 6):
+            inputs = [grown(x, more) for x in tensors]
+            sizes = fakes[0].fake_mode.shape_env
+            if not sizes.evaluate_guards_for_args(fakes, inputs, ignore_static=False):
+                continue
+            try:
+                expected = function(*[x.clone() for x in inputs])
+            except (RuntimeError, IndexError):
+                continue
+            tolerance = 4 * max(TOLERANCES.get(x.dtype, 0) for x in [*expected, *tensors])
+            results = [x for x in compiled(inputs) if x is not None]
+            for result, wanted in zip(results, expected, strict=True):
+                scale = float(wanted.double().nan_to_num(0, 0, 0).abs().sum().clamp(1, 16))
+                torch.testing.assert_close(
+                    result, wanted, rtol=tolerance, atol=tolerance * scale, equal_nan=True
+                )
+            assert "Error" not in left() and "cannot follow" not in left(), args

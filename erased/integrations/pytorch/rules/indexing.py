@@ -1,5 +1,6 @@
 """Gathers and scatters. An index that is out of range is an error, as in torch."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -67,7 +68,7 @@ def _subscripted(use: Use, x: Any, key: Sequence[Any]) -> _IndexedSlices:
     given = {axis: index for axis, index in enumerate(key) if index is not None}
     if any(index.dtype.kind != "i" for index in given.values()):
         raise Declined("it indexes by a mask")
-    shape = np.broadcast_shapes(*[index.shape for index in given.values()])
+    shape = functools.reduce(ops.add, given.values()).shape  # the sum itself is never computed
     indices = [
         broadcast(use.builder, ops.select(n < 0, cast(n, INT64) + x.shape[axis], n), shape)
         for axis, n in given.items()

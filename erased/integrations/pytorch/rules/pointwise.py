@@ -100,7 +100,7 @@ def _multiply(use: Use, a: Any, b: Any) -> Any:
     return ops.multiply(use.operand(a), _right_operand(use, b))
 
 
-@rule("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode")
+@rule("div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode true_divide.Tensor")
 def _divide(use: Use, a: Any, b: Any, rounding_mode: str | None = None) -> Any:
     if rounding_mode and is_float(use.dtype) and use.operand(a).dtype != use.dtype:
         raise Declined("halves round midway")

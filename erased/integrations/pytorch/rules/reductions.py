@@ -90,7 +90,7 @@ def _variance_and_mean(
 ) -> Any:
     x, axes = cast(x, FLOAT64), axes_of(x, dims)
     mean = centre_of(x, axes) if use.dtype == FLOAT64 else mean_of(x, axes)
-    freedom = max(0, count_of(x, axes) - (1 if correction is None else correction))
+    freedom = ops.maximum(count_of(x, axes) - (1.0 if correction is None else correction), 0.0)[()]
     return ops.reduce_sum_squares(x - mean, axes, keepdim) / freedom, _shaped(use, mean)
 
 

@@ -16,6 +16,8 @@ from erased.integrations.pytorch.rules.use import (
     broadcast,
     cast,
     is_float,
+    least,
+    most,
     rule,
 )
 
@@ -43,8 +45,11 @@ def _transpose(_: Use, x: Any, first: int, second: int) -> Any:
 
 
 def _bounds(extent: int, start: int | None, end: int | None, step: int) -> tuple[int, int, int]:
-    start, end, _ = slice(start, end).indices(extent)
-    return start, max(start, end), min(step, max(1, extent))
+    start, end = [
+        default if n is None else least(most(n - least(most(n, -1), 0) * extent, 0), extent)
+        for n, default in ((start, 0), (end, extent))
+    ]
+    return start, most(start, end), 1 if step == 1 else min(step, max(1, extent))
 
 
 @rule("slice.Tensor")
@@ -60,7 +65,7 @@ def _select(use: Use, x: Any, dim: int, index: int) -> Any:
 
 @rule("split.Tensor split_with_sizes")
 def _split(use: Use, x: Any, _sizes: Any, dim: int = 0) -> Any:
-    ends = itertools.accumulate([part.shape[dim] for part in use.results], initial=0)
+    ends = itertools.accumulate([shape[dim] for shape in use.shapes], initial=0)
     return [along(x, dim, *pair) for pair in itertools.pairwise(ends)]
 
 
@@ -135,8 +140,8 @@ rule("scalar_tensor full full_like new_full fill.Scalar fill.Tensor")(
 @rule("arange arange.start arange.start_step")
 def _arange(use: Use, *bounds: Any, **_options: Any) -> Any:
     start, step = bounds[0] if bounds[1:] else 0, bounds[2] if bounds[2:] else 1
-    if not is_float(use.dtype) and not isinstance(start + step, int):
+    if not is_float(use.dtype) and float in map(type, use.args[::2]):
         raise Declined("it counts integers by a float")
     dtype = np.dtype("float64") if is_float(use.dtype) else INT64
     counts = use.builder.call("arange", n=use.shape[0], dtype=dtype)
-    return counts if (start, step) == (0, 1) else counts * step + start
+    return (counts if type(step) is int and step == 1 else counts * step) + start

@@ -85,6 +85,17 @@ def broadcast(builder: er.ProgramBuilder, x: Any, shape: Sequence[int]) -> Any:
     return builder.call("broadcast_to", x, shape=shape) if is_known or x.shape != shape else x
 
 
+def least(a: Any, b: Any) -> Any:
+    """Return the smaller of two integers. Unlike `min`, it never compares a free extent, so the
+    plan serves either outcome."""
+    return a.min(b) if type(a) is not int else b.min(a) if type(b) is not int else min(a, b)
+
+
+def most(a: Any, b: Any) -> Any:
+    """Return the larger of two integers, as `least` does the smaller."""
+    return a.max(b) if type(a) is not int else b.max(a) if type(b) is not int else max(a, b)
+
+
 def axes_of(x: Any, dims: int | Sequence[int] | None) -> Shape:
     """Return `dims` as non-negative axes. None or empty means all, and a 0-d tensor has none."""
     dims = [dims] if isinstance(dims, int) else dims or range(x.ndim)
@@ -106,6 +117,7 @@ class Use:
     op: Any
     args: Sequence[Any]
     results: Sequence[Any]
+    shapes: Sequence[Shape]  # of the results, with an extent for each symbolic size
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -115,7 +127,7 @@ class Use:
     @property
     def shape(self) -> Shape:
         """The shape of the first result."""
-        return tuple(self.results[0].shape)
+        return self.shapes[0]
 
     def operand(self, x: Any) -> Any:
         """Convert a tensor or a number to the result's dtype, then widen a half for arithmetic."""
