@@ -143,7 +143,6 @@ _EXACT = frozenset("""
 # Element-wise functions that are not ufuncs, each with its `Rule.numbers`.
 _ELEMENTWISE = {"where": 3, "clip": 3, "astype": 0, "copy": 0, "fill": 2, "copyto": 2, "putmask": 3}
 # The length of these functions' results depends on the data.
-_ODD_EXTENTS = frozenset("nonzero flatnonzero argwhere unique where extract".split())
 _OPERATORS = {
     "add": ("+", "add"), "sub": ("-", "subtract"), "mul": ("*", "multiply"),
     "truediv": ("/", "divide"), "floordiv": ("//", "floor_divide"), "mod": ("%", "remainder"),
@@ -174,7 +173,7 @@ def _masked(name: str) -> Rule:
 
 def _rule(function: Any, name: str, uses: str, fuses: bool) -> Rule:
     rule = Rule(function, uses)
-    rule.fuses, rule.is_exact, rule.has_odd_extent = fuses, name in _EXACT, name in _ODD_EXTENTS
+    rule.fuses, rule.is_exact = fuses, name in _EXACT
     rule.size, rule.shortcut = shortcuts.SIZES.get(function), _SHORTCUTS.get(function)
     rule.is_elementwise, rule.numbers = name in _ELEMENTWISE, _ELEMENTWISE.get(name, 0)
     rule.masked = _masked(name) if name in _MASKED_REDUCTIONS else None

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from erased._kernels.runtime.extent import least
 from erased.dtypes import Array
-from erased.layout import Shape
+from erased.layout import Layout, Shape
 
 _EXTENTS = (8, 8, 8, 8, 5, 4, 3)  # a miniature's greatest extent, by rank; 2 for higher ranks
 
@@ -20,18 +21,17 @@ def greatest_extent(rank: int) -> int:
     return _EXTENTS[rank] if rank < len(_EXTENTS) else 2
 
 
-def miniature(array: Array, greatest: int) -> Array:
+def miniature(layout: Layout, greatest: int) -> Array:
     """Return a small array with the same dtype, axis order, broadcast axes and kind of gaps."""
-    shape = [min(extent, greatest) for extent in array.shape]
-    strides, step, dense = [0] * array.ndim, array.itemsize, array.itemsize
-    for axis in sorted(range(array.ndim), key=lambda n: (abs(array.strides[n]), -n)):
-        if array.strides[axis]:
-            step *= 1 + (array.shape[axis] > 1 and array.strides[axis] != dense)
+    shape = [int(least(extent, greatest)) for extent in layout.shape]
+    strides, step, dense = [0] * layout.ndim, 1, 1
+    for axis in sorted(range(layout.ndim), key=lambda n: (abs(layout.strides[n]), -n)):
+        if layout.strides[axis]:
+            step *= 1 + (shape[axis] > 1 and layout.strides[axis] != dense)
             strides[axis], step = step, step * shape[axis]
-            dense = array.strides[axis] * array.shape[axis] if array.shape[axis] > 1 else dense
-    is_index = array.dtype.kind in "iu"
-    memory = np.full(step // array.itemsize, not is_index, array.dtype)
-    return np.ndarray(shape, array.dtype, memory, 0, strides)
+            dense = layout.strides[axis] * layout.shape[axis] if shape[axis] > 1 else dense
+    memory = np.full(step, layout.dtype.kind not in "iu", layout.dtype)  # 0 is a safe index
+    return np.ndarray(shape, layout.dtype, memory, 0, [n * memory.itemsize for n in strides])
 
 
 def strides_like(small: Any, shape: Shape) -> Shape | None:

@@ -1,6 +1,7 @@
 """Rebuilds a call's arguments from the tokens of `_kernels/fusing/template.pyx`."""
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from erased._kernels.python.cache import Hashed
@@ -19,16 +20,18 @@ def operand_roles(tokens: Iterable[Any]) -> list[str]:
 
 def filled(
     tokens: Iterable[Any], operand: Callable[[str], Any],
-    made: Callable[[Any], None] = lambda _: None,
+    made: Callable[[Any], None] = lambda _: None, extents: Iterable[int] | None = None,
 ) -> list[Any]:  # fmt: skip
     """Return the arguments, with `operand(role)` for each operand. `made` is called with each
     container that is built.
     """
-    remaining: Iterator[Any] = iter(tokens)
+    remaining, numbers = iter(tokens), iter(itertools.repeat(0) if extents is None else extents)
 
     def value(token: Any) -> Any:
         if token == "constant":
             return _unhashed(next(remaining))
+        if token == "extent":
+            return next(numbers)
         if isinstance(token, str):
             return operand(next(remaining) if token == "number" else token)
         entries = [value(next(remaining)) for _ in range(next(remaining))]

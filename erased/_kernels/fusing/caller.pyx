@@ -7,6 +7,7 @@ kind of call is made once and then kept.
 cimport cython
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.stdint cimport uint64_t
 
 import inspect
 import os
@@ -14,11 +15,11 @@ import types
 
 from erased._kernels.fusing.calls cimport invoke
 from erased._kernels.fusing.guard cimport Guard
-from erased._kernels.fusing.ledger cimport is_better_plain, repays_compiling
+from erased._kernels.fusing.ledger cimport is_better_plain
 from erased._kernels.fusing.references cimport Arguments, positional
 from erased._kernels.fusing.replay cimport MISSED, Replay, replay_of
 from erased._kernels.fusing.rules cimport Wrapper
-from erased._kernels.fusing.signature cimport Signature, signature_of
+from erased._kernels.fusing.signature cimport signature_of
 from erased._kernels.fusing.tape cimport Tape, new_tape
 from erased._kernels.fusing.thread cimport (
     errors_are_quiet, is_debugged, switch_to, warning_recorder,
@@ -32,7 +33,7 @@ cdef enum:
     MAX_VERDICTS = 1024  # signatures that one function remembers
     MAX_TRIALS = 64  # per function, since each trial takes about a millisecond
     FAILED_TRIAL = 8  # the extra trials that a failed one counts as
-    MAX_SHAPES = 32  # per verdict; further shapes run plain, unless a call repays its compiling
+    MAX_LOSSES = 32  # calls in a row that NumPy would have done sooner, with the same bits
 
 cdef enum Mode:
     ON
@@ -62,13 +63,23 @@ cdef class Verdict:
     """
 
     cdef tuple replays
-    cdef set shapes
     cdef object reason  # why Python cannot be skipped, once a trial has failed
-    cdef Py_ssize_t least_inexact
-    cdef bint is_known, is_plain, repays_compiling
+    cdef Py_ssize_t least_inexact, losses
+    cdef bint is_known, is_plain, was_inexact
 
     def __cinit__(self):
-        self.replays, self.shapes = (), set()
+        self.replays = ()
+
+    cdef int learn(self, Tape tape) except -1:
+        """Go over to the original function if the first call has lost, or many since. That is
+        safe only while every call has had NumPy's bits."""
+        self.was_inexact |= tape.is_inexact
+        self.losses = self.losses + 1 if is_better_plain(tape, tape.binding) else 0
+        if not self.is_known:
+            self.is_known, self.is_plain = True, is_better_plain(tape)
+        elif self.losses > MAX_LOSSES and not self.was_inexact:
+            self.is_plain = True
+        return 0
 
 
 cdef class Caller(Wrapper):
@@ -107,8 +118,7 @@ cdef class Caller(Wrapper):
         cdef tuple names = tuple(named) if named else ()
         cdef tuple arguments = args + tuple(named.values()) if named else args
         cdef tuple read = arguments if out is None else (*arguments, out)
-        cdef Signature signature = signature_of(read, self.root, self.global_names)
-        cdef Verdict verdict = self.verdict(signature)
+        cdef Verdict verdict = self.verdict(signature_of(read, self.root, self.global_names))
         for replay in verdict.replays:
             result = (<Replay>replay).run(self._function, read, names, limit)
             if result is not MISSED:
@@ -120,19 +130,18 @@ cdef class Caller(Wrapper):
             )
             if result is not MISSED:
                 return result
-        if mode != CHECK and (verdict.is_plain or not self.affords_shapes(verdict, signature)):
+        if mode != CHECK and verdict.is_plain:
             return self.run_plain(args, named, out, ctx)
         cdef Tape tape = new_tape(limit)
         tape.least_inexact = verdict.least_inexact
         result = self.run_twin(tape, arguments, names, out, ctx)
         verdict.least_inexact = verdict.least_inexact or tape.least_inexact
-        if not verdict.is_known and mode != CHECK:
-            verdict.is_known, verdict.is_plain = True, is_better_plain(tape)
-            verdict.repays_compiling = repays_compiling(tape)
+        if mode != CHECK:
+            verdict.learn(tape)
         return result
 
-    cdef Verdict verdict(self, Signature signature):
-        key = signature.rough >> 34  # the best-mixed bits, and one digit of a Python int
+    cdef Verdict verdict(self, uint64_t signature):
+        key = signature >> 34  # the best-mixed bits, and one digit of a Python int
         cdef Verdict verdict = self.verdicts.get(key)
         if verdict is None:
             verdict = Verdict()
@@ -140,11 +149,6 @@ cdef class Caller(Wrapper):
                 return self.verdicts.setdefault(key, verdict)
             verdict.reason = "it has been called in too many ways"
         return verdict
-
-    cdef bint affords_shapes(self, Verdict verdict, Signature signature) except -1:
-        if len(verdict.shapes) < MAX_SHAPES:
-            verdict.shapes.add(signature.exact)
-        return verdict.repays_compiling or signature.exact in verdict.shapes
 
     cdef object run_plain(self, tuple args, dict named, out, ctx):
         result = self._function(*args, **named) if named else self._function(*args)

@@ -14,10 +14,4 @@ cdef double balance(Tape tape) noexcept
 cdef double setup_share(Tape tape) noexcept
 # Return whether later calls like this finished one should run the original function: NumPy would
 # give the same bits, and be no slower.
-cdef bint is_better_plain(Tape tape) noexcept
-# Return whether this call alone gained more than its recipes cost to compile.
-cdef bint repays_compiling(Tape tape) noexcept
-# Note an "odd" extent: one that depends on data, such as the number of elements that a mask picks.
-cdef int count_odd_extent(Tape tape, Py_ssize_t extent) except -1
-# Return whether `array`'s first extent is odd, and the work too small to repay a plan of its own.
-cdef bint has_odd_extent(Tape tape, array, double elements) except -1
+cdef bint is_better_plain(Tape tape, double other_costs=*) noexcept

@@ -5,8 +5,6 @@ call has done. It never depends on a clock, or on what earlier calls have left i
 in nanoseconds. A step here is one call of an entry point.
 """
 
-cimport numpy as cnp
-
 from erased._kernels.fusing.rules cimport Rule
 from erased._kernels.fusing.segment cimport Recipe
 from erased._kernels.fusing.tape cimport Tape
@@ -24,8 +22,7 @@ cdef enum:
     ELEMENTS_FOR_A_STEP = 256
     ELEMENTS_FOR_A_BYTE = 24  # of bytecode
     SURE_ELEMENTS = 1 << 18  # the most that they rise to
-    # The minimum when an extent depends on data, since the next call will need a new plan.
-    LEAST_ODD = 1 << 20
+    KEPT_SIZES = 4096  # of recipes' results, in one call
     IDLE_STEPS = 1000  # after this many steps with no deferred op, calls to twins are counted
     IDLE_CALLS = 24  # after this many such calls, a function runs plain until an op is deferred
 
@@ -33,6 +30,7 @@ cdef double STEP_COST = 100  # of an entry point
 # An upper bound for a step and its overheads, in code that runs once.
 cdef double COLD_STEP_COST = 400
 cdef double OP_COST = 800  # of putting an op off, beyond what NumPy's call would cost
+cdef double NEW_SIZE_COST = 8000  # of binding an op that this call has done at another size
 cdef double RECIPE_COST = 300e3  # of tracing a call and compiling it, the first time
 cdef double BYTECODE_COST = 1200  # of rewriting a function, for each byte
 cdef double SETUP_BUDGET = 0.3e9  # for rewriting and tracing in one call, plus half of its gain
@@ -73,8 +71,15 @@ cdef int count_op(Tape tape, Recipe recipe, bint is_exact) except -1:
     tape.gain += recipe.gain - OP_COST
     tape.is_inexact |= not is_exact
     tape.steps_at_last_op, tape.idle_calls = tape.steps, None
-    if is_first_use(tape, recipe):
-        tape.new_recipes += 1
+    if tape.sizes is None or len(tape.sizes) > KEPT_SIZES:
+        tape.sizes = set()
+    cdef Py_ssize_t count = len(tape.sizes)
+    tape.sizes.add(<Py_ssize_t>(1e3 * recipe.gain) << 20 ^ recipe.serial)  # which follows sizes
+    if len(tape.sizes) > count:
+        if is_first_use(tape, recipe.serial):
+            tape.new_recipes += 1
+        else:
+            tape.gain -= NEW_SIZE_COST
     return 0
 
 
@@ -104,28 +109,9 @@ cdef double setup_share(Tape tape) noexcept:
     return RECIPE_COST / REPEATS * tape.new_recipes
 
 
-cdef bint is_better_plain(Tape tape) noexcept:
-    return not tape.is_inexact and tape.gain < COLD_STEP_COST * tape.steps + 1
-
-
-cdef bint repays_compiling(Tape tape) noexcept:
-    return tape.gain > RECIPE_COST * tape.new_recipes
+cdef bint is_better_plain(Tape tape, double other_costs=0) noexcept:
+    return not tape.is_inexact and tape.gain < COLD_STEP_COST * tape.steps + 1 + other_costs
 
 
 cdef double balance(Tape tape) noexcept:
     return tape.gain - STEP_COST * tape.steps
-
-
-cdef int count_odd_extent(Tape tape, Py_ssize_t extent) except -1:
-    if extent >= LEAST_EXACT and not tape.checks:
-        if tape.odd_extents is None:
-            tape.odd_extents = set()
-        tape.odd_extents.add(extent)
-    return 0
-
-
-cdef bint has_odd_extent(Tape tape, array, double elements) except -1:
-    return (
-        tape.odd_extents is not None and elements < LEAST_ODD and (<cnp.ndarray>array).ndim
-        and (<cnp.ndarray>array).shape[0] in tape.odd_extents
-    )

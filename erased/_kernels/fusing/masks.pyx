@@ -14,7 +14,7 @@ from erased._kernels.fusing.compress cimport compress, expand, raggedness
 from erased._kernels.fusing.geometry cimport (
     is_bare, is_nested, is_numpys_memory, may_meet, meta, new_array, same_layout,
 )
-from erased._kernels.fusing.ledger cimport count_odd_extent, is_large
+from erased._kernels.fusing.ledger cimport is_large
 from erased._kernels.fusing.record cimport (
     REFUSED, dying_arrays, new_result, record_spread, result_of,
 )
@@ -83,7 +83,6 @@ cdef object select(Tape tape, cnp.ndarray array, cnp.ndarray mask):
         return REFUSED
     tape.settle(mask)
     cdef cnp.npy_intp count = count_nonzero(mask)
-    count_odd_extent(tape, count)
     if count and (tape.checks or count * SPARSE >= cnp.PyArray_SIZE(mask)):
         nbytes = count * cnp.PyArray_ITEMSIZE(array)
         tape.prepare_result(nbytes, nbytes)

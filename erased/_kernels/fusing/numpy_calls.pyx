@@ -5,9 +5,7 @@ from cpython.ref cimport PyObject
 
 import numpy as np
 
-from erased._kernels.fusing.ledger cimport (
-    affords_setup, count_odd_extent, has_odd_extent, is_large,
-)
+from erased._kernels.fusing.ledger cimport affords_setup, is_large
 from erased._kernels.fusing.masks cimport on_selections
 from erased._kernels.fusing.record cimport REFUSED, is_private, record
 from erased._kernels.fusing.references cimport Arguments, native, total_of
@@ -139,8 +137,7 @@ cdef object call_prepared(Tape tape, Rule rule, Arguments* args):
 cdef struct Survey:
     Py_ssize_t extents[MAX_RANK]  # of the operands' broadcast, last axis first
     int rank
-    double largest, total
-    PyObject* largest_array
+    double total
     bint is_pending, has_selection, has_arrays, is_complex
 
 
@@ -156,8 +153,6 @@ cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
         found.is_pending |= buffer is not None or tape.store_to(array) is not None
         found.has_selection |= buffer is not None and buffer.mask is not None
         found.total += cnp.PyArray_SIZE(array)
-        if found.largest_array == NULL or cnp.PyArray_SIZE(array) > found.largest:
-            found.largest, found.largest_array = cnp.PyArray_SIZE(array), <PyObject*>array
         for axis in range(array.ndim):
             extent = array.shape[array.ndim - 1 - axis]
             if axis >= found.rank or found.extents[axis] == 1:
@@ -190,7 +185,7 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
     """
     cdef Survey found
     cdef double elements = 1
-    found.rank, found.largest, found.total, found.largest_array = 0, 0, 0, NULL
+    found.rank, found.total = 0, 0
     found.is_pending = found.has_selection = found.has_arrays = found.is_complex = False
     for index in range(total_of(args)):
         survey(tape, &found, <object>args.items[index], False)
@@ -210,8 +205,6 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
             elements *= found.extents[axis]
     else:
         elements = max(found.total, 1)
-    if found.has_arrays and has_odd_extent(tape, <object>found.largest_array, elements):
-        return REFUSED
     # Even a small op is deferred if an operand is pending, provided that its bits cannot change.
     joins = found.is_pending and rule.is_exact and not found.is_complex
     if not (joins or is_large(tape, elements, rule, found.is_complex)):
@@ -263,8 +256,4 @@ cdef object call_by_rule(Tape tape, Rule rule, Arguments* args):
         tape.observer.left(rule.function, [<object>args.items[n] for n in range(args.count)], rule)
     result = call_prepared(tape, rule, args)
     tape.count_new(result)
-    if rule.has_odd_extent:
-        first = result[0] if type(result) is tuple else result
-        if type(first) is cnp.ndarray and (<cnp.ndarray>first).ndim:
-            count_odd_extent(tape, (<cnp.ndarray>first).shape[0])
     return result

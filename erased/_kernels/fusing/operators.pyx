@@ -8,7 +8,7 @@ import operator
 import numpy as np
 
 from erased._kernels.fusing.geometry cimport same_view
-from erased._kernels.fusing.ledger cimport count_odd_extent, is_large
+from erased._kernels.fusing.ledger cimport is_large
 from erased._kernels.fusing.masks cimport select, store_selected
 from erased._kernels.fusing.numpy_calls cimport (
     ATOMS, LOOK, READ, call_by_rule, call_prepared, is_data, is_private_container,
@@ -236,10 +236,7 @@ cdef object item_of_array(Tape tape, cnp.ndarray array, key, Arguments* args):
             return result
     if kind == ELEMENT and tape.guard is None:
         return call_prepared(tape, PICK, args)
-    result = call_by_rule(tape, PICK, args)
-    if masked is not None:
-        count_odd_extent(tape, len(result))
-    return result
+    return call_by_rule(tape, PICK, args)
 
 
 cdef object get_item(Tape tape, holder, key):

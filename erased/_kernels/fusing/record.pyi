@@ -1,14 +1,14 @@
 from erased._kernels.fusing.segment import Recipe
 
 class Meaning:
+    refusal: str | None
     def __init__(
         self,
+        refusal: str | None,
         recipes: tuple[Recipe, ...] = (),
-        *,
         container: type | None = None,
         written: int = -1,
         returns: bool = False,
         may_fail: bool = False,
         is_exact: bool = False,
-        refusal: str | None = None,
     ) -> None: ...

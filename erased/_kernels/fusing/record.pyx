@@ -20,6 +20,7 @@ from erased._kernels.fusing.rules cimport Rule, hooks, is_numpy_number, is_pytho
 from erased._kernels.fusing.segment cimport Node, Recipe
 from erased._kernels.fusing.tape cimport Buffer, Tape, new_tape
 from erased._kernels.fusing.template cimport Template
+from erased._kernels.python.binder cimport EXTENTS, FIXED, OPERANDS
 from erased._kernels.python.cache cimport PlanCache
 
 from erased._kernels.python.cache import Hashed
@@ -38,11 +39,14 @@ cdef enum:
     NOTHING = -1
 
 REFUSED = object()
-cdef PlanCache meanings = PlanCache(KEPT_MEANINGS)
+cdef PlanCache meanings = PlanCache(KEPT_MEANINGS, binds=True)
+cdef tuple ROLES = (FIXED, OPERANDS, EXTENTS)
+cdef double BINDING_COST = 4000  # nanoseconds
 cdef object ufunc_type = np.ufunc
 
 
 @cython.final
+@cython.no_gc
 cdef class Meaning:
     """What a call does for given operand layouts. If it has a `refusal`, NumPy makes the call.
 
@@ -53,13 +57,14 @@ cdef class Meaning:
     """
 
     cdef tuple recipes
-    cdef object container, refusal
+    cdef object container
+    cdef readonly object refusal
     cdef Py_ssize_t written
     cdef bint returns, may_fail, is_exact
 
     def __init__(
-        self, tuple recipes=(), *, container=None, Py_ssize_t written=NOTHING, bint returns=False,
-        bint may_fail=False, bint is_exact=False, refusal=None,
+        self, refusal, tuple recipes=(), container=None, Py_ssize_t written=NOTHING,
+        bint returns=False, bint may_fail=False, bint is_exact=False,
     ):
         self.recipes, self.container, self.refusal = recipes, container, refusal
         self.written, self.returns = written, returns
@@ -68,6 +73,16 @@ cdef class Meaning:
 
 @cython.final
 cdef class CallTemplate(Template):
+    cdef readonly Rule rule
+    cdef readonly tuple names, extents
+
+    cdef bint add_constant(self, value) except -1:
+        if type(value) is not int or self.rule.size is None or not 0 <= value < 1 << 62:
+            return Template.add_constant(self, value)
+        self.tokens.append("extent")
+        self.extents += (value,)
+        return True
+
     cdef bint add_operand(self, token, operand) except -1:
         if cnp.PyArray_Check(operand) and not is_bare((<cnp.ndarray>operand).descr):
             return False
@@ -85,11 +100,21 @@ cdef class CallTemplate(Template):
         return is_named and self.add_constant(Hashed(value))
 
 
-cdef Meaning meaning_of(Tape tape, Rule rule, Arguments* args, int numbers, Template template):
+cdef tuple arguments_of(owner):
+    """Return the arguments of `describe`."""
+    cdef CallTemplate call = owner
+    kinds = [type(x) for x in call.operands]
+    arrays = [x if type(x) is cnp.ndarray else None for x in call.operands]
+    return (call.rule.serial, call.names, call.tokens, kinds), arrays, call.extents
+
+
+cdef Meaning meaning_of(Tape tape, Rule rule, Arguments* args, int numbers, CallTemplate template):
     """Fill `template` from the arguments, and return the call's cached meaning. Return None if an
     argument is of an unsupported kind.
     """
     cdef Py_ssize_t index
+    cdef bint is_new
+    template.rule, template.extents = rule, ()
     for index in range(total_of(args)):
         value = <object>args.items[index]
         takes_numbers = index < min(numbers, args.count) or is_numpy_number(value) and (
@@ -100,12 +125,16 @@ cdef Meaning meaning_of(Tape tape, Rule rule, Arguments* args, int numbers, Temp
     for number in template.numbers:
         if not is_python_number(number) and tape.pending(number) is not None:
             return None
-    names = None if args.names == NULL else <object>args.names
+    template.names = None if args.names == NULL else <tuple>args.names
     tape.pauses += 1  # since tracing is Python
     try:
-        return meanings.get(
-            hooks.describe, tuple(template.operands), (rule.serial, names, template.tokens), rule
+        meaning = meanings.get_lazily(
+            hooks.describe, template, tuple(template.operands),
+            (rule.serial, template.names, template.tokens, template.extents), arguments_of, ROLES,
+            1, &is_new,
         )
+        tape.binding += BINDING_COST * is_new
+        return meaning
     finally:
         tape.pauses -= 1
 
@@ -270,7 +299,7 @@ cdef Meaning best_meaning(Tape tape, Rule rule, Arguments* args, list operands):
     """Return the call's meaning, and append its operands to `operands`. Return None if the call is
     left to NumPy.
     """
-    cdef Template template = CallTemplate()
+    cdef CallTemplate template = CallTemplate()
     cdef Meaning meaning = meaning_of(tape, rule, args, run_time_numbers(rule, args), template)
     if (
         meaning is not None and (meaning.may_fail or meaning.refusal)

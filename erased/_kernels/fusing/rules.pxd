@@ -10,7 +10,7 @@ cdef class Rule:
     cdef readonly Py_ssize_t serial
     cdef bint iterates
     cdef public int numbers
-    cdef public bint fuses, is_exact, is_elementwise, has_odd_extent
+    cdef public bint fuses, is_exact, is_elementwise
     cdef public object size, shortcut, implementation, symbol, method, reflected
     cdef public Rule masked, immutable
 

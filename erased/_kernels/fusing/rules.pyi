@@ -4,11 +4,11 @@ from typing import Any
 class Rule:
     function: Any
     uses: bytes
+    serial: int
     numbers: int
     fuses: bool
     is_exact: bool
     is_elementwise: bool
-    has_odd_extent: bool
     size: Callable[..., Any] | None
     shortcut: Callable[..., Any] | None
     implementation: Callable[..., Any] | None

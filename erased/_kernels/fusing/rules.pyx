@@ -47,7 +47,6 @@ cdef class Rule:
     | `size` | Gives a call's work in elements, where that is not its operands' broadcast size |
     | `shortcut` | Is tried first, and returns the result or `NotImplemented` |
     | `implementation` | NumPy's Python code, whose twin runs if a large call can't be deferred |
-    | `has_odd_extent` | The length of its result depends on data |
     | `masked` | The rule of `f(whole, mask)`, which gives this one's result for `whole[mask]` |
     | `symbol`, `method`, `reflected` | An operator's spelling, and its special methods |
     | `immutable` | For an augmented assignment, the plain operator that immutable values use |

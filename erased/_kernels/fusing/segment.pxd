@@ -5,12 +5,13 @@ from erased._kernels.python.plan cimport Plan
 
 
 @cython.final
+@cython.no_gc
 cdef class Recipe:
-    cdef readonly object graph
+    cdef readonly object source, graph
     cdef readonly cnp.ndarray result  # an array with the result's layout, and no memory
-    cdef readonly tuple used
+    cdef readonly tuple used, extents
     cdef readonly double gain
-    cdef Py_ssize_t serial
+    cdef Py_ssize_t serial  # of its structure
     cdef bint is_pass, is_scalar, reads_memory
 
 
@@ -34,7 +35,7 @@ cdef class Segment:
     cdef readonly Py_ssize_t new_count
     cdef Plan plan
 
-    cdef int find_plan(self) except -1
+    cdef int find_plan(self, double runs) except -1
     cdef double traffic_cost(self) noexcept
     cdef int launch(self, int limit) except -1
 

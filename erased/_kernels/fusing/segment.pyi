@@ -6,15 +6,17 @@ OVERLAPS_LOADS: int
 NANOSECONDS_FOR_A_BYTE: float
 
 class Recipe:
+    source: Any
     graph: Any
+    extents: tuple[int, ...]
     gain: float
     def __init__(
         self,
+        source: Any,
         graph: Any,
+        extents: tuple[int, ...],
         result: Array,
-        used: tuple[int, ...],
-        gain: float,
-        *,
+        picoseconds: float,
         is_pass: bool,
         is_scalar: bool,
         reads_memory: bool,

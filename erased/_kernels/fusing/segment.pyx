@@ -1,7 +1,7 @@
 """A segment: pending work that runs as one plan, and the key that finds that plan.
 
-A segment is a pure function from views to views. Its plan is cached by its structure; addresses and
-numbers are supplied at run time.
+A segment is a pure function from views to views. It is compiled for its structure and bound to its
+layouts. Addresses and numbers are supplied at run time.
 """
 
 cimport cython
@@ -10,11 +10,10 @@ from libc.stdint cimport int64_t
 
 cimport erased._kernels.fusing.references
 
-import itertools
-
 from erased._kernels.fusing.blocks cimport LEAST_POOLED_BYTES, enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport may_meet, same_view
 from erased._kernels.fusing.rules cimport hooks
+from erased._kernels.python.binder cimport EXTENTS, FIXED, OPERANDS
 from erased._kernels.python.cache cimport PlanCache
 from erased._kernels.python.plan cimport Plan
 from erased._kernels.runtime.machine cimport tuning
@@ -33,26 +32,29 @@ OVERLAPS_LOADS = MEETS_LOADS
 # THREADED_SHARE.
 cdef double BYTE_COST = 0.02, THREADED_BYTES = 2e6, THREADED_SHARE = 0.6
 NANOSECONDS_FOR_A_BYTE = BYTE_COST
-cdef PlanCache plans = PlanCache(KEPT_SEGMENTS)
-cdef object next_serial = itertools.count().__next__
+cdef PlanCache plans = PlanCache(KEPT_SEGMENTS, binds=True)
+cdef tuple ROLES = (FIXED, OPERANDS, EXTENTS)
 
 
 @cython.final
+@cython.no_gc
 cdef class Recipe:
-    """The graph that computes one result of a NumPy call, for given operand layouts.
+    """How to compute one result of a NumPy call, for given operand layouts.
 
-    `used` lists the operands that are the graph's inputs, and `gain` estimates NumPy's time in
-    nanoseconds. `is_pass` means that it needs its own pass over memory, as a reduction does.
-    `reads_memory` means that its operands must be stored and cannot be fused in, as for a product.
+    Its `source` can trace the `graph` again, given the operands that are `used` and the `extents`:
+    those of the other operands, and those among the arguments. A bound recipe has no graph.
+    `gain` estimates NumPy's time in nanoseconds. `is_pass` means that it needs its own pass over
+    memory, as a reduction does. `reads_memory` means that its operands must be stored and cannot be
+    fused in, as for a product.
     """
 
     def __init__(
-        self, graph, result, tuple used, double gain, *, bint is_pass, bint is_scalar,
-        bint reads_memory,
+        self, source, graph, tuple extents, result, double picoseconds, bint is_pass,
+        bint is_scalar, bint reads_memory,
     ):
-        self.graph, self.result, self.used, self.gain = graph, result, used, gain
-        self.is_pass, self.is_scalar = is_pass, is_scalar
-        self.reads_memory, self.serial = reads_memory, next_serial()
+        self.source, self.serial, self.used = source, source.serial, source.used
+        self.graph, self.extents, self.result, self.gain = graph, extents, result, picoseconds / 1e3
+        self.is_pass, self.is_scalar, self.reads_memory = is_pass, is_scalar, reads_memory
 
 
 @cython.final
@@ -112,21 +114,23 @@ cdef dict find_anchors(list dests, list relations, list loads):
     return anchors
 
 
-cdef inline int64_t* write_layout(int64_t* word, cnp.ndarray array) noexcept:
+cdef inline int64_t* write_layout(int64_t* word, cnp.ndarray array, bint is_exact) noexcept:
     word[0] = cnp.PyArray_TYPE(array) << 8 | array.ndim
-    for axis in range(array.ndim):
+    for axis in range(array.ndim * is_exact):
         word[1 + 2 * axis] = array.shape[axis]
         word[2 + 2 * axis] = array.strides[axis] if array.shape[axis] > 1 else 0
-    return word + 1 + 2 * array.ndim
+    return word + 1 + 2 * array.ndim * is_exact
 
 
-cdef bytes structure(Segment segment):
-    """Return a cache key that is equal exactly for segments that can share a plan."""
+cdef bytes key_of(Segment segment, bint is_exact):
+    """Return a key that is equal just for segments that can share a plan. Unless it `is_exact`,
+    it leaves out all that `arguments_of` lists, and so gives the structure."""
     cdef Node node
     cdef Py_ssize_t words = 3 + 3 * len(segment.anchors)
     for node in segment.nodes:
         words += 5 + len(node.args) + 2 * node.array.ndim
         words += 2 * node.whole.ndim if node.whole is not None else 0
+        words += len(node.recipe.extents) if node.recipe is not None else 0
     for dest in segment.dests:
         words += 3 + 2 * (<cnp.ndarray>dest).ndim
     memory = bytearray(words * sizeof(int64_t))
@@ -134,7 +138,7 @@ cdef bytes structure(Segment segment):
     cdef int64_t* word = start + 3
     start[0], start[1], start[2] = len(segment.nodes), len(segment.anchors), segment.new_count
     for load, (output, offset) in segment.anchors.items():
-        word[0], word[1], word[2] = load, output, offset
+        word[0], word[1], word[2] = load, output, offset * is_exact
         word += 3
     for node in segment.nodes:
         word[0], word[1] = node.recipe.serial if node.recipe is not None else -1, len(node.args)
@@ -142,15 +146,36 @@ cdef bytes structure(Segment segment):
         for arg in node.args:
             word[0] = (<Node>arg).number
             word += 1
-        if node.recipe is None:
-            word = write_layout(word, node.array)
-            if node.args:
-                word[0] = node.offset
-                word = write_layout(word + 1, node.whole)
+        if node.recipe is not None:
+            for extent in node.recipe.extents if is_exact else ():
+                word[0] = extent
+                word += 1
+            continue
+        word = write_layout(word, node.array, is_exact)
+        if node.args:
+            word[0] = node.offset * is_exact
+            word = write_layout(word + 1, node.whole, is_exact)
     for index in range(len(segment.dests)):
         word[0], word[1] = (<Node>segment.values[index]).number, segment.relations[index]
-        word = write_layout(word + 2, <cnp.ndarray>segment.dests[index])
+        word = write_layout(word + 2, <cnp.ndarray>segment.dests[index], is_exact)
     return (<char*>start)[:(word - start) * sizeof(int64_t)]
+
+
+cdef tuple arguments_of(owner):
+    """Return the arguments of `compile_segment`."""
+    cdef Segment segment = owner
+    cdef Node node
+    cdef list arrays = [], numbers = []
+    for node in segment.nodes:
+        if node.recipe is not None:
+            numbers += node.recipe.extents
+        elif node.args:
+            arrays += node.array, node.whole
+            numbers.append(node.offset)
+        else:
+            arrays.append(node.array)
+    numbers += [offset for _, offset in segment.anchors.values()]
+    return key_of(segment, False), arrays + segment.dests, numbers
 
 
 @cython.final
@@ -159,9 +184,13 @@ cdef class Segment:
     """Computes `nodes`, and writes each of `values` to its place among `dests`. The first
     `new_count` of those are new arrays."""
 
-    cdef int find_plan(self) except -1:
-        self.plan = plans.get(hooks.compile, (), structure(self), self)
-        return 0
+    cdef int find_plan(self, double runs) except -1:
+        """Find or bind the plan, which is to be run so many times. Return whether it was new."""
+        cdef bint is_new
+        self.plan = plans.get_lazily(
+            hooks.compile, self, (), key_of(self, True), arguments_of, ROLES, runs, &is_new
+        )
+        return is_new
 
     cdef double traffic_cost(self) noexcept:
         """Estimate the nanoseconds to read and write the arrays, which NumPy would spend too."""
@@ -190,7 +219,6 @@ cdef Segment new_segment(list nodes, list values, list dests, Py_ssize_t new_cou
     segment.loads = [node for node in nodes if is_load(<Node>node)]
     segment.relations = [relation(<cnp.ndarray>dest, segment.loads) for dest in dests]
     segment.anchors = find_anchors(dests, segment.relations, segment.loads)
-    segment.find_plan()
     return segment
 
 

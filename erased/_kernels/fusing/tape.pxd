@@ -51,8 +51,9 @@ cdef class Tape:
     # See `ledger.pyx`.
     cdef Py_ssize_t steps, steps_at_last_op, new_recipes, code_bytes, least_inexact
     cdef double gain
+    cdef double binding  # what new layouts have cost. This alone depends on earlier calls
     cdef bint is_inexact, checks
-    cdef set seen, odd_extents
+    cdef set seen, sizes
     cdef dict idle_calls
 
     cdef Buffer buffer_of(self, PyObject* owner)

@@ -8,6 +8,7 @@ break those rules runs the pending work first.
 cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
+from libc.math cimport INFINITY
 
 from erased._kernels.fusing.compress cimport compress
 from erased._kernels.fusing.blocks cimport enter_pool, leave_pool
@@ -38,6 +39,7 @@ cdef enum:
     SPARED_NODES = 24  # the longest formula that `compute` may leave pending, to compute again
 
 cdef double SEGMENT_COST = 3000  # nanoseconds of overhead for each segment that runs
+cdef double SEGMENT_BINDING_COST = 15000  # and for one whose layouts are new
 
 
 @cython.final
@@ -394,6 +396,9 @@ cdef class Tape:
     cdef int run(self, Segment segment, reason) except -1:
         if segment is None:
             return 0
+        self.binding += SEGMENT_BINDING_COST * segment.find_plan(
+            1 if self.observer is None else INFINITY  # which shows the plan that repeats would get
+        )
         cdef double start = nanoseconds() if self.observer is not None else 0
         segment.launch(self.limit)
         self.gain -= SEGMENT_COST + segment.traffic_cost()

@@ -7,6 +7,7 @@
 | "array" | The next operand, an ndarray |
 | "number", role | The next operand: a NumPy "scalar", or a Python number with that role |
 | "constant", value | That value |
+| "extent" | The next of the integers that are kept apart, since they may be sizes |
 | kind, count, entries... | `kind(entries)` |
 """
 

@@ -27,6 +27,7 @@ cdef class Variables:
 @cython.final
 cdef class Binder:
     cdef tuple paths
+    cdef int unused_paths  # recorded since the last replay
     cdef int plain_runs  # that are to come before the next recording
 
     # Returns what planning would for these values, or None if no recorded path fits them.

@@ -23,7 +23,9 @@ cdef extern from *:
 
 cdef enum:
     MAX_PATHS = 64  # of one structure; the one that was used least lately makes way
-    PLAIN_RUNS = 16  # before recording is tried again, for planning that could not be recorded
+    # Planning that fixes an extent gives paths that are never used. After so many in a row, or
+    # after a recording that fails, there are some plain runs before the next.
+    MAX_UNUSED_PATHS = 8, PLAIN_RUNS = 16
     STACK_NODES = 1024
 
 cdef struct Node:
@@ -200,9 +202,12 @@ cdef class Binder:
 
     cdef object replay(self, Variables variables, owner):
         try:
-            return replay_paths(self, variables, owner) if not is_recording() else None
+            result = replay_paths(self, variables, owner) if not is_recording() else None
         except Exception:
             return None
+        if result is not None:
+            self.unused_paths = 0
+        return result
 
     cdef object record(self, Variables variables, plan, owner, tuple args, tuple roles):
         cdef Recorder recorder = Recorder(owner)
@@ -214,6 +219,8 @@ cdef class Binder:
                 symbolic = [with_extents(x, role, extents) for x, role in zip(args, roles)]
                 path = Path(recorder, recorded_by(recorder, plan, (owner, *symbolic)))
                 keep_first(self, path)
+                self.unused_paths += 1
+                self.plain_runs = PLAIN_RUNS * (self.unused_paths > MAX_UNUSED_PATHS)
                 return recorder.built(path.result)
             except Exception:
                 pass

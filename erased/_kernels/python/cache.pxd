@@ -20,6 +20,8 @@ cdef struct Objects:
     PyObject** items
     Py_ssize_t count
 
+ctypedef tuple (*ArgumentsOf)(object owner)
+
 
 cdef inline Objects items_of(sequence) noexcept:
     """Borrow the items of a tuple or a list."""
@@ -40,6 +42,13 @@ cdef class PlanCache:
     cpdef object get(self, build, tuple operands, attributes, context=*)
     cdef object get_call(
         self, build, Objects inputs, out, Objects attributes, details, tuple roles
+    )
+    cdef object get_lazily(
+        self, build, owner, tuple operands, attributes, ArgumentsOf arguments_of, tuple roles,
+        double runs, bint* is_new,
+    )
+    cdef object renewed(
+        self, Writer* key, stale, build, owner, tuple args, tuple roles, double runs
     )
     cpdef object bind(self, build, owner, tuple args, tuple roles)
     cdef object bound(self, build, owner, tuple args, tuple roles, bint* was_replayed)

@@ -202,6 +202,13 @@ cdef inline object digest_of(Writer* key):
     return (digest, *<list>key.extras) if <list>key.extras else digest
 
 
+cdef inline bint is_due(plan, double runs) noexcept:
+    return (
+        isinstance(plan, StepList) and (<StepList>plan).is_untiled
+        and (<StepList>plan).repays_tiling(runs)
+    )
+
+
 cdef object built(build, operands, attributes, context):
     return build(operands, attributes) if context is None else build(operands, attributes, context)
 
@@ -250,15 +257,36 @@ cdef class PlanCache:
             write_value(&key, <object>attributes.items[index], 2)
         write_value(&key, details, 1)
         cdef StepList plan = self.find(&key)
-        if plan is not None and not (plan.is_untiled and plan.repays_tiling()):
+        if plan is not None and not (plan.is_untiled and plan.repays_tiling(1)):
             return plan
         args = (as_tuple(inputs), out, details, *as_tuple(attributes))
+        return self.renewed(&key, plan, build, None, args, roles, 1)
+
+    cdef object get_lazily(
+        self, build, owner, tuple operands, attributes, ArgumentsOf arguments_of, tuple roles,
+        double runs, bint* is_new,
+    ):
+        """Return `build(owner, *arguments_of(owner))`, which the operands' layouts and the
+        attributes decide. If it is a plan, it is to be run so many times."""
+        cdef Writer key
+        cdef list extras = []
+        start(&key, extras, build, items_of(operands))
+        write_value(&key, attributes, 0)
+        found = self.find(&key)
+        is_new[0] = found is None
+        if found is not None and not is_due(found, runs):
+            return found
+        return self.renewed(&key, found, build, owner, arguments_of(owner), roles, runs)
+
+    cdef object renewed(
+        self, Writer* key, stale, build, owner, tuple args, tuple roles, double runs
+    ):
+        """Bind what the cache lacks. Compile anew a plan that has run untiled for long enough."""
         cdef bint was_replayed = False
-        if plan is None:
-            plan = self.bound(build, None, args, roles, &was_replayed)
-        if plan.is_untiled and plan.repays_tiling():
-            return self.keep(&key, recorded_by(None, build, (None, *args)))
-        return self.keep(&key, plan) if not was_replayed or self.admits(&key) else plan
+        result = self.bound(build, owner, args, roles, &was_replayed) if stale is None else stale
+        if is_due(result, runs):
+            return self.keep(key, recorded_by(None, build, (owner, *args)))
+        return self.keep(key, result) if not was_replayed or self.admits(key) else result
 
     cdef bint admits(self, Writer* key) noexcept:
         """Return whether to keep a bound plan: if its key has come before. Layouts that come only

@@ -133,7 +133,7 @@ cdef class FreeHandle:
 
 cdef inline bint is_due(StepList plan) noexcept nogil:
     """Count a call, and return whether an untiled plan should now be compiled for its layouts."""
-    return plan.is_untiled and plan.repays_tiling()
+    return plan.is_untiled and plan.repays_tiling(1)
 
 
 cdef list layouts_of(const ErasedTensor* tensors, tuple declared):

@@ -21,7 +21,7 @@ cdef class StepList:
     cdef int load(self, steps, Py_ssize_t arena_bytes, str name) except -1
 
     # Counts a call of an untiled plan, and returns whether compiling would have paid by now.
-    cdef bint repays_tiling(self) noexcept nogil
+    cdef bint repays_tiling(self, double runs) noexcept nogil
 
     # Run the steps on buffers that have been checked. `scratch` holds `scratch_bytes`.
     cdef int run(self, Call* call, char* scratch) noexcept nogil

@@ -26,8 +26,8 @@ cdef class StepList:
         self.steps = tuple(steps)
         return 0
 
-    cdef bint repays_tiling(self) noexcept nogil:
-        self.untiled_cost += self.cost
+    cdef bint repays_tiling(self, double runs) noexcept nogil:
+        self.untiled_cost += (1 + self.cost) * runs
         return self.untiled_cost > TILING_COST * tuple_size(<void*>self.steps)
 
     cdef int run(self, Call* call, char* scratch) noexcept nogil:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from erased import ops
+from erased._kernels.python.layout import as_index
 from erased.dtypes import as_dtype
 from erased.layout import as_integers
 from erased.ops.definition import DEFINITIONS
@@ -66,15 +67,17 @@ def _counts(anchor: Any, count: int, dtype: Any = "int64") -> Any:
 @_creator
 def _arange(anchor: Any, start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
     start, stop = (0, start) if stop is None else (start, stop)
-    bounds = [x if type(x) is float else operator.index(x) for x in (start, stop, step)]
+    bounds = [x if type(x) is float else as_index(x) for x in (start, stop, step)]
     if any(isinstance(x, np.unsignedinteger) for x in (start, stop, step)):
         raise unsupported("arange of unsigned integers")
     start, stop, step = bounds
-    dtype = np.result_type(*bounds) if dtype is None else np.dtype(dtype)
+    dtype = np.dtype((float if float in map(type, bounds) else int) if dtype is None else dtype)
     if float not in map(type, bounds) and (dtype.kind == "i" or dtype.itemsize == 8):
-        numbers = range(start, stop, step)
-        np.array([*numbers[:2], stop], dtype)  # raises if the dtype cannot hold these
-        return as_type(_counts(anchor, len(numbers)) * step + start, dtype)
+        limits = np.iinfo(dtype if dtype.kind in "iu" else np.int64)
+        if not all(limits.min <= n <= min(limits.max, 1 << 62) for n in (start, stop)):
+            raise unsupported(f"an arange that {dtype} cannot hold")
+        start, step = int(start), int(step)  # only `stop` often changes from call to call
+        return as_type(_counts(anchor, -((start - stop) // step)) * step + start, dtype)
     if dtype not in (np.float32, np.float64):
         raise unsupported(f"this arange of {dtype}")
     first, second = dtype.type(start), dtype.type(start + step)
