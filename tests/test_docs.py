@@ -66,6 +66,7 @@ def test_generated_files_are_current():
         ("gpt2.py", "--random", "logits match"),
         ("statevector.py", "14", "erased"),
         ("spin_chain.py", "6", "exactly"),
+        ("tebd.py", "6", "magnetisations match"),
         ("waves.py", "96", "###"),
     ],
 )

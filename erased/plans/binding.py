@@ -117,6 +117,8 @@ def bindable(init: Constructor) -> Constructor:
         names, values = tuple(named), (*args, *named.values())
         try:
             PLANS.bind(build, plan, (names, *values), roles_of(len(args), names))
+            if plan._unload_to_tile():
+                init(plan, *args, **named)
             return
         except ShapeError:
             if not has_dims(values, is_free):

@@ -187,6 +187,14 @@ def test_a_bound_plan_is_tiled_once_that_pays():
     assert plan.bind(x).explain() == expected.explain()
 
 
+def test_a_long_network_is_tiled_whatever_came_before():
+    def explained(n):
+        return er.EinsumPlan("ij,ij,ij->i", *[er.Layout("f8", (n, 300))] * 3).explain()
+
+    first = explained(9000)
+    assert all([explained(n) for n in (5, 6, 7, 9001)]) and explained(9000) == first
+
+
 def call_from_c(handle, dest, *inputs):
     tensors, message = API["planned_tensors"](handle), ctypes.create_string_buffer(256)
     for tensor, x in zip(tensors, (dest, *inputs), strict=True):

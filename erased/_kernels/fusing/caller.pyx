@@ -7,7 +7,6 @@ kind of call is made once and then kept.
 cimport cython
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stdint cimport uint64_t
 
 import inspect
 import os
@@ -15,11 +14,11 @@ import types
 
 from erased._kernels.fusing.calls cimport invoke
 from erased._kernels.fusing.guard cimport Guard
-from erased._kernels.fusing.ledger cimport is_better_plain
+from erased._kernels.fusing.ledger cimport is_better_plain, net_gain
 from erased._kernels.fusing.references cimport Arguments, positional
 from erased._kernels.fusing.replay cimport MISSED, Replay, replay_of
 from erased._kernels.fusing.rules cimport Wrapper
-from erased._kernels.fusing.signature cimport signature_of
+from erased._kernels.fusing.signature cimport Signature, signature_of
 from erased._kernels.fusing.tape cimport Tape, new_tape
 from erased._kernels.fusing.thread cimport (
     errors_are_quiet, is_debugged, switch_to, warning_recorder,
@@ -33,7 +32,7 @@ cdef enum:
     MAX_VERDICTS = 1024  # signatures that one function remembers
     MAX_TRIALS = 64  # per function, since each trial takes about a millisecond
     FAILED_TRIAL = 8  # the extra trials that a failed one counts as
-    MAX_LOSSES = 32  # calls in a row that NumPy would have done sooner, with the same bits
+    MAX_LOSSES = 32  # calls in a row that NumPy would have done sooner
 
 cdef enum Mode:
     ON
@@ -62,23 +61,31 @@ cdef class Verdict:
     the twin or the original function.
     """
 
-    cdef tuple replays
+    cdef dict replays  # tuples of them, by the digests of exact shapes
+    cdef set fused_shapes  # of the calls that the twin has run; None once it is there to stay
     cdef object reason  # why Python cannot be skipped, once a trial has failed
     cdef Py_ssize_t least_inexact, losses
-    cdef bint is_known, is_plain, was_inexact
+    cdef bint is_known, is_plain
 
     def __cinit__(self):
-        self.replays = ()
+        self.replays, self.fused_shapes = {}, set()
 
-    cdef int learn(self, Tape tape) except -1:
-        """Go over to the original function if the first call has lost, or many since. That is
-        safe only while every call has had NumPy's bits."""
-        self.was_inexact |= tape.is_inexact
-        self.losses = self.losses + 1 if is_better_plain(tape, tape.binding) else 0
+    cdef bint runs_twin(self, shapes) except -1:
+        """Binding takes microseconds, which a short call on a new shape may never gain back. After
+        many such losses in a row new shapes run plain, and the others keep their bits."""
+        cdef set fused = self.fused_shapes
+        return not self.is_plain and (self.losses < MAX_LOSSES or fused is None or shapes in fused)
+
+    cdef int learn(self, Tape tape, shapes) except -1:
+        cdef set fused = self.fused_shapes
+        self.least_inexact = self.least_inexact or tape.least_inexact
         if not self.is_known:
             self.is_known, self.is_plain = True, is_better_plain(tape)
-        elif self.losses > MAX_LOSSES and not self.was_inexact:
-            self.is_plain = True
+        if fused is not None and shapes not in fused:
+            fused.add(shapes)
+            self.losses = self.losses + 1 if net_gain(tape) < tape.binding else 0
+            if len(fused) > MAX_VERDICTS and not self.losses:
+                self.fused_shapes = None
         return 0
 
 
@@ -118,30 +125,31 @@ cdef class Caller(Wrapper):
         cdef tuple names = tuple(named) if named else ()
         cdef tuple arguments = args + tuple(named.values()) if named else args
         cdef tuple read = arguments if out is None else (*arguments, out)
-        cdef Verdict verdict = self.verdict(signature_of(read, self.root, self.global_names))
-        for replay in verdict.replays:
+        cdef Signature signature = signature_of(read, self.root, self.global_names)
+        cdef Verdict verdict = self.verdict(signature)
+        cdef object shapes = signature.exact >> 4
+        for replay in <tuple>verdict.replays.get(shapes, ()):
             result = (<Replay>replay).run(self._function, read, names, limit)
             if result is not MISSED:
                 return result
         if verdict.reason is None and self.trials < MAX_TRIALS:
             replay = self.try_to_skip(verdict, read, names, out, ctx)
-            result = MISSED if replay is None else (<Replay>replay).run(
-                self._function, read, names, limit
-            )
-            if result is not MISSED:
-                return result
-        if mode != CHECK and verdict.is_plain:
+            if replay is not None:
+                verdict.replays[shapes] = (*verdict.replays.get(shapes, ()), replay)
+                result = (<Replay>replay).run(self._function, read, names, limit)
+                if result is not MISSED:
+                    return result
+        if mode != CHECK and not verdict.runs_twin(shapes):
             return self.run_plain(args, named, out, ctx)
         cdef Tape tape = new_tape(limit)
         tape.least_inexact = verdict.least_inexact
         result = self.run_twin(tape, arguments, names, out, ctx)
-        verdict.least_inexact = verdict.least_inexact or tape.least_inexact
         if mode != CHECK:
-            verdict.learn(tape)
+            verdict.learn(tape, shapes)
         return result
 
-    cdef Verdict verdict(self, uint64_t signature):
-        key = signature >> 34  # the best-mixed bits, and one digit of a Python int
+    cdef Verdict verdict(self, Signature signature):
+        key = signature.rough >> 34  # the best-mixed bits, and one digit of a Python int
         cdef Verdict verdict = self.verdicts.get(key)
         if verdict is None:
             verdict = Verdict()
@@ -204,7 +212,6 @@ cdef class Caller(Wrapper):
         finally:
             guard.refusal = None
             switch_to(previous)
-        verdict.replays += (replay,)
         return replay
 
     def _observe(self, observer, tuple args, dict named, ctx):

@@ -12,6 +12,8 @@ cdef bint should_enter(Tape tape, code, Py_ssize_t size) except -1
 cdef double balance(Tape tape) noexcept
 # Return this call's share of the cost of its recipes, which later calls may or may not reuse.
 cdef double setup_share(Tape tape) noexcept
+# Return at least how many nanoseconds this finished call has saved, apart from binding.
+cdef double net_gain(Tape tape) noexcept
 # Return whether later calls like this finished one should run the original function: NumPy would
 # give the same bits, and be no slower.
-cdef bint is_better_plain(Tape tape, double other_costs=*) noexcept
+cdef bint is_better_plain(Tape tape) noexcept

@@ -109,8 +109,12 @@ cdef double setup_share(Tape tape) noexcept:
     return RECIPE_COST / REPEATS * tape.new_recipes
 
 
-cdef bint is_better_plain(Tape tape, double other_costs=0) noexcept:
-    return not tape.is_inexact and tape.gain < COLD_STEP_COST * tape.steps + 1 + other_costs
+cdef double net_gain(Tape tape) noexcept:
+    return tape.gain - COLD_STEP_COST * tape.steps
+
+
+cdef bint is_better_plain(Tape tape) noexcept:
+    return not tape.is_inexact and net_gain(tape) < 1
 
 
 cdef double balance(Tape tape) noexcept:

@@ -41,7 +41,7 @@ cdef enum:
 REFUSED = object()
 cdef PlanCache meanings = PlanCache(KEPT_MEANINGS, binds=True)
 cdef tuple ROLES = (FIXED, OPERANDS, EXTENTS)
-cdef double BINDING_COST = 4000  # nanoseconds
+cdef double BINDING_COST = 6000  # nanoseconds
 cdef object ufunc_type = np.ufunc
 
 

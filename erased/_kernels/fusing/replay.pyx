@@ -13,6 +13,7 @@ from erased._kernels.fusing.rules cimport is_atom
 from erased._kernels.fusing.segment cimport Node, Segment, launch
 from erased._kernels.fusing.tape cimport Buffer, Store, Tape
 from erased._kernels.python.dispatch cimport weak_scalar
+from erased._kernels.runtime.step_list cimport LASTING_RUNS
 from erased._kernels.runtime.view cimport FIRST_OPERAND
 
 from erased.errors import ErasedError
@@ -24,7 +25,6 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* data, cnp.dtype dtype, void* base)
 
 cdef enum:
-    EXPECTED_REPLAYS = 1000  # so that a plan of any size is tiled, since it is never found again
     STACK_OPERANDS = 32  # with more operands, the table of their addresses goes on the heap
     MAX_NESTING = 32  # of containers in the function's result
     SPARE_BYTES = 1 << 20  # how far the plan's memory may exceed NumPy's peak
@@ -146,7 +146,7 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
     if None in stored:
         guard.refuse("it writes to an array that NumPy made for it")
     cdef Segment segment = tape.everything()
-    segment.find_plan(EXPECTED_REPLAYS)
+    segment.find_plan(LASTING_RUNS)
     if tape.new_bytes() + segment.plan.scratch_bytes > tape.plain_peak + SPARE_BYTES:
         guard.refuse("one plan would take more memory than NumPy does")
     replay.plan = segment.plan

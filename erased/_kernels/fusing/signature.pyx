@@ -33,10 +33,6 @@ cdef enum:
     MAX_ENTRIES = 4  # leading entries to inspect in a list or a tuple
     MAX_DEPTH = 3
 
-cdef struct Signature:
-    uint64_t rough  # equal for calls whose work is likely to be alike
-    int budget  # how many more values may be visited
-
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio
 
 
@@ -52,6 +48,8 @@ cdef int add(Signature* signature, value, int depth) except -1:
     mix(&signature.rough, <size_t><void*>kind)
     if cnp.PyArray_Check(value):
         mix(&signature.rough, size_class(cnp.PyArray_SIZE(value)) << 16 | cnp.PyArray_TYPE(value))
+        for axis in range((<cnp.ndarray>value).ndim):
+            mix(&signature.exact, (<cnp.ndarray>value).shape[axis])
     elif kind is int or kind is bool:
         number = PyLong_AsLongLongAndOverflow(value, &overflow)
         mix(&signature.rough, size_class(abs(number)))
@@ -91,13 +89,13 @@ cdef int add_values(Signature* signature, holder, int depth) except -1:
     return 0
 
 
-cdef uint64_t signature_of(tuple arguments, function, tuple names) except? 0:
-    cdef Signature signature = Signature(0, MAX_VISITS)
+cdef Signature signature_of(tuple arguments, function, tuple names) except *:
+    cdef Signature signature = Signature(0, 0, MAX_VISITS)
     for argument in arguments:
         signature.budget = max(signature.budget, MAX_ENTRIES)
         add(&signature, argument, 0)
     if function is None:
-        return signature.rough
+        return signature
     signature.budget = MAX_VISITS
     scope = <object>PyFunction_GET_GLOBALS(function)
     for name in names:
@@ -108,4 +106,4 @@ cdef uint64_t signature_of(tuple arguments, function, tuple names) except? 0:
                 add(&signature, cell.cell_contents, 1)
             except ValueError:
                 pass
-    return signature.rough
+    return signature

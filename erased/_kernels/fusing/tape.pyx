@@ -39,7 +39,7 @@ cdef enum:
     SPARED_NODES = 24  # the longest formula that `compute` may leave pending, to compute again
 
 cdef double SEGMENT_COST = 3000  # nanoseconds of overhead for each segment that runs
-cdef double SEGMENT_BINDING_COST = 15000  # and for one whose layouts are new
+cdef double SEGMENT_BINDING_COST = 20000  # and for one whose layouts are new
 
 
 @cython.final

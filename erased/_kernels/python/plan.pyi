@@ -34,6 +34,7 @@ class Plan:
         interruptible: bool = False,
         unaligned: tuple[int, ...] = (),
     ) -> None: ...
+    def _unload_to_tile(self) -> bool: ...
     def _prepare_free(
         self,
         name: str,

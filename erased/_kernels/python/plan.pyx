@@ -29,7 +29,7 @@ from erased._kernels.runtime.pool cimport KERNEL_BYTES, TILE_ARENA_BYTES, SPARE_
 from erased._kernels.runtime.system cimport nanoseconds
 from erased._kernels.runtime.tables cimport Table, new_list
 from erased._kernels.runtime.step cimport INTERRUPTED, WATCH_NANOSECONDS, Call, Step
-from erased._kernels.runtime.step_list cimport STACK_BUFFERS
+from erased._kernels.runtime.step_list cimport LASTING_RUNS, STACK_BUFFERS
 
 from erased._kernels.python.overlap import first_overlap, may_share_bytes
 from erased._kernels.python.recorder import late
@@ -102,6 +102,13 @@ cdef class Plan(StepList):
             self.operands[self.dest_count + <int>position].alignment = 1
         self.load(steps, arena_bytes, name)
         self.watches = interruptible and self.cost > WATCHED_COST
+
+    def _unload_to_tile(self):
+        """Undo `_prepare`, and return True, if this new plan is untiled and is worth tiling."""
+        if not (self.is_untiled and self.repays_tiling(LASTING_RUNS)):
+            return False
+        self.steps, self.cost, self.scratch_bytes = None, 0, 0
+        return True
 
     def _prepare_free(self, str name, tuple arguments, dict options, inputs, outputs, build):
         """Set up a plan with free extents. `build(None, inputs, dests, None)` plans for a call's

@@ -2,6 +2,7 @@ from erased._kernels.runtime.operands cimport Expected
 from erased._kernels.runtime.step cimport Call
 
 cdef enum:
+    LASTING_RUNS = 100  # what to expect of a plan that is kept, and so can never be replaced
     STACK_BUFFERS = 80  # enough for a fused plan's inputs
 
 
