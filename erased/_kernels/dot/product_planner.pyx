@@ -202,7 +202,9 @@ def plan_product(tuple views, tuple labels, tuple conj, allocate, on_blas, dict 
     cdef Summation how = Summation(M, 0, 0, 0)
     if summation is not None:
         how = summation
-    return planned(new_contraction(views, labels, conj), allocate, on_blas, &how)
+    cdef Step step = planned(new_contraction(views, labels, conj), allocate, on_blas, &how)
+    step.borrows = bool(allocate.borrowed)
+    return step
 
 
 def summation_of(tuple views, tuple labels, tuple conj, allocate):

@@ -22,7 +22,7 @@ cdef class Arena:
 
     cdef Py_ssize_t top, most
     cdef list gaps  # below the top, in order, never touching
-    cdef list borrowed
+    cdef readonly list borrowed
 
     def __cinit__(self):
         self.gaps, self.borrowed = [], []

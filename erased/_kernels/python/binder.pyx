@@ -5,7 +5,9 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.string cimport memcpy
 
-from erased._kernels.python.recorder cimport Argument, Recorder, build, is_recording, recorded_by
+from erased._kernels.python.recorder cimport (
+    Argument, LateCall, Recorder, build, is_lasting, is_recording, recorded_by,
+)
 from erased._kernels.python.layout cimport Layout, known_layout, layout_of
 from erased._kernels.runtime.extent cimport (
     ADD, CALL, CONSTANT, DIVIDE, EQUAL, LEAST, LESS, MOST, MULTIPLY, SUBTRACT, Opcode,
@@ -27,6 +29,7 @@ cdef enum:
     # after a recording that fails, there are some plain runs before the next.
     MAX_UNUSED_PATHS = 8, PLAIN_RUNS = 16
     STACK_NODES = 1024
+    MANY_CALLS = 24
 
 cdef struct Node:
     Opcode opcode
@@ -119,13 +122,17 @@ cdef inline bint evaluate(
 @cython.final
 cdef class Path:
     """One way through the planning code. The nodes that depend on no call come first, so that
-    values which fail a guard are mostly turned away before anything is made."""
+    values which fail a guard are mostly turned away before anything is made.
+
+    A long path keeps the steps of its last replay, since a decoder's next token changes few.
+    """
 
     cdef bytearray memory
     cdef Node* nodes
     cdef Py_ssize_t count, early_count, made_count
     cdef list calls
     cdef Argument result
+    cdef tuple last  # the latest replay's values and lasting results, if there are many calls
 
     def __init__(self, Recorder recorder, result):
         cdef list is_late = []
@@ -146,7 +153,9 @@ cdef class Path:
         cdef Py_ssize_t stack[STACK_NODES]
         cdef Py_ssize_t* values = stack
         cdef const Node* node
-        cdef tuple call
+        cdef LateCall call
+        cdef list kept = None, last_made = None
+        cdef bytes last_values = b""
         if self.count > STACK_NODES:
             if (values := <Py_ssize_t*>PyMem_Malloc(self.count * sizeof(Py_ssize_t))) == NULL:
                 raise MemoryError
@@ -156,15 +165,30 @@ cdef class Path:
                     return None
             made = [None] * self.made_count
             made[0] = owner
+            if len(self.calls) >= MANY_CALLS:
+                kept = [None] * self.made_count
+                with cython.critical_section(self):
+                    last_values, last_made = self.last or (b"", None)
             for index in range(self.early_count, self.count):
                 node = &self.nodes[index]
                 if node.opcode == CALL:
-                    call = <tuple>self.calls[node.first]
-                    result = call[0](*<tuple>build(<Argument>call[1], values, made))
-                    made[<Py_ssize_t>call[3]] = result
-                    values[node.number] = result if call[2] is True else 0
+                    call = <LateCall>self.calls[node.first]
+                    if last_made is not None and call.is_unchanged(
+                        values, <const Py_ssize_t*><const char*>last_values, made, last_made
+                    ):
+                        result = last_made[call.place]
+                    else:
+                        result = call.function(*<tuple>build(call.arguments, values, made))
+                    made[call.place] = result
+                    values[node.number] = result if call.gives_integer else 0
+                    if kept is not None and is_lasting(result):
+                        kept[call.place] = result
                 elif not evaluate(node, values, variables):
                     return None
+            if kept is not None:
+                last = (<char*>values)[:self.count * sizeof(Py_ssize_t)], kept
+                with cython.critical_section(self):
+                    last, self.last = self.last, last  # the old one is freed outside the lock
             return build(self.result, values, made)
         finally:
             PyMem_Free(NULL if values == stack else values)

@@ -11,7 +11,26 @@ cdef class Argument:
     cdef tuple parts
 
     cdef object assemble(self, const Py_ssize_t* values, list made)
+    cdef int add_sources(self, set nodes, set places) except -1
 
+
+@cython.final
+@cython.no_gc
+cdef class LateCall:
+    cdef object function
+    cdef Argument arguments
+    cdef Py_ssize_t place  # of its result, among what is made
+    cdef bint gives_integer
+    cdef tuple nodes, places  # the values and the results that its arguments are built from
+
+    # Returns whether its arguments are as they were when `last_made` was made.
+    cdef bint is_unchanged(
+        self, const Py_ssize_t* values, const Py_ssize_t* last_values, list made, list last_made
+    ) noexcept
+
+
+# Returns whether a call's result never changes, and so may serve another binding too.
+cdef bint is_lasting(result) noexcept
 
 # Builds an argument from the values of a recording's nodes. `made` has a place for the result of
 # each call, and for each argument that may be used again.
@@ -19,7 +38,7 @@ cdef object build(Argument argument, const Py_ssize_t* values, list made)
 
 
 cdef class Recorder(Recording):
-    cdef list calls  # each (function, its arguments, whether it gives an integer, its place)
+    cdef list calls
     cdef list made
     cdef dict results  # their places, by their ids
     cdef dict shared  # the arguments, by their contents

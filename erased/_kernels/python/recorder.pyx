@@ -9,6 +9,8 @@ from cpython.tuple cimport PyTuple_New
 
 import contextvars
 
+from numpy import ndarray as array_type
+
 from erased._kernels.python.layout cimport Layout, known_layout
 from erased._kernels.runtime.extent cimport CALL, Extent
 from erased._kernels.runtime.step cimport Step
@@ -17,6 +19,7 @@ from erased._kernels.runtime.view cimport View
 cdef enum:  # the kinds of argument
     AS_IT_IS, NUMBER, RESULT, TUPLE, LIST, DICT, VIEW, LAYOUT, SPEC
 
+cdef object ndarray = array_type
 cdef object active = contextvars.ContextVar("recorder", default=None)
 
 
@@ -47,6 +50,35 @@ cdef class Argument:
         if self.kind == SPEC:
             return self.constant(*entries)
         return dict(entries) if self.kind == DICT else entries
+
+    cdef int add_sources(self, set nodes, set places) except -1:
+        if self.kind == NUMBER or self.kind == RESULT:
+            (nodes if self.kind == NUMBER else places).add(self.number)
+        for part in self.parts or ():
+            (<Argument>part).add_sources(nodes, places)
+        return 0
+
+
+@cython.final
+@cython.no_gc
+cdef class LateCall:
+    cdef bint is_unchanged(
+        self, const Py_ssize_t* values, const Py_ssize_t* last_values, list made, list last_made
+    ) noexcept:
+        cdef Py_ssize_t number
+        for number in self.nodes:
+            if values[number] != last_values[number]:
+                return False
+        for number in self.places:
+            if made[number] is not last_made[number]:
+                return False
+        return last_made[self.place] is not None
+
+
+cdef bint is_lasting(result) noexcept:
+    if isinstance(result, Step):
+        return not (<Step>result).borrows
+    return type(result) is View or type(result) is ndarray
 
 
 cdef object build(Argument argument, const Py_ssize_t* values, list made):
@@ -121,10 +153,18 @@ cdef class Recorder(Recording):
 
     def call(self, function, tuple args, bint gives_integer):
         """Make a late call, with the values that its extents have now."""
-        cdef Argument arguments = self.argument(args)
-        result = recorded_by(None, function, self.built(arguments))
+        cdef LateCall call = LateCall.__new__(LateCall)
+        cdef set nodes = set(), places = set()
+        call.function, call.gives_integer = function, gives_integer
+        call.arguments = self.argument(args)
+        call.arguments.add_sources(nodes, places)
+        call.nodes = tuple(nodes)
+        # A step that borrows nothing from the arena does not depend on it.
+        call.places = tuple([n for n in places if not hasattr(self.made[n], "borrowed")])
+        result = recorded_by(None, function, self.built(call.arguments))
+        call.place = self.track(result)
         cdef int node = self.node(CALL, len(self.calls), 0, result if gives_integer else 0)
-        self.calls.append((function, arguments, gives_integer, self.track(result)))
+        self.calls.append(call)
         return self.extent(node) if gives_integer else result
 
 

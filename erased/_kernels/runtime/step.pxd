@@ -48,6 +48,7 @@ cdef class Step:
     cdef readonly double cost  # estimated nanoseconds on one thread
     cdef public str label  # who asked for this step, for messages
     cdef bint calls_python
+    cdef bint borrows  # it has taken memory from its plan's arena, so it serves no other plan
     cdef readonly bint is_outermost  # so it cannot run inside a worker's tile
     cdef Py_ssize_t units  # pieces of work that can run in any order, on any thread
 
