@@ -9,6 +9,7 @@ import functools
 import inspect
 import itertools
 import linecache
+import threading
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
@@ -23,6 +24,7 @@ _PYTESTS_IMPORTS = ("@pytest_ar", "@py_builtins")
 # Source that arrived in pickles, keyed by function name and first line, as the file name may be
 # lost.
 _carried: dict[tuple[str, int], dict[str, None]] = {}
+_PARSING = threading.RLock()  # Python 3.11 counts the depth of all threads' trees in one place
 
 
 class Source(NamedTuple):
@@ -61,7 +63,7 @@ def compile_like(code: CodeType, source: Source) -> CodeType:
         lines.append(" " * depth + (f"class {name}:" if is_class else f"def {name}():"))
         if free and [depth] == functions[-1:]:
             lines.append(" " * (depth + 1) + " = ".join([*free, "None"]))
-    module = ast.parse("\n".join([*lines, " " * len(scopes) + "0"]))
+    module = _parse("\n".join([*lines, " " * len(scopes) + "0"]))
     body, place = module.body, {"lineno": 1, "col_offset": 0}
     aliases = [ast.alias(name, **place) for name in source.imported]  # type: ignore[arg-type]
     body[0].names += aliases  # type: ignore[attr-defined]
@@ -114,9 +116,12 @@ def _lines_of(function: FunctionType) -> list[str]:
     return (typed and typed(code)) or linecache.getlines(code.co_filename, function.__globals__)
 
 
-@functools.lru_cache(8)
-def _parsed(text: str) -> ast.Module:
-    return ast.parse(text)
+def _parse(text: str) -> ast.Module:
+    with _PARSING:
+        return ast.parse(text)
+
+
+_parsed = functools.lru_cache(8)(_parse)
 
 
 def _own_block(code: CodeType, lines: list[str]) -> str:
@@ -168,7 +173,7 @@ def _found(function: FunctionType) -> tuple[Source, str] | None:
     pytest = code.co_name != "<lambda>" and function.__globals__.get("@pytest_ar")
     for text in _texts(function):
         try:
-            tree = ast.parse(text) if pytest else _parsed(text)
+            tree = _parse(text) if pytest else _parsed(text)
             definitions = list(_definitions(tree, code))
             if pytest:
                 pytest.rewrite_asserts(tree, text.encode(), code.co_filename)

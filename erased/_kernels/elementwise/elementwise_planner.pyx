@@ -185,7 +185,9 @@ cdef class ElementwisePlanner:
         self.element_bytes, self.widest = not views, 1
         for index in range(step.operand_count):
             view = views[index]
-            self.operands[index] = LoopOperand(view.buffer, view.c_offset, view.itemsize, 0, NULL, 0)
+            self.operands[index] = LoopOperand(
+                view.buffer, view.c_offset, view.itemsize, 0, NULL, 0
+            )
             if index == 0 or any(view.strides):  # a scalar costs nothing for each element
                 self.element_bytes += view.itemsize
                 self.widest = max(self.widest, view.itemsize)

@@ -220,7 +220,8 @@ cdef int bind_anew(
         codes = [code for code, kind in enumerate(ERRORS, 1) if isinstance(error, kind)]
         codes += [ERASED_MEMORY_ERROR] * isinstance(error, MemoryError)
         text = (str(error) or type(error).__name__).encode(errors="replace")
-        return refuse(max(codes, default=ERASED_INVALID_VALUE_ERROR), message, "%s", <const char*>text)
+        status = max(codes, default=ERASED_INVALID_VALUE_ERROR)
+        return refuse(status, message, "%s", <const char*>text)
     return ERASED_OK
 
 

@@ -12,8 +12,12 @@ from oracle import evaluate
 from support import SERIAL, assert_same, values
 
 import erased as er
+from erased._kernels.elementwise.elementwise_planner import Assembler
+from erased._kernels.python.cache import PlanCache
 from erased._kernels.runtime import machine
 from erased.op_table import ALL, COMPLEX, HALF, INEXACT, INTEGER, NATIVE_FLOAT, NUMBER, OPS
+from erased.plans import binding
+from erased.primitives import elementwise
 
 Loop = ctypes.CFUNCTYPE(*[ctypes.c_ssize_t] * 8)  # none has more arguments, and all are words
 RNG = np.random.default_rng(0)
@@ -156,6 +160,9 @@ def products():
 
 def test_every_loop_runs_and_is_right(monkeypatch):
     reached, stubs, loops = set(), [], machine.all_loops()
+    # Programs that are assembled meanwhile hold the stubs' addresses, so none may be kept.
+    monkeypatch.setattr(elementwise, "assembler_of", Assembler)
+    monkeypatch.setattr(binding, "PLANS", PlanCache(1, binds=True))
     names = {name for name, address in loops.items() if address}
     for name in names:
 
