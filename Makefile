@@ -11,7 +11,7 @@ APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
 .PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models \
     compare-libraries sweep fuzz fuzz-fuse fuse-libraries torch-samples wheel-check sdist-check sanitize \
-    sanitize-threads test-old-cpu test-oldest test-aarch64 cross-compile test-windows docs workflow-check
+    sanitize-threads test-old-cpu test-emitted test-oldest test-aarch64 cross-compile test-windows docs workflow-check
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -111,6 +111,9 @@ sanitize-threads:
 OLD_CPU ?= Nehalem
 test-old-cpu: install $(VENV)/group-test
 	qemu-x86_64 -cpu $(OLD_CPU) $(BIN)/python -m pytest -q -m "not slow" tests/test_pitfalls.py
+
+test-emitted: install $(VENV)/group-test
+	for target in neon avx512; do PYTHONPATH=tests $(BIN)/python tests/codegen/emulated.py $$target || exit; done
 
 test-oldest:
 	$(APART) BUILD_TOOLS=oldest test

@@ -3,8 +3,8 @@ python.install_sources(
   'foreign.py', 'free_extents.py', 'layout.py', 'naming.py', 'op_table.py', 'py.typed', subdir: 'erased')
 
 foreach package : [
-  'compiler', 'executors', 'formulas', 'fusing', 'geometry', 'graph', 'include', 'integrations',
-  'ops', 'plans', 'primitives', 'products', 'program', 'tracing',
+  'codegen', 'compiler', 'executors', 'formulas', 'fusing', 'geometry', 'graph', 'include',
+  'integrations', 'ops', 'plans', 'primitives', 'products', 'program', 'tracing',
 ]
   install_subdir(package, install_dir: python.get_install_dir() / 'erased',
     install_tag: 'python-runtime', exclude_directories: [

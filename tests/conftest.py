@@ -21,7 +21,7 @@ def pytest_runtest_setup(item):
 THRESHOLDS = {
     "default": {},
     "eager": {"stream_bytes": 0, "thread_cost": 1},
-    "prefetching": {"cache_bytes": 0, "thread_cost": 100, "least_run": 1},
+    "prefetching": {"cache_bytes": 0, "thread_cost": 100, "least_emitted": 0},
 }
 
 

@@ -14,6 +14,7 @@ op_table foreign
 _kernels.runtime
 dtypes _kernels.loops
 formulas
+codegen
 _kernels.move
 _kernels.elementwise _kernels.index _kernels.python
 _kernels.reduce

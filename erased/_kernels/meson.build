@@ -31,8 +31,7 @@ foreach folder, names : {
   ],
   'move': ['interleave', 'move_planner', 'move_step', 'move_writing', 'packer', 'shuffle', 'tiled_copy'],
   'elementwise': [
-    'accumulation', 'bytecode', 'chaining', 'elementwise_planner', 'elementwise_step', 'feed',
-    'gaps', 'loop_call',
+    'bytecode', 'elementwise_planner', 'elementwise_step', 'feed', 'gaps', 'machine_code',
   ],
   'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],

@@ -21,6 +21,7 @@ from support import (
 
 import erased as er
 from erased._kernels.runtime.machine import TUNING
+from erased.codegen.stages import native_target
 
 EXTENTS = [1, 2, 3, 5, 8, 13, 24, 40, 70, 150, 300, 1100]
 
@@ -28,7 +29,7 @@ EXTENTS = [1, 2, 3, 5, 8, 13, 24, 40, 70, 150, 300, 1100]
 @pytest.fixture(autouse=True)
 def small_caches(monkeypatch):
     """Each example then chooses its own."""
-    for name in ("cache_bytes", "stream_bytes", "thread_cost", "least_run"):
+    for name in ("cache_bytes", "stream_bytes", "thread_cost", "least_emitted"):
         monkeypatch.setattr(TUNING, name, getattr(TUNING, name))
     with fuse_mode("check"):
         yield
@@ -36,7 +37,7 @@ def small_caches(monkeypatch):
 
 def tune(rng):
     TUNING.cache_bytes, TUNING.thread_cost = pick(rng, [512, 4096, 32768]), pick(rng, [1, 2500])
-    TUNING.stream_bytes, TUNING.least_run = pick(rng, [0, 1 << 25]), pick(rng, [1, 7])
+    TUNING.stream_bytes, TUNING.least_emitted = pick(rng, [0, 1 << 25]), pick(rng, [0, 99])
 
 
 def drawn_shape(rng, limit):
@@ -122,11 +123,14 @@ def test_drawn_stencils_give_numpys_bits(rng):
 
 
 def test_the_drawn_stencils_reach_each_path():
-    paths, seen = (" tiles;", "stored one late", "across gaps", "accumulate"), collections.Counter()
+    paths, seen = (
+        (" tiles;", "stored one late", "across gaps", "machine code"),
+        collections.Counter(),
+    )
     for seed in range(150):
         text = check_stencil(np.random.default_rng(seed))
         seen.update(path for path in paths if path in text)
-    assert all(seen[path] >= 3 for path in paths), seen
+    assert all(seen[path] >= 3 for path in paths[: 3 + bool(native_target())]), seen
 
 
 @pytest.mark.parametrize("shape", [(5, 70, 300), (2, 4, 700, 30), (4, 5, 9000)])

@@ -1,12 +1,13 @@
 cimport cython
 
+from erased._kernels.elementwise.machine_code cimport Kernel
+
 cdef enum:  # the columns of Bytecode.table
     LOOP
     TARGET
     FIRST
     SECOND
     THIRD
-    FOURTH
     COLUMNS
 
 cdef enum:
@@ -14,23 +15,25 @@ cdef enum:
 
 
 @cython.final
+@cython.no_gc
 cdef class Bytecode:
-    # Slots are the outputs, the inputs, the constants, the cells, the registers and the spills.
+    # Slots are the outputs, the inputs, the constants, the cells and the registers.
     cdef Py_ssize_t[:, ::1] table
     cdef Py_ssize_t[::1] places  # a constant's address, or a register's offset for each element
-    cdef int length, constant_count, register_count, spill_count
+    cdef int constant_count, register_count
     # The first instructions each put in a cell a value that is the same along a whole line.
     cdef int cell_count
+    cdef Py_ssize_t[::1] cell_inputs  # the slots of the inputs that those read
+    # Then come the block loops, up to `length`. Any further instructions, up to `staged_length`,
+    # do the same in stages of machine code, for blocks of at least `least_block` elements.
+    cdef int length, staged_length
+    cdef Py_ssize_t least_block
+    cdef Kernel whole  # does all of the loop, on many rows at once; or None
     cdef Py_ssize_t register_bytes  # of all registers, for each element of a block
-    cdef list names
-    cdef list constants  # keeps their memory alive
-    cdef list order_tables  # of its runs in an accumulator, if it has any
+    cdef Py_ssize_t scratch_bytes  # for machine code
+    cdef list names  # of what runs on a long line
+    cdef list owners
 
 
-# Compiles a `Formula` that has been hoisted for `uniform_inputs`. `deferred` says how each result
-# is stored: None if it may be computed in its output, else "copy" or "stream", after all reads.
-# An accumulator takes runs of `least_ops` or more, and prefetches the `fetched` inputs.
-cdef Bytecode assemble(
-    formula, list input_sizes, list uniform_inputs, list deferred, Py_ssize_t least_ops,
-    list fetched,
-)
+# Compiles a `Formula` for operands that lie as a `Setting` says.
+cdef Bytecode assemble(formula, setting)

@@ -1,170 +1,213 @@
-"""Compiles a formula to a register program. Registers are reused by liveness."""
+"""Compiles a formula to a register program, of block loops and machine code.
+
+Every program can run on block loops alone. It does so on a block that is shorter than a vector,
+and where machine code has met a rare argument. Registers are reused by liveness.
+"""
 
 cimport cython
 cimport numpy as cnp
 
-from erased._kernels.elementwise.accumulation cimport gather_runs, order_codes
-from erased._kernels.elementwise.chaining cimport join_chains
-from erased._kernels.elementwise.loop_call cimport LoopCall, call_for
-from erased._kernels.runtime.loop_types cimport Order
-from erased._kernels.runtime.machine cimport find_loop
+import numpy as np
+
+from erased._kernels.elementwise.machine_code cimport Kernel, new_kernel, run_as_block_loop
+from erased._kernels.runtime.machine cimport find_loop, optional_loop
 from erased._kernels.runtime.tables cimport new_list, new_table
+
+from erased.codegen.stages import Run, cut
+from erased.dtypes import dtype_named
+from erased.formulas.loops import loop_for
+from erased.formulas.passes import hoist
 
 cnp.import_array()
 
 
-cdef LoopCall moving(str op, Py_ssize_t itemsize, value):
-    """Return a call of a loop that only moves items, and so needs only their size."""
-    return LoopCall(op, str(itemsize), itemsize, (value,))
+@cython.final
+@cython.no_gc
+cdef class Assembly:
+    """Lists instructions, as (name, loop, targets, operands, kernel), on numbered values. The first
+    of those are the formula's, and the others are copies, splats, and constants of its own."""
+
+    cdef tuple code, results, deferred
+    cdef list sizes, uniform, instructions
+    cdef dict steps  # the bytes between elements, for each input that is not contiguous
+    cdef dict constants  # their addresses, by their values
+    cdef dict copies  # the contiguous copy of each such input, in the list that is being made
+    cdef list owners
+
+    def __init__(self, formula, setting):
+        inputs = setting.accesses[len(formula.results):]
+        self.code, self.results, self.deferred = formula.code, formula.results, setting.deferred
+        self.constants, self.owners = {}, []
+        self.sizes = [*setting.sizes] + [
+            dtype_named(x.dtype).itemsize if x.dtype else 0 for x in self.code[len(inputs):]
+        ]
+        self.uniform = [not step for step, _, _ in inputs]
+        self.uniform += [n < formula.loop_start for n in range(len(inputs), len(self.code))]
+        self.steps = {n: x[0] for n, x in enumerate(inputs) if x[0] not in (0, self.sizes[n])}
+        for value, operation in enumerate(self.code):
+            if operation.op == "constant":
+                self.keep(value, np.frombuffer(operation.literal, np.uint8))
+
+    cdef int keep(self, value, item) except -1:
+        self.owners.append(item := np.array(item))  # a copy is aligned for any number
+        self.constants[value] = <Py_ssize_t>cnp.PyArray_BYTES(item)
+        return 0
+
+    cdef object new_value(self, size):
+        self.sizes.append(size)
+        self.uniform.append(False)
+        return len(self.sizes) - 1
+
+    cdef object call(self, str name, target, tuple operands):
+        self.instructions.append((name, <Py_ssize_t>find_loop(name), (target,), operands, None))
+        return target
+
+    cdef object moved(self, str op, value):
+        return self.call(f"{op} {self.sizes[value]}", self.new_value(self.sizes[value]), (value,))
+
+    cdef object contiguous(self, value):
+        """Return a value as a block loop reads it, with its elements side by side."""
+        if value in self.steps and value not in self.copies:
+            self.keep(step := self.new_value(0), np.intp(self.steps[value]))
+            target = self.new_value(self.sizes[value])
+            self.copies[value] = self.call(f"stepped {self.sizes[value]}", target, (value, step))
+        return self.copies.get(value, value)
+
+    cdef int add_loop(self, value) except -1:
+        """A uniform operand goes to a variant of the loop that takes a scalar, or is splatted."""
+        op, dtype, args, _ = self.code[value]
+        name = " ".join(loop_for(op, self.code[args[len(args) - 1]].dtype, dtype))
+        operands = [self.contiguous(x) for x in args]
+        if not self.uniform[value] and True in [self.uniform[x] for x in operands]:
+            variant = f"{name} {'left' if self.uniform[operands[0]] else 'right'}"
+            if optional_loop(variant) != NULL:
+                name = variant
+            else:
+                operands = [self.moved("splat", x) if self.uniform[x] else x for x in operands]
+        self.call(name, value, tuple(operands))
+        return 0
+
+    cdef int add_run(self, run, Kernel kernel) except -1:
+        value = self.new_value(0)
+        self.constants[value] = <Py_ssize_t><void*>kernel
+        loop = <Py_ssize_t><void*>run_as_block_loop
+        self.instructions.append((str(run), loop, run.outputs, (value, *run.inputs), kernel))
+        return 0
+
+    cdef tuple listed(self, stages, dict kernels):
+        """Return the instructions of these stages and of the stores, and the outputs' values."""
+        cdef dict outputs = {}
+        cdef list stores = []
+        self.instructions, self.copies = [], {}
+        for stage in stages:
+            if type(stage) is Run:
+                self.add_run(stage, kernels[stage])
+            else:
+                self.add_loop(stage)
+        for output, value in enumerate(self.results):
+            value = self.moved("splat", value) if self.uniform[value] else self.contiguous(value)
+            is_input = value < len(self.code) and self.code[value].op == "input"
+            if self.deferred[output] is None and not is_input and value not in outputs:
+                outputs[value] = output
+                continue
+            if is_input and len(self.results) > 1:  # another output may overwrite this input
+                value = self.moved("copy", value)
+            stores.append((output, value))
+        for output, value in stores:
+            name = f"{self.deferred[output] or 'copy'} {self.sizes[value]}"
+            outputs[self.call(name, self.new_value(0), (value,))] = output
+        return self.instructions, outputs
 
 
-cdef list spread_scalars(sequence, list values, list sizes, list uniform, list results):
-    """Return the instructions as (value, call). A uniform operand goes to a variant of the loop
-    that takes a scalar, or else is splatted to a block. Splats are appended to the other lists."""
-    cdef list instructions = []
-    cdef LoopCall operation, variant
-
-    def splat(value):
-        sizes.append(sizes[value])
-        uniform.append(False)
-        instructions.append((len(sizes) - 1, moving("splat", sizes[value], value)))
-        return len(sizes) - 1
-
-    for value in sequence:
-        operation = values[value]
-        if operation is None or operation.item is not None:
-            continue
-        operands = operation.operands
-        takes_scalars = uniform[value] or operation.variant or operation.orders
-        if not takes_scalars and True in [uniform[x] for x in operands]:
-            side = "left" if uniform[operands[0]] else "right"
-            variant = operation.but(operation.ops, operands, side)
-            operation = variant if variant.has_loop() else operation.but(
-                operation.ops, tuple([splat(x) if uniform[x] else x for x in operands]), ""
-            )
-        instructions.append((value, operation))
-    results[:] = [splat(value) if uniform[value] else value for value in results]
-    return instructions
-
-
-cdef list with_fetches(list orders, list fetched):
-    """Spread prefetches through the orders, since a burst of them only stalls."""
-    orders, count = list(orders), len(orders)
-    for n in reversed(range(len(fetched))):
-        orders.insert(1 + n * count // len(fetched), ("fetch", fetched[n]))
-    return orders
+cdef int write(Bytecode program, list instructions, dict slots, list sizes, list places) except -1:
+    """Give the other values registers, after the `slots` that are taken, and add the instructions
+    to the table. A result never gets an operand's register, since loops assume no aliases."""
+    cdef dict last_use = {x: index for index, entry in enumerate(instructions) for x in entry[3]}
+    cdef dict free = {}, borrowed = {}
+    cdef Py_ssize_t index, column, row = program.staged_length
+    cdef Py_ssize_t first = len(places) - program.register_count, first_slot = slots[None]
+    cdef list ends = [*places[first + 1:], program.register_bytes]
+    for index in range(program.register_count):  # those of an earlier list
+        free.setdefault(ends[index] - places[first + index], []).append(first_slot + first + index)
+    for index, (_, loop, targets, operands, kernel) in enumerate(instructions):
+        for target in targets:
+            if target not in slots and not free.get(sizes[target]):
+                free[sizes[target]] = [first_slot + len(places)]
+                places.append(program.register_bytes)
+                program.register_bytes += sizes[target]
+                program.register_count += 1
+            if target not in slots:
+                slots[target] = borrowed[target] = free[sizes[target]].pop()
+        program.table[row + index, <int>LOOP] = loop
+        program.table[row + index, <int>TARGET] = slots[targets[0]]
+        for column, operand in enumerate(operands[:1] if kernel else operands):
+            program.table[row + index, FIRST + column] = slots[operand]
+        for column, operand in enumerate((*targets, *operands[1:]) if kernel else ()):
+            (<Kernel>kernel).slots[column] = slots[operand]
+        for used in (*operands, *targets):
+            if used in borrowed and last_use.get(used, index) == index:
+                free.setdefault(sizes[used], []).append(borrowed.pop(used))
+    program.staged_length += len(instructions)
+    return 0
 
 
-cdef bytearray encode(list orders, dict slots, list uniform, Py_ssize_t first_spill):
-    cdef dict codes = order_codes()
-    cdef bytearray table = bytearray((len(orders) + 1) * sizeof(Order))
-    cdef Order* order = <Order*><char*>table
-    for name, *operands in [*orders, ("stop",)]:
-        places = [(slots[x], uniform[x] - 1) if x >= 0 else (first_spill + ~x, 0) for x in operands]
-        (first, first_moves), (second, second_moves) = [*places, (0, 0), (0, 0)][:2]
-        order[0] = Order(codes[name], first, first_moves, second, second_moves)
-        order += 1
+cdef dict kernels_of(stages):
+    """Return a kernel for each run, or none at all if the system refuses executable memory."""
+    cdef dict kernels = {
+        run: new_kernel(run.loop, run.options, run.lookahead_step, len(run.outputs + run.inputs))
+        for run in stages if type(run) is Run
+    }
+    return {} if None in kernels.values() else kernels
+
+
+cdef Py_ssize_t[::1] table_of(list numbers):
+    cdef Py_ssize_t[::1] table = new_list(len(numbers))
+    for index in range(len(numbers)):
+        table[index] = numbers[index]
     return table
 
 
-cdef Bytecode assemble(
-    formula, list input_sizes, list uniform_inputs, list deferred, Py_ssize_t least_ops,
-    list fetched,
-):
+cdef Bytecode assemble(formula, setting):
     cdef Bytecode program = Bytecode.__new__(Bytecode)
-    cdef list sizes = list(input_sizes), uniform = list(uniform_inputs), places = []
-    cdef list results = list(formula.results)
-    cdef Py_ssize_t inputs = len(sizes), outputs = len(results), index, column
-    cdef Py_ssize_t loop_start = formula.loop_start
-    cdef list code = [call_for(x, formula.code) for x in formula.code[inputs:]]
-    cdef list values = [None] * inputs + code
-    cdef dict slots = {value: outputs + value for value in range(inputs)}
-    cdef LoopCall operation
-    for value, operation in enumerate(code, inputs):
-        sizes.append(operation.itemsize)
-        uniform.append(value < loop_start)
-        if operation.item is not None:
-            slots[value] = outputs + inputs + len(places)
-            places.append(<Py_ssize_t>cnp.PyArray_BYTES(operation.item))
-    program.constants = [operation.item for operation in code if operation.item is not None]
-    sequence = [inputs] * len(code)
-    if len(code) > 1:
-        sequence = gather_runs(values, sizes, uniform, results, least_ops)
-        join_chains(values, uniform, results)
-    cdef list instructions = spread_scalars(sequence, values, sizes, uniform, results)
-    cdef list runs = [entry for entry in instructions if (<LoopCall>entry[1]).orders]
-    for value, _ in runs:  # each one's orders are a constant
-        slots[value, "orders"] = outputs + inputs + len(places)
-        places.append(0)
-    program.constant_count = len(places)
+    cdef Py_ssize_t outputs = len(formula.results), inputs = len(setting.sizes)
+    formula = hoist(formula, tuple([not step for step, _, _ in setting.accesses[outputs:]]))
+    cdef Assembly assembly = Assembly(formula, setting)
+    cdef list computed = [n for n, x in enumerate(formula.code) if x.args]
+    cdef list cells = [n for n in computed if assembly.uniform[n]]
+    assembly.instructions, assembly.copies = [], {}
+    for value in cells:
+        assembly.add_loop(value)
+    cdef list once = assembly.instructions, lists = [assembly.listed(computed[len(cells):], {})]
 
-    cdef list stores = [], once = [entry for entry in instructions if uniform[entry[0]]]
-    program.cell_count = len(once)
-    for value, _ in once:
-        slots[value] = outputs + inputs + len(places)
-        places.append(0)
-
-    for output, value in enumerate(results):
-        if deferred[output] is None and value not in slots:
-            slots[value] = output
-            continue
-        if value < inputs and outputs > 1:  # another output may overwrite this input
-            sizes.append(sizes[value])
-            uniform.append(False)
-            instructions.append((len(sizes) - 1, moving("copy", sizes[value], value)))
-            value = len(sizes) - 1
-        slots[-1 - output] = output
-        stores.append((-1 - output, moving(deferred[output] or "copy", sizes[value], value)))
-    instructions += stores
-
-    cdef dict last_use = {
-        x: index for index, (_, operation) in enumerate(instructions) for x in operation.operands
+    stages, is_whole = cut(formula, setting) if setting.emits else ((), False)
+    cdef dict kernels = kernels_of(stages)
+    if kernels and not is_whole:
+        lists.append(assembly.listed(stages, kernels))
+    program.owners, program.cell_count = [*assembly.owners, kernels], len(cells)
+    program.constant_count = len(assembly.constants)
+    cdef list places = [*assembly.constants.values(), *[0] * len(cells)]
+    cdef dict slots = {
+        value: outputs + n for n, value in enumerate([*range(inputs), *assembly.constants, *cells])
     }
-    cdef dict free = {}
-    cdef set borrowed = set()
-    program.table = new_table(len(instructions), COLUMNS)
-    program.names = []
-    for index, (value, operation) in enumerate(instructions):
-        name, operands = operation.loop(), operation.operands
-        targets, orders = operation.targets or (value,), operation.orders
-        program.names.append(f"{name} ({len(orders)} orders)" if orders else name)
-        for target in targets:
-            if target in slots:
-                continue
-            if free.get(sizes[target]):  # never an operand's register: loops assume no aliases
-                slots[target] = free[sizes[target]].pop()
-            else:
-                slots[target] = outputs + inputs + len(places)
-                places.append(program.register_bytes)
-                program.register_bytes += sizes[target]
-            borrowed.add(target)
-        program.table[index, <int>LOOP] = <Py_ssize_t>find_loop(name)
-        program.table[index, <int>TARGET] = slots[targets[0]]
-        for column, operand in enumerate([(value, "orders")] if orders else operands):
-            program.table[index, FIRST + column] = slots[operand]
-        for used in (*operands, *targets):
-            if used in borrowed and last_use.get(used, index) == index:
-                borrowed.remove(used)
-                free.setdefault(sizes[used], []).append(slots[used])
-
-    program.order_tables = []
-    for value, operation in runs:
-        mine = [x for x in fetched if x in operation.operands + operation.targets]
-        fetched = [x for x in fetched if x not in mine]
-        orders = with_fetches(operation.orders, mine)
-        table = encode(orders, slots, uniform, outputs + inputs + len(places))
-        program.order_tables.append(table)
-        places[slots[value, "orders"] - outputs - inputs] = <Py_ssize_t><char*>table
-        spills = [~x for order in operation.orders for x in order[1:]]
-        program.spill_count = max(program.spill_count, 1 + max(spills))
-    program.length = len(instructions)
-    program.register_count = len(places) - program.constant_count - program.cell_count
-    program.places = new_list(len(places))
-    for index in range(len(places)):
-        program.places[index] = places[index]
+    slots[None] = outputs + inputs  # the slot of the first place
+    program.table = new_table(len(once) + sum([len(entry[0]) for entry in lists]) + 1, COLUMNS)
+    write(program, once, slots, assembly.sizes, places)
+    for instructions, targets in lists:
+        write(program, instructions, slots | targets, assembly.sizes, places)
+        program.length = program.length or program.staged_length
+        program.names = [entry[0] for entry in once + instructions]
+    read = {x for entry in once for x in entry[3] if x < inputs}
+    program.places, program.cell_inputs = table_of(places), table_of([outputs + x for x in read])
+    for run, kernel in kernels.items():
+        program.scratch_bytes = max(program.scratch_bytes, run.loop.scratch_bytes)
+        program.least_block = max(program.least_block, run.loop.width)
+        if is_whole:
+            program.whole, program.names = kernel, [entry[0] for entry in once] + [str(run)]
+            program.whole.slots = table_of([*range(outputs), *[slots[x] for x in run.inputs]])
     return program
 
 
 @cython.final
+@cython.no_gc
 cdef class Bytecode:
     """A register program over blocks."""

@@ -2,7 +2,8 @@ from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 from erased.formulas.ir import Formula
 
-class Assembler: ...
+class Assembler:
+    def __init__(self, formula: Formula) -> None: ...
 
 def assembler_of(formula: Formula) -> Assembler: ...
 def plan_elementwise(

@@ -15,7 +15,8 @@ from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.machine cimport is_far, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, ceil_div, new_nest, round_up
 
-from erased.formulas.passes import hoist
+from erased.codegen import stages
+from erased.codegen.stages import Setting, is_all_emitted
 from erased.op_table import OPS
 
 cdef enum:
@@ -25,14 +26,14 @@ cdef enum:
     MAX_NARROW_BYTES = 4096  # a block of narrow items may be longer, up to these bytes
     MIN_BLOCK = 128  # below this, dispatch costs more than spilling to L2
     REGISTER_LIMIT = 1 << 18  # of the workspace, for registers
-    # An operand whose runs are shorter than MIN_LINE_BYTES is packed. A formula with more than
-    # OPS_FOR_PACKING ops for each operand raises that limit in proportion, up to the maximum.
+    # An operand whose runs are shorter than MIN_LINE_BYTES is packed. An interpreted formula with
+    # more than OPS_FOR_PACKING ops for each operand raises that in proportion, up to the maximum.
     MIN_LINE_BYTES = 256
     OPS_FOR_PACKING = 3
     MAX_PACKED_LINE_BYTES = 4096
-    SHORT_LINE_BYTES = 512  # on a shorter line, a loop's call costs more than its work
-    SHORT_LINE_RUN = 3
-    MANY_INPUTS = 5
+    SHORT_LINE_BYTES = 1024  # on a shorter line, a loop's call costs much beside its work
+    STREAMED_LINE_BYTES = 4096  # on a shorter one, too many stores would not be whole cache lines
+    MAX_STEP = 4  # items, between the elements of an input that machine code reads in place
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
     CROSSED_PACK_BYTES = 1 << 18  # the same where their orders conflict, so that runs stay long
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
@@ -46,6 +47,8 @@ cdef enum:
     SHARED_TILES = 16  # a job that threads could share has at least this many
 
 cdef double BYTE_COST = 0.015, ADDITION_COST = 0.012  # nanoseconds for each byte
+cdef int SHORT_LINES = stages.SHORT_LINES, MEDIUM_LINES = stages.MEDIUM_LINES
+cdef int LONG_LINES = stages.LONG_LINES
 
 
 cdef bint is_beyond_l2(View view) except -1:
@@ -59,7 +62,7 @@ cdef bint is_beyond_l2(View view) except -1:
 cdef class Assembler:
     """A legal formula, and its register programs: one for each way that its operands have lain."""
 
-    cdef object formula
+    cdef object formula, is_all_emitted
     cdef dict programs
     cdef double weight  # of its operations, in additions
     cdef Py_ssize_t length
@@ -69,16 +72,16 @@ cdef class Assembler:
         self.formula, self.programs, self.length = formula, {}, len(code)
         self.weight = sum([OPS[x.op].cost if x.op in OPS else bool(x.args) for x in code])
 
-    cdef Bytecode program(
-        self, tuple sizes, tuple uniform, tuple deferred, Py_ssize_t least_run, tuple fetched
-    ):
-        key = sizes, uniform, deferred, least_run, fetched
-        if (program := self.programs.get(key)) is None:
-            program = self.programs[key] = assemble(
-                hoist(self.formula, uniform), list(sizes), list(uniform), list(deferred), least_run,
-                list(fetched),
-            )
+    cdef Bytecode program(self, tuple setting):
+        if (program := self.programs.get(setting)) is None:
+            program = self.programs[setting] = assemble(self.formula, Setting(*setting))
         return program
+
+    cdef bint takes_steps(self) except -1:
+        """Return whether the formula can all be machine code."""
+        if self.is_all_emitted is None:
+            self.is_all_emitted = self.length > 0 and is_all_emitted(self.formula)
+        return self.is_all_emitted
 
 
 assembler_of = functools.lru_cache(KEPT_FORMULAS)(Assembler)
@@ -120,11 +123,18 @@ def plan_elementwise(
 
     cdef double cost = planner.element_bytes * BYTE_COST + weight * planner.widest * ADDITION_COST
     cdef double work = weight * planner.widest * ADDITION_COST
-    planner.least_line = min(
+    cdef bint is_tiled = False
+    cdef Py_ssize_t elements = step.nest.size
+    for view in outputs + inputs:
+        is_tiled |= view.reach > tuning.cache_bytes
+        elements = max(elements, view.reach // view.itemsize)
+    cdef int emits = (elements >= tuning.least_emitted) + (not tuning.least_emitted)
+    planner.takes_steps = emits and formula.takes_steps()
+    planner.least_line = (<int>MIN_LINE_BYTES if planner.takes_steps else min(
         <int>MAX_PACKED_LINE_BYTES,
         MIN_LINE_BYTES * max(1, formula.length // (OPS_FOR_PACKING * max(1, len(views)))),
-    ) // planner.widest
-    packed = None if feeds else planner.tile_with_gaps(work)
+    )) // planner.widest
+    packed = planner.tile_with_gaps(work) if not feeds and planner.prefers_gaps() else None
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
     step.cost = (cost + planner.make_packers(packed)) * step.nest.size
@@ -138,22 +148,23 @@ def plan_elementwise(
         else "stream" if planner.far and output not in packed else None
         for output in range(step.outputs)
     ])
-    cdef list uniform = [step.operands[n].step == 0 for n in range(step.outputs, len(views))]
-    # An accumulator prefetches what it reads and writes in place.
     streams = planner.streams(views)
-    cdef list fetched = [n - step.outputs for n in streams if n not in packed]
-    for output in range(step.outputs):
-        if is_beyond_l2(views[output]) and not (output in packed or deferred[output]):
-            fetched.append(hoist(formula.formula, tuple(uniform)).results[output])
-    least_run = planner.least_run(uniform.count(False), len(streams) * ("stream" in deferred))
+    cdef list accesses = []
+    for operand in range(step.operand_count):
+        has_rows = emits and not step.operands[operand].step and any(views[operand].strides)
+        is_fetched = emits and operand not in packed and (
+            operand in streams if operand >= step.outputs else is_beyond_l2(views[operand])
+        )
+        accesses.append((step.operands[operand].step, bool(has_rows), bool(is_fetched)))
     sizes = tuple([view.itemsize for view in inputs])
-    step.program = formula.program(sizes, tuple(uniform), deferred, least_run, tuple(fetched))
+    setting = (emits, planner.line_kind(), is_tiled) if emits else ()
+    step.program = formula.program((sizes, tuple(accesses), deferred, *setting))
     step.block = planner.choose_block()
-    if step.program.order_tables:
-        step.least_block_bytes, streams = CACHE_LINE, [n for n in streams if n in packed]
+    if step.program.least_block:  # machine code prefetches what it reads in place
+        streams = [n for n in streams if n in packed]
     if planner.far:
         planner.plan_fetches(streams)
-    elif step.outputs and step.program.register_count and not step.program.order_tables:
+    elif step.outputs and step.program.register_count and step.program.whole is None:
         step.leading = planner.choose_leading(inputs)
     return step
 
@@ -168,6 +179,7 @@ cdef class ElementwisePlanner:
     cdef Py_ssize_t widest, element_bytes  # of one operand, and of all
     cdef Py_ssize_t least_line  # elements; an operand with shorter runs is packed
     cdef bint far  # whether the operands are beyond the caches
+    cdef bint takes_steps  # whether all of the formula is to be machine code
     cdef bint crosses  # whether a tile has runs in several operands' orders
     cdef bint fetches_along  # a tile is one long line, and it is prefetched just ahead of its use
 
@@ -197,8 +209,8 @@ cdef class ElementwisePlanner:
         """Return along how many inner axes of a tile `operand` is contiguous, or constant."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t expected = self.operands[operand].itemsize
-        if nest.stride(0, operand) == 0:
-            expected = 0
+        if nest.stride(0, operand) == 0 or self.is_stepped(operand):
+            expected = nest.stride(0, operand)
         for axis in range(nest.rank):
             if nest.stride(axis, operand) != expected and nest.size > 1:
                 return axis
@@ -238,15 +250,29 @@ cdef class ElementwisePlanner:
                     return None
         return tile_across_gaps(self.step, element_cost)
 
-    cdef Py_ssize_t least_run(self, Py_ssize_t inputs, Py_ssize_t far_streams) noexcept:
-        """Return how many ops repay an accumulator. It makes fewer calls and reads its inputs
-        together, but it reads and writes in bursts."""
+    cdef int line_kind(self) noexcept:
         cdef Py_ssize_t line = self.widest
         for axis in range(self.step.line_rank):
             line *= self.nest.tile(axis)
-        if line <= SHORT_LINE_BYTES:
-            return min(<int>SHORT_LINE_RUN, tuning.least_run)
-        return tuning.least_run - min(inputs, <int>MANY_INPUTS) + 2 * far_streams
+        if line >= STREAMED_LINE_BYTES:
+            return LONG_LINES
+        has_rows = self.step.line_rank < self.nest.rank
+        return SHORT_LINES if has_rows and line <= SHORT_LINE_BYTES else MEDIUM_LINES
+
+    cdef bint is_stepped(self, int operand) noexcept:
+        """Return whether an input is reversed or has small gaps, and machine code can read it."""
+        cdef Py_ssize_t stride = self.nest.stride(0, operand)
+        cdef Py_ssize_t size = self.operands[operand].itemsize
+        return self.takes_steps and operand >= self.step.outputs and not stride % size and (
+            stride == -size or size < stride <= MAX_STEP * size
+        ) and not self.is_crossed(operand)
+
+    cdef bint prefers_gaps(self) noexcept:
+        """Machine code takes steps and short rows as they are, and only very short rows not."""
+        for operand in range(self.step.operand_count):
+            if self.is_stepped(operand):
+                return False
+        return not self.takes_steps or self.nest.extent(0) < self.least_line
 
     cdef list choose_tile(self, Py_ssize_t share):
         """Set the tile, and return the packed operands. `share` is the fewest elements that are
@@ -342,6 +368,8 @@ cdef class ElementwisePlanner:
             operand = &self.operands[index]
             if index in packed or index < step.outputs or self.nest.stride(0, index):
                 operand.step = operand.itemsize
+            if index not in packed and not step.gapped_length and self.is_stepped(index):
+                operand.step = self.nest.stride(0, index)
             if index in packed:
                 axes = list(range(self.nest.rank))
                 packer = new_packer(
@@ -361,9 +389,9 @@ cdef class ElementwisePlanner:
         cdef Py_ssize_t block = max(<int>MAX_BLOCK, MAX_NARROW_BYTES // self.widest)
         if self.far:
             block = max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0].itemsize)
-        elif registers == 0 and self.step.program.length == self.step.program.cell_count + 1:
+        elif registers == 0 and self.step.program.staged_length == self.step.program.cell_count + 1:
             return MAX_TILE
-        cdef Py_ssize_t least = MIN_BLOCK << bool(self.step.program.order_tables)
+        cdef Py_ssize_t least = MIN_BLOCK << bool(self.step.program.least_block)
         while block > least and block * (registers + self.element_bytes) > BLOCK_BYTES:
             block //= 2
         while block * registers > REGISTER_LIMIT:

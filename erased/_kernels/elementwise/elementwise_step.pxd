@@ -50,7 +50,6 @@ cdef class ElementwiseStep(Step):
     cdef Py_ssize_t plane_tiles, band_tiles  # in the two inner axes, and in a band of those; or 0
     cdef unsigned long long ragged
     cdef Py_ssize_t block, pack_bytes, output_pack_bytes
-    cdef Py_ssize_t least_block_bytes  # of the output; an accumulator is slow on less than a vector
     cdef bint one_line  # the whole job is one line, so any number of tiles can run as one
     cdef bint in_order  # each tile is one run of the first output, and no output is packed
     cdef int leading  # an input beyond L2, whose next block slow loops prefetch; or 0

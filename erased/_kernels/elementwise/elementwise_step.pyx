@@ -1,8 +1,8 @@
-"""The element-wise kernel: a register program, run on blocks that stay in L1.
+"""The element-wise kernel: machine code, or a register program on blocks that stay in L1.
 
 A tile is a stack of sheets, a sheet is a stack of lines, and a line is cut into blocks. An operand
-that is contiguous or constant along a line is used where it lies; any other is packed, a tile at a
-time.
+that is contiguous or constant along a line is used where it lies, and so is an input with a small
+step if machine code reads it. Any other is packed, a tile at a time.
 """
 
 cimport cython
@@ -10,10 +10,11 @@ from libc.string cimport memset
 
 from erased._kernels.move.packer cimport Packer
 from erased._kernels.elementwise.bytecode cimport (
-    CELL_BYTES, COLUMNS, FIRST, FOURTH, LOOP, SECOND, TARGET, THIRD
+    CELL_BYTES, COLUMNS, FIRST, LOOP, SECOND, TARGET, THIRD
 )
+from erased._kernels.elementwise.machine_code cimport PITCH, words_of
 from erased._kernels.runtime.fetch cimport Lookahead, fetch_from
-from erased._kernels.runtime.loop_types cimport ACCUMULATOR_BYTES, CACHE_LINE, BlockLoop, More
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, BlockLoop, More
 from erased._kernels.runtime.nest cimport MAX_AXES, Cursor, round_up
 from erased._kernels.runtime.step cimport OK, Call
 
@@ -68,9 +69,9 @@ cdef class ElementwiseStep(Step):
         """Return the bytes that `lay_out` divides up."""
         cdef Bytecode program = self.program
         return (
-            self.pack_bytes + program.spill_count * ACCUMULATOR_BYTES
+            self.pack_bytes + program.scratch_bytes + CACHE_LINE
             + round_up(self.block * program.register_bytes, CACHE_LINE)
-            + (self.operand_count + len(program.places) + program.spill_count)
+            + (self.operand_count + len(program.places))
             * (sizeof(Track) + sizeof(char*) + CELL_BYTES)
         )
 
@@ -83,9 +84,12 @@ cdef class ElementwiseStep(Step):
             f", operand {operand} {(<Packer>self.operands[operand].packer).describe()}"
             for operand in range(self.operand_count) if self.operands[operand].packer != NULL
         ])
+        blocks = "" if self.program.whole is not None else (
+            f", interpreted in blocks of {self.block}, {self.program.register_count} registers"
+        )
         return (
-            f"element-wise [{listing}]: {self.nest.describe()}, blocks of {self.block}, "
-            f"{self.program.register_count} registers{', in bands' * bool(self.band_tiles)}"
+            f"element-wise [{listing}]: {self.nest.describe()}{blocks}"
+            f"{', in bands' * bool(self.band_tiles)}"
             f"{', across gaps' * bool(self.gapped_length)}{packs}"
         )
 
@@ -110,15 +114,16 @@ cdef inline void advance(ElementwiseStep step, Cursor* cursor, Py_ssize_t unit) 
 
 
 cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspace) noexcept nogil:
-    """Divide the workspace into packed operands, spills, registers, cells, tracks and slots."""
+    """Divide the workspace into packed operands, the machine code's scratch, registers,
+    cells, tracks and slots."""
     cdef int index, constants = step.program.constant_count, cell_count = step.program.cell_count
-    cdef char* spills = workspace + step.pack_bytes
-    cdef char* registers = spills + step.program.spill_count * ACCUMULATOR_BYTES
+    cdef char* scratch = workspace + step.pack_bytes
+    cdef char* registers = scratch + round_up(step.program.scratch_bytes, CACHE_LINE)
     cdef char* cells = registers + round_up(step.block * step.program.register_bytes, CACHE_LINE)
     frame.packs, frame.tracks = workspace, <Track*>(cells + cell_count * CELL_BYTES)
     frame.slots = <char**>(frame.tracks + step.operand_count)
     frame.buffers = call.buffers
-    frame.more = More(NULL, call.lookahead, NULL, 0, frame.slots)
+    frame.more = More(call.lookahead, NULL, 0, frame.slots, scratch)
     if step.leading:
         frame.more.ahead = &frame.lookahead
     cdef char** values = frame.slots + step.operand_count
@@ -129,10 +134,6 @@ cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspac
     cdef int first_register = constants + cell_count
     for index in range(first_register, first_register + step.program.register_count):
         values[index] = registers + step.program.places[index] * step.block
-    for index in range(step.program.spill_count):
-        values[first_register + step.program.register_count + index] = (
-            spills + index * ACCUMULATOR_BYTES
-        )
     if step.gapped_length and step.pack_bytes > step.output_pack_bytes:
         # What lay in the gaps could be subnormal, and so slow.
         memset(workspace + step.output_pack_bytes, 0, step.pack_bytes - step.output_pack_bytes)
@@ -219,9 +220,48 @@ cdef inline bint next_sheet(
 cdef int run_sheet(
     ElementwiseStep step, Frame* frame, Py_ssize_t rows, Py_ssize_t line
 ) noexcept nogil:
+    if step.program.whole is None or line < step.program.least_block:
+        return interpret(step, frame, rows, line)
+    cdef const Py_ssize_t* cells = &step.program.table[0, 0]
+    cdef Py_ssize_t index, slot, together = rows
+    cdef Py_ssize_t rest = line % step.program.least_block if step.program.whole.in_place else 0
+    for index in range(step.program.cell_inputs.shape[0]):
+        together = 1 if frame.tracks[step.program.cell_inputs[index]].pitch else together
+    for index in range(step.program.whole.slots.shape[0] if together > 1 else 0):
+        slot = step.program.whole.slots[index]
+        words_of(&frame.more, index)[<int>PITCH] = (
+            frame.tracks[slot].pitch if slot < step.operand_count else 0
+        )
+    while rows:
+        perform(cells, cells + step.program.cell_count * COLUMNS, frame, 1)
+        if step.program.whole.run(&frame.more, together, line - rest):
+            return interpret(step, frame, rows, line)
+        if rest:
+            move_slots(step, frame, 0, line - rest)
+            interpret(step, frame, together, rest)
+            move_slots(step, frame, 0, rest - line)  # which matters only row by row
+        move_slots(step, frame, 1, 0)
+        rows -= together
+    return OK
+
+
+cdef inline void move_slots(
+    ElementwiseStep step, Frame* frame, Py_ssize_t rows, Py_ssize_t elements
+) noexcept nogil:
+    cdef const Track* tracks = frame.tracks
+    cdef char** slots = frame.slots
+    for operand in range(step.operand_count):
+        slots[operand] += rows * tracks[operand].pitch + elements * tracks[operand].step
+
+
+cdef int interpret(
+    ElementwiseStep step, Frame* frame, Py_ssize_t rows, Py_ssize_t line
+) noexcept nogil:
+    """Run the program block by block. The slots are left at the last row's last block."""
     cdef const Py_ssize_t* cells = &step.program.table[0, 0]
     cdef const Py_ssize_t* body = cells + step.program.cell_count * COLUMNS
     cdef const Py_ssize_t* end = cells + step.program.length * COLUMNS
+    cdef const Py_ssize_t* staged_end = cells + step.program.staged_length * COLUMNS
     cdef const Track* tracks = frame.tracks
     cdef char** slots = frame.slots
     cdef int operand, status, count = step.operand_count
@@ -233,14 +273,17 @@ cdef int run_sheet(
         if aligns:
             lead = -<Py_ssize_t>slots[0] & (CACHE_LINE - 1)
             if lead >= tracks[0].step:
-                length = min(length, <int>(lead + step.least_block_bytes) // <int>tracks[0].step)
+                length = min(length, <int>lead // <int>tracks[0].step + step.program.least_block)
         while status == OK:
             if step.leading:
                 ahead = length * tracks[step.leading].step
                 frame.more.ahead[0] = Lookahead(
                     <size_t>slots[step.leading] + ahead, <size_t>slots[0], ahead
                 )
-            status = perform(body, end, frame, length)
+            if staged_end > end and length >= step.program.least_block:
+                status = perform(end, staged_end, frame, length)
+            else:
+                status = perform(body, end, frame, length)
             if done + length == line:
                 break
             for operand in range(count):
@@ -260,7 +303,6 @@ cdef inline int perform(
     cdef char** slots = frame.slots
     cdef int status
     while instruction < end:
-        frame.more.fourth = slots[instruction[<int>FOURTH]]
         status = (<BlockLoop>instruction[<int>LOOP])(
             slots[instruction[<int>TARGET]], slots[instruction[<int>FIRST]],
             slots[instruction[<int>SECOND]], slots[instruction[<int>THIRD]], count, &frame.more,

@@ -23,7 +23,6 @@ unroll_more = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-t
 no_memcpy = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns')
 tuning_args = {
   'arithmetic': unroll_more + no_memcpy,
-  'chains': unroll_more,
   'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
   # A product's sums stay in registers only if every loop over them is unrolled.
@@ -41,7 +40,6 @@ tuning_args = {
 }
 foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'lean_maths': 'elementwise/ops',
-  'accumulator': 'elementwise/accumulator', 'chains': 'elementwise/chains',
   'convert': 'elementwise/convert', 'index': 'index/index',
   'move': 'move/move', 'reduce': 'reduce/reduce', 'dot': 'dot/dot',
   'lookups_float32': 'maths/lookups', 'lookups_float64': 'maths/lookups',

@@ -115,6 +115,7 @@ def main(template: str, output: str) -> None:
         BLOCK=BLOCK,
         POLYNOMIALS=POLYNOMIALS,
         LOOKUPS=LOOKUPS,
+        LONGEST_CHAIN=LONGEST_CHAIN,
         module=Path(output).stem,
         loop=loop,
     )

@@ -64,7 +64,7 @@ def run_direct(loops, op, dest, tuple inputs, ctx):
             and target.data < source.data + count * cnp.PyArray_ITEMSIZE(source)
         ):
             return False
-    cdef More more = More(NULL, NULL, NULL, 0, NULL)
+    cdef More more = More(NULL, NULL, 0, NULL, NULL)
     cdef FloatMode mode = enter_float_mode()
     direct.loop(target.data, data[0], data[1], NULL, count, &more)
     leave_float_mode(mode)

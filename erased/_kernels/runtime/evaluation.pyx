@@ -12,7 +12,7 @@ def evaluate(str name, list operands):
     """Return 16 bytes that start with the loop's result, or None if it is a check that fails."""
     cdef BlockLoop loop = <BlockLoop>find_loop(name)
     cdef uint64_t items[4][2]
-    cdef More more = More(NULL, NULL, NULL, 0, NULL)
+    cdef More more = More(NULL, NULL, 0, NULL, NULL)
     cdef bytes operand
     cdef int place
     memset(items, 0, sizeof(items))

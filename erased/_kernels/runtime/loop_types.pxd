@@ -17,7 +17,6 @@ cdef enum:
     LEAF_BYTES = 4096  # a leaf is the piece of a long row that is folded into one vector
     # Shorter rows are reduced eight at a time; the long-row loops need at least half of this.
     LONG_ROW_BYTES = 1024
-    ACCUMULATOR_BYTES = 1024  # the largest element-wise accumulator at any SIMD level
     WORD_BYTES = 4  # a short row is folded to this size, or to one item if that is wider
 
 # Describes a line of a move as repeats of one byte pattern. Each 16 bytes of the pattern are the OR
@@ -53,20 +52,11 @@ ctypedef void (*MoveLoop)(
 # Extra arguments that few block loops need, passed by pointer so that the rest pay nothing for
 # them.
 cdef struct More:
-    const char* fourth  # the fourth operand
     Lookahead* ahead  # what a slow loop prefetches, or NULL
     Fetch* fetches  # what a streaming store prefetches
     Py_ssize_t fetch_count
-    char** slots  # all the operands, for a list of orders
-
-# One op on an accumulator. Each `_moves` field masks the position in the block: it is -1 for an
-# operand that advances along the block, and 0 for one that stays in place.
-cdef struct Order:
-    int code
-    int first
-    int first_moves
-    int second
-    int second_moves
+    char** slots  # all of a program's operands, for machine code
+    char* scratch  # and that code's working memory
 
 # Applies an op to `count` contiguous elements. Only checking loops return a non-zero status.
 # Conversions accept NULL for `more`.

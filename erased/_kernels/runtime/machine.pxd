@@ -3,7 +3,7 @@ cimport cython
 
 @cython.final
 cdef class Tuning:
-    cdef public Py_ssize_t stream_bytes, least_run, cache_bytes
+    cdef public Py_ssize_t stream_bytes, least_emitted, cache_bytes
     cdef public double thread_cost
 
 

@@ -1,6 +1,8 @@
+from typing import Any
+
 class Tuning:
     stream_bytes: int
-    least_run: int
+    least_emitted: int
     cache_bytes: int
     thread_cost: float
 
@@ -9,6 +11,7 @@ SIMD_LEVEL: str
 VERSION: str
 
 def usable_levels() -> list[str]: ...
+def loop_module(family: str) -> Any: ...
 def all_loops() -> dict[str, int]: ...
 def is_far(traffic: int) -> bool: ...
 def best_rank() -> int: ...

@@ -20,8 +20,8 @@ LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU th
 # Loops are loaded a family at a time, in this order, until the wanted one is found. If two families
 # define the same name, the earlier wins. Only some levels have the lookup families.
 FAMILIES = (
-    "move", "arithmetic", "convert", "reduce", "chains", "accumulator", "lookups_float32",
-    "lookups_float64", "maths", "index", "dot", "lean_maths",
+    "move", "arithmetic", "convert", "reduce", "lookups_float32", "lookups_float64", "maths",
+    "index", "dot", "lean_maths",
 )
 
 
@@ -52,6 +52,12 @@ cdef str choose_level():
     return wanted or levels.pop()
 
 
+cdef bint wants_machine_code() except -1:
+    if (wanted := os.environ.get("ERASED_CODEGEN") or "1") not in ("0", "1"):
+        raise InvalidValueError(f"ERASED_CODEGEN needs to be 0 or 1; got {wanted!r}")
+    return wanted == "1"
+
+
 @cython.final
 cdef class Tuning:
     """Thresholds that depend on the machine. None of them may change a result's bits.
@@ -65,9 +71,9 @@ cdef class Tuning:
         self.stream_bytes = cache_bytes_at(3) or 32 << 20
         # The least work, in nanoseconds, that is worth handing to a spinning thread.
         self.thread_cost = 2500
-        # The fewest consecutive cheap ops that are worth keeping in registers. Wider vectors need
-        # fewer.
-        self.least_run = 9 if SIMD_LEVEL == "x86-64-v4" else 18
+        # The fewest elements for which a formula becomes machine code. At 0, every formula does,
+        # even if that is slower.
+        self.least_emitted = 1024 if wants_machine_code() else 1 << 62
 
 
 SIMD_LEVEL = choose_level()

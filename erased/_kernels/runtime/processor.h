@@ -7,6 +7,14 @@
 /* Prefetch into L2, which can hold a whole tile. */
 #define prefetch_far(address) __builtin_prefetch(address, 0, 2)
 
+/* Emitted code has one calling convention for each processor, whatever the system. */
+#if defined(__x86_64__)
+#define CONVENTION __attribute__((sysv_abi))
+#else
+#define CONVENTION
+#endif
+typedef intptr_t(CONVENTION *EmittedLoop)(char *, const char *, intptr_t, intptr_t);
+
 /* enter_float_mode sets round-to-nearest with subnormals and no traps, whatever the caller had;
    leave_float_mode puts back the caller's mode and flags. */
 #if defined(__x86_64__)

@@ -9,3 +9,6 @@ cdef extern from "processor.h" nogil:
         pass
     FloatMode enter_float_mode()
     void leave_float_mode(FloatMode saved)
+    ctypedef Py_ssize_t (*EmittedLoop)(
+        char* scratch, const char* constants, Py_ssize_t rows, Py_ssize_t count
+    ) noexcept nogil

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { PAGE_BYTES = 4096, NANOSECONDS_IN_A_SECOND = 1000000000 };
 
@@ -27,6 +28,20 @@ char *new_pages(size_t bytes) { return _aligned_malloc(bytes, PAGE_BYTES); }
 #define keep_pages(pages) FlsSetValue(pages_key, pages)
 #define free_pages _aligned_free
 
+void free_code(void *pages, size_t bytes) { VirtualFree(pages, 0, MEM_RELEASE); }
+
+void *new_code(const char *code, size_t bytes) {
+    DWORD before;
+    void *pages = VirtualAlloc(NULL, bytes, MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE);
+    if (!pages) return NULL;
+    memcpy(pages, code, bytes);
+    if (VirtualProtect(pages, bytes, PAGE_EXECUTE_READ, &before) &&
+        FlushInstructionCache(GetCurrentProcess(), pages, bytes))
+        return pages;
+    free_code(pages, bytes);
+    return NULL;
+}
+
 void yield_core(void) { SwitchToThread(); }
 
 long long nanoseconds(void) {
@@ -39,6 +54,7 @@ long long nanoseconds(void) {
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <time.h>
 
 static pthread_key_t pages_key;
@@ -69,6 +85,18 @@ char *new_pages(size_t bytes) {
 #define kept_pages() pthread_getspecific(pages_key)
 #define keep_pages(pages) !pthread_setspecific(pages_key, pages)
 #define free_pages free
+
+void free_code(void *pages, size_t bytes) { munmap(pages, bytes); }
+
+void *new_code(const char *code, size_t bytes) {
+    char *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (pages == MAP_FAILED) return NULL;
+    memcpy(pages, code, bytes);
+    __builtin___clear_cache(pages, pages + bytes);
+    if (!mprotect(pages, bytes, PROT_READ | PROT_EXEC)) return pages;
+    free_code(pages, bytes);
+    return NULL;
+}
 
 void yield_core(void) { sched_yield(); }
 

@@ -23,6 +23,10 @@ int start_thread(ThreadMain run, void *argument);
    allocated once for each thread, and freed when the thread ends. */
 char *new_pages(size_t bytes);
 char *own_pages(size_t bytes);
+/* Copy code to new pages, which are made executable once they are no longer writable. Returns NULL
+   if the system refuses. */
+void *new_code(const char *code, size_t bytes);
+void free_code(void *pages, size_t bytes);
 
 void yield_core(void);
 /* Set this thread's affinity to the CPUs given to `name_process_cpu`, or else to the main thread's,

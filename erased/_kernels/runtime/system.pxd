@@ -15,6 +15,8 @@ cdef extern from "system.h" nogil:
     bint start_thread(ThreadMain run, void* argument)
     char* new_pages(size_t bytes)
     char* own_pages(size_t bytes)
+    void* new_code(const char* code, size_t bytes)
+    void free_code(void* pages, size_t bytes)
     void yield_core()
     bint use_process_cpus()
     void name_process_cpu(int cpu)

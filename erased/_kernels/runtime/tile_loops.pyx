@@ -221,7 +221,7 @@ cdef class FlushStep(Step):
     ) noexcept nogil:
         cdef Py_ssize_t start = 0
         cdef Fetch fetch
-        cdef More more = More(NULL, NULL, &fetch, call.lookahead != NULL, NULL)
+        cdef More more = More(NULL, &fetch, call.lookahead != NULL, NULL, NULL)
         if call.lookahead != NULL:
             fetch = Fetch(&start, 1, call.lookahead.left, call.lookahead.source, 0, 0)
         return self.stream(

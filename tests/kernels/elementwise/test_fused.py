@@ -128,7 +128,8 @@ def test_the_largest_plan_with_every_value_live():
         er.FusedPlan([("negate", 0)], *xs, xs[0])
 
 
-def test_a_chain_reuses_its_registers():
+def test_an_interpreted_chain_reuses_its_registers(monkeypatch):
+    monkeypatch.setattr(TUNING, "least_emitted", 1 << 62)
     plan = er.FusedPlan([("negate", n) for n in range(100)], er.Layout("i4", (999,)))
     assert "2 registers" in plan.explain()
 
@@ -214,14 +215,8 @@ def test_chained_arithmetic_rounds_at_each_step(rng):
     check_plan(rng, functools.partial(er.FusedPlan, instructions, *xs), xs, results[-1])
 
 
-def test_normalising_is_one_loop(monkeypatch):
-    monkeypatch.setattr(TUNING, "least_run", 7)
-    x, steps = np.ones((9, 99)), [("divide", 0, 1), ("multiply", 2, 4), ("add", 5, 3)]
-    assert "[divide multiply add" in er.FusedPlan(steps, x, x[:, :1], x[0], x[0]).explain()
-
-
 @given(rngs)
-def test_an_accumulator_gives_the_bits_of_one_op_at_a_time(rng):
+def test_a_long_formula_gives_the_bits_of_one_op_at_a_time(rng):
     shape, dtype = random_shape(rng, 20_000), pick(rng, ["f4", "f8"])
     xs = [random_array(rng, shape, dtype), *[broadcastable(rng, shape, dtype) for _ in range(3)]]
     results, instructions, numbers = list(xs), [], [0, 1, 2, 3]

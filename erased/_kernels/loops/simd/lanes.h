@@ -14,20 +14,8 @@ typedef uint32_t Ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t Longs __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t Marks __attribute__((vector_size(VECTOR_BYTES)));
 
-#define LIKE(x, bits) (__typeof__((x) + (x)))(bits)
-#define choose(marks, a, b) LIKE(a, ((Marks)(marks) & (Marks)(a)) | (~(Marks)(marks) & (Marks)(b)))
-#define marks_of(a, relation, b) LIKE(a, (a)relation(b))
-#define is_greater(a, b) marks_of(a, >, b)
-#define is_at_least(a, b) marks_of(a, >=, b)
-#define is_equal(a, b) marks_of(a, ==, b)
-#define is_unequal(a, b) marks_of(a, !=, b)
-#define without_sign(x) LIKE(x, (Marks)(x) & ~(Marks) - LIKE(x, (Marks){0}))
-
 #ifdef INTRINSIC
 #define NATIVE(name, x) _Generic(x, Floats: INTRINSIC(name##_ps), Doubles: INTRINSIC(name##_pd))
-#define root(x) NATIVE(sqrt, x)(x)
-#else
-#define root(x) _Generic(x, Floats: root_Floats, Doubles: root_Doubles)(x)
 #endif
 
 #if defined(__FMA__) && defined(INTRINSIC)
@@ -53,21 +41,6 @@ typedef int32_t Marks __attribute__((vector_size(VECTOR_BYTES)));
 #else
 #define parts_Floats(...) PARTS(4, __VA_ARGS__)
 #define parts_Doubles(...) PARTS(2, __VA_ARGS__)
-#endif
-
-/* These match the ops of the same names: a NaN wins, and a tie gives `a`. */
-#define maximum(a, b) extreme(max, >, a, b)
-#define minimum(a, b) extreme(min, <, a, b)
-#if VECTOR_BYTES == 64
-#define extreme(name, beats, a, b) \
-    NATIVE(mask_##name, b)( \
-        b, _Generic(b, Floats: numbers_in_Floats, Doubles: numbers_in_Doubles)(b), b, a)
-SIMD_INLINE int numbers_in_Floats(Floats x) { return _mm512_cmp_ps_mask(x, x, _CMP_ORD_Q); }
-SIMD_INLINE int numbers_in_Doubles(Doubles x) { return _mm512_cmp_pd_mask(x, x, _CMP_ORD_Q); }
-#elif defined(INTRINSIC)
-#define extreme(name, beats, a, b) choose((b) != (b), b, NATIVE(name, b)(b, a))
-#else
-#define extreme(name, beats, a, b) choose(((b) != (b)) | ((b)beats(a)), b, a)
 #endif
 
 #if VECTOR_BYTES < 64
@@ -98,16 +71,9 @@ SIMD_INLINE Marks first_bytes(const char *at, int count) {
         memcpy(&item, at, sizeof item); \
         return item - (Vector){0}; \
     }
-#define DEFINE_ROOT(Vector, square_root) \
-    SIMD_INLINE Vector root_##Vector(Vector x) { \
-        UNROLLED for (size_t i = 0; i < VECTOR_BYTES / sizeof x[0]; i++) x[i] = square_root(x[i]); \
-        return x; \
-    }
 
 DEFINE_LANES(Floats, float)
 DEFINE_LANES(Doubles, double)
 DEFINE_LANES(Shorts, uint16_t)
 DEFINE_LANES(Ints, uint32_t)
 DEFINE_LANES(Longs, uint64_t)
-DEFINE_ROOT(Floats, __builtin_sqrtf)
-DEFINE_ROOT(Doubles, __builtin_sqrt)
