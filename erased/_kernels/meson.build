@@ -33,7 +33,7 @@ foreach folder, names : {
   'elementwise': [
     'bytecode', 'elementwise_planner', 'elementwise_step', 'feed', 'gaps', 'machine_code',
   ],
-  'reduce': ['argreduce', 'fold', 'reduce_step', 'reduce_tiles', 'scan'],
+  'reduce': ['argreduce', 'fold', 'fused_fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],
   'dot': [
     'blas_step', 'contraction', 'product_planner', 'product_step', 'product_tiles', 'vectorisation',

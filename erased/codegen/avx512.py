@@ -47,6 +47,14 @@ for _size in (1, 2, 4, 8):
 for _order, _truths in {"012": 0xCA, "102": 0xE2, "201": 0xB8, "021": 0xAC}.items():
     _encode = _table.encoder(Opcode("vpternlogd", 1, 3, 0x25), bytes([_truths]))
     _table.add("select", _encode, _order, takes_memory=True, overwrites=True)
+for _size, _letter in ((4, "s"), (8, "d")):
+    _wide = _size // 8
+    _table.plain(f"scale f{_size}", Opcode(f"vscalefp{_letter}", 1, 2, 0x2C, _wide), "01")
+    _table.plain(f"exponent f{_size}", Opcode(f"vgetexpp{_letter}", 1, 2, 0x42, _wide), "0")
+    _opcode = Opcode(f"vgetmantp{_letter}", 1, 3, 0x26, _wide)
+    _table.plain(f"fraction f{_size}", _opcode, "0", suffix=b"\x0f")  # from 0.75 to 1.5, or NaN
+    _encode = _table.encoder(Opcode(f"vpermi2p{_letter}", 1, 2, 0x77, _wide))
+    _table.add(f"look_up {_size}", _encode, "012", takes_memory=True, overwrites=True)
 _table.add("doubt", _doubt, "0")
 _table.plain("multiply 8", Opcode("vpmullq", 1, 2, 0x40, 1), "01", "10")
 _table.add("broadcast 16", _table.encoder(Opcode("vbroadcasti32x4", 1, 2, 0x5A)), "")

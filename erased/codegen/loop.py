@@ -79,24 +79,32 @@ def lane_of(formula: Formula) -> int:
     )
 
 
-def _lowered(v: Vectors, formula: Formula, accesses: Sequence[Access], streams: bool) -> list[int]:
-    """Return the roots of a formula's vector operations, which end with its stores."""
-    values, outputs = list[int](), len(formula.results)
-    for op, dtype, args, literal in formula.code:
-        kind = kind_of(dtype)
+def input_of(v: Vectors, dtype: str, operand: int, access: Access, first: int = 0) -> int:
+    """Load a vector of an operand's elements, from the `first` on."""
+    kind, rate = kind_of(dtype), EACH_ROW if access.has_rows else EACH_CALL
+    value = (
+        memory.load(v, operand, kind.size, access.step, first) if access.step
+        else memory.load_uniform(v, operand, kind.size, rate)
+    )  # fmt: skip
+    return v.negation(is_zero(v, kind, value)) if kind.letter == "b" else value
+
+
+def values_of(v: Vectors, formula: Formula, inputs: Sequence[int]) -> list[int]:
+    """Lower all of a formula's operations, given the values of its inputs."""
+    values = list(inputs)
+    for op, dtype, args, literal in formula.code[len(inputs) :]:
         if args:
             source = formula.code[args[-1]].dtype
-            value = lower(v, op, source, dtype, [values[x] for x in args])
-        elif op == "constant":
-            value = v.integer(-any(literal), 1) if kind.letter == "b" else v.filled(literal)
+            values.append(lower(v, op, source, dtype, [values[x] for x in args]))
         else:
-            step, has_rows, _ = accesses[operand := outputs + len(values)]
-            value = (
-                memory.load(v, operand, kind.size, step) if step
-                else memory.load_uniform(v, operand, kind.size, EACH_ROW if has_rows else EACH_CALL)
-            )  # fmt: skip
-            value = v.negation(is_zero(v, kind, value)) if kind.letter == "b" else value
-        values.append(value)
+            values.append(v.integer(-any(literal), 1) if dtype == "bool" else v.filled(literal))
+    return values
+
+
+def _lowered(v: Vectors, formula: Formula, accesses: Sequence[Access], streams: bool) -> list[int]:
+    """Return the roots of a formula's vector operations, which end with its stores."""
+    operands = enumerate(formula.code[: len(formula.inputs)], len(formula.results))
+    values = values_of(v, formula, [input_of(v, x.dtype, n, accesses[n]) for n, x in operands])
     results, stores = list[int](), list[int]()
     for output, result in enumerate(formula.results):
         kind, value = kind_of(formula.code[result].dtype), values[result]
@@ -128,7 +136,11 @@ def _copies(nodes: Sequence[Node], body: Sequence[int], needed: int, total: int)
     return max(1, min(copies, _MAX_COPIES, _MAX_UNROLLED // len(body)))
 
 
-class _Emitter:
+class Emitter:
+    """Turns vector operations into instructions, and has the pieces of code that go around them."""
+
+    most_copies = _MAX_COPIES
+
     def __init__(self, v: Vectors, accesses: Sequence[Access], options: Options) -> None:
         self.v, self.target, self.accesses, self.options = v, v.target, accesses, options
         moving = [n for n, access in enumerate(accesses) if access.step]
@@ -147,10 +159,13 @@ class _Emitter:
         self.slots += count
         return Slot(area, self.vectors_start + (self.slots - count) * self.target.vector_bytes)
 
-    def allocate(self, roots: Sequence[int]) -> tuple[list[list[Instruction]], list[Instruction]]:
-        """Return the instructions for each call and for each row, and those of the body."""
-        v, nodes, homes, total = self.v, self.v.nodes, self.homes, self.target.vector_count
-        order = depth_first(nodes, roots, ())
+    def allocate(
+        self, roots: Sequence[int], carried: Sequence[int] = ()
+    ) -> tuple[list[list[Instruction]], list[Instruction]]:
+        """Return the instructions for each call and for each row, and those of the body. Values
+        that are `carried` from turn to turn are in the last registers."""
+        v, nodes, homes = self.v, self.v.nodes, self.homes
+        order, total = depth_first(nodes, roots, carried), v.target.vector_count - len(carried)
         for value in order:
             if v.rates[value] == CONSTANT:
                 homes[value] = Slot(CONSTANTS, len(self.constants) * self.target.vector_bytes)
@@ -163,7 +178,7 @@ class _Emitter:
         beside = collections.Counter([x for n in busy for x in nodes[n].args])
         body = [x for x in body if x not in homes or beside[x] >= _MANY_USES]
         needed = max(LEAST_REGISTERS, most_alive(nodes, body) + 1)
-        self.copies = _copies(nodes, body, needed, total)
+        self.copies = min(self.most_copies, _copies(nodes, body, needed, total))
         self.registers = min(needed, total // self.copies)
         # The registers that are left over hold the invariants that are used most.
         uses = collections.Counter([x for n in body for x in nodes[n].args])
@@ -183,6 +198,7 @@ class _Emitter:
             load = self.target.forms["load"][0]
             code += [Instruction(load, pinned[x], (), homes[x], 0) for x in kept if x in pinned]
             prologues.append(code)
+        pinned.update({value: total + n for n, value in enumerate(carried)})
         allocator = Allocator(v, self.registers, homes, pinned, lambda: self.new_slot(SPILLS))
         return prologues, allocator.run(body)
 
@@ -234,15 +250,21 @@ class _Emitter:
             return b"".join(code) + target.combine("-", target.left, target.moved)
         return b"".join(code) + target.modify("+", target.left, -elements)
 
-    def prefetches(self) -> bytes:
+    def prefetches(self, elements: int) -> bytes:
         code, first_lookahead = list[bytes](), len(self.accesses) - self.options.lookaheads
         for operand, (step, _, is_fetched) in enumerate(self.accesses):
             if is_fetched and step:
-                base, span = self.pointer(operand, code), abs(step) * self.v.width * self.copies
+                base, span = self.pointer(operand, code), abs(step) * elements
                 lead = _FETCH_BYTES * (operand < first_lookahead)
                 offsets = [(lead + n) * (step // abs(step)) for n in range(0, span, _CACHE_LINE)]
                 code += [self.target.prefetch(Address(base, offset)) for offset in offsets]
         return b"".join(code)
+
+    def entered(self) -> bytes:
+        """Start the function, and put away its count of rows."""
+        target = self.target
+        rows = target.write(Address(target.scratch, 0), target.flag)
+        return target.enter(len(self.pointers)) + rows + target.modify("=", target.flag, 0)
 
     def started(self) -> bytes:
         """Point at the start of a row."""
@@ -284,10 +306,7 @@ class _Emitter:
         ]
         aligns = not in_place and self.accesses[0].step == self.v.lane
         parts: list[_Part] = [
-            target.enter(len(self.pointers)),
-            target.write(Address(target.scratch, 0), target.flag),
-            target.modify("=", target.flag, 0),
-            self.encoded(prologues[0], 1),
+            self.entered(), self.encoded(prologues[0], 1),
             "row", self.encoded(prologues[1], 1), self.started(),
         ]  # fmt: skip
         if aligns:
@@ -295,7 +314,7 @@ class _Emitter:
             parts += [self.to_alignment(), ("single", None)]
         parts += [
             "many", ("few", (left, "<", many)),
-            "again", self.prefetches(), self.encoded(body, self.copies), self.advanced(many),
+            "again", self.prefetches(many), self.encoded(body, self.copies), self.advanced(many),
             ("again", (left, ">=", many)),
             "few", ("done", (left, "<", 1)), ("whole", (left, ">=", width)),
             target.combine("=", moved, left), target.modify("+", moved, -width),
@@ -305,12 +324,16 @@ class _Emitter:
             "done", self.next_row(), ("row", (target.spare, ">=", 1)),
             target.leave(len(self.pointers)),
         ]  # fmt: skip
-        return _linked(target, parts)
+        return linked(target, parts)
+
+    def finished(self, code: bytes, body: Sequence[Instruction]) -> Loop:
+        v, scratch_bytes = self.v, self.vectors_start + self.slots * self.target.vector_bytes
+        constants, cost = b"".join(self.constants), len(body) / v.width
+        return Loop(code, constants, scratch_bytes, v.width, cost, bool(v.doubts))
 
 
-_Part = (
-    bytes | str | tuple[str, tuple[int, str, int] | None]
-)  # code, a label, or a jump and its test
+# Code, a label, or a jump and its test.
+_Part = bytes | str | tuple[str, tuple[int, str, int] | None]
 
 
 @functools.lru_cache(1 << 14)
@@ -318,7 +341,8 @@ def _encoded(encode: Encoder, dest: int, sources: tuple[Place, ...], literal: in
     return encode(dest, sources, literal)
 
 
-def _linked(target: Target, parts: Sequence[_Part]) -> bytes:
+def linked(target: Target, parts: Sequence[_Part]) -> bytes:
+    """Join the parts, with each jump aimed at its label."""
     ends, labels, end = [], {}, 0
     for part in parts:
         if isinstance(part, str):
@@ -340,9 +364,6 @@ def emit(target: Target, formula: Formula, accesses: Sequence[Access], options: 
     """
     v = Vectors(target.for_lanes(lane := lane_of(formula)), lane)
     roots = _lowered(v, formula, accesses, options.streams)
-    emitter = _Emitter(v, accesses, options)
+    emitter = Emitter(v, accesses, options)
     prologues, body = emitter.allocate(roots)
-    code = emitter.program(prologues, body)
-    scratch_bytes = emitter.vectors_start + emitter.slots * v.target.vector_bytes
-    cost = len(body) / v.width
-    return Loop(code, b"".join(emitter.constants), scratch_bytes, v.width, cost, bool(v.doubts))
+    return emitter.finished(emitter.program(prologues, body), body)

@@ -6,12 +6,11 @@ from collections.abc import Callable
 
 from erased.codegen.conversions import Kind, by_way_of, convert, kind_of
 from erased.codegen.integers import BOOL_RULES, DIVISIONS, INTEGER_RULES, Rule
+from erased.codegen.lookups import BY_LOOKUP
 from erased.codegen.maths import FUNCTIONS, Real
 from erased.codegen.vectors import ZERO, Unsupported, Vectors
 
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
-# x86-64-v4 has other methods for these, by tables in registers, and so other bits.
-_BY_LOOKUP = {"x86-64-v4": ("exp", "log", "log1p")}
 
 
 def _extreme(op: str) -> Rule:
@@ -116,7 +115,9 @@ def _real_part(kind: Kind) -> Kind:
 def lower(v: Vectors, op: str, source: str, target: str, args: list[int]) -> int:
     """Append one operation. `source` is its last argument's dtype, and `target` its own."""
     kind = kind_of(source)
-    if op in _RULES[kind.letter] and op not in _BY_LOOKUP.get(v.target.name, ()):
+    if op in BY_LOOKUP and kind.letter == "f" and v.target.name == "x86-64-v4":
+        return _of_reals(BY_LOOKUP[op])(v, kind, *args)
+    if op in _RULES[kind.letter]:
         return _RULES[kind.letter][op](v, kind, *args)
     if op == "convert":
         return convert(v, args[0], source, target)

@@ -95,14 +95,17 @@ def _horner(terms: Sequence[float], t: Real) -> Real:
     return result
 
 
-def _polynomial(name: str, t: Real) -> Real:
-    module = loop_module("maths")
-    fits = module.POLYNOMIALS[name]
-    terms = fits.get("float", fits["double"]) if t.size == 4 else fits["double"]
-    if len(terms) <= module.LONGEST_CHAIN:
+def polynomial(terms: Sequence[float], t: Real) -> Real:
+    """Evaluate coefficients, lowest first, in the order that the block loops do."""
+    if len(terms) <= loop_module("maths").LONGEST_CHAIN:
         return _horner(terms, t)
     odd, even = (_horner(terms[first::2], t * t) for first in (1, 2))
     return even.mul_add(t, odd).mul_add(t, terms[0])
+
+
+def _polynomial(name: str, t: Real) -> Real:
+    fits = loop_module("maths").POLYNOMIALS[name]
+    return polynomial(fits.get("float", fits["double"]) if t.size == 4 else fits["double"], t)
 
 
 def _shifter(x: Real, biases: int = 0) -> float:

@@ -14,20 +14,21 @@ def load_uniform(v: Vectors, operand: int, size: int, rate: int) -> int:
     return v.add(Node(f"broadcast {size}", (), (operand, 0)), rate)
 
 
-def load(v: Vectors, operand: int, size: int, step: int) -> int:
-    """Load an item into each lane, `step` bytes apart."""
+def load(v: Vectors, operand: int, size: int, step: int, first: int) -> int:
+    """Load an item into each lane, `step` bytes apart, from the `first` on."""
+    start = first * step
     if size == step == v.lane:
-        return v.add(Node("load", (), (operand, 0)), EACH_ELEMENT)
+        return v.add(Node("load", (), (operand, start)), EACH_ELEMENT)
     if size == step and (op := f"load_widened {size} {v.lane}") in v.target.forms:
-        widened = v.add(Node(op, (), (operand, 0)), EACH_ELEMENT)
+        widened = v.add(Node(op, (), (operand, start)), EACH_ELEMENT)
         return v.shuffled(widened, [n % size for n in range(v.lane)])
     length, windows = _windows(size, step, v.lane, v.width)
     parts = []
     for offsets, table in windows:
-        x = v.add(Node(f"broadcast {length}", (), (operand, offsets[0])), EACH_ELEMENT)
+        x = v.add(Node(f"broadcast {length}", (), (operand, start + offsets[0])), EACH_ELEMENT)
         for piece, offset in enumerate(offsets):
             if offset != offsets[0]:
-                x = v.add(Node(f"insert {piece}", (x,), (operand, offset)), EACH_ELEMENT)
+                x = v.add(Node(f"insert {piece}", (x,), (operand, start + offset)), EACH_ELEMENT)
         parts.append(v.looked_up(x, table))
     return functools.reduce(functools.partial(v, "or"), parts)
 

@@ -5,8 +5,9 @@ import itertools
 
 import numpy as np
 import pytest
-from support import pick
+from support import fenced_bytes, pick
 
+import erased as er
 from erased._kernels.python.cache import PlanCache
 from erased._kernels.runtime.machine import TUNING
 from erased.op_table import ALL, INTEGER, OPS
@@ -23,6 +24,17 @@ def emitting(always):
         patch.setattr(TUNING, "least_emitted", 0 if always else 1 << 62)
         patch.setattr(binding, "PLANS", PlanCache(1, binds=True))
         yield
+
+
+def fenced(rng, values, shape, step=1, gap=0):
+    """The values in rows of `shape`, `step` apart, with an end against an unreadable page."""
+    length = shape[1]
+    pitch = (length - 1) * abs(step) + 1 + gap
+    layout = er.Layout(values.dtype, shape, (pitch, step))
+    memory = fenced_bytes(layout.span, rng.random() < 0.5)
+    array = layout.view(memory, byte_offset=max(0, -step * (length - 1)) * values.itemsize)
+    array.view(f"V{values.itemsize}")[...] = values.view(f"V{values.itemsize}").reshape(shape)
+    return array, memory
 
 
 def hard_values(rng, count, dtype, is_tame=False):

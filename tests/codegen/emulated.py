@@ -4,6 +4,7 @@
 drawn formulas. It needs LLVM's `llvm-mc` and binutils, with `qemu-aarch64` or Bochs.
 """
 
+import itertools
 import struct
 import subprocess
 import sys
@@ -18,7 +19,11 @@ from support import CANARY, assert_same, pick
 import erased as er
 from erased.codegen import stages
 from erased.codegen.avx512 import Avx512
+from erased.codegen.folding import Terms, emit_along
+from erased.codegen.lookups import BY_LOOKUP
+from erased.codegen.loop import Access
 from erased.codegen.neon import Neon
+from erased.formulas.ir import FormulaBuilder
 from erased.formulas.passes import hoist
 from erased.op_table import ALL, INTEGER, OPS
 from erased.primitives import elementwise
@@ -159,6 +164,16 @@ class Image:
         if is_whole and max(runs[0].inputs, default=0) < len(xs) and spy.call_count == 1:
             self.checks.append((runs[0].loop, steps, [xs[n] for n in runs[0].inputs], expected))
 
+    def add_fold(self, target, dtype, count, step):
+        """Row sums of products, whose running totals are the first 32 bytes of the result."""
+        a, b = np.random.default_rng(count).integers(9, size=(2, 3, 4096)).astype(dtype)
+        a, b, builder = a[:, :1024], b[:, ::step][:, :1024], FormulaBuilder([dtype] * 2)
+        terms = Terms(builder.finish([builder.apply(OPS["multiply"], [0, 1])]), "add")
+        totals = (a * b).reshape(3, -1, 32 // a.itemsize).sum(1, dtype)
+        loop = emit_along(target, terms, [Access(x.strides[1]) for x in (a, b)], count)
+        expected = np.hstack([totals, *[-np.zeros_like(totals)] * (count - 1)])
+        self.checks.append((loop, f"a fold of {count}", [a, b], [expected]))
+
     def placed(self, x):
         """Copy the memory of an array's rows, and return its start and its pitch."""
         layout = er.Layout.of(x)
@@ -180,11 +195,12 @@ class Image:
             for *_, expected in self.checks
         ]
         for n, (code, constants, operands) in enumerate(inputs):
-            expected = self.checks[n][-1]
+            *_, xs, expected = self.checks[n]
             rows = [(at, x[0].nbytes) for at, x in zip(dests[n], expected, strict=True)] + operands
             words = [word for start, pitch in rows for word in (start, pitch, 0)]
             struct.pack_into(f"<{len(words)}q", self.data, scratches[n] + 8 - BASE, *words)
-            entry = code, scratches[n], constants, *expected[0].shape
+            length = max(x.shape[1] for x in [*xs, *expected])
+            entry = code, scratches[n], constants, len(expected[0]), length
             struct.pack_into("<5q", self.data, table + 40 * n - BASE, *entry)
         self.put(b"")
         struct.pack_into("<2q", self.data, 0, table, BASE + len(self.data) - table)
@@ -210,11 +226,15 @@ class Image:
 
 def is_misemulated(steps, _, xs):
     """Bochs 2.7 rounds some ties to float16 wrongly, in AVX2's code too, and takes a signed shift
-    by exactly 64 for one by 0."""
+    by exactly 64 for one by 0. And this machine may have no loops with `BY_LOOKUP`'s bits."""
     dtypes = {x.dtype.name for x in xs} | {step[2] for step in steps if step[0] == "convert"}
     only_widens = steps == [("convert", 0, "float32")]
     shifts = "int64" in dtypes and any(step[0] == "shift_right" for step in steps)
-    return shifts or ("float16" in dtypes and not only_widens)
+    return (
+        shifts
+        or any(step[0] in BY_LOOKUP for step in steps)
+        or ("float16" in dtypes and not only_widens)
+    )
 
 
 def compare(name, count):
@@ -224,6 +244,8 @@ def compare(name, count):
     for use in uses(np.random.default_rng(count), count):
         if name == "neon" or not is_misemulated(*use):
             image.add(target, *use)
+    for fold in itertools.product(["int16", "float32", "float64", "complex64"], [1, 8], [1, -1, 3]):
+        image.add_fold(target, *fold)
     return image.run(emulator)
 
 

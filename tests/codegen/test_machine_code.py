@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from drawn_formulas import drawn_instructions, emitting, hard_values, single_ops
+from drawn_formulas import drawn_instructions, emitting, fenced, hard_values, single_ops
 from erased._kernels.elementwise.machine_code import LIVE_CODE
 from hypothesis import given
-from support import CANARY, THREADED, assert_same, fenced_bytes, pick, rngs, run_python
+from support import CANARY, THREADED, assert_same, pick, rngs, run_python
 
 import erased as er
 from erased._kernels.elementwise.elementwise_planner import assembler_of
@@ -22,17 +22,6 @@ from erased.formulas.narrowing import narrow
 from erased.op_table import ALL, INTEGER, OPS, ORDERED
 
 pytestmark = pytest.mark.skipif(not native_target(), reason="this level only interprets")
-
-
-def fenced(rng, values, shape, step=1, gap=0):
-    """The values in rows of `shape`, `step` apart, with an end against an unreadable page."""
-    length = shape[1]
-    pitch = (length - 1) * abs(step) + 1 + gap
-    layout = er.Layout(values.dtype, shape, (pitch, step))
-    memory = fenced_bytes(layout.span, rng.random() < 0.5)
-    array = layout.view(memory, byte_offset=max(0, -step * (length - 1)) * values.itemsize)
-    array.view(f"V{values.itemsize}")[...] = values.view(f"V{values.itemsize}").reshape(shape)
-    return array, memory
 
 
 def both_ways(instructions, xs, **options):

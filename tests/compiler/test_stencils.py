@@ -180,5 +180,5 @@ def test_a_fused_reduction_keeps_its_bits(rng):
 
 def test_the_drawn_reductions_reach_each_path():
     texts = [check_reduction(np.random.default_rng(seed)) for seed in range(60)]
-    for words in itertools.product(["fed by", " tiles;"], ["along rows", "across rows"]):
+    for words in itertools.product(["fed ", " tiles;"], ["along rows", "across rows"]):
         assert any(all(word in text for word in words) for text in texts), words

@@ -11,7 +11,7 @@ import numpy as np
 
 from erased._kernels.elementwise.machine_code cimport Kernel, new_kernel, run_as_block_loop
 from erased._kernels.runtime.machine cimport find_loop, optional_loop
-from erased._kernels.runtime.tables cimport new_list, new_table
+from erased._kernels.runtime.tables cimport new_table, table_of
 
 from erased.codegen.stages import Run, cut
 from erased.dtypes import dtype_named
@@ -154,17 +154,10 @@ cdef int write(Bytecode program, list instructions, dict slots, list sizes, list
 cdef dict kernels_of(stages):
     """Return a kernel for each run, or none at all if the system refuses executable memory."""
     cdef dict kernels = {
-        run: new_kernel(run.loop, run.options, run.lookahead_step, len(run.outputs + run.inputs))
+        run: new_kernel(run.loop, run.options, run.lookahead_step, run.outputs + run.inputs)
         for run in stages if type(run) is Run
     }
     return {} if None in kernels.values() else kernels
-
-
-cdef Py_ssize_t[::1] table_of(list numbers):
-    cdef Py_ssize_t[::1] table = new_list(len(numbers))
-    for index in range(len(numbers)):
-        table[index] = numbers[index]
-    return table
 
 
 cdef Bytecode assemble(formula, setting):

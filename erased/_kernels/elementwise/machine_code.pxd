@@ -31,7 +31,7 @@ cdef class Kernel:
 
 
 # Returns the kernel for an emitted `Loop`, or None if the system refuses executable memory.
-cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, Py_ssize_t operands)
+cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, slots)
 
 # A block loop, whose operand `a` is a kernel.
 cdef int run_as_block_loop(

@@ -8,7 +8,7 @@ import weakref
 from erased._kernels.runtime.fetch cimport Lookahead
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.system cimport free_code, new_code
-from erased._kernels.runtime.tables cimport new_list
+from erased._kernels.runtime.tables cimport table_of
 
 # Numbers are data, so formulas that differ only in those have the same code.
 LIVE_CODE = weakref.WeakValueDictionary()
@@ -23,7 +23,7 @@ cdef class Code:
             free_code(self.pages, self.length)
 
 
-cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, Py_ssize_t operands):
+cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, slots):
     cdef Kernel kernel = Kernel.__new__(Kernel)
     cdef bytes text = loop.code, constants = loop.constants
     kernel.code = LIVE_CODE.get(text)
@@ -37,7 +37,7 @@ cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, Py_ssize_t oper
     cdef char* start = kernel.memory
     start += -<Py_ssize_t>start & (CACHE_LINE - 1)
     kernel.constants = <char*>memcpy(start, <const char*>constants, len(constants))
-    kernel.slots, kernel.width = new_list(operands), loop.width
+    kernel.slots, kernel.width = table_of(slots), loop.width
     kernel.scratch_bytes, kernel.lookahead_step = loop.scratch_bytes, lookahead_step
     kernel.lookaheads, kernel.in_place = options.lookaheads, options.in_place
     return kernel

@@ -42,6 +42,7 @@ cdef class Folder:
 
     cdef void fold_with(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
     cdef void fold_long(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
+    cdef void fold_leaves(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
     cdef void fold_short(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
     cdef void fold_narrow(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil
     cdef void fold_across(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil

@@ -51,20 +51,21 @@ cdef class Folder:
                 )
 
     cdef void fold_long(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
-        cdef Py_ssize_t leaves = max(1, block.reduced * self.itemsize // LEAF_BYTES)
-        cdef Py_ssize_t lanes = FOLDED_BYTES // self.itemsize, quarter
-        cdef char* now = spare
+        cdef Py_ssize_t quarter = block.reduced // 4
         cdef char* later = spare + BLOCK_BYTES
-        if self.in_quarters and leaves > 4:  # there is one row, of up to four blocks
-            quarter = block.reduced // 4
+        # In quarters, there is one row, of up to four blocks.
+        if self.in_quarters and block.reduced * self.itemsize // LEAF_BYTES > 4:
             loops.across(later, block.data, 4, quarter * self.itemsize, quarter, False)
             loops.across(
                 later, block.data + 4 * quarter * self.itemsize, 1, 0, block.reduced % 4, True
             )
             block.data, block.reduced, loops = later, quarter, &self.later_pass
-            leaves = quarter * self.itemsize // LEAF_BYTES
-        loops.along(now, block.data, block.kept, block.stride, block.reduced)
-        block = Block(now, block.kept, leaves * lanes, leaves * FOLDED_BYTES)
+        self.fold_leaves(out, block, loops, spare)
+
+    cdef void fold_leaves(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:
+        cdef Py_ssize_t left = max(1, block.reduced * self.itemsize // LEAF_BYTES) * FOLDED_BYTES
+        loops.along(spare, block.data, block.kept, block.stride, block.reduced)
+        block = Block(spare, block.kept, left // self.itemsize, left)
         self.fold_with(out, block, &self.later_pass, spare)
 
     cdef void fold_short(self, char* out, Block block, Loops* loops, char* spare) noexcept nogil:

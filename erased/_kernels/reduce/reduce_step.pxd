@@ -1,6 +1,7 @@
 from erased._kernels.elementwise.feed cimport Feed
 from erased._kernels.move.packer cimport Packer
 from erased._kernels.reduce.fold cimport BLOCK_BYTES, Block, Folder
+from erased._kernels.reduce.fused_fold cimport FusedFold
 from erased._kernels.runtime.view cimport View
 from erased._kernels.runtime.nest cimport Cursor, Nest
 from erased._kernels.runtime.step cimport Call, Step
@@ -22,6 +23,7 @@ cdef class ReduceStep(Step):
     cdef tuple loading  # the loader's axes and conversions
     cdef Feed feed  # None if the input is stored
     cdef Py_ssize_t feed_area
+    cdef FusedFold fused  # None unless the feed can fold its values itself
     cdef Folder folder
     cdef Packer storer
     cdef bint ordered
@@ -37,6 +39,9 @@ cdef class ReduceStep(Step):
     cpdef void regroup(self, Py_ssize_t group_tiles) noexcept
     cdef Py_ssize_t kept_length(self, Cursor* cursor) noexcept nogil
     cdef Block load(self, Call* call, Cursor* cursor, char* workspace) noexcept nogil
+    cdef void fold_tile(
+        self, Call* call, Cursor* cursor, char* out, bint continues, char* workspace
+    ) noexcept nogil
     cdef bint is_settled(self, const char* results, Py_ssize_t kept) noexcept nogil
 
     # Reduces `tiles` tiles from `cursor` on, and returns the partial result, in the workspace.

@@ -14,6 +14,7 @@ from erased._kernels.elementwise.elementwise_step cimport ElementwiseStep
 from erased._kernels.elementwise.feed cimport new_feed
 from erased._kernels.move.packer cimport new_packer
 from erased._kernels.reduce.fold cimport ROWS_PER_PASS, WIDE_ROW_BYTES, is_narrow, new_folder
+from erased._kernels.reduce.fused_fold cimport new_fused_fold
 from erased._kernels.runtime.view cimport locate
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, AcrossLoop
 from erased._kernels.runtime.machine cimport find_loop
@@ -117,8 +118,9 @@ cdef class ReduceStep(Step):
             return None
         return self.folder.along, self.folder.in_quarters, self.group_tiles, axes, folds
 
-    def feed_from(self, ElementwiseStep producer):
-        """Have `producer` compute each tile of the dense input. Return whether that can be done."""
+    def feed_from(self, ElementwiseStep producer, terms):
+        """Have `producer` compute each tile of the dense input. Return whether that can be done.
+        If there are `terms` for its formula, the tiles that suit are folded from registers."""
         cdef Feed feed = new_feed(producer, self.nest, INPUT)
         pitch = round_up(self.partial_bytes, CACHE_LINE)
         self.feed_area = RESULT_AREA + (3 + (<object>self.reduced_tiles).bit_length()) * pitch
@@ -130,6 +132,7 @@ cdef class ReduceStep(Step):
             axes, loads = self.loading
             self.loader = new_packer(self.nest, INPUT, self.source.itemsize, axes, False, loads)
         self.feed, self.cost = feed, self.cost + producer.cost
+        self.fused = terms and new_fused_fold(feed, self.folder, self.reduced_rank, terms)
         return True
 
     cdef int run(self, Call* call) noexcept nogil:
@@ -160,10 +163,7 @@ cdef class ReduceStep(Step):
                     self.nest.seek(&cursor, unit * self.reduced_tiles)
                 if self.reduced_tiles == 1 and self.storer.is_block and not self.ordered:
                     result = locate(self.dest, call.buffers) + self.nest.offset(&cursor, OUTPUT)
-                    self.folder.fold(
-                        result, self.load(call, &cursor, workspace), workspace + FOLD_AREA
-                    )
-                    self.nest.advance(&cursor)
+                    self.fold_tile(call, &cursor, result, False, workspace)
                     continue
                 memcpy(&start, &cursor, self.nest.rank * sizeof(Py_ssize_t))
                 result = self.accumulate(call, &cursor, self.reduced_tiles, workspace)
@@ -210,6 +210,22 @@ cdef class ReduceStep(Step):
             block.stride = self.nest.stride(self.row_axis, INPUT)
         return block
 
+    cdef void fold_tile(
+        self, Call* call, Cursor* cursor, char* out, bint continues, char* workspace
+    ) noexcept nogil:
+        """Fold a tile into `out`, or add its rows to that in order if it `continues`. Then move
+        the cursor on."""
+        cdef Block block
+        if self.fused is None or not self.fused.fold(
+            call, cursor, out, continues, workspace + LOAD_AREA, workspace + FOLD_AREA
+        ):
+            block = self.load(call, cursor, workspace)
+            if continues:
+                self.folder.in_order(out, block.data, block.reduced, block.stride, block.kept, True)
+            else:
+                self.folder.fold(out, block, workspace + FOLD_AREA)
+        self.nest.advance(cursor)
+
     cdef bint is_settled(self, const char* results, Py_ssize_t kept) noexcept nogil:
         cdef uint64_t result = 0
         for index in range(kept):
@@ -225,21 +241,18 @@ cdef class ReduceStep(Step):
         cdef Py_ssize_t pitch = round_up(self.partial_bytes, CACHE_LINE), done, carries
         cdef char* bottom = workspace + RESULT_AREA
         cdef char* top = bottom - pitch
-        cdef Block block
+        cdef Py_ssize_t kept = self.kept_length(cursor)
         for done in range(1, tiles + 1):
-            block = self.load(call, cursor, workspace)
             if done > 1 and self.folder.in_order != NULL:
-                self.folder.in_order(top, block.data, block.reduced, block.stride, block.kept, True)
-                self.nest.advance(cursor)
+                self.fold_tile(call, cursor, top, True, workspace)
                 continue
             top += pitch
-            self.folder.fold(top, block, workspace + FOLD_AREA)
-            self.nest.advance(cursor)
-            if self.settles != NEVER and self.folder.along and self.is_settled(top, block.kept):
+            self.fold_tile(call, cursor, top, False, workspace)
+            if self.settles != NEVER and self.folder.along and self.is_settled(top, kept):
                 return top
             carries = done if done < tiles else 0
             while carries % 2 == 0 and top != bottom:
-                self.folder.merge(top - pitch, top, block.kept)
+                self.folder.merge(top - pitch, top, kept)
                 top -= pitch
                 carries //= 2
         return bottom
@@ -265,9 +278,10 @@ cdef class ReduceStep(Step):
 
     def describe(self):
         reading = "in place" if self.loader is None else self.loader.describe()
+        feeding = "fed by" if self.fused is None else "fed from registers by"
         return (
             f"reduce [{self.op}] {'along' if self.folder.along else 'across'} rows"
             f"{' in order' if self.folder.in_order != NULL else ''}: "
             f"{self.nest.describe()} (the last {self.reduced_rank} reduced), read {reading}, "
             f"{self.groups} partial result(s)"
-        ) + ("" if self.feed is None else f"\n     fed by {self.feed.producer.describe()}")
+        ) + ("" if self.feed is None else f"\n     {feeding} {self.feed.producer.describe()}")

@@ -14,3 +14,4 @@ cdef class Table:
 
 cdef Table new_table(Py_ssize_t rows, Py_ssize_t columns)
 cdef Table new_list(Py_ssize_t length)
+cdef Py_ssize_t[::1] table_of(numbers)

@@ -31,3 +31,10 @@ cdef Table new_list(Py_ssize_t length):
     cdef Table table = new_table(length, 1)
     table.ndim = 1
     return table
+
+
+cdef Py_ssize_t[::1] table_of(numbers):
+    cdef Py_ssize_t[::1] table = new_list(len(numbers))
+    for index in range(len(numbers)):
+        table[index] = numbers[index]
+    return table

@@ -10,14 +10,25 @@ from dataclasses import dataclass
 from erased._kernels.elementwise.elementwise_planner import assembler_of, plan_elementwise
 from erased._kernels.reduce.reduce_step import ReduceStep
 from erased._kernels.runtime.machine import TUNING
+from erased.codegen.folding import Terms, terms_of
 from erased.compiler.tasks import Task, TaskList
+from erased.dtypes import name_of
 from erased.formulas.ir import Formula
 from erased.layout import ARENA_BUFFER, Layout, View
+from erased.op_table import working_dtype
 from erased.primitives.base import Allocate, Steps, Work
 from erased.primitives.elementwise import Map
 from erased.primitives.reduction import Reduce
 
 _RESULTS_IN_CACHE = 32  # a result that L2 holds so many times costs nothing to store
+_FOLDED_ELEMENTS = 32  # a formula on so many times the least that is emitted repays more code
+
+
+def terms_for(formula: Formula, reduction: Reduce, read: View) -> Terms | None:
+    """Return the terms for machine code, if a reduction should take them from its registers."""
+    if read.size < _FOLDED_ELEMENTS * TUNING.least_emitted:
+        return None
+    return terms_of(formula, reduction.op, working_dtype(name_of(reduction.dtype)))
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,8 @@ class FedReduction(Work):
         steps = self.reduction.lower(dests[:1], [self.read], allocate)
         formula, outputs = assembler_of(self.formula), [written, *dests[1:]]
         producer = plan_elementwise(formula, written.shape, outputs, inputs, True, feeds=True)
-        if isinstance(steps[0], ReduceStep) and steps[0].feed_from(producer):
+        terms = terms_for(self.formula, self.reduction, self.read)
+        if isinstance(steps[0], ReduceStep) and steps[0].feed_from(producer, terms):
             return steps
         scratch = allocate(Layout(self.read.dtype, self.read.size))
         written, read = [x.moved(scratch.buffer, scratch.offset) for x in (written, self.read)]

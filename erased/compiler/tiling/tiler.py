@@ -7,7 +7,7 @@ from erased._kernels.runtime.machine import TUNING
 from erased.compiler.tasks import Task, TaskList, Temporaries, copying
 from erased.compiler.tiling import loops, sizes
 from erased.compiler.tiling.bounds import TileBounds, Unfit
-from erased.compiler.tiling.feeding import feed_reductions
+from erased.compiler.tiling.feeding import feed_reductions, terms_for
 from erased.compiler.tiling.groups import GroupFinder, Member, TileGroup, has_large_work
 from erased.context import get_num_threads
 from erased.geometry.boxes import moving
@@ -20,6 +20,7 @@ _PROBE_LENGTH = 8  # of the tile on which halos are measured
 _PLAIN_TILE_BYTES = 44 << 10  # with no halo to share out, a tile is best kept near L1
 _LOCAL_BYTES = 1 << 19  # of all the temporaries that a tile has at once
 _BANDS_IN_CACHE = 6  # each thread's share of two tiles in place, and of what those read
+_FOLDED_ROW_BYTES = 256  # shorter rows are not folded from registers
 _LEAST_BANDS = 4  # with fewer tiles in place, a whole temporary costs no more
 
 
@@ -80,12 +81,29 @@ def _independent(group: TileGroup, keeper: loops.BitKeeper, size: sizes.TileSize
     return loops.in_sequence(programs, tile) if size.is_shared else loops.in_parallel(programs)
 
 
+def _is_better_fed(group: TileGroup) -> bool:
+    """Return whether a group is a formula and its reduction, which feeding does better: by reading
+    memory in order where tiles would be columns, or by keeping the values in registers."""
+    sink, producer, widest = group.members[0], group.members[-1], max(group.accesses)
+    if not (
+        len(group.members) == 2 and isinstance(sink.work, Reduce) and isinstance(producer.work, Map)
+    ):
+        return False
+    if all(widest.step(k) * group.shape[k] < widest.nbytes for k in group.loops):
+        return True
+    (read,), (made, *_) = sink.task.sources, producer.task.dests
+    return bool(
+        producer.is_local[0] and producer.place + 1 == sink.place and read == made
+        and read.size * sink.work.dtype.itemsize >= _FOLDED_ROW_BYTES * sink.task.dests[0].size
+        and terms_for(producer.work.formula, sink.work, read)
+    )  # fmt: skip
+
+
 def _tiled(group: TileGroup, temporaries: Temporaries) -> list[Task]:
     """Return the tasks that replace a group, or raise `Unfit`."""
     sink, widest = group.members[0], max(group.accesses)
-    is_columns = all(widest.step(k) * group.shape[k] < widest.nbytes for k in group.loops)
-    if is_columns and [type(member.work) for member in group.members] == [Reduce, Map]:
-        raise Unfit(sink)  # feeding does the same, and reads memory in order
+    if _is_better_fed(group):
+        raise Unfit(sink)
     halos = _halos(group) if group.is_stencil else {}
     size, keeper, dests = _tile_size(group, halos), loops.BitKeeper(group), sink.task.dests
     try:
