@@ -27,6 +27,8 @@ PLANS = {
     "dynamic update": (er.DynamicUpdateSlicePlan(X, X, STARTS), [X, X, STARTS]),
     "dot": (er.DotPlan(X, X, (1, 1)), [X, X]),
     "einsum": (er.EinsumPlan("ij,kj,kl->il", X, X, X), [X, X, X]),
+    "convolution": (er.ConvolutionPlan(X[None], X[None], padding=1), [X[None], X[None]]),
+    "reduce window": (er.ReduceWindowPlan("max", X, 2), [X]),
     "program": (er.trace(lambda x: x / x.sum(), X).compile(X), [X]),
 }
 every_plan = pytest.mark.parametrize(("plan", "inputs"), PLANS.values(), ids=PLANS)
@@ -127,6 +129,14 @@ def random_use(rng, name, x):
         "constant": (None, {"value": 3, "dtype": "i4"}),
         "concatenate": ([None], {"axis": axis}),
         "stack": ([None], {"axis": axis}),
+        "convolution": (
+            [np.ones((2, x.shape[1] if x.ndim > 1 else 1, *[2] * (x.ndim - 2)), x.dtype)],
+            {"padding": 1, "strides": pick(rng, [1, 2])},
+        ),
+        "reduce_window": (
+            [],
+            {"op": pick(rng, ["sum", "max"]), "shape": [min(n, 3) or 1 for n in some]},
+        ),
         "tril": ([], {}),
         "triu": ([], {}),
     }.get(name, ([], {"axis": axis}))

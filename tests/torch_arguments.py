@@ -1,5 +1,6 @@
 """Drawn arguments for each ATen op that the torch backend plans. A last dict has the keywords."""
 
+import functools
 import math
 
 import torch
@@ -292,18 +293,60 @@ arguments("baddbmm")(lambda d: _sum_of_product(d, "bmk", "bkn", "bmn"))
 arguments("addmv")(lambda d: _sum_of_product(d, "mk", "k", "m"))
 
 
+arguments("_int_mm")(lambda d: [x.to(torch.int8) for x in _factors(d, "mk", "kn")])
+
+
+@arguments("_weight_int8pack_mm")
+def _quantised_product(d):
+    rows, columns = d.ranked(2, 2).filled().shape
+    x, scales = (d.tensor(shape, torch.float32).contiguous() for shape in ([rows, 32], [columns]))
+    return [x, d.tensor([columns, 32], torch.int8).contiguous(), scales]
+
+
 @arguments("_scaled_dot_product_flash_attention_for_cpu")
 def _attention(d):
-    batch, heads, rows, depth = d.floats().ranked(4).filled().shape
-    columns = d.pick(rows, 6)
+    batch, shared, rows, depth = d.floats().ranked(4).filled().shape
+    batch, shared, rows = d.pick(*[(batch, shared, rows)] * 4, (1, 2, 200))
+    columns, heads = d.pick(rows, 6), shared * d.pick(1, 1, 2)
     query, key, value = (
-        d.tensor([batch, n, heads, depth]).contiguous().transpose(1, 2) / 2
-        for n in (rows, columns, columns)
+        d.tensor([batch, *n, depth]).contiguous().transpose(1, 2) / 2
+        for n in ((rows, heads), (columns, shared), (columns, shared))
     )
     mask = d.tensor([batch, d.pick(1, heads), rows, columns]).contiguous()
-    mask = d.maybe(mask.masked_fill(mask < -1, -math.inf))
+    mask = d.pick(None, mask.masked_fill(mask < -1, -math.inf))
     options = {"attn_mask": mask, "scale": d.maybe(0.3)}
     return [query, key, value, 0.0, mask is None and d.flag(), options]
+
+
+@arguments("_scaled_dot_product_flash_attention_for_cpu_backward")
+def _attention_backward(d):
+    *forward, options = _attention(d)
+    results = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(*forward, **options)
+    grad = d.tensor(results[0].shape).contiguous() / 8
+    return [grad, *forward[:3], *results, *forward[3:], options]
+
+
+@arguments("convolution")
+def _convolution(d):
+    rank, groups, is_transposed = d.pick(1, 2, 2, 3), d.pick(1, 1, 2, 3), d.pick(False, False, True)
+    d.dtype = d.pick(torch.float64, torch.float64, torch.float32, torch.bfloat16)
+
+    def each(*options):
+        return [d.pick(*options) for _ in range(rank)]
+
+    inner, outer, strides = d.pick(1, 2, 9), d.pick(1, 3, 17), each(1, 1, 2, 3)
+    x = d.tensor([d.pick(1, 2), groups * inner, *each(5, 7, 8)])
+    channels = [groups * inner, outer] if is_transposed else [groups * outer, inner]
+    kernel, bias = d.tensor(channels + each(1, 2, 3)) / 16, d.maybe(d.tensor([groups * outer]))
+    extra = [d.pick(0, n - 1) * is_transposed for n in strides]
+    return [x, kernel, bias, strides, each(0, 1, 2), each(1, 1, 2), is_transposed, extra, groups]
+
+
+@arguments("convolution_backward")
+def _convolution_backward(d):
+    x, kernel, _, *options = forward = _convolution(d)
+    grad = d.tensor(torch.convolution(*forward).shape) / 16
+    return [grad, x, kernel, grad.shape[1:2], *options, [d.flag(), True, d.flag()]]
 
 
 @arguments("native_layer_norm")
@@ -395,17 +438,53 @@ arguments("scatter.src scatter_add")(
 )
 
 
-@arguments("max_pool2d_with_indices")
-def _max_pool(d):
-    x = d.floats().special().tensor([*d.ranked(1, 2).filled().shape, d.pick(3, 8, 9), d.pick(4, 7)])
-    window, steps = d.pick([2], [3, 3], [1, 3], [3, 2]), d.pick([], [1], [2, 2], [3, 1])
-    return [x.round(), window, steps, [d.pick(0, n // 2) for n in window], [1], d.flag()]
+def _pooling(d, rank):
+    space = [d.pick(3, 4, 7, 8, 9) for _ in range(rank)]
+    x = d.floats().special().tensor([*d.ranked(1, 2).filled().shape, *space])
+    window = [d.pick(1, 2, 3, 3, 6 - rank) for _ in space][: d.pick(1, rank, rank)]
+    steps = d.pick([], [1], [2] * rank, [3, 1, 2][:rank])
+    return [x.round(), window, steps, [d.pick(0, n // 2) for n in window]]
 
 
-@arguments("max_pool2d_with_indices_backward")
-def _max_pool_backward(d):
-    _, indices = torch.ops.aten.max_pool2d_with_indices(*(forward := _max_pool(d)))
+def _max_pool(rank, d):
+    return [*_pooling(d, rank), [d.pick(1, 1, 2)], d.flag()]
+
+
+def _max_pool_backward(rank, d):
+    (op,), forward = overloads(f"max_pool{rank}d_with_indices"), _max_pool(rank, d)
+    _, indices = op(*forward)
     return [d.tensor(indices.shape), *forward, indices]
+
+
+def _average_pool(rank, d):
+    return [*_pooling(d, rank), d.flag(), d.flag(), d.pick(None, None, 3)]
+
+
+def _average_pool_backward(rank, d):
+    (op,), forward = overloads(f"avg_pool{rank}d"), _average_pool(rank, d)
+    return [d.tensor(op(*forward).shape), *forward]
+
+
+for rank in (2, 3):
+    for name, recipe in {
+        f"max_pool{rank}d_with_indices": _max_pool,
+        f"max_pool{rank}d_with_indices_backward": _max_pool_backward,
+        f"avg_pool{rank}d": _average_pool,
+        f"avg_pool{rank}d_backward": _average_pool_backward,
+    }.items():
+        arguments(name)(functools.partial(recipe, rank))
+
+
+@arguments("_adaptive_avg_pool2d")
+def _adaptive_pool(d):
+    x = d.floats().tensor([*d.ranked(1, 2).filled().shape, 6, 12])
+    return [x, [d.pick(1, 2, 3, 6), d.pick(2, 3, 4, 4, 5)]]
+
+
+@arguments("_adaptive_avg_pool2d_backward")
+def _adaptive_pool_backward(d):
+    x, shape = _adaptive_pool(d)
+    return [d.tensor([*x.shape[:-2], *shape]), x]
 
 
 @arguments("_native_batch_norm_legit_functional")
@@ -419,4 +498,4 @@ def _batch_norm_backward(d):
     x, weight, _, *running = (forward := _learning_batch_norm(d))[:5]
     _, mean, scale, *_ = torch.ops.aten._native_batch_norm_legit_functional(*forward)
     wanted = [weight is None or d.flag(), weight is not None, weight is not None]
-    return [d.tensor(x.shape), x, weight, *running, mean, scale, True, 0.1, wanted]
+    return [d.tensor(x.shape), x, weight, *running, mean, scale, d.flag(), 0.1, wanted]

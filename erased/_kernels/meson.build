@@ -36,7 +36,8 @@ foreach folder, names : {
   'reduce': ['argreduce', 'fold', 'fused_fold', 'reduce_step', 'reduce_tiles', 'scan'],
   'index': ['index_step', 'indices'],
   'dot': [
-    'blas_step', 'contraction', 'product_planner', 'product_step', 'product_tiles', 'vectorisation',
+    'contraction', 'matrix_choice', 'matrix_step', 'matrix_tiles', 'panels', 'product_planner',
+    'product_step', 'product_tiles', 'vectorisation',
   ],
   'python': [
     'arena', 'arrays', 'binder', 'cache', 'callback', 'capi', 'direct', 'dispatch', 'dlpack',

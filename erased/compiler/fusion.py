@@ -17,6 +17,8 @@ from erased.layout import Shape
 from erased.op_table import OPS
 from erased.primitives.movement import Concatenate, Pad
 from erased.primitives.reduction import Reduce
+from erased.products.convolution import Convolution
+from erased.products.dot import Dot
 
 # The limits of a group. A longer chain is split, so that its registers and operands stay in cache.
 _MAX_VALUES = 1024
@@ -66,7 +68,8 @@ def _can_join(value: Value, users: Sequence[Group]) -> bool:
 
 
 class _Scheduler:
-    def __init__(self, results: Sequence[Value], end: int) -> None:
+    def __init__(self, results: Sequence[Value], end: int, finishing: set[Value]) -> None:
+        self._finishing = finishing
         self.schedule: list[Value | Group] = []  # last first
         self._end, self._results = end, set(results)
         self._kernels: dict[Value, list[Value]] = defaultdict(list)  # and views that read a value
@@ -127,7 +130,9 @@ class _Scheduler:
         return min([self._updated_at[x] for x in updated], default=self._end)
 
     def _home(self, value: Value, place: int, users: Sequence[Group], latest: int) -> Group:
-        unrelated = None if value in self._assembled else self._newest.get(value.shape)
+        # What reads a product will run on its tiles, and so should hold nothing else.
+        is_apart = value in self._assembled or value in self._finishing
+        unrelated = None if is_apart else self._newest.get(value.shape)
         for home in (*users, unrelated):
             if (
                 home
@@ -137,7 +142,7 @@ class _Scheduler:
             ):
                 return home
         self.schedule.append(home := Group(place, value.shape))
-        if value not in self._assembled:
+        if not is_apart:
             self._newest[value.shape] = home
         return home
 
@@ -147,12 +152,23 @@ class _Scheduler:
                 group.awaited += value.nbytes // share
 
 
+def _finishing(values: Sequence[Value]) -> set[Value]:
+    """Return the products, and the values that are made of all of one, element by element."""
+    found = set[Value]()
+    for value in values:
+        if isinstance(value, Kernel) and isinstance(value.primitive, Dot | Convolution):
+            found.add(value)
+        elif found and not isinstance(value, Kernel):
+            found.update([value for x in value.args if x in found and x.size == value.size])
+    return found
+
+
 def fuse(schedule: Schedule) -> Schedule:
     """Replace the element-wise values by groups."""
     values = [x for x in schedule.items if isinstance(x, Value)]
     if not any([isinstance(x, Elementwise) for x in values]):
         return schedule
-    scheduler = _Scheduler(schedule.graph.outputs, len(values))
+    scheduler = _Scheduler(schedule.graph.outputs, len(values), _finishing(values))
     for place in reversed(range(len(values))):
         if isinstance(values[place], Elementwise):
             scheduler.visit_elementwise(values[place], place)

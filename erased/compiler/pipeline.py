@@ -8,7 +8,9 @@ from erased._kernels.python.recorder import late
 from erased.compiler.aliasing import find_aliases
 from erased.compiler.allocation import Compiled, plan_steps
 from erased.compiler.copies import elide_copies
+from erased.compiler.epilogues import finish_products
 from erased.compiler.fusion import fuse
+from erased.compiler.narrow_factors import narrow_factors
 from erased.compiler.ordering import hoist_small_values
 from erased.compiler.placement import place
 from erased.compiler.prune import prune
@@ -20,6 +22,7 @@ from erased.graph.values import Graph
 PASSES: tuple[Callable[[Any], Any], ...] = (
     # These see the ops, dtypes and shapes, but no strides.
     prune,
+    narrow_factors,
     hoist_small_values,
     fuse,
     find_aliases,
@@ -27,6 +30,7 @@ PASSES: tuple[Callable[[Any], Any], ...] = (
     place,
     realign,
     elide_copies,
+    finish_products,
     tile,
     plan_steps,
 )

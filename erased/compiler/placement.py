@@ -73,7 +73,8 @@ class _Placement:
 
     def place_kernel(self, value: Kernel) -> None:
         sources, primitive = [self._view(arg) for arg in value.args], value.primitive
-        label, order = self.schedule.graph.label(value), primitive.memory_order
+        label = self.schedule.graph.label(value)
+        order = primitive.order_for(sources, value in self.schedule.destinations)
         is_done = value in self.schedule.inverses and sources[0].buffer not in self.temporaries
         if is_done or value in self.schedule.overwrites:
             self.views[value] = sources[0]
@@ -91,7 +92,8 @@ class _Placement:
                 self.tasks.append(copying(dests[0], sources[0]))
             self.tasks.append(copying(window, sources[1]))
         else:
-            self.tasks.append(Task(primitive, dests, sources, label))
+            parts = primitive.parts(dests, sources, self.temporaries.new)
+            self.tasks += [Task(*part, label) for part in parts]
 
     def place_group(self, group: Group) -> None:
         sources, work = [self._view(arg) for arg in group.needs], Map(optimise(_formula(group)))

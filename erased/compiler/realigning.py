@@ -3,8 +3,6 @@
 Gathers and products read them where they are. Any other task reads a copy.
 """
 
-import dataclasses
-
 from erased.compiler.tasks import Task, TaskList, Temporaries
 from erased.layout import FIRST_OPERAND_BUFFER, View
 from erased.op_table import NATIVE_FLOAT
@@ -39,7 +37,7 @@ def realign(program: TaskList) -> TaskList:
         return program
     early, tasks, temporaries = list[Task](), list[Task](), Temporaries(program.temporaries)
     for task in program.tasks:
-        work, sources = task.work, list(task.sources)
+        sources = list(task.sources)
         for place, view in enumerate(sources):
             if view.buffer in buffers and not _reads_any_address(task, place):
                 pairs = zip(view.shape, view.strides, strict=True)
@@ -48,7 +46,5 @@ def realign(program: TaskList) -> TaskList:
                 realigning = Task(Realign(), [copy], [view.restrided(shape, view.strides)])
                 (early if copy.span() <= _EARLY_BYTES else tasks).append(realigning)
                 sources[place] = copy.broadcast(view.shape)
-            elif view.buffer in buffers and isinstance(work, Dot):
-                work = dataclasses.replace(work, suits_blas=False)
-        tasks.append(task._replace(work=work, sources=sources))
+        tasks.append(task._replace(sources=sources))
     return program._replace(tasks=early + tasks, temporaries=temporaries)

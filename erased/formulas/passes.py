@@ -133,6 +133,31 @@ def hoist(formula: Formula, uniform_inputs: tuple[bool, ...]) -> Formula:
     return hoisted._replace(loop_start=first + sum(is_uniform[first:]))
 
 
+def composed(
+    first: Formula, second: Formula, places: Sequence[int | None], kept: Sequence[int] = ()
+) -> Formula:
+    """Return the formula that does both. `places` has, for each of the second's operands, its place
+    among the new formula's, or None for the first's first result. The first's operands keep their
+    places. The results are the second's, and then those of the first that are `kept`."""
+    inputs = {x.literal: x for x in first.code if x.op == "input"}
+    for x in second.code:
+        if x.op == "input" and (place := places[x.literal]) is not None:
+            inputs[place] = x._replace(literal=place)
+    builder, numbers = FormulaBuilder(), {place: n for n, place in enumerate(inputs)}
+    builder.code = list(inputs.values())
+
+    def appended(formula: Formula, input_value: Callable[[int], int]) -> list[int]:
+        values = list[int]()
+        for x in formula.code:
+            x = x._replace(args=tuple([values[n] for n in x.args]))
+            values.append(input_value(x.literal) if x.op == "input" else builder.add(x))
+        return [values[n] for n in formula.results]
+
+    early = appended(first, numbers.__getitem__)
+    late = appended(second, lambda n: early[0] if (at := places[n]) is None else numbers[at])
+    return builder.finish([*late, *[early[n] for n in kept]])
+
+
 @_cached
 def optimise(formula: Formula) -> Formula:
     """Run the passes that do not depend on the operands' layouts."""

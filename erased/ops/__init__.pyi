@@ -71,6 +71,12 @@ def convert(x: Any, dtype: Any, checked: bool = False, *, out: Any = None,
         ctx: Context = None) -> Array:
     """`x` as `dtype`. Floats truncate and saturate to integers, and narrowed integers wrap. With
     `checked`, NaN or a value out of range raises `InvalidValueError`."""
+def convolution(x: Any, kernel: Any, strides: Axes = 1, padding: int | Sequence[Axes] = 0,
+        dilation: Axes = 1, input_dilation: Axes = 1, groups: int = 1, dtype: Any = None, *,
+        out: Any = None, ctx: Context = None) -> Array:
+    """Slides `kernel`, of (out channels, channels / groups, *space), over `x`, of (batch, channels,
+    *space). The kernel is not flipped, and `x` is padded with zeros. Raises `ShapeError` if the two
+    do not fit each other."""
 def copy(x: Any, order: str = "C", *, out: Any = None, ctx: Context = None) -> Array:
     """A copy of `x`, dense in `order`: "C" or "F". Raises `InvalidValueError` for another order."""
 def copysign(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
@@ -246,6 +252,12 @@ def reduce_sum_squares(x: Any, axes: Axes | None = None, keepdims: bool = False,
         *, out: Any = None, ctx: Context = None) -> Array:
     """The sum of `x * x`, for real `x`. Bool and small integers widen, unless `dtype` is given.
     Raises `ShapeError` for an axis out of range."""
+def reduce_window(x: Any, op: str, shape: Axes, strides: Axes = 1,
+        padding: int | Sequence[Axes] = 0, dilation: Axes = 1, *, out: Any = None,
+        ctx: Context = None) -> Array:
+    """The "sum", "max" or "min" of each window of `shape`. `x` is padded with the op's identity.
+    NaN wins. Sums of bool and small integers widen. Raises `ShapeError` for a window, stride or
+    dilation that is not positive."""
 def reshape(x: Any, shape: Axes, order: str = "C", *, out: Any = None,
         ctx: Context = None) -> Array:
     """`x` in another shape, one of whose extents may be -1. "F" reads and stores column-major.

@@ -28,14 +28,18 @@ _SUMMARIES = {
 }
 
 
+def sum_dtype(dtype: DType) -> DType:
+    """Return the dtype of NumPy's sums and products, in which bool and small integers widen."""
+    return dtype if dtype.kind not in "biu" else UINT64 if name_of(dtype) in UNSIGNED else INT64
+
+
 def _accumulated(x: Value, dtype: Any) -> tuple[Value, DType]:
     """Return the input and the result dtype of a sum or product.
 
     The kernel can widen but not narrow, so a narrowing `dtype` converts the input first.
     """
     if dtype is None:
-        widened = UINT64 if name_of(x.dtype) in UNSIGNED else INT64
-        return x, widened if x.dtype.kind in "biu" else x.dtype
+        return x, sum_dtype(x.dtype)
     dtype = as_dtype(dtype)
     return (x if np.can_cast(x.dtype, dtype) else convert(x, dtype)), dtype
 

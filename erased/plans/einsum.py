@@ -4,22 +4,19 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from erased._kernels.python.plan import Plan
-from erased.checks import InPlace, Operand, as_inplace, result_layouts, same_dtype
-from erased.compiler.pipeline import compile_graph
-from erased.compiler.schedule import Operands
+from erased.checks import InPlace, Operand, as_inplace, same_dtype
 from erased.graph.einsum import einsum
-from erased.graph.values import Graph, Input
-from erased.layout import Layout, layout_of
+from erased.layout import layout_of
 from erased.naming import public
-from erased.plans.binding import bindable, declare
+from erased.plans.binding import bindable
+from erased.plans.graph import GraphPlan, inputs_like
 from erased.products.paths import as_path
 
 _NAME = "EinsumPlan"
 
 
 @public
-class EinsumPlan(Plan):
+class EinsumPlan(GraphPlan):
     """`np.einsum(subscripts, *xs)`, for arrays of one dtype. Replay takes `xs`.
 
     `path` is a list of pairs, as `np.einsum_path` gives; the default is a greedy order. `dtype`
@@ -47,22 +44,9 @@ class EinsumPlan(Plan):
         layouts = [layout_of(x, f"{_NAME}: input {n}") for n, x in enumerate(xs)]
         for number, layout in enumerate(layouts):
             same_dtype(layout.dtype, layouts[0].dtype, f"{_NAME}: input {number}")
-        inputs = [Input(x.dtype, x.shape, ()) for x in layouts]
+        inputs = inputs_like(layouts)
         path = None if path is None else as_path(path, _NAME)
         result = einsum(inputs, subscripts, path, dtype, _NAME)
         inplace = as_inplace(inplace, 1, len(layouts), _NAME)
-        if out is None and not inplace:
-            out = Layout(result.dtype, result.shape)
-        declare(
-            _NAME,
-            layouts,
-            result_layouts(out, [(result.dtype, result.shape, None)], layouts, inplace, _NAME),
-        )
-        compiled = compile_graph(Graph(inputs, [result]), Operands(_NAME, layouts, out, inplace))
-        options = {
-            "path": path,
-            "dtype": result.dtype,
-            "out": compiled.outputs[0],
-            "inplace": inplace,
-        }
-        self._prepare(_NAME, (subscripts, *layouts), options, *compiled)
+        options = {"path": path, "dtype": result.dtype, "inplace": inplace}
+        self._compile(_NAME, layouts, inputs, [result], (subscripts, *layouts), out, **options)

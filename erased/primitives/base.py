@@ -1,6 +1,5 @@
 """What the compiler asks of any work: what a tile of it needs, and which steps do it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar, TypeAlias
@@ -15,20 +14,20 @@ Steps: TypeAlias = list[Step]
 Needs: TypeAlias = Sequence[Box | None]  # for each operand: a box of it, or None if it is not read
 
 
-class Work(ABC):
+class Work:
     """Work whose steps are not planned yet, so that it can still be tiled or moved in memory.
 
     To take part in tiling, it overrides `can_tile` and `needs`, and its results share a shape.
-    The defaults of the other tiling
-    methods suit work that is the same for any box, and whose bits do not depend on the layout.
+    The defaults of the other tiling methods suit work that is the same for any box, and whose bits
+    do not depend on the layout.
     """
 
     can_tile: ClassVar[bool] = False
     packs_operands: ClassVar[bool] = False  # so reading one again for each tile is costly
 
-    @abstractmethod
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         """Plan the steps that write `dests`."""
+        raise NotImplementedError
 
     @property
     def may_fail(self) -> bool:
@@ -59,6 +58,9 @@ class Work(ABC):
         return None
 
 
+Part: TypeAlias = tuple[Work, list[View], list[View]]  # and its destinations and sources
+
+
 @dataclass(frozen=True)
 class Primitive(Work):
     """Work with checked attributes, whose first result has this dtype and shape.
@@ -77,10 +79,15 @@ class Primitive(Work):
         """The dtype and shape of each result. A primitive with several overrides this."""
         return [(self.dtype, self.shape)]
 
-    @property
-    def memory_order(self) -> Shape | None:
-        """The order in which it prefers its results' axes to be stored, outermost first."""
+    def order_for(self, sources: Sequence[View], is_result: bool) -> Sequence[int] | None:
+        """Return the order in which it prefers its results' axes to be stored, outermost first.
+        `is_result` means that the user will see them."""
         return None
+
+    def parts(self, dests: list[View], sources: list[View], allocate: Allocate) -> list[Part]:
+        """Return the work that does it. A primitive that is made of others, in a way that depends
+        on the strides, overrides this and needs no `lower`."""
+        return [(self, dests, sources)]
 
     def __str__(self) -> str:
         shown = [f"{x.name}={getattr(self, x.name)!r}" for x in fields(self)[2:] if x.repr]

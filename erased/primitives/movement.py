@@ -9,7 +9,7 @@ from erased.checks import Axes, as_axis, per_axis, same_dtype
 from erased.errors import ArityError, ShapeError
 from erased.geometry.boxes import Box, Interval, shape_of
 from erased.geometry.index_maps import IndexMap
-from erased.layout import Shape, Shaped, View
+from erased.layout import Shape, Shaped, View, memory_order
 from erased.primitives import assembly
 from erased.primitives.base import Allocate, Needs, Primitive, Steps
 
@@ -22,8 +22,7 @@ class Copy(Primitive):
     view: IndexMap | None = dataclasses.field(default=None, repr=False)
     can_tile = True
 
-    @property
-    def memory_order(self) -> Shape | None:
+    def order_for(self, sources: Sequence[View], is_result: bool) -> Shape | None:
         return self.order
 
     def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
@@ -43,7 +42,11 @@ class Pad(Primitive):
     low: Shape
     high: Shape
     interior: Shape
+    keeps_order: bool = dataclasses.field(default=False, repr=False)
     can_tile = True
+
+    def order_for(self, sources: Sequence[View], is_result: bool) -> Sequence[int] | None:
+        return memory_order(sources[:1], self.shape) if self.keeps_order else None
 
     @property
     def whole_axes(self) -> Sequence[int]:

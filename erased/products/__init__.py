@@ -1,4 +1,4 @@
-"""Products of arrays: the `dot` primitive, its route to BLAS, and einsum's contraction orders.
+"""Products of arrays: the `dot` primitive, what is made of it, and einsum's contraction orders.
 
-The product kernel's own planner is in `_kernels/dot`.
+The product kernels' own planner is in `_kernels/dot`.
 """

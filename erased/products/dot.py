@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
+from erased._kernels.dot.panels import frozen_owner
 from erased._kernels.dot.product_planner import plan_product, summation_of
 from erased._kernels.python.arena import Arena
 from erased._kernels.python.recorder import late
@@ -17,7 +18,6 @@ from erased.layout import Shape, Shaped, View
 from erased.op_table import INEXACT
 from erased.primitives.assembly import fill_with
 from erased.primitives.base import Allocate, Needs, Primitive, Steps
-from erased.products.blas import blas_steps
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,13 @@ class Dot(Primitive):
 
     labels: tuple[Shape, Shape, Shape]
     conj: tuple[bool, bool] = (False, False)
-    suits_blas: bool = field(default=True, repr=False)
     summation: dict[str, int] | None = field(default=None, repr=False)  # in a tile: the whole's
+    uncut: Shape = field(default=(), repr=False)
     reads_first = can_tile = packs_operands = True
+
+    @property
+    def whole_axes(self) -> Sequence[int]:
+        return self.uncut
 
     def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
         kept = dict(zip(self.labels[-1], box, strict=True))
@@ -41,18 +45,28 @@ class Dot(Primitive):
             for labels, shape in zip(self.labels, operands, strict=False)
         ]
 
+    @property
+    def conjugates(self) -> tuple[bool, bool]:
+        """Which factors the kernel must conjugate."""
+        return self.conj if self.dtype.kind == "c" else (False, False)
+
+    def with_summation(self, dests: list[View], sources: list[View]) -> "Dot":
+        """Return the product that sums any tile as it would these whole arrays. No tile may cut
+        a frozen factor, which is packed only once."""
+        pairs = zip(self.labels, sources, strict=False)
+        frozen = {x for labels, view in pairs if frozen_owner(view) is not None for x in labels}
+        whole_axes = tuple([axis for axis, label in enumerate(self.labels[-1]) if label in frozen])
+        summation = summation_of((*sources, *dests), self.labels, self.conjugates, Arena())
+        return replace(self, summation=self.summation or summation, uncut=whole_axes)
+
     def pinned(self, dests: list[View], sources: list[View]) -> "Dot | None":
-        if name_of(self.dtype) not in INEXACT:
-            return None
-        summation = summation_of((*sources, *dests), self.labels, self.conj, Arena())
-        return replace(self, summation=self.summation or summation)
+        return self.with_summation(dests, sources) if name_of(self.dtype) in INEXACT else None
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         if not all(view.size for view in sources + dests):
             return fill_with(dests[0])
-        conj = self.conj if self.dtype.kind == "c" else (False, False)
-        views, on_blas = (*sources, *dests), blas_steps if self.suits_blas else None
-        return [late(plan_product, views, self.labels, conj, allocate, on_blas, self.summation)]
+        views = (*sources, *dests)
+        return [late(plan_product, views, self.labels, self.conjugates, allocate, self.summation)]
 
 
 def product_dtype(source: DType, dtype: DTypeLike | None, name: str) -> DType:

@@ -1,8 +1,11 @@
 """The plan that a program compiles to."""
 
+import bisect
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from erased._kernels.python.arrays import as_array
 from erased._kernels.python.plan import Plan
@@ -12,8 +15,31 @@ from erased.dtypes import Array, as_item
 from erased.free_extents import Unknowns, as_declared, explored, freed, is_free
 from erased.layout import Layout, Shape, layout_of
 from erased.ops.intake import is_weak
+from erased.program.constants import Constants
 
 NAME = "compiled program"
+
+
+class CompileOptions(NamedTuple):
+    """The checked options of `compile`. They number inputs as the program does."""
+
+    inplace: dict[int, int]
+    unaligned: Shape
+    constants: Constants
+
+    def in_calls(self) -> tuple[dict[int, int], Shape]:
+        """Return `inplace` and `unaligned`, with the inputs numbered as in the plan's calls."""
+        fixed = sorted(self.constants)
+        return (
+            {result: n - bisect.bisect(fixed, n) for result, n in self.inplace.items()},
+            tuple([n - bisect.bisect(fixed, n) for n in self.unaligned if n not in self.constants]),
+        )
+
+    def pickled(self, out: Any) -> dict[str, Any]:
+        """Return the named arguments of a call of `compile` that makes the same plan."""
+        constants = {n: array.view(np.ndarray) for n, array in self.constants.items()}
+        rare = {"unaligned": self.unaligned, "constants": constants}
+        return {"out": out, "inplace": self.inplace} | {key: x for key, x in rare.items() if x}
 
 
 class ProgramPlan(Plan):
@@ -22,11 +48,11 @@ class ProgramPlan(Plan):
     __slots__ = ()
 
     def _load(
-        self, source: object, compiled: Compiled, captured: Sequence[Array], unaligned: Shape
+        self, source: object, compiled: Compiled, captured: Sequence[Array], options: CompileOptions
     ) -> None:
-        options = _options(tuple(compiled.outputs), compiled.inplace, unaligned)
+        named, (_, unaligned) = options.pickled(tuple(compiled.outputs)), options.in_calls()
         views = tuple([array.view() for array in captured])  # whose shapes nobody can change
-        self._prepare(NAME, (source,), options, *compiled, views, True, unaligned)
+        self._prepare(NAME, (source,), named, *compiled, views, True, unaligned)
 
     def __reduce__(self) -> tuple[Any, ...]:
         source, options = self._arguments
@@ -44,7 +70,7 @@ class FreeProgramPlan(ProgramPlan):
     __slots__ = ()
 
     def __init__(
-        self, source: Any, inputs: list[Layout], out: Any, inplace: dict[int, int], unaligned: Shape
+        self, source: Any, inputs: list[Layout], out: Any, options: CompileOptions
     ) -> None:
         unknowns, wheres = Unknowns(), [f"{NAME}: input {n}" for n in range(len(inputs))]
         samples = [unknowns.sampled(x) for x in inputs]
@@ -53,23 +79,16 @@ class FreeProgramPlan(ProgramPlan):
         sampled_outs = outs and [x and unknowns.sampled(x) for x in outs]
 
         def declared() -> Sequence[Layout]:
-            results = [(x.dtype, x.shape, None) for x in source._graph(samples)[0].outputs]
-            return result_layouts(sampled_outs, results, samples, inplace, NAME)
+            graph, _ = source._graph(samples, options.constants)
+            results = [(x.dtype, x.shape, None) for x in graph.outputs]
+            return result_layouts(sampled_outs, results, samples, options.in_calls()[0], NAME)
 
         outputs = [freed(x) for x in explored(unknowns, declared)]
         fixed = outs and tuple([None if is_free(x) else x for x in outs])
 
         def build(_: None, operands: Sequence[Any], dests: Any, __: None) -> Plan:
             layouts = list(map(as_declared, map(layout_of, operands, wheres), inputs, wheres))
-            plan: Plan = source._compile(
-                layouts, fixed if dests is None else dests, inplace, unaligned
-            )
+            plan: Plan = source._compile(layouts, fixed if dests is None else dests, options)
             return plan
 
-        self._prepare_free(
-            NAME, (source,), _options(outs, inplace, unaligned), inputs, outputs, build
-        )
-
-
-def _options(out: Any, inplace: dict[int, int], unaligned: Shape) -> dict[str, Any]:
-    return {"out": out, "inplace": inplace} | ({"unaligned": unaligned} if unaligned else {})
+        self._prepare_free(NAME, (source,), options.pickled(outs), inputs, outputs, build)

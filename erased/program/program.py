@@ -1,7 +1,7 @@
 """The program class, and running one op by op."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -32,7 +32,8 @@ from erased.program.accepts import (
     check_requirements,
 )
 from erased.program.builder import Builder
-from erased.program.compiled import NAME, FreeProgramPlan, ProgramPlan
+from erased.program.compiled import NAME, CompileOptions, FreeProgramPlan, ProgramPlan
+from erased.program.constants import Constants, called_inputs, frozen, with_constants
 from erased.program.instructions import Instruction, label, pick, relabelled, value_numbers, walk
 from erased.program.nests import as_structure, map_results
 
@@ -139,48 +140,53 @@ class Program:
 
     def compile(
         self, *inputs: Operand, out: Any = None, inplace: InPlace = None,
-        unaligned: Sequence[int] = (),
+        unaligned: Sequence[int] = (), constants: Mapping[int, Any] | None = None,
     ) -> Plan:  # fmt: skip
         """One plan for the whole program, given an array or a `Layout` for each input.
 
         A layout may have free extents, and then the plan takes any. The inputs whose numbers are
-        in `unaligned` may be at any address.
+        in `unaligned` may be at any address. `constants` has arrays for some inputs, by their
+        numbers. The plan copies those, and its calls leave them out, as `inputs` may.
         """
-        return self._compile(inputs, out, inplace, unaligned)
+        fixed = frozen(constants, self.input_count, NAME)
+        inputs = tuple(called_inputs(inputs, fixed, self.input_count, NAME))
+        inplace = as_inplace(inplace, len(self.outputs), self.input_count, NAME)
+        unaligned = as_integers(unaligned, f"{NAME}: unaligned")
+        if not fixed.keys().isdisjoint(inplace.values()):
+            raise InvalidValueError(f"{NAME}: inplace cannot overwrite a constant; got {inplace}")
+        if not set(unaligned) <= set(range(self.input_count)) - set(inplace.values()):
+            raise InvalidValueError(
+                f"{NAME}: unaligned needs the numbers of inputs (below {self.input_count}) that "
+                f"are not overwritten; got {unaligned}"
+            )
+        return self._compile(inputs, out, CompileOptions(inplace, unaligned, fixed))
 
     def _compile(
-        self, inputs: Sequence[Operand], out: Any, inplace: InPlace, unaligned: Sequence[int],
+        self, inputs: Sequence[Operand], out: Any, options: CompileOptions,
         show: Callable[[str, Any], None] = lambda *_: None,
     ) -> Plan:  # fmt: skip
-        self._check_arity(len(inputs))
         wheres = [f"{NAME}: input {index}" for index in range(len(inputs))]
         layouts = [
             x if is_free(x) else layout_of(x, w) for x, w in zip(inputs, wheres, strict=True)
         ]
-        check_inputs(self.accepts, layouts)
-        inplace = as_inplace(inplace, len(self.outputs), len(layouts), NAME)
-        unaligned = as_integers(unaligned, f"{NAME}: unaligned")
-        if not set(unaligned) <= set(range(len(layouts))) - set(inplace.values()):
-            raise InvalidValueError(
-                f"{NAME}: unaligned needs the numbers of inputs (below {len(layouts)}) that are "
-                f"not overwritten; got {unaligned}"
-            )
+        check_inputs(self.accepts, with_constants(layouts, options.constants))
         outs = out if isinstance(out, tuple | list) else [out]
         if any(map(is_free, [*layouts, *outs])):
-            return FreeProgramPlan(self, layouts, out, inplace, unaligned)
-        graph, captured = self._graph(layouts)
+            return FreeProgramPlan(self, layouts, out, options)
+        graph, captured = self._graph(layouts, options.constants)
         layouts += [layout_of(array, "constant") for array in captured]
-        compiled = compile_graph(graph, Operands(NAME, layouts, out, inplace, unaligned), show)
+        compiled = compile_graph(graph, Operands(NAME, layouts, out, *options.in_calls()), show)
         plan = late(ProgramPlan.__new__, ProgramPlan)
-        plan._load(self, compiled, captured, unaligned)
+        plan._load(self, compiled, captured, options)
         return plan
 
-    def _graph(self, layouts: Sequence[Layout]) -> tuple[Graph, list[Array]]:
+    def _graph(self, layouts: Sequence[Layout], constants: Constants) -> tuple[Graph, list[Array]]:
         """Return the graph for these inputs, and the captured arrays that are its other inputs."""
         builder = self._traced
-        if is_recording() or not (builder and builder.serves(layouts)):
+        if is_recording() or constants or not (builder and builder.serves(layouts)):
             builder = Builder()
-            builder.values += map(builder.input, layouts)
+            fixed = {n: constant(array) for n, array in constants.items()}
+            builder.values += with_constants([*map(builder.input, layouts)], fixed)
             walk(self.instructions, builder.values, lambda _, *use: builder.add(*use))
             check_requirements(self.requires, builder.values)
         return builder.graph(self.instructions, self.outputs), builder.captured
@@ -188,7 +194,8 @@ class Program:
     def _passes(self, *inputs: Operand, inplace: InPlace = None) -> Listing:
         """Return the graph after each pass, for those who work on the compiler to print."""
         listing = Listing()
-        self._compile(inputs, None, inplace, (), listing.show)
+        inplace = as_inplace(inplace, len(self.outputs), len(inputs), NAME)
+        self._compile(inputs, None, CompileOptions(inplace, (), {}), listing.show)
         return listing
 
     def run(self, *arrays: Any, executor: Executor | None = None) -> Any:

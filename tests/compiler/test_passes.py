@@ -43,7 +43,8 @@ def test_a_graph_prints_each_kind_of_node():
         "return %6",
     ]
     text = str(er.trace(abs, np.ones(2))._passes(np.ones(2)))
-    names = "prune hoist_small_values fuse find_aliases place realign elide_copies tile".split()
+    names = """prune narrow_factors hoist_small_values fuse find_aliases place realign elide_copies
+    finish_products tile""".split()
     assert [line[:-1] for line in text.splitlines() if line[0] != " "] == names
 
 

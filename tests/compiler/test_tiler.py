@@ -96,7 +96,7 @@ def check_program(rng):
             patch.setattr(TUNING, "thread_cost", pick(rng, [1, 2500]))
             argument = x.copy("K") if inplace else x
             plan = program.compile(argument, inplace=inplace)
-            got = plan(argument, ctx=THREADED if "BLAS" in plan.explain() else ctx)
+            got = plan(argument, ctx=ctx)
             results.append(got if isinstance(got, tuple) else (got,))
             text = "\n".join(program._passes(argument, inplace=inplace).stages["tile"])
     for whole, tiled, expected in zip(*results, function(x), strict=True):

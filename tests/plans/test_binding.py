@@ -80,6 +80,8 @@ CLASSES = {
     "dynamic update": (er.DynamicUpdateSlicePlan, "ij,kj,S"),
     "dot": (lambda a, b: er.DotPlan(a, b, (1, 1)), "ij,kj"),
     "einsum": (lambda *xs: er.EinsumPlan("ij,jk,kl->il", *xs), "ij,jk,kl"),
+    "convolution": (lambda *xs: er.ConvolutionPlan(*xs, strides=2, padding=1), "sij,kis"),
+    "reduce window": (lambda x: er.ReduceWindowPlan("sum", x, (2, 3), padding=1), "ijk"),
 }  # fmt: skip
 
 

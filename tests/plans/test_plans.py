@@ -37,7 +37,7 @@ def test_a_refused_call_writes_nothing(plan, inputs):
         (er.DTypeError, dest, np.ma.array(x), *rest),
         (er.DTypeError, dest.view("i8"), *inputs),
         (er.DTypeError, None, *inputs),
-        (er.ShapeError, dest, x[:2], *rest),
+        (er.ShapeError, dest, x[..., :2, :], *rest),
         (er.ShapeError, dest[None], *inputs),
         (er.LayoutError, dest, np.asfortranarray(x), *rest),
         (er.LayoutError, dest, misaligned(x), *rest),
@@ -73,7 +73,7 @@ def test_the_ways_to_call_agree(plan, inputs):
 @every_plan
 def test_plans_describe_themselves_and_never_change(plan, inputs):
     assert plan.inputs == tuple(map(er.Layout.of, inputs)) and plan.dtype == X.dtype
-    assert "float64[3, 4]" in repr(plan)
+    assert "3, 4]" in repr(plan)
     assert "1 thread" in plan.explain() and f"scratch: {plan.scratch_bytes}" in plan.explain()
     for name in ("inputs", "scratch_bytes", "anything"):
         with pytest.raises(AttributeError):

@@ -12,6 +12,7 @@ cdef enum Kind:  # of an axis
 cdef struct Axis:
     Py_ssize_t extent
     Py_ssize_t strides[3]
+    int label  # of the innermost of the given axes that it is made of; or 0, if it is a part of one
 
 # Some of a product's axes, by their places in its list.
 cdef struct Places:

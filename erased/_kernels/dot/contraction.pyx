@@ -35,7 +35,7 @@ cdef Contraction new_contraction(tuple views, tuple labels, tuple conj):
                 place = places.setdefault(label, len(places))
                 if place == MAX_AXES - SPARE_AXES:
                     raise LayoutError(f"a product needs at most {place} axes longer than 1")
-                product.axes[place].extent = view.shape[axis]
+                product.axes[place].extent, product.axes[place].label = view.shape[axis], label
                 product.axes[place].strides[operand] = view.strides[axis]
     product.rank = len(places)
     product.merge()
@@ -154,10 +154,3 @@ cdef class Contraction:
             tuple([self.axes[place].extent for place in places.at[:places.count]]),
             tuple([self.axes[place].strides[operand] for place in places.at[:places.count]]),
         )
-
-    def sides(self):
-        """Return the axes of the batch, M, K and N, each as (extent, [its three strides])."""
-        return [
-            [(x.extent, x.strides) for x in self.axes[:self.rank] if kind_of(&x) == kind]
-            for kind in (BATCH, M, K, N)
-        ]

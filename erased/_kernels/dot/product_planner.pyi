@@ -1,6 +1,5 @@
 from collections.abc import Callable
 
-from erased._kernels.dot.contraction import Contraction
 from erased._kernels.python.layout import Layout
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
@@ -10,9 +9,15 @@ def plan_product(
     labels: tuple[tuple[int, ...], ...],
     conj: tuple[bool, bool],
     allocate: Callable[[Layout], View],
-    on_blas: Callable[[Contraction, Callable[[Layout], View]], list[Step] | None] | None,
     summation: dict[str, int] | None,
 ) -> Step: ...
+def plan_finished(
+    views: tuple[View, ...],
+    labels: tuple[tuple[int, ...], ...],
+    conj: tuple[bool, bool],
+    epilogue: object,
+    summation: dict[str, int] | None,
+) -> Step | None: ...
 def summation_of(
     views: tuple[View, ...],
     labels: tuple[tuple[int, ...], ...],

@@ -1,4 +1,4 @@
-"""Plans a product's steps: on erased's own kernel, and on BLAS where that is as good."""
+"""Plans a product's steps, on the matrix kernel where that suits and else on the general one."""
 
 from libc.math cimport sqrt
 
@@ -9,6 +9,8 @@ import numpy as np
 from erased._kernels.dot.contraction cimport (
     A, B, BATCH, C, K, M, N, Axis, Contraction, Kind, Places, first_places, kind_of, new_contraction
 )
+from erased._kernels.dot.matrix_choice cimport ANY_LOOP, ROWS, THIN, MatrixChoice, choose_matrix
+from erased._kernels.dot.matrix_tiles cimport matrix_step
 from erased._kernels.dot.product_step cimport ProductStep
 from erased._kernels.dot.product_tiles cimport tiled_product
 from erased._kernels.dot.vectorisation cimport Vectorisation, best_vectorisation
@@ -18,7 +20,6 @@ from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.step cimport Step, in_turn
 from erased._kernels.runtime.view cimport View
 
-from erased._kernels.dot.blas_step import WithinBudget
 from erased._kernels.python.layout import constant_view, dense_layout, memory_order
 from erased.dtypes import dtype_named, name_of
 from erased.formulas.loops import conversion_loops
@@ -29,11 +30,12 @@ cdef enum:
     MAX_PARTS = 32, PART_PRODUCTS = 1 << 15  # K's parts, and the least multiplications in each
     LONG_K = 1024
     PARTIAL_RATIO = 16  # the factors have at least this many times the elements of the partial sums
-    LEAST_BLAS_EXTENT = 192  # BLAS's packing and threads cost smaller matrices more than it gains
+    FEW_SUMS = 4096, FEW_ROWS = 64, FEW_MATRICES = 4  # for which the matrix kernel splits K
     NOT_K = 1 << M | 1 << BATCH
 
 # The choices that decide a product's bits. A tile of a product takes them from the whole.
 cdef struct Summation:
+    int loop  # of the matrix kernel; or ANY_LOOP, for the general one
     Kind kind  # of the vectorised axes
     Py_ssize_t parts  # into which K is split, for threads; or 0, if nothing is chosen yet
     Py_ssize_t lanes  # among which each part is split
@@ -63,7 +65,12 @@ cdef Contraction into(Contraction product, View result, tuple strides, int skipp
     return other
 
 
-cdef list split_k(Vectorisation best, Contraction product, int place, Summation how, allocate):
+cdef Step on_matrix(Contraction product, int loop):
+    cdef MatrixChoice choice = choose_matrix(product, loop) if loop else None
+    return None if choice is None else matrix_step(choice, None)
+
+
+cdef list split_k(double cost, Contraction product, int place, Summation how, allocate):
     """Plan a product whose K axis at `place` is split. The partial sums go to scratch, with one
     more for what is left over, and a reduction adds them up."""
     cdef Py_ssize_t extent = product.axes[place].extent, lanes = how.lanes
@@ -82,11 +89,11 @@ cdef list split_k(Vectorisation best, Contraction product, int place, Summation 
     first.append(lanes, a, b, sums.itemsize)
     if lanes > 1:
         choice.product = first if first.size(B) >= first.size(A) else first.swapped()
-        choice.cost, choice.kind = best.cost, BATCH
+        choice.cost, choice.kind = cost, BATCH
         choice.axes.count, choice.axes.at[0] = 1, first.rank - 1
+        steps = [tiled_product(choice, how.k_tile)]
     else:
-        choice = best_vectorisation(first, NOT_K)
-    cdef list steps = [tiled_product(choice, how.k_tile)]
+        steps = [on_matrix(first, how.loop) or tiled_product(best_vectorisation(first, NOT_K), how.k_tile)]
     if done < extent:
         last = sums.sliced(0, how.parts, 1)
         rest = into(product, last, sums.strides[1:], place)
@@ -114,11 +121,34 @@ cdef Summation choose_summation(Contraction product, Kind kind, Py_ssize_t k) no
         <double>MAX_PARTS, product.size_of(first_places(product.rank)) / PART_PRODUCTS,
         sqrt(k // lanes), sums / lanes / product.size(C),
     )
-    return Summation(kind, 1 if product.is_tiny() else max(1, <Py_ssize_t>parts), lanes, 0)
+    return Summation(ANY_LOOP, kind, 1 if product.is_tiny() else max(1, <Py_ssize_t>parts), lanes, 0)
+
+
+cdef list matrix_steps(MatrixChoice choice, allocate, Summation* how, finish):
+    """Plan a choice, or return None. Where it has too few results for threads, K is split."""
+    cdef Contraction product = choice.product
+    cdef int outer = choice.k_axes.at[choice.k_axes.count - 1]
+    cdef Py_ssize_t k = product.axes[outer].extent, results = product.size(C)
+    if not how.parts:
+        how[0] = choose_summation(product, M, k)
+        is_few = (
+            results < product.axes[choice.m].extent * product.size_of(choice.n_axes) * FEW_MATRICES
+            if choice.loop == THIN else results < (<int>FEW_ROWS if choice.loop == ROWS else <int>FEW_SUMS)
+        )
+        how.loop = choice.loop
+        how.parts = 1 << (<object>how.parts).bit_length() - 1 if is_few and not choice.is_frozen else 1
+    if how.parts > 1:
+        return None if finish else split_k(choice.cost, product, outer, how[0], allocate)
+    step = matrix_step(choice, finish)
+    return None if step is None else [step]
 
 
 cdef list own_steps(Contraction product, allocate, Summation* how):
-    """Plan a product on erased's own kernel. Follow `how` if it can, and set it to what is done."""
+    """Plan a product. Follow `how` if it can, and set it to what is done."""
+    cdef MatrixChoice choice = choose_matrix(product, how.loop) if how.loop or not how.parts else None
+    if choice is not None and (steps := matrix_steps(choice, allocate, how, None)):
+        return steps
+    how.parts *= not how.loop
     cdef Vectorisation best = best_vectorisation(product, NOT_K | 1 << K)
     cdef int longest = -1
     cdef Py_ssize_t k = 1
@@ -131,7 +161,7 @@ cdef list own_steps(Contraction product, allocate, Summation* how):
     if not how.parts or how.kind != best.kind:
         how[0] = choose_summation(product, best.kind, k)
     if 1 < how.parts * how.lanes <= k:
-        steps = split_k(best, product, longest, how[0], allocate)
+        steps = split_k(best.cost, product, longest, how[0], allocate)
     else:
         steps = [tiled_product(best, how.k_tile)]
     how.k_tile = (<ProductStep>steps[0]).nest.tile(0)
@@ -174,15 +204,10 @@ cdef Step in_place(Contraction product):
     return tiled_product(best_vectorisation(product, NOT_K, False), 0, True)
 
 
-cdef Step planned(Contraction product, allocate, on_blas, Summation* how):
+cdef Step planned(Contraction product, allocate, Summation* how):
     cdef bint meets_a = meets(product, A), meets_b = meets(product, B)
     if not (meets_a or meets_b):
-        own = own_steps(product, allocate, how)
-        blas = on_blas is not None and LEAST_BLAS_EXTENT <= min(
-            product.size_of(product.of_kind(M)), product.size_of(product.of_kind(K)),
-            product.size_of(product.of_kind(N)),
-        ) and on_blas(product, allocate)
-        return WithinBudget(blas, own) if blas else in_turn(own)
+        return in_turn(own_steps(product, allocate, how))
     if meets_a != meets_b and (step := in_place(product if meets_a else product.swapped())):
         return step
     cdef View dest = product.view(C, product.of_kind(K, True))
@@ -190,25 +215,35 @@ cdef Step planned(Contraction product, allocate, on_blas, Summation* how):
     cdef View apart = allocate(dense_layout(dest.dtype, dest.shape, order))
     product = into(product, apart, apart.strides, -1)
     product.merge()
-    return in_turn([planned(product, allocate, on_blas, how), MoveStep(dest, apart)])
+    return in_turn([planned(product, allocate, how), MoveStep(dest, apart)])
 
 
-def plan_product(tuple views, tuple labels, tuple conj, allocate, on_blas, dict summation):
+def plan_product(tuple views, tuple labels, tuple conj, allocate, dict summation):
     """Return the step that multiplies two `views` into the third, which may lie over either.
 
-    Nothing is empty. `on_blas(product, allocate)` plans large matrices on BLAS, or returns None;
-    it may be None itself. `summation` is None, or what `summation_of` gave for a larger product.
+    Nothing is empty. `summation` is None, or what `summation_of` gave for a larger product.
     """
-    cdef Summation how = Summation(M, 0, 0, 0)
+    cdef Summation how = Summation(ANY_LOOP, M, 0, 0, 0)
     if summation is not None:
         how = summation
-    cdef Step step = planned(new_contraction(views, labels, conj), allocate, on_blas, &how)
+    cdef Step step = planned(new_contraction(views, labels, conj), allocate, &how)
     step.borrows = bool(allocate.borrowed)
     return step
 
 
+def plan_finished(tuple views, tuple labels, tuple conj, epilogue, dict summation):
+    """Return a step that runs an `Epilogue` on each tile of the result, or None if that cannot be
+    done. `summation` is what `summation_of` gave for the product alone."""
+    cdef Summation how = summation
+    cdef MatrixChoice choice = (
+        choose_matrix(new_contraction(views, labels, conj), how.loop) if how.loop else None
+    )
+    steps = None if choice is None else matrix_steps(choice, None, &how, epilogue)
+    return steps and steps[0]
+
+
 def summation_of(tuple views, tuple labels, tuple conj, allocate):
-    """Return how erased's own kernel would sum a product."""
-    cdef Summation how = Summation(M, 0, 0, 0)
+    """Return how a product would be summed."""
+    cdef Summation how = Summation(ANY_LOOP, M, 0, 0, 0)
     own_steps(new_contraction(views, labels, conj), allocate, &how)
     return how

@@ -3,7 +3,9 @@ cimport cython
 from erased._kernels.dot.contraction cimport Contraction, Places
 from erased._kernels.move.packer cimport Packer
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest
-from erased._kernels.runtime.product_types cimport AHEAD_STREAMS, Ahead, Product, ProductLoop
+from erased._kernels.runtime.product_types cimport (
+    AHEAD_STREAMS, Ahead, Offsets, Product, ProductLoop
+)
 from erased._kernels.runtime.step cimport Step
 from erased._kernels.runtime.view cimport View
 
@@ -42,3 +44,8 @@ cdef ProductStep new_product_step(
     str kind, Contraction product, list operands, const Py_ssize_t* tile, const Places* groups,
     Py_ssize_t packed_bytes, double cost,
 )
+
+# Returns a table of the offsets of a tile's indices along `axes`, and sets their `count`.
+cdef const Offsets* list_offsets(
+    list owners, Places axes, list lengths, const Offsets* strides, Py_ssize_t* count
+) except NULL

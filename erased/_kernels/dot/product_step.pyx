@@ -32,11 +32,11 @@ cdef struct Held:
 
 
 @functools.cache
-def loop_and_signs(str kind, str dtype, tuple conj):
-    """Return a loop's name, and the signs that combine its sums with a complex b's two parts."""
+def signs_for(str dtype, tuple conj):
+    """Return the signs that combine a loop's sums with a complex b's two parts."""
     a, b = [-1 if flag else 1 for flag in conj]
     signs = np.array([complex(1, a), complex(-a * b, b)] * (dtype[0] == "c"), dtype)
-    return f"{kind} product {dtype}", signs.repeat(CACHE_LINE // signs.itemsize).tobytes()
+    return signs.repeat(CACHE_LINE // signs.itemsize).tobytes()
 
 
 @cython.final
@@ -53,10 +53,12 @@ cdef ProductStep new_product_step(
     cdef ProductOperand operand
     cdef Nest nest = blank_nest(product.rank, len(operands))
     cdef Offsets strides[MAX_AXES]  # along each axis, in the blocks of the packed operands
-    step.kernel, signs = loop_and_signs(kind, product.loop_dtype, product.conj)
+    step.kernel = f"{kind} product {product.loop_dtype}"
+    signs = signs_for(product.loop_dtype, product.conj)
     step.a, step.b, step.c = operands
     step.nest, step.cost, step.loop = nest, cost, <ProductLoop>find_loop(step.kernel)
-    step.k_rank, step.k_tiles, step.owners = groups[1].count, 1, [signs]
+    step.owners = owners = [signs]
+    step.k_rank, step.k_tiles = groups[1].count, 1
     for axis in range(product.rank):
         nest.set_axis(axis, product.axes[axis].extent, product.axes[axis].strides)
         nest.set_tile(axis, tile[axis])
@@ -77,9 +79,9 @@ cdef ProductStep new_product_step(
     cdef Product* loops = step.products
     for lengths in nest.tile_shapes():
         loops.signs, loops.lane_bytes = signs, product.itemsize
-        loops.k_offsets = list_offsets(step, groups[1], lengths, strides, &loops.k_count)
-        loops.columns = list_offsets(step, groups[2], lengths, strides, &loops.column_count)
-        loops.outers = list_offsets(step, groups[3], lengths, strides, &loops.outer_count)
+        loops.k_offsets = list_offsets(owners, groups[1], lengths, strides, &loops.k_count)
+        loops.columns = list_offsets(owners, groups[2], lengths, strides, &loops.column_count)
+        loops.outers = list_offsets(owners, groups[3], lengths, strides, &loops.outer_count)
         for place in groups[0].at[:groups[0].count]:
             loops.lane_bytes *= <Py_ssize_t>lengths[place]
         if loops.lane_bytes < least_vector_bytes and kind != "narrow":
@@ -100,14 +102,13 @@ cdef Py_ssize_t stride_in_tile(
 
 
 cdef const Offsets* list_offsets(
-    ProductStep step, Places axes, list lengths, const Offsets* strides, Py_ssize_t* count
+    list owners, Places axes, list lengths, const Offsets* strides, Py_ssize_t* count
 ) except NULL:
-    """Return a table of the offsets of a tile's indices along `axes`, and set their `count`."""
     cdef Py_ssize_t index, done = 1
     count[0] = 1
     for axis in axes.at[:axes.count]:
         count[0] *= <Py_ssize_t>lengths[axis]
-    step.owners.append(memory := new_table(count[0], sizeof(Offsets) // sizeof(Py_ssize_t)))
+    owners.append(memory := new_table(count[0], sizeof(Offsets) // sizeof(Py_ssize_t)))
     cdef Offsets* table = <Offsets*>(<Table>memory).entries
     for axis in axes.at[:axes.count]:
         for index in range(done * (<Py_ssize_t>lengths[axis] - 1)):
@@ -228,7 +229,7 @@ cdef class ProductStep(Step):
         k_axes = [(self.nest.extent(axis), self.nest.tile(axis)) for axis in range(self.k_rank)]
         if len(dict(k_axes)) < len(k_axes):  # equal extents could be in either order
             return None
-        return self.kernel.startswith(("shared", "panel")), k_axes  # those loops use FMA
+        return self.kernel.startswith("shared"), k_axes  # that loop uses FMA
 
     def describe(self):
         packs = "".join([

@@ -1,11 +1,6 @@
 """Chooses the tile of a product, and which operands to pack.
 
 A sum's bits follow its tiles, so no threshold here may come from the caches or the threads.
-
-Where multiplying is the limit, `a` is packed in *panels*, each one cache line of M by a long K, and
-stays in L2. A few columns of `b` stay in L1 while all the panels pass, and the sums go straight to
-the result. That is about a tenth faster than plain tiles. At x86-64-v4 there are no panels: a strip
-of registers is four lines wide there, and plain tiles are tuned to keep it in L1.
 """
 
 cimport cython
@@ -17,7 +12,7 @@ from erased._kernels.dot.contraction cimport (
     A, B, C, K, M, N, Axis, Contraction, Places, add, first_places, has, kind_of
 )
 from erased._kernels.dot.product_step cimport ProductOperand, ProductStep, new_product_step
-from erased._kernels.dot.vectorisation cimport has_narrow_loops, is_narrow, least_vector_bytes
+from erased._kernels.dot.vectorisation cimport is_narrow, least_vector_bytes
 from erased._kernels.runtime.loop_types cimport CACHE_LINE
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, ceil_div, round_up
 from erased._kernels.runtime.pool cimport KERNEL_BYTES
@@ -42,11 +37,7 @@ cdef enum:
     COLLIDING_BYTES = 128  # rows an odd number of lines apart use every set of a cache
     MAX_OFFSETS = 4096  # entries in one of the loop's tables
     FEW_UNITS = 8, UNIT_COST = 8000  # fewer tiles are cut further, down to these nanoseconds
-    LEAST_PANELS = 4, LEAST_PANEL_K = 96, LEAST_PANEL_N = 24
 
-# A tile's panels, K and N, where `b` is not packed and where it is, which more panels repay. Twice
-# this K is 3% faster, but rounds visibly worse.
-cdef int[2][3] PANEL_GOALS = [[8, 384, 512], [16, 256, 384]]
 cdef int[7] SHRINKS = [1, 2, 4, 8, 32, 256, TILE_BYTES]
 
 
@@ -58,39 +49,6 @@ def conversions(dtype, str loop_dtype, bint is_result):
     return [] if same else conversion_loops(source, target)
 
 
-cdef bint suits_panels(Vectorisation choice) noexcept:
-    cdef Contraction product = choice.product
-    cdef Places k = product.of_kind(K)
-    return (
-        choice.kind == M and product.loop_dtype[0] == "f" and not has_narrow_loops
-        and product.size_of(choice.axes) * product.itemsize >= LEAST_PANELS * CACHE_LINE
-        and product.axes[choice.axes.at[0]].extent * product.itemsize % CACHE_LINE == 0
-        and k.count == 1 and product.size_of(k) >= LEAST_PANEL_K
-        and product.axes[k.at[0]].strides[0] and product.axes[k.at[0]].strides[1]
-        and product.size_of(product.of_kind(N)) >= LEAST_PANEL_N
-    )
-
-
-cdef Contraction in_panels(Vectorisation choice, Places* strip, Places* panels):
-    """Return the product with one cache line split off M, which alone is vectorised."""
-    cdef Contraction whole = choice.product, product = whole.on(whole.views)
-    cdef Axis inner = whole.axes[choice.axes.at[0]], outer = inner
-    inner.extent = CACHE_LINE // whole.itemsize
-    outer.extent //= inner.extent
-    for operand in range(3):
-        outer.strides[operand] *= inner.extent
-    for place in range(whole.rank):
-        product.axes[product.rank] = whole.axes[place]
-        product.rank += not has(&choice.axes, place)
-    for index in range(outer.extent == 1, choice.axes.count):
-        add(panels, product.rank)
-        product.axes[product.rank] = whole.axes[choice.axes.at[index]] if index else outer
-        product.rank += 1
-    strip.count, strip.at[0], product.axes[product.rank] = 1, product.rank, inner
-    product.rank += 1
-    return product
-
-
 cdef ProductStep tiled_product(Vectorisation choice, Py_ssize_t k_tile, bint in_place=False):
     cdef ProductTiling tiling = ProductTiling.__new__(ProductTiling)
     cdef int shrink, ragged
@@ -98,10 +56,7 @@ cdef ProductStep tiled_product(Vectorisation choice, Py_ssize_t k_tile, bint in_
     for shrink in SHRINKS:
         for place in range(tiling.product.rank):
             tiling.tile[place] = 1
-        if tiling.has_panels:
-            tiling.choose_panels(shrink)
-        else:
-            tiling.choose(shrink)
+        tiling.choose(shrink)
         if k_tile and tiling.k_axes.count == 1:
             tiling.tile[0] = min(k_tile, tiling.axes[0].extent)
         ragged = 0
@@ -122,20 +77,18 @@ cdef class ProductTiling:
     cdef Contraction product
     cdef Axis* axes
     cdef Py_ssize_t tile[MAX_AXES]
-    cdef Places vectorised, k_axes, n_axes, panels
+    cdef Places vectorised, k_axes, n_axes
     cdef Places orders[3]  # each operand's axes, innermost first
     cdef int largest
     cdef Py_ssize_t itemsize
     cdef double cost
-    cdef bint is_shared, is_tiny, in_place, has_panels, packs_b
+    cdef bint is_shared, is_tiny, in_place
 
     cdef int start(self, Vectorisation choice, bint in_place) except -1:
         cdef Contraction given = choice.product
-        cdef Places vectorised = choice.axes, panels = first_places(0), order
+        cdef Places vectorised = choice.axes, order
         cdef int places[MAX_AXES]
-        self.has_panels, self.in_place = not in_place and suits_panels(choice), in_place
-        if self.has_panels:
-            given = in_panels(choice, &vectorised, &panels)
+        self.in_place = in_place
         self.itemsize, self.cost, self.is_shared = given.itemsize, choice.cost, choice.kind == M
         self.is_tiny, order = given.is_tiny(), given.of_kind(K)
         for operand in range(3):
@@ -155,14 +108,11 @@ cdef class ProductTiling:
                 add(&self.n_axes, place)
         for old in vectorised.at[:vectorised.count]:
             add(&self.vectorised, places[old])
-        for old in panels.at[:panels.count]:
-            add(&self.panels, places[old])
         for operand in range(3):
             order = self.product.in_order_of(operand, first_places(given.rank))
             while order.count and not self.axes[order.at[order.count - 1]].strides[operand]:
                 order.count -= 1
             self.orders[operand] = order
-        self.packs_b = not self.axes[0].strides[1] == given.width(B) == self.itemsize
         return 0
 
     cdef Py_ssize_t size(self, Places places) noexcept:
@@ -231,18 +181,6 @@ cdef class ProductTiling:
                 break
         self.share_out()
 
-    cdef void choose_panels(self, int shrink) noexcept:
-        cdef int* goals = PANEL_GOALS[self.packs_b]
-        self.grow(self.vectorised, CACHE_LINE)
-        self.grow(self.k_axes, goals[1] // shrink)
-        self.grow(self.n_axes, goals[2] // shrink)
-        self.grow(self.panels, goals[0] // shrink)
-        while self.units() < FEW_UNITS and self.size(self.panels) // 2 > 1:
-            half = self.size(self.panels) // 2
-            for place in self.panels.at[:self.panels.count]:
-                self.tile[place] = 1
-            self.grow(self.panels, half)
-
     cdef Py_ssize_t units(self) noexcept:
         """Return how many tiles the result has."""
         cdef Py_ssize_t units = 1
@@ -298,17 +236,11 @@ cdef class ProductTiling:
             used += operand.block_bytes * (1 + len(operand.conversions))
         if used > KERNEL_BYTES:
             return None
-        kind = (
-            "panel" if self.has_panels else "narrow" if narrow
-            else "shared" if self.is_shared else "paired"
-        )
+        kind = "narrow" if narrow else "shared" if self.is_shared else "paired"
         return new_product_step(kind, self.product, operands, self.tile, groups, used, self.cost)
 
     cdef bint needs_packing(self, int operand, Places inner, bint narrow) noexcept:
         cdef Py_ssize_t span = 0, shortest = self.size(inner)
-        if self.has_panels:
-            is_scattered = self.axes[inner.at[0]].strides[2] != self.itemsize
-            return operand == A or (self.packs_b if operand == B else is_scattered)
         for place in range(self.product.rank):
             span += (self.tile[place] - 1) * llabs(self.axes[place].strides[operand])
         if operand == B and self.is_shared:
@@ -341,7 +273,7 @@ cdef class ProductTiling:
             for place in group.at[:group.count]:
                 if self.axes[place].strides[operand.number]:
                     add(&rest, place)
-        if is_broadcast and not self.has_panels:
+        if is_broadcast:
             rest = self.orders[<int>B]
         for place in rest.at[:rest.count]:
             length += line * (length * self.itemsize % COLLIDING_BYTES == 0)

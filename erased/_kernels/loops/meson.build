@@ -21,12 +21,15 @@ unroll = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=
 unroll_more = cc.get_supported_arguments('-funroll-loops', '--param=max-unroll-times=4')
 # GCC would make a loop that only copies into a memcpy, which is slow for some alignments.
 no_memcpy = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns')
+# A product's sums stay in registers only if every loop over them is unrolled.
+peel = cc.get_supported_arguments('--param=max-completely-peeled-insns=4000')
 tuning_args = {
   'arithmetic': unroll_more + no_memcpy,
   'convert': unroll_more,
   'index': cc.get_supported_arguments('--param=max-completely-peel-times=4'),  # as for reduce
-  # A product's sums stay in registers only if every loop over them is unrolled.
-  'dot': cc.get_supported_arguments('--param=max-completely-peeled-insns=4000'),
+  'dot': peel,
+  'matrix': peel,
+  'matrix_extensions': peel + ['-mavx512vnni', '-mavx512bf16'],
   'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
   'maths': cc.get_supported_arguments(
@@ -42,6 +45,7 @@ foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'lean_maths': 'elementwise/ops',
   'convert': 'elementwise/convert', 'index': 'index/index',
   'move': 'move/move', 'reduce': 'reduce/reduce', 'dot': 'dot/dot',
+  'matrix': 'dot/matrix', 'matrix_extensions': 'dot/matrix',
   'lookups_float32': 'maths/lookups', 'lookups_float64': 'maths/lookups',
 }
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
@@ -50,7 +54,7 @@ foreach name, template : {
   source = custom_target(input: stamped, output: name + '.c', depfile: name + '.c.dep',
     command: [translate, '-I', meson.current_source_dir(),
               '--module-name', package + '.loops.' + name])
-  foreach level : name.startswith('lookups') ? ['x86_64_v4'] : wanted
+  foreach level : name.startswith('lookups') or name.endswith('extensions') ? ['x86_64_v4'] : wanted
     module = name + '_' + level
     if level in wanted
       python.extension_module(module, source, dependencies: engine,

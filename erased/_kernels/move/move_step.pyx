@@ -8,16 +8,17 @@ from erased._kernels.runtime.step cimport OK, Call
 cdef class MoveStep(Step):
     """Copies `source`, which broadcasts, to `dest`, which is not empty.
 
-    `traffic` is how many bytes the whole job touches, if this is only a part of it.
+    `traffic` is how many bytes the whole job touches, if this is only a part of it. A move that
+    may not be `staged` uses no workspace.
     """
 
-    def __init__(self, View dest, View source, double traffic=-1):
+    def __init__(self, View dest, View source, double traffic=-1, bint staged=True):
         self.dest, self.source = dest, source
         if traffic < 0:
             traffic = 2.0 * dest.size * dest.itemsize
         self.move = plan_move(
             dest.shape, dest.strides, source.broadcast(dest.shape).strides, dest.itemsize,
-            True, traffic,
+            staged, traffic,
         )
         self.units, self.cost = self.move.tiles, self.move.cost
 

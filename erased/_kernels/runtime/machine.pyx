@@ -18,10 +18,10 @@ cdef extern from *:
 VERSION = ERASED_VERSION.decode()
 LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU than the one before
 # Loops are loaded a family at a time, in this order, until the wanted one is found. If two families
-# define the same name, the earlier wins. Only some levels have the lookup families.
+# define the same name, the earlier wins. Only some levels have the lookups and the extensions.
 FAMILIES = (
     "move", "arithmetic", "convert", "reduce", "lookups_float32", "lookups_float64", "maths",
-    "index", "dot", "lean_maths",
+    "index", "dot", "matrix", "matrix_extensions", "lean_maths",
 )
 
 

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from erased._kernels.dot.panels import frozen_owner
 from erased._kernels.python.arena import Arena
 from erased._kernels.runtime.machine import TUNING, is_far
 from erased._kernels.runtime.step import Step
@@ -122,6 +123,8 @@ class TileProgram:
 
     def _operand(self, array: View, box: Box) -> View:
         view, motion = boxes.part(array, box), boxes.motion(box, array.strides)
+        if frozen_owner(view) is not None and not any(motion):
+            return view
         number = self._numbers.setdefault((view.buffer, motion), len(self.starts))
         if number == len(self.starts):
             self.starts.append(view.restrided(self.counts, motion or (0,) * len(self.counts)))
@@ -130,7 +133,7 @@ class TileProgram:
         if self._is_stencil:
             view.reach = start.span() + span
         elif start.span() > TUNING.cache_bytes and span <= 2 * view.size * view.itemsize:
-            self._fetchable.update({number: span} if min(view.strides) >= 0 else {})
+            self._fetchable.update({number: span} if min(view.strides, default=0) >= 0 else {})
         return view
 
     def overwritten_reads(self) -> list[tuple[int, View]]:

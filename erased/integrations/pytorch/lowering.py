@@ -189,10 +189,13 @@ class Lowered:
     """A run's plan. It serves all arguments that differ from these only in their symbolic sizes,
     unless a rule has decided something by those.
 
-    No argument is written to while planning. Raises `LeftToTorch` if there is to be no plan.
+    The arguments at the places in `frozen` are its constants. No argument is written to while
+    planning. Raises `LeftToTorch` if there is to be no plan.
     """
 
-    def __init__(self, module: fx.GraphModule, sizes: Sizes, arguments: Sequence[Any]) -> None:
+    def __init__(
+        self, module: fx.GraphModule, sizes: Sizes, arguments: Sequence[Any], frozen: Sequence[int]
+    ) -> None:
         work = [node for node in module.graph.nodes if does_work(node)]
         placeholders = module.graph.find_nodes(op="placeholder")
         self._sizes = sizes
@@ -227,7 +230,10 @@ class Lowered:
             program = follower.builder.program([follower.values[x] for _, x in made])
             unaligned = [n for n, x in enumerate(inputs) if x.data_ptr() % x.itemsize]
             out = tuple([_layout(x, node.meta["val"]) for node, x in made])
-            plan = program.compile(*layouts, out=out, inplace=inplace, unaligned=unaligned)
+            constants = {self._places.index(n): arguments[n] for n in frozen}
+            plan = program.compile(
+                *layouts, out=out, inplace=inplace, unaligned=unaligned, constants=constants
+            )
         except Exception as error:
             raise LeftToTorch(dict.fromkeys(work, _reason(error))) from None
         targets = iter([
@@ -235,7 +241,7 @@ class Lowered:
             for n, (node, x) in enumerate(made)
         ])  # fmt: skip
         self._outputs = [None if x is None else next(targets) for x in results]
-        self._capsule = plan.capsule()
+        self._capsule, self._places = plan.capsule(), [n for n in self._places if n not in frozen]
 
     def bound(self, arguments: Sequence[Any], in_torch: Callable[[str, Any], Any]) -> TensorCall:
         """Return the call for these arguments' layouts. Raises `ShapeError` if there is none."""

@@ -4,7 +4,8 @@ import collections
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Mapping
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from erased.integrations.pytorch.nodes import aten, does_work, is_write, objecti
 from erased.integrations.pytorch.partition import Partition
 from erased.integrations.pytorch.report import Report
 from erased.integrations.pytorch.rules.use import Declined
-from erased.integrations.pytorch.sizes import Sizes, shape_of
+from erased.integrations.pytorch.sizes import Sizes, shape_of, symbols_of
 
 MAX_LAYOUTS = 128  # sets of input layouts that each run caches
 MAX_BRANCHES = 8  # plans that it keeps for one structure, where rules decide by sizes
@@ -40,7 +41,7 @@ _PLAIN_KEYS = frozenset(map(_plain_keys, (False, True)))
 
 
 def with_runs(
-    module: fx.GraphModule, report: Report, refused: Mapping[fx.Node, str]
+    module: fx.GraphModule, report: Report, refused: Mapping[fx.Node, str], freezes: bool
 ) -> Callable[..., Any]:
     """Return the module's forward function, with `Run`s in place of the nodes that erased takes.
 
@@ -52,7 +53,8 @@ def with_runs(
     left = {node: reason for node in nodes if (reason := objection(node))} | dict(refused)
     for node, reason in left.items():
         report.note(node, reason)
-    partition = Partition(module.graph, left, lambda graph: Run(graph, report).call)
+    kind = FrozenRuns if freezes else Run
+    partition = Partition(module.graph, left, lambda graph: kind(graph, report).call)
     return fx.GraphModule(module, partition.graph).forward  # type: ignore[no-any-return]
 
 
@@ -71,10 +73,12 @@ class _PlanEntry:
 class Run:
     """A subgraph that is planned once for each structure, and bound once for each set of layouts.
 
-    Numbers among its inputs, other than symbolic sizes, are compiled into each plan as constants.
+    Numbers among its inputs, other than symbolic sizes, are compiled into each plan as constants. So
+    are the arguments at the places in `frozen`.
     """
 
-    def __init__(self, graph: fx.Graph, report: Report) -> None:
+    def __init__(self, graph: fx.Graph, report: Report, frozen: Sequence[int] = ()) -> None:
+        self._frozen = frozen
         self._module, self._report, self._sizes = fx.GraphModule({}, graph), report, Sizes(graph)
         self._has_few_ops = sum(map(does_work, graph.nodes)) < LEAST_OPS
         self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _PlanEntry())
@@ -101,10 +105,13 @@ class Run:
             with contextlib.suppress(er.ShapeError):
                 return self._bound(branch, arguments)
         try:
-            branches.appendleft(branch := Lowered(self._module, self._sizes, arguments))
+            branches.appendleft(
+                branch := Lowered(self._module, self._sizes, arguments, self._frozen)
+            )
             return self._bound(branch, arguments)
         except LeftToTorch as left:
-            branches.append(branch := with_runs(self._module, self._report, left.reasons))
+            branch = with_runs(self._module, self._report, left.reasons, bool(self._frozen))
+            branches.append(branch)
             return branch
         except er.ShapeError as error:
             return self._in_torch(str(error))
@@ -139,3 +146,33 @@ class Run:
         for node in self._module.graph.nodes:
             if node.op == "call_function":
                 self._report.note(node, reason)
+
+
+class FrozenRuns:
+    """A `Run` for each set of parameters, since modules of one class share a graph. It is dropped
+    when they are freed, and made again when torch sees one of them change."""
+
+    def __init__(self, graph: fx.Graph, report: Report) -> None:
+        self._graph, self._report = graph, report
+        written = {node.args[0] for node in graph.nodes if is_write(node)}
+        inputs = enumerate(graph.find_nodes(op="placeholder"))
+        self._places = [n for n, node in inputs if node not in written and not symbols_of(node)]
+        self._runs: dict[tuple[int, ...], tuple[list[Any], Run]] = {}
+
+    def call(self, *arguments: Any) -> Any:
+        """Execute the subgraph, with the plans that hold these parameters."""
+        frozen = [n for n in self._places if type(arguments[n]) is torch.nn.Parameter]
+        parameters = [arguments[n] for n in frozen]
+        key = (*frozen, *map(id, parameters))
+        state = [(x.data_ptr(), x.is_inference() or x._version) for x in parameters]
+        known, run = self._runs.get(key, (None, None))
+        if run is None or known != state:
+            for parameter in parameters if run is None else ():
+                weakref.finalize(parameter, _forget, weakref.ref(self), key)
+            self._runs[key] = _, run = state, Run(self._graph, self._report, frozen)
+        return run.call(*arguments)
+
+
+def _forget(owner: "weakref.ref[FrozenRuns]", key: tuple[int, ...]) -> None:
+    if runs := owner():
+        runs._runs.pop(key, None)

@@ -26,7 +26,10 @@ def test_each_op_has_arguments():
 def drawn_call(op, random, trace=lambda function, tensors: make_fx(function)(*tensors)):
     """A graph, its inputs and eager's results. A view is copied, so that a plan reads it."""
     for _ in range(ATTEMPTS):
-        args = ARGUMENTS[op](Drawer(random))
+        try:
+            args = ARGUMENTS[op](Drawer(random))
+        except RuntimeError:  # of a forward op that a gradient's arguments need
+            continue
         leaves, nest = tree_flatten((args[:-1], args[-1]) if type(args[-1]) is dict else (args, {}))
         tensors = [x for x in leaves if torch.is_tensor(x)]
 

@@ -3,11 +3,10 @@ import functools
 import numpy as np
 import pytest
 from hypothesis import given
-from support import check_plan, pick, random_array, rngs, run_python
+from support import check_plan, pick, random_array, rngs
 
 import erased as er
 from erased.op_table import NUMBER
-from erased.products import dot
 
 pytestmark = pytest.mark.usefixtures("thresholds")
 
@@ -49,22 +48,6 @@ def test_contractions(rng):
 
 
 @given(rngs)
-def test_products_in_panels(rng):
-    """Or in the wide tiles that stand for them at x86-64-v4."""
-    rows, depth, columns = (
-        pick(rng, extents) for extents in ([24, 29, 64, 530], [96, 100, 401], [64, 80, 272])
-    )
-    dtype, stack = pick(rng, ["f4", "f4", "f8", "f2"]), pick(rng, [(), (), (2,)])
-    a, b = (random_array(rng, x, dtype) for x in [(*stack, rows, depth), (depth, columns)])
-    with pytest.MonkeyPatch.context() as patch, np.errstate(over="ignore"):
-        expected = (a.astype("f8") @ b.astype("f8")).astype(dtype)
-        patch.setattr(dot, "blas_steps", None)
-        check_plan(
-            rng, functools.partial(er.DotPlan, a, b, (-1, 0)), [a, b], expected, equal_values
-        )
-
-
-@given(rngs)
 def test_long_sums_of_factors_that_repeat(rng):
     """An axis that a factor only repeats along changes kind, and so do the parts of a split one."""
     stack, rows, depth, columns = (
@@ -80,54 +63,6 @@ def test_long_sums_of_factors_that_repeat(rng):
         expected = (a.astype(wide) @ b.astype(wide)).astype(dtype)
     make = functools.partial(er.DotPlan, a, b, (2, 1), (0, 0))
     check_plan(rng, make, [a, b], expected, equal_values)
-
-
-def test_only_a_large_product_is_moved_for_blas():
-    cube, matrix = er.Layout("f8", (64, 64, 64)), er.Layout("f8", (64, 64))
-    assert er.DotPlan(cube, matrix, (1, 0)).scratch_bytes == 0
-    half = er.Layout("f2", (4096, 4096))
-    assert er.DotPlan(half, er.Layout("f2", (4096,)), (1, 0)).scratch_bytes < 1 << 20
-    large = np.broadcast_to(0.0, (1000, 1000)).copy()
-    for a in (large, large.T, large[:, :900]):
-        assert er.DotPlan(a, a, (1, 1)).scratch_bytes == 0
-    assert er.DotPlan(large[::-1], large, (1, 1)).scratch_bytes >= large.nbytes
-
-
-@pytest.mark.parametrize("dtype", ["f4", "c16"])
-@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, lambda x: x[::-1]])
-def test_a_large_product_on_blas_and_off_it(form, dtype):
-    x = np.random.default_rng(0).integers(-2, 3, (770, 800, 2)) @ [1, 1j]
-    x = form((x if dtype == "c16" else x.real).astype(dtype))
-    out = np.empty((770, 770), dtype, "F")
-    plan = er.DotPlan(x, x, (1, 1), conj=(False, True), out=out)
-    for threads in (1, 256):
-        plan.execute(out, x, x, ctx=er.ExecContext.max_threads(threads))
-        equal_values(out, x @ x.conj().T)
-
-
-@pytest.mark.native
-@pytest.mark.skipif(er.get_num_threads() < 2, reason="BLAS has no threads to start")
-@pytest.mark.linux
-def test_a_budget_of_one_wakes_no_other_thread():
-    run_python("""
-        import os, time
-        import numpy as np, erased as er
-
-        def ticks_of_others():
-            tasks = [x for x in os.listdir("/proc/self/task") if int(x) != os.getpid()]
-            stats = [open(f"/proc/self/task/{x}/stat").read().split() for x in tasks]
-            return sum(int(fields[13]) + int(fields[14]) for fields in stats)
-
-        er.set_num_threads(1)
-        xs = [np.ones(shape, kind) for shape, kind in [((700, 700), "f8"), ((60, 60), "c16")]]
-        time.sleep(0.5)  # BLAS's threads spin for a while after they start
-        before = ticks_of_others()
-        for x in xs:
-            assert er.ops.matmul(x, x)[0, 0] == er.ops.matmul(x, x[0])[0] == len(x)
-            assert "BLAS" not in er.DotPlan(x, x, (1, 0)).explain()
-        time.sleep(0.2)
-        assert ticks_of_others() == before
-    """)
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,6 @@ def test_every_edge_of_a_tile(dtype):
 def test_threads_change_no_bits(subscripts, shapes):
     xs = [np.random.default_rng(0).standard_normal(shape, "f4") for shape in shapes]
     plan = er.EinsumPlan(subscripts, *xs)
-    assert "BLAS" not in plan.explain()
     assert_same(plan(*xs, ctx=SERIAL), plan(*xs, ctx=THREADED))
     np.testing.assert_allclose(plan(*xs), oracle(subscripts, xs, "f8"), 1e-5, 1e-3)
 

@@ -147,11 +147,29 @@ def gathers_and_scatters():
 
 def products():
     for dtype in INTEGER + NATIVE_FLOAT + COMPLEX:
-        for x in (small((3, 3), dtype), small((40, 40), dtype), small((96, 96), dtype)):
+        for x in (small((3, 3), dtype), small((40, 40), dtype), small((20, 20), dtype)):
             assert_same(run(lambda a, b: er.DotPlan(a, b, (1, 0)), x, x), x @ x)
         x = small((2, 2, 99), dtype)
         got = run(lambda a, b: er.DotPlan(a, b, (1, 0), (2, 2)), x, x)
         assert_same(got, np.einsum("ijn,jkn->nik", x, x))
+
+
+def matrix_products():
+    for dtype in NATIVE_FLOAT + COMPLEX + HALF + ("int8", "uint8"):
+        wide = dtype if dtype in NATIVE_FLOAT + COMPLEX else "f4"
+        x = small((200, 200), dtype)
+        pairs = [(x.T, x[0].astype(wide)), (x, x[0].astype(wide)), (x, x)]
+        for a, b in pairs + [(x, x[0])] * (dtype == "int8"):
+            sums = "i4" if b.dtype == "int8" else wide
+            product = er.trace(lambda a, b, t=sums: a.astype(t) @ b.astype(t), a, b)
+            expected = a.astype(sums) @ b.astype(sums)
+            assert_same(run(product.compile, a, b), expected)
+            assert_same(product.compile(b, constants={0: a})(b, ctx=SERIAL), expected)
+    for dtype in NATIVE_FLOAT:
+        x, kernel = small((1, 20, 20, 32), dtype), small((32, 1, 3, 3), dtype)
+        windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))
+        got = run(lambda *xs: er.ConvolutionPlan(*xs, groups=32), x.transpose(0, 3, 1, 2), kernel)
+        assert_same(got, np.einsum("nhwcij,cij->nchw", windows, kernel[:, 0]))
 
 
 def test_every_loop_runs_and_is_right(monkeypatch):
@@ -174,6 +192,7 @@ def test_every_loop_runs_and_is_right(monkeypatch):
     monkeypatch.setattr(machine.TUNING, "least_emitted", 1 << 62)
     for family in (elementwise_ops, reductions, column_sums_in_numpys_order, products):
         family()
+    matrix_products()
     for stream_bytes in (machine.TUNING.stream_bytes, 0):
         monkeypatch.setattr(machine.TUNING, "stream_bytes", stream_bytes)
         for family in (conversions_and_stores, moves, gathers_and_scatters):

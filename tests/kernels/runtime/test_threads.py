@@ -221,7 +221,7 @@ def digest():
                 zeros = np.copysign(x.real * 0, x.real - 1)  # which ties win depends on the order
                 results += [ops.reduce_max(zeros, axis), ops.reduce_min(zeros, axis)]
             results += [ops.convert(x, kind) for kind in ("f2", "u4", "i8")]
-            if "c" in dtype:  # products too small for BLAS, and a scatter's, multiply too
+            if "c" in dtype:  # small products, and a scatter's, multiply too
                 tiny, at = x.ravel()[:900].reshape(-1, 3, 3), np.arange(900) % 7
                 results += [
                     ops.matmul(tiny, tiny),

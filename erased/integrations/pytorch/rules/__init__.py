@@ -2,6 +2,8 @@
 
 from erased.integrations.pytorch.rules import (  # noqa: F401  (they register their rules)
     activations,
+    attention,
+    convolutions,
     indexing,
     norms,
     pointwise,

@@ -76,14 +76,15 @@ def _learning_batch_norm(
 
 @rule("native_batch_norm_backward")
 def _batch_norm_backward(
-    use: Use, grad: Any, x: Any, weight: Any, _old_mean: Any, _old_variance: Any, mean: Any,
-    scale: Any, is_training: bool, _epsilon: float, _wanted: Any,
+    use: Use, grad: Any, x: Any, weight: Any, old_mean: Any, old_variance: Any, mean: Any,
+    scale: Any, is_training: bool, epsilon: float, _wanted: Any,
 ) -> Any:  # fmt: skip
     if not is_training:
-        raise Declined("it is not training")
+        mean, scale = old_mean, ops.rsqrt(use.factor(old_variance) + epsilon)
     grad, x, (axes, shape) = use.factor(grad), use.factor(x), _over_channels(x)
     mean, scale = (ops.reshape(use.factor(y), shape) for y in (mean, scale))
     total, moment = (ops.reduce_sum(y, axes, True) for y in (grad, grad * (x - mean)))
     count, gain = count_of(x, axes), _affine(use, scale, weight, None, shape)
-    result = (grad - total / count - (x - mean) * (moment * scale * scale / count)) * gain
-    return result, *[ops.reshape(y, shape[1:2]) for y in (moment * scale, total)]
+    if is_training:
+        grad = grad - total / count - (x - mean) * (moment * scale * scale / count)
+    return grad * gain, *[ops.reshape(y, shape[1:2]) for y in (moment * scale, total)]

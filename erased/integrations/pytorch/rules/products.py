@@ -1,6 +1,5 @@
-"""Matrix products, and attention."""
+"""Matrix products."""
 
-import math
 from typing import Any
 
 import torch
@@ -8,21 +7,24 @@ import torch
 from erased import ops
 from erased.integrations.pytorch.rules.use import Declined, Use, cast, rule, widened
 
-# Attention with more scores than this stays with torch, whose kernel never stores them all.
-_MOST_SCORES = 1 << 22
 # CPU features that multiply halves natively, which torch uses and erased does not.
 _HALF_UNITS = {
-    "bfloat16": ("avx512_bf16", "amx_bf16", "bf16"),
+    "bfloat16": ("amx_bf16", "bf16"),
     "float16": ("avx512_fp16", "amx_fp16", "fp16_arith"),
 }
 
 
+def sum_dtype(factor: Any) -> Any:
+    """Return the dtype of a product's sums, or raise `Declined` if torch's would be quicker."""
+    if any(map(torch.cpu.get_capabilities().get, _HALF_UNITS.get(factor.dtype.name, ()))):
+        raise Declined(f"torch has this CPU's own {factor.dtype} products")
+    return widened(factor.dtype)
+
+
 def _product(a: Any, b: Any) -> Any:
     """Multiply vectors, matrices or equal stacks of matrices. Halves give a float32 result."""
-    if any(map(torch.cpu.get_capabilities().get, _HALF_UNITS.get(a.dtype.name, ()))):
-        raise Declined(f"torch has this CPU's own {a.dtype} products")
     stack = range(a.ndim - 2)
-    return ops.dot_general(a, b, (-1, -min(2, b.ndim)), (stack, stack), dtype=widened(a.dtype))
+    return ops.dot_general(a, b, (-1, -min(2, b.ndim)), (stack, stack), dtype=sum_dtype(a))
 
 
 rule("mm bmm mv dot")(lambda _, a, b: _product(a, b))
@@ -39,29 +41,11 @@ def _add_product(use: Use, bias: Any, a: Any, b: Any, beta: Any = 1, alpha: Any 
     return product + (use.operand(bias) if beta == 1 else use.operand(bias) * use.factor(beta))
 
 
-@rule("_scaled_dot_product_flash_attention_for_cpu")
-def _attention(
-    use: Use, query: Any, key: Any, value: Any, _dropout: float = 0, is_causal: bool = False,
-    attn_mask: Any = None, scale: float | None = None,
-) -> Any:  # fmt: skip
-    """Return the attention and each row's log-sum-exp. A fully masked row gives zeros."""
-    if math.prod(query.shape[:-1]) * key.shape[-2] > _MOST_SCORES:
-        raise Declined("its scores would not stay in cache")
-    if key.shape[:2] != query.shape[:2] or value.shape[:2] != query.shape[:2]:
-        raise Declined("its heads share keys")
-    scale = query.shape[-1] ** -0.5 if scale is None else scale
-    scores = _product(query, ops.transpose(key, (0, 1, 3, 2))) * use.factor(scale)
-    if attn_mask is not None:
-        scores = scores + use.factor(attn_mask)
-    if is_causal:
-        rows, columns = (
-            use.builder.call("iota", shape=scores.shape[2:], dtype="int32", axis=n) for n in (0, 1)
-        )
-        scores = ops.select(columns > rows, -math.inf, scores)
-    greatest = ops.reduce_max(scores, -1, True)
-    greatest = ops.select(greatest == -math.inf, 0, greatest)
-    weights = ops.exp(scores - greatest)
-    total = ops.reduce_sum(weights, -1, True)
-    total = ops.select(total == 0, 1, total)
-    result = _product(cast(weights * (1 / total), use.dtype), value)
-    return result, ops.reshape(greatest + ops.log(total), query.shape[:-1])
+@rule("_int_mm")
+def _integer_product(use: Use, a: Any, b: Any) -> Any:
+    return ops.matmul(cast(a, use.dtype), cast(b, use.dtype))
+
+
+@rule("_weight_int8pack_mm")
+def _quantised_product(use: Use, x: Any, weights: Any, scales: Any) -> Any:
+    return ops.dot_general(use.factor(x), use.factor(weights), (1, 1)) * use.factor(scales)

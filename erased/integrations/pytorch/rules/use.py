@@ -102,6 +102,11 @@ def axes_of(x: Any, dims: int | Sequence[int] | None) -> Shape:
     return tuple([dim % x.ndim for dim in dims]) if x.ndim else ()
 
 
+def each_axis(numbers: Sequence[int], rank: int) -> Shape:
+    """Return a number for each axis, where ATen lets one stand for all."""
+    return tuple(numbers) * (rank // len(numbers))
+
+
 def along(x: Any, dim: int, start: int, stop: int, step: int = 1) -> Any:
     """Slice `x` along one axis."""
     starts, limits, steps = [0] * x.ndim, list(x.shape), [1] * x.ndim

@@ -1,0 +1,10 @@
+from typing import Any
+
+import numpy as np
+
+from erased._kernels.runtime.view import View
+
+class Frozen(np.ndarray[Any, Any]):
+    forms: dict[Any, Any]
+
+def frozen_owner(view: View) -> Frozen | None: ...
