@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from erased._kernels.dot.panels import frozen_owner
+from erased._kernels.dot.panels import frozen_forms
 from erased._kernels.dot.product_planner import plan_product, summation_of
 from erased._kernels.python.arena import Arena
 from erased._kernels.python.recorder import late
@@ -18,6 +18,8 @@ from erased.layout import Shape, Shaped, View
 from erased.op_table import INEXACT
 from erased.primitives.assembly import fill_with
 from erased.primitives.base import Allocate, Needs, Primitive, Steps
+
+_FEW_WEIGHTS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,11 @@ class Dot(Primitive):
 
     def with_summation(self, dests: list[View], sources: list[View]) -> "Dot":
         """Return the product that sums any tile as it would these whole arrays. No tile may cut
-        a frozen factor, which is packed only once."""
+        a frozen factor, which is packed only once, except between the groups of a small one."""
         pairs = zip(self.labels, sources, strict=False)
-        frozen = {x for labels, view in pairs if frozen_owner(view) is not None for x in labels}
+        frozen = {x for labels, view in pairs if frozen_forms(view) is not None for x in labels}
+        if min(view.size for view in sources) <= _FEW_WEIGHTS:
+            frozen -= {*self.labels[0]} & {*self.labels[1]}
         whole_axes = tuple([axis for axis, label in enumerate(self.labels[-1]) if label in frozen])
         summation = summation_of((*sources, *dests), self.labels, self.conjugates, Arena())
         return replace(self, summation=self.summation or summation, uncut=whole_axes)

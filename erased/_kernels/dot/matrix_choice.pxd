@@ -22,7 +22,7 @@ cdef class MatrixChoice:
 
 
 # Returns the bytes in a vector, and the vectors in a panel, at this SIMD level.
-cdef (int, int) geometry() except *
+cdef tuple geometry()
 
 # Returns the cheapest way to run a product on the matrix kernel, with this `loop` unless that is
 # ANY_LOOP; or None if there is none, or if the general kernel would do better.

@@ -34,7 +34,7 @@ def _geometry():
     return loop_module("matrix").GEOMETRY
 
 
-cdef (int, int) geometry() except *:
+cdef tuple geometry():
     return _geometry()
 
 

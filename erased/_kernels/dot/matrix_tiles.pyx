@@ -15,7 +15,7 @@ import numpy as np
 from erased._kernels.dot.contraction cimport A, B, C, Contraction, Places, add, first_places, has
 from erased._kernels.dot.matrix_choice cimport PAIRED, PANEL, ROWS, THIN, geometry
 from erased._kernels.dot.matrix_step cimport IN_PLACE, TileSteps
-from erased._kernels.dot.panels cimport Panels, new_panels
+from erased._kernels.dot.panels cimport Panels, as_halves, new_panels
 from erased._kernels.dot.product_step cimport list_offsets
 from erased._kernels.move.move_step cimport MoveStep
 from erased._kernels.runtime.context cimport ambient_threads
@@ -27,7 +27,7 @@ from erased._kernels.runtime.pool cimport KERNEL_BYTES
 from erased._kernels.runtime.product_types cimport Offsets
 from erased._kernels.runtime.step cimport Step
 from erased._kernels.runtime.tables cimport new_table
-from erased._kernels.runtime.view cimport ARENA, FIRST_OPERAND, View
+from erased._kernels.runtime.view cimport ARENA, FIRST_OPERAND, MAX_BUFFERS, View
 
 from erased._kernels.dot.product_step import signs_for
 from erased._kernels.elementwise.elementwise_planner import assembler_of, plan_elementwise
@@ -114,6 +114,7 @@ cdef class MatrixTiling:
         cdef Places order = choice.k_axes
         cdef View view, c = product.views[C]
         cdef int place, axis
+        cdef Py_ssize_t steps[MAX_BUFFERS]
         self.choice, self.finish, self.size = choice, finish, choice.sums.itemsize
         self.vector_bytes, self.panel_lanes = geometry()
         self.lanes = self.vector_bytes // self.size
@@ -132,9 +133,9 @@ cdef class MatrixTiling:
             if finish is not None:  # the result is in no memory, and its strides name its axes
                 named = c.strides.index(strides[C]) if strides[C] else None
                 strides[C:] = [0 if named is None else view.strides[named] for view in finish.views]
-            self.nest.set_axis(axis, product.axes[order.at[axis]].extent, self.nest.row(axis) + 2)
             for place, stride in enumerate(strides):
-                self.nest.set_stride(axis, place, stride)
+                steps[place] = stride
+            self.nest.set_axis(axis, product.axes[order.at[axis]].extent, steps)
         self.has_panels = choice.is_frozen or choice.loop == PANEL or choice.loop == PAIRED
         self.packs_a = self.has_panels and not (
             choice.is_frozen and (choice.loop == THIN or self.views[A].dtype == choice.terms)
@@ -152,9 +153,14 @@ cdef class MatrixTiling:
         cdef Nest nest = self.nest
         cdef list axes = [x for x in range(self.m + 1, nest.rank) if nest.stride(x, A)]
         axes += [*reversed(range(self.k_rank)), self.m]
+        cdef View a = self.views[A]
+        cdef int shrink = 1
+        if self.choice.loop == THIN and self.choice.items == "float32" and (halves := as_halves(a)):
+            (self.choice.items, a), shrink = halves, 2
         cdef Panels panels = new_panels(
-            (<View>self.views[A]).restrided(
-                tuple([nest.extent(x) for x in axes]), tuple([nest.stride(x, A) for x in axes])
+            a.restrided(
+                tuple([nest.extent(x) for x in axes]),
+                tuple([nest.stride(x, A) // shrink for x in axes]),
             ), self.k_rank, self.panel_lanes, self.choice.pair,
         )
         self.views[A], self.frozen_step = panels.frozen(), panels.panel_step
@@ -331,7 +337,7 @@ cdef class MatrixTiling:
         tile.count, tile.run_length = ceil_div(m, self.lanes), run // choice.pair
         tile.a_step, tile.b_step = a[0] * choice.pair, b[0] * choice.pair
         tile.overlap = 0 if self.has_panels else -m & (self.lanes - 1)
-        tile.a_ahead = STREAM_AHEAD * (choice.loop == THIN)
+        tile.a_ahead = STREAM_AHEAD * (choice.loop == THIN and llabs(a[0]) >= CACHE_LINE)
         return steps
 
     cdef MatrixStep step(self):

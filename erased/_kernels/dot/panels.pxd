@@ -6,6 +6,10 @@ from erased._kernels.runtime.view cimport View
 # Returns whether a view is of a `Frozen` array, which can so be packed once.
 cdef bint is_frozen(View view) except -1
 
+# Many checkpoints hold halves that are loaded as float32. For a view of such a `Frozen` array, this
+# returns the half's name and where the view starts in a copy of half the size; or else None.
+cdef tuple as_halves(View view)
+
 
 @cython.final
 cdef class Panels:

@@ -12,6 +12,9 @@ from erased._kernels.runtime.view cimport CONSTANTS
 
 from erased._kernels.python.layout import constant_view
 
+cdef enum:
+    SAMPLE = 4096  # elements that are looked at first
+
 
 class Frozen(np.ndarray):
     """An array that a plan owns and nobody changes. `forms` keeps what is made of it, by keys."""
@@ -24,9 +27,36 @@ cdef bint is_frozen(View view) except -1:
     return view.buffer == CONSTANTS and type(view.owner) is Frozen
 
 
-def frozen_owner(View view):
-    """Return the `Frozen` array that a view is of, or None."""
-    return view.owner if is_frozen(view) else None
+def frozen_forms(View view):
+    """Return the `forms` of the `Frozen` array that a view is of, or None."""
+    return view.owner.forms if is_frozen(view) else None
+
+
+def frozen_array(View view):
+    """Return a view of a `Frozen` array as an ndarray."""
+    start = view.offset - view.owner.ctypes.data
+    return np.ndarray(view.shape, view.dtype, view.owner.ravel("K"), start, view.strides)
+
+
+cdef object halved(owner):
+    """Return the name of a half that holds each element exactly, and their bits in it; or None."""
+    flat = owner.ravel("K").view(np.ndarray)
+    with np.errstate(all="ignore"):
+        if not (flat[:SAMPLE].view("u4") << 16).any() and not (flat.view("u4") << 16).any():
+            return "bfloat16", (flat.view("u4") >> 16).astype("u2").view(Frozen)
+        if (flat[:SAMPLE].astype("f2") == flat[:SAMPLE]).all() and ((half := flat.astype("f2")) == flat).all():
+            return "float16", half.view("u2").view(Frozen)
+    return None
+
+
+cdef tuple as_halves(View view):
+    forms = view.owner.forms
+    if "halves" not in forms:
+        forms["halves"] = halved(view.owner) if view.owner.dtype == np.float32 else None
+    if forms["halves"] is None:
+        return None
+    name, bits = forms["halves"]
+    return name, constant_view(bits).restrided((), (), (view.offset - view.owner.ctypes.data) // 2)
 
 
 cdef Panels new_panels(View source, int k_rank, Py_ssize_t lanes, int pair):

@@ -29,6 +29,7 @@ cdef enum:
     # An operand whose runs are shorter than MIN_LINE_BYTES is packed. An interpreted formula with
     # more than OPS_FOR_PACKING ops for each operand raises that in proportion, up to the maximum.
     MIN_LINE_BYTES = 256
+    LEAST_LINE_BYTES = 48  # where packing is slow
     OPS_FOR_PACKING = 3
     MAX_PACKED_LINE_BYTES = 4096
     SHORT_LINE_BYTES = 1024  # on a shorter line, a loop's call costs much beside its work
@@ -134,6 +135,8 @@ def plan_elementwise(
         <int>MAX_PACKED_LINE_BYTES,
         MIN_LINE_BYTES * max(1, formula.length // (OPS_FOR_PACKING * max(1, len(views)))),
     )) // planner.widest
+    if planner.takes_steps and planner.is_slow_to_pack():
+        planner.least_line = LEAST_LINE_BYTES // planner.widest
     packed = planner.tile_with_gaps(work) if not feeds and planner.prefers_gaps() else None
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
@@ -266,6 +269,13 @@ cdef class ElementwisePlanner:
         return self.takes_steps and operand >= self.step.outputs and not stride % size and (
             stride == -size or size < stride <= MAX_STEP * size
         ) and not self.is_crossed(operand)
+
+    cdef bint is_slow_to_pack(self) noexcept:
+        """Return whether an input is stepped, or whether there are as many as a stencil has."""
+        for operand in range(self.step.operand_count):
+            if self.is_stepped(operand):
+                return True
+        return self.step.operand_count - self.step.outputs > 2 * STENCIL_INPUTS
 
     cdef bint prefers_gaps(self) noexcept:
         """Machine code takes steps and short rows as they are, and only very short rows not."""

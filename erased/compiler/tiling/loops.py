@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from erased._kernels.dot.panels import frozen_owner
+from erased._kernels.dot.panels import frozen_forms
 from erased._kernels.python.arena import Arena
 from erased._kernels.runtime.machine import TUNING, is_far
 from erased._kernels.runtime.step import Step
@@ -123,7 +123,7 @@ class TileProgram:
 
     def _operand(self, array: View, box: Box) -> View:
         view, motion = boxes.part(array, box), boxes.motion(box, array.strides)
-        if frozen_owner(view) is not None and not any(motion):
+        if frozen_forms(view) is not None and not any(motion):
             return view
         number = self._numbers.setdefault((view.buffer, motion), len(self.starts))
         if number == len(self.starts):

@@ -30,7 +30,10 @@ class Access(NamedTuple):
     @staticmethod
     def of(view: View, box: Box, is_packed: bool) -> "Access":
         """Describe an access to a box of `view`, whose steps are for one index of each loop."""
-        return Access(view.size * view.itemsize, boxes.motion(box, view.strides), is_packed)
+        nbytes = view.size * view.itemsize
+        if is_packed:  # a product reads windows that overlap without unfolding them
+            nbytes = min(nbytes, view.span())
+        return Access(nbytes, boxes.motion(box, view.strides), is_packed)
 
     def step(self, loop: int) -> int:
         """Return how many bytes apart two neighbouring indices of a loop are."""

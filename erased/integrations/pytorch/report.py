@@ -2,6 +2,7 @@
 
 import collections
 import logging
+from collections.abc import Iterable, Sequence
 
 from torch import fx
 
@@ -9,6 +10,11 @@ from erased.integrations.pytorch.nodes import does_work, name_of
 
 _LOG = logging.getLogger("erased.torch")
 _ORIGIN = "erased_origin"  # a key for a node's original name in `meta`, which copies inherit
+
+
+def origins(nodes: Iterable[fx.Node]) -> list[str]:
+    """Return the names that the ops among these nodes have in the whole graph."""
+    return [node.meta[_ORIGIN] for node in nodes if node.op == "call_function"]
 
 
 class Report:
@@ -21,9 +27,11 @@ class Report:
         for node in graph.nodes:
             node.meta[_ORIGIN] = node.name
 
-    def note(self, node: fx.Node, reason: str) -> None:
-        """Record why torch runs the node. An empty `reason` means that a plan runs it."""
-        self._reasons[node.meta[_ORIGIN]], self.is_new = reason, True
+    def note(self, names: Sequence[str], reason: str) -> None:
+        """Record why torch runs these `origins`. An empty `reason` means that a plan runs them."""
+        if reason or not self._reasons.keys().isdisjoint(names):
+            notes = self._reasons | dict.fromkeys(names, reason)
+            self._reasons, self.is_new = {name: x for name, x in notes.items() if x}, True
 
     def log(self) -> None:
         """Log the summary line, unless it is the same as the last one."""

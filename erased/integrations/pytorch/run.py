@@ -19,7 +19,7 @@ import erased as er
 from erased.integrations.pytorch.lowering import LeftToTorch, Lowered
 from erased.integrations.pytorch.nodes import aten, does_work, is_write, objection
 from erased.integrations.pytorch.partition import Partition
-from erased.integrations.pytorch.report import Report
+from erased.integrations.pytorch.report import Report, origins
 from erased.integrations.pytorch.rules.use import Declined
 from erased.integrations.pytorch.sizes import Sizes, shape_of, symbols_of
 
@@ -52,7 +52,7 @@ def with_runs(
         refused = dict.fromkeys(nodes, "the graph changes an input other than by its values")
     left = {node: reason for node in nodes if (reason := objection(node))} | dict(refused)
     for node, reason in left.items():
-        report.note(node, reason)
+        report.note(origins([node]), reason)
     kind = FrozenRuns if freezes else Run
     partition = Partition(module.graph, left, lambda graph: kind(graph, report).call)
     return fx.GraphModule(module, partition.graph).forward  # type: ignore[no-any-return]
@@ -80,6 +80,7 @@ class Run:
     def __init__(self, graph: fx.Graph, report: Report, frozen: Sequence[int] = ()) -> None:
         self._frozen = frozen
         self._module, self._report, self._sizes = fx.GraphModule({}, graph), report, Sizes(graph)
+        self._origins = origins(graph.nodes)
         self._has_few_ops = sum(map(does_work, graph.nodes)) < LEAST_OPS
         self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _PlanEntry())
         self._branches = functools.lru_cache(MAX_LAYOUTS)(
@@ -143,9 +144,7 @@ class Run:
         return results
 
     def _note(self, reason: str) -> None:
-        for node in self._module.graph.nodes:
-            if node.op == "call_function":
-                self._report.note(node, reason)
+        self._report.note(self._origins, reason)
 
 
 class FrozenRuns:
