@@ -50,6 +50,7 @@ if _typing.TYPE_CHECKING:
     from erased.plans.movement import ConcatenatePlan, CopyPlan, PadPlan, ReversePlan, SlicePlan
     from erased.plans.oneshot import fused_into, map_into, zip_into
     from erased.plans.reduction import ReducePlan, ScanPlan
+    from erased.plans.sorting import SortPlan
     from erased.plans.windows import ConvolutionPlan, ReduceWindowPlan
     from erased.primitives.specs import GatherSpec, ScatterSpec
     from erased.program.instructions import Instruction
@@ -76,6 +77,7 @@ _LAZY = {
         "plans.movement": "ConcatenatePlan CopyPlan PadPlan ReversePlan SlicePlan",
         "plans.oneshot": "fused_into map_into zip_into",
         "plans.reduction": "ReducePlan ScanPlan",
+        "plans.sorting": "SortPlan",
         "plans.windows": "ConvolutionPlan ReduceWindowPlan",
         "primitives.specs": "GatherSpec ScatterSpec",
         "dims": "dim",
@@ -94,15 +96,13 @@ _LOADING = _threading.RLock()
 __version__ = _VERSION
 __all__ = [
     "ArityError", "CapabilityError", "ConcatenatePlan", "ConvolutionPlan", "CopyPlan",
-    "CpuExecutor", "DTypeError",
-    "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan", "EinsumPlan", "ErasedError",
-    "ExecContext", "Executor", "ExecutorCard", "Flushed", "FuseWarning", "FusedPlan",
-    "GatherPlan", "GatherSpec",
-    "Instruction", "IntegerDivisionError", "InvalidValueError", "Layout", "LayoutError", "Literal",
-    "OutOfBoundsError", "OverlapError", "PadPlan", "Plan", "Program", "ProgramBuilder",
-    "ProgramError", "ReducePlan", "ReduceWindowPlan", "Request", "ReversePlan", "ScanPlan",
-    "ScatterPlan",
-    "ScatterSpec", "ShapeError", "SlicePlan", "Uninit", "Unsupported", "UnsupportedOpError", "dim",
+    "CpuExecutor", "DTypeError", "DotPlan", "DynamicSlicePlan", "DynamicUpdateSlicePlan",
+    "EinsumPlan", "ErasedError", "ExecContext", "Executor", "ExecutorCard", "Flushed",
+    "FuseWarning", "FusedPlan", "GatherPlan", "GatherSpec", "Instruction", "IntegerDivisionError",
+    "InvalidValueError", "Layout", "LayoutError", "Literal", "OutOfBoundsError", "OverlapError",
+    "PadPlan", "Plan", "Program", "ProgramBuilder", "ProgramError", "ReducePlan",
+    "ReduceWindowPlan", "Request", "ReversePlan", "ScanPlan", "ScatterPlan", "ScatterSpec",
+    "ShapeError", "SlicePlan", "SortPlan", "Uninit", "Unsupported", "UnsupportedOpError", "dim",
     "execute", "fuse", "fused_into", "get_include", "get_num_threads", "map_into", "ops",
     "register_op", "set_num_threads", "show_config", "simd_level", "trace", "use_executor",
     "zip_into",

@@ -29,6 +29,7 @@ PLANS = {
     "einsum": (er.EinsumPlan("ij,kj,kl->il", X, X, X), [X, X, X]),
     "convolution": (er.ConvolutionPlan(X[None], X[None], padding=1), [X[None], X[None]]),
     "reduce window": (er.ReduceWindowPlan("max", X, 2), [X]),
+    "sort": (er.SortPlan(X, 0, True), [X]),
     "program": (er.trace(lambda x: x / x.sum(), X).compile(X), [X]),
 }
 every_plan = pytest.mark.parametrize(("plan", "inputs"), PLANS.values(), ids=PLANS)
@@ -144,7 +145,7 @@ def random_use(rng, name, x):
 
 def random_program(rng, inputs):
     """Integer values, or floats only on their way back to integers, so that every sum is exact."""
-    names = [name for name in DEFINITIONS if "." not in name]
+    names = [name for name in DEFINITIONS if "." not in name and name != "top_k"]
     names += ["add", "subtract", "multiply", "reduce_sum", "reduce_max", "dynamic_update_slice"] * 7
     results, instructions = list(inputs), []
 

@@ -475,6 +475,30 @@ for rank in (2, 3):
         arguments(name)(functools.partial(recipe, rank))
 
 
+arguments("sort.stable")(
+    lambda d: [d.special().tensor(), {"stable": True, "dim": d.dim(), "descending": d.flag()}]
+)
+
+
+def _without_ties(d):
+    count = math.prod(d.ranked(1, 2).shape)
+    items = torch.randperm(count, generator=d.generator).to(d.pick(torch.float32, torch.int64))
+    if count and items.is_floating_point():
+        items[0] = math.nan
+    return d.laid_out(items.reshape(d.shape))
+
+
+arguments("sort")(lambda d: [_without_ties(d), d.dim(), d.flag()])
+arguments("topk")(lambda d: [_without_ties(d), d.pick(0, 1, 2, 3), d.dim(), d.flag()])
+
+
+@arguments("_weight_norm_interface")
+def _weight_norm(d):
+    shape = d.floats().ranked(2, 3).filled().shape
+    gains = d.tensor([shape[0]] + [1] * (len(shape) - 1))
+    return [d.tensor().contiguous(), gains.contiguous(), 0]
+
+
 @arguments("_adaptive_avg_pool2d")
 def _adaptive_pool(d):
     x = d.floats().tensor([*d.ranked(1, 2).filled().shape, 6, 12])

@@ -28,7 +28,8 @@ SHORT_NAMES = {
     r"(collections\.abc|typing)\.": "",
     r"int \| Sequence\[int\]": "Axes",
     r"erased\.ExecContext \| None": "Context",
-    r"-> .*": "-> Array",
+    r"-> tuple.*": "-> tuple[Array, Array]",
+    r"-> (?!tuple).*": "-> Array",
     "'": '"',
 }
 

@@ -34,6 +34,7 @@ foreach folder, names : {
     'bytecode', 'elementwise_planner', 'elementwise_step', 'feed', 'gaps', 'machine_code',
   ],
   'reduce': ['argreduce', 'fold', 'fused_fold', 'reduce_step', 'reduce_tiles', 'scan'],
+  'sort': ['network_step', 'partition_step', 'sort_planner'],
   'index': ['index_step', 'indices'],
   'dot': [
     'contraction', 'matrix_choice', 'matrix_step', 'matrix_tiles', 'panels', 'product_planner',

@@ -112,6 +112,9 @@ class Vectors:
             mask, a, b = self._negations[mask], b, a
         if self.rates[b] == CONSTANT and not any(self.nodes[b].literal):
             return self("and", mask, a)
+        op, args, _ = self.nodes[mask]
+        if op in ("less f4", "less f8") and {a, b} == {*args} and f"smaller {op[-2:]}" in self.target.forms:
+            return self(f"{'smaller' if a == args[0] else 'larger'} {op[-2:]}", b, a)
         return self("select", mask, a, b)
 
     def shuffled(self, x: int, pattern: Sequence[int]) -> int:

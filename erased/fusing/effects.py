@@ -95,17 +95,15 @@ _KNOWN: list[tuple[Any, str, str]] = [
         lib.stride_tricks.sliding_window_view
     """),
     (np.ndarray, "lr", "transpose swapaxes squeeze diagonal __array_namespace__"),
-    (np.ndarray, "r", "item tolist tobytes nonzero argsort argpartition searchsorted"),
-    (np.ndarray, "wr", "sort partition put"),
+    (np.ndarray, "r", "item tolist tobytes nonzero argpartition searchsorted"),
+    (np.ndarray, "wr", "partition put"),
     (np.generic, "r", "item tolist astype conj conjugate squeeze reshape ravel"),
     (np, "r", """
-        sort argsort partition argpartition lexsort searchsorted nonzero flatnonzero argwhere unique
-        bincount digitize interp convolve correlate array_equal allclose isin inner min_scalar_type
+        partition argpartition lexsort searchsorted nonzero flatnonzero argwhere unique
+        bincount digitize interp array_equal allclose isin inner min_scalar_type
         linalg.solve linalg.inv linalg.det linalg.eigh linalg.cholesky linalg.svd linalg.qr
         lib.array_utils.normalize_axis_index lib.array_utils.normalize_axis_tuple
     """),
-    (np, "rrwx", "median nanmedian"),
-    (np, "rrrwx", "percentile quantile nanpercentile nanquantile"),
     (np.fft, "rrrrw", "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn"),
     (np, "r", " ".join([np.dtype(x).type.__name__ for x in "?bhilqBHILQefdFD"])),
 ]  # fmt: skip
@@ -117,6 +115,9 @@ _USES = {
     **dict.fromkeys(["zeros_like", "ones_like", "empty_like", "full_like"], "lr"),
     **dict.fromkeys(["fill", "copyto", "putmask", "nan_to_num"], "wr"),
     **dict.fromkeys(["conj", "conjugate"], "rw"),
+    **dict.fromkeys(["sort", "argsort", "convolve", "correlate"], "r"),
+    **dict.fromkeys(["median", "nanmedian"], "rrwx"),
+    **dict.fromkeys(["percentile", "quantile", "nanpercentile", "nanquantile"], "rrrwx"),
     "clip": "rrrw", "place": "wv", "extract": "v",
 }  # fmt: skip
 _SHORTCUTS: dict[Any, Callable[..., Any]] = {
@@ -138,7 +139,7 @@ _EXACT = frozenset("""
     conjugate conj where clip astype copy copyto putmask fill array asarray asanyarray zeros ones
     empty full zeros_like ones_like empty_like full_like concatenate concat stack hstack vstack
     column_stack append tile repeat roll pad diff take take_along_axis meshgrid outer tril triu
-    max min amax amin argmax argmin any all count_nonzero eye identity
+    max min amax amin argmax argmin any all count_nonzero eye identity argsort
 """.split())  # fmt: skip
 # Element-wise functions that are not ufuncs, each with its `Rule.numbers`.
 _ELEMENTWISE = {"where": 3, "clip": 3, "astype": 0, "copy": 0, "fill": 2, "copyto": 2, "putmask": 3}
@@ -200,6 +201,25 @@ def classify(ufunc: np.ufunc) -> Rule | None:
     )
 
 
+@functools.cache
+def _meet_ndimage(module: types.ModuleType) -> None:
+    from erased.fusing import filter_ops, ndimage
+
+    # An integer filter's results depend on the last bits of its weights, so NumPy makes those.
+    _rule(vars(module).get("_gaussian_kernel1d"), "", "r", False)
+    for op in filter_ops.EXACT + filter_ops.ROUNDED:
+        _rule(op, "", "r", True).is_exact = op in filter_ops.EXACT
+    for shortcut, uses in ndimage.SHORTCUTS.items():
+        if function := getattr(module._nd_image, shortcut.__name__, None):
+            _rule(function, "", uses, False).shortcut = shortcut
+
+
+def meet(function: types.FunctionType) -> None:
+    """Register the rules for the library of a function that is about to be rewritten."""
+    if function.__globals__.get("__name__") == "scipy.ndimage._filters":
+        _meet_ndimage(sys.modules["scipy.ndimage._filters"])
+
+
 def _operator(
     function: Callable[..., Any], ufunc: str, symbol: str, method: str, uses: str = "r"
 ) -> Rule:
@@ -225,7 +245,8 @@ def fill() -> None:
     for function in _SHORTCUTS:
         _rule(function, function.__name__, _USES.get(function.__name__, "r"), False)
     for function, name in _fusable():
-        _rule(function, name, _USES.get(name, "rrw"), True)
+        uses = "wr" if function is np.ndarray.sort else _USES.get(name, "rrw")
+        _rule(function, name, uses, True).numbers += 2 * name.endswith(("quantile", "percentile"))
     for name, uses in {
         "reduce": "arrrw",
         "accumulate": "arrrw",

@@ -36,6 +36,8 @@ def miniature(layout: Layout, greatest: int) -> Array:
 
 def strides_like(small: Any, shape: Shape) -> Shape | None:
     """Return the strides that NumPy's result has at `shape`; or None, if `small` is not dense."""
+    if small.ndim == len(shape) == 1 and small.strides[0] == small.itemsize:
+        return (small.itemsize,)
     if small.ndim != len(shape) or any(
         (a > 1) != (b > 1) for a, b in zip(small.shape, shape, strict=True)
     ):

@@ -199,7 +199,7 @@ class _Describer:
         is_real = not any(x.dtype.kind == "c" for x in (*values, *traced.inputs))
         return late(
             Meaning, None, tuple(recipes), container, written, returned is not None,
-            any(map(may_fail, values)), call.is_erased or (call.rule.is_exact and is_real),
+            any(map(may_fail, values)), call.rule.is_exact and (call.is_erased or is_real),
         )  # fmt: skip
 
 

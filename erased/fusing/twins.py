@@ -5,6 +5,7 @@ import os
 import sysconfig
 from types import CodeType, FunctionType
 
+from erased.fusing.effects import meet
 from erased.fusing.rewriter import rewritten
 from erased.fusing.source import source_of
 
@@ -30,5 +31,6 @@ def is_worth_rewriting(function: FunctionType) -> bool:
 
 def twin_code(function: FunctionType) -> CodeType | None:
     """Return the code of a function's twin, or None if it is to run plain."""
+    meet(function)
     source = source_of(function)
     return source and rewritten(function.__code__, source)

@@ -1,6 +1,5 @@
 """Reductions of sliding windows, as stencils: element-wise ops on shifted views."""
 
-import dataclasses
 import functools
 import itertools
 import math
@@ -22,6 +21,7 @@ from erased.primitives.movement import pad
 from erased.primitives.reduction import reduce
 
 _OPS = {"sum": "add", "max": "maximum", "min": "minimum"}
+_WITHOUT_NAN = {"greater": "max", "lesser": "min"}
 _MAX_TAPS = 9  # of one formula
 _RADIX = 4  # a longer window is made of windows of this length
 _LEAST_OVERLAP = 4  # windows that share each element so few times are each reduced alone
@@ -61,8 +61,16 @@ def shifted(
     return views.mapped(x, affine(shape, offset, [{a: steps.get(a, 1)} for a in axes]))
 
 
-def _combined(op: str, terms: Sequence[Value]) -> Value:
-    return functools.reduce(functools.partial(apply, _OPS[op]), terms)
+def _pair(op: str, a: Value, b: Value) -> Value:
+    if op in _OPS or a.dtype.kind != "f":
+        return apply(_OPS[_WITHOUT_NAN.get(op, op)], a, b)
+    return apply("select", apply("less", a, b), *((a, b) if op == "lesser" else (b, a)))
+
+
+def combined(op: str, terms: Sequence[Value]) -> Value:
+    """Fold arrays in order, by "sum", "max" or "min". Those that have no NaN may use "greater" and
+    "lesser", which are quicker."""
+    return functools.reduce(functools.partial(_pair, op), terms)
 
 
 def reduced_along(
@@ -73,14 +81,14 @@ def reduced_along(
         terms = [{a: step, x.ndim: gap} if a == axis else {a: 1} for a in range(x.ndim)]
         shape = (*x.shape[:axis], count, *x.shape[axis + 1 :], taps)
         windows = views.mapped(x, affine(shape, (0,) * x.ndim, terms))
-        return kernel(reduce(op, windows, -1, False, None, "reduce_window"), windows)
+        return kernel(reduce(_WITHOUT_NAN.get(op, op), windows, -1, False, None, "reduce_window"), windows)
     parts, first = [], 0
     if taps > _MAX_TAPS:
         first = taps - taps % _RADIX
         short = reduced_along(op, x, axis, _RADIX, gap, x.shape[axis] - (_RADIX - 1) * gap, 1)
         parts.append(reduced_along(op, short, axis, taps // _RADIX, _RADIX * gap, count, step))
     parts += [shifted(x, {axis: n * gap}, {axis: count}, {axis: step}) for n in range(first, taps)]
-    return _combined(op, parts)
+    return combined(op, parts)
 
 
 def reduce_window(op: str, x: Value, windows: Sliding, dtype: DType, name: str) -> Value:
@@ -96,7 +104,7 @@ def reduce_window(op: str, x: Value, windows: Sliding, dtype: DType, name: str) 
         return views.broadcast(convert(fill, dtype), shape, name)
     if windows.pads:
         padding = pad(x, lead + windows.low, lead + windows.high, None, name)
-        x = kernel(dataclasses.replace(padding, keeps_order=True), x, fill)
+        x = kernel(padding.keeping_order(), x, fill)
     working = dtype_named(working_dtype(kind)) if op == "sum" else dtype
     if math.prod(windows.shape) <= _MAX_TAPS:
         sizes, steps = (dict(zip(axes, each, strict=True)) for each in (counts, windows.strides))
@@ -105,7 +113,7 @@ def reduce_window(op: str, x: Value, windows: Sliding, dtype: DType, name: str) 
         ]
         corners = [dict(zip(axes, at, strict=True)) for at in itertools.product(*starts)]
         terms = [convert(shifted(x, corner, sizes, steps), working) for corner in corners]
-        return convert(_combined(op, terms), dtype)
+        return convert(combined(op, terms), dtype)
     x = convert(x, working)
     for along in zip(axes, windows.shape, windows.dilation, counts, windows.strides, strict=True):
         x = reduced_along(op, x, *along)

@@ -29,7 +29,7 @@ from erased.layout import Shaped, layout_of
 from erased.ops.intake import as_plannable, copy_items, is_weak
 
 Context: TypeAlias = ExecContext | None
-Rule: TypeAlias = Callable[..., Value]  # its operands come first, and then its attributes
+Rule: TypeAlias = Callable[..., Any]  # its operands come first, and then its attributes
 OperandDTypes: TypeAlias = Callable[[Sequence[Value]], Sequence[DType]]
 
 DEFINITIONS: dict[str, "Definition"] = {}
@@ -77,7 +77,9 @@ class Definition(Dispatcher):
         if has_leader:
             shown = [attributes[0], shown[0].replace(kind=shown[0].VAR_POSITIONAL, annotation=Any)]
             attributes = [x.replace(kind=x.KEYWORD_ONLY) for x in attributes[1:]]
-        signature = inspect.Signature([*shown, *attributes, *_OPTIONS], return_annotation=Array)
+        self.result_count = 1 + (inspect.signature(rule).return_annotation == tuple[Value, Value])
+        returned = Array if self.result_count == 1 else tuple[Array, Array]
+        signature = inspect.Signature([*shown, *attributes, *_OPTIONS], return_annotation=returned)
         self.function = OpFunction(self, self._arrays, rule, signature)
 
     def bind(self, operands: int, attrs: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -109,7 +111,8 @@ class Definition(Dispatcher):
         """Run the rule, and return the values of its results."""
         named = self.named(attributes) if attributes else {}
         with DefaultFloatMode():
-            return (self._rule(*([operands] if self._arrays is None else operands), **named),)
+            made = self._rule(*([operands] if self._arrays is None else operands), **named)
+        return (made,) if self.result_count == 1 else tuple(made)
 
     def run(self, operands: Sequence[Any], attrs: Mapping[str, Any], out: Any, ctx: Context) -> Any:
         """Make an eager call, with the attributes given by name."""
@@ -136,6 +139,9 @@ class Definition(Dispatcher):
         ])  # fmt: skip
         if out is None:
             return self.call(operands, attributes, None, ctx)
+        if self.result_count > 1:
+            deliver(self.call(operands, attributes, None, ctx), out, self.name, ctx)
+            return out
         dest = as_array(out, f"{self.name}: out", writes=True)
         (self.call if is_plannable(dest) else self._via_copy)(operands, attributes, dest, ctx)
         return out

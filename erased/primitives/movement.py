@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from erased.checks import Axes, as_axis, per_axis, same_dtype
 from erased.errors import ArityError, ShapeError
@@ -36,17 +37,27 @@ class Copy(Primitive):
 
 
 @dataclass(frozen=True)
-class Pad(Primitive):
+class _Assembled(Primitive):
+    keeps_order: bool = dataclasses.field(default=False, repr=False, kw_only=True)
+    can_tile = True
+
+    def keeping_order(self) -> Self:
+        """Return the same, with its axes stored as its largest operand's are, and not in C order."""
+        return dataclasses.replace(self, keeps_order=True)
+
+    def order_for(self, sources: Sequence[View], is_result: bool) -> Sequence[int] | None:
+        if not self.keeps_order:
+            return None
+        return memory_order([max(sources, key=lambda view: view.size)], self.shape)
+
+
+@dataclass(frozen=True)
+class Pad(_Assembled):
     """Surrounds an array with a 0-d fill of its dtype, and puts `interior` fills in each gap."""
 
     low: Shape
     high: Shape
     interior: Shape
-    keeps_order: bool = dataclasses.field(default=False, repr=False)
-    can_tile = True
-
-    def order_for(self, sources: Sequence[View], is_result: bool) -> Sequence[int] | None:
-        return memory_order(sources[:1], self.shape) if self.keeps_order else None
 
     @property
     def whole_axes(self) -> Sequence[int]:
@@ -90,11 +101,10 @@ def pad(x: Shaped, low: Axes, high: Axes, interior: Axes | None, name: str) -> P
 
 
 @dataclass(frozen=True)
-class Concatenate(Primitive):
+class Concatenate(_Assembled):
     """Puts any number of arrays end to end along `axis`."""
 
     axis: int
-    can_tile = True
 
     def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
         axis, starts = self.axis, self.seams(operands)[self.axis]

@@ -93,15 +93,17 @@ class Program:
                 )
             try:
                 if counted:
-                    pick(range(count + index), instruction.inputs, "inputs")
+                    pick(range(count), instruction.inputs, "inputs")
                 if "." in instruction.op:
                     counted = False
                 else:
-                    find_definition(instruction.op).bind(len(instruction.inputs), instruction.attrs)
+                    definition = find_definition(instruction.op)
+                    definition.bind(len(instruction.inputs), instruction.attrs)
+                    count += definition.result_count
             except ErasedError as error:
                 raise relabelled(error, label(index, instruction)) from None
         if counted:
-            pick(range(count + len(self.instructions)), self.outputs, "Program: outputs")
+            pick(range(count), self.outputs, "Program: outputs")
 
     def __reduce__(self) -> tuple[Any, ...]:
         more: Any = {"requires": self.requires} if self.requires else {}
@@ -114,11 +116,12 @@ class Program:
 
     def __str__(self) -> str:
         lines = [f"program({', '.join(f'%{n}' for n in range(self.input_count))}):"]
-        counted = True
+        counted, first = True, self.input_count
         for index, instruction in enumerate(self.instructions):
             # After a registered op, with its unknown number of results, only instructions count.
-            name = f"%{self.input_count + index}" if counted else f"#{index}"
-            counted = counted and "." not in instruction.op
+            made = 1 if "." in instruction.op else find_definition(instruction.op).result_count
+            name = ", ".join([f"%{first + n}" for n in range(made)]) if counted else f"#{index}"
+            counted, first = counted and "." not in instruction.op, first + made
             lines.append(
                 f"  {name} = {instruction}{instruction.source and '  # '}{instruction.source}"
             )

@@ -40,7 +40,7 @@ def outcome(function, *args, **named):
 
 @given(rngs)
 def test_a_bound_op_is_the_one_that_compiling_gives(rng):
-    name = pick(rng, [x for x in DEFINITIONS if "." not in x and x != "dynamic_truncate"])
+    name = pick(rng, [x for x in DEFINITIONS if "." not in x and x not in ("dynamic_truncate", "top_k")])
     op, rank, dtype = DEFINITIONS[name], int(rng.integers(1, 4)), pick(rng, ["f4", "i4", "c16"])
     seed = rng.integers(1000)
     for _ in range(8):
@@ -81,6 +81,7 @@ CLASSES = {
     "dot": (lambda a, b: er.DotPlan(a, b, (1, 1)), "ij,kj"),
     "einsum": (lambda *xs: er.EinsumPlan("ij,jk,kl->il", *xs), "ij,jk,kl"),
     "convolution": (lambda *xs: er.ConvolutionPlan(*xs, strides=2, padding=1), "sij,kis"),
+    "sort": (lambda x: er.SortPlan(x, 1, indices=True), "ijk"),
     "reduce window": (lambda x: er.ReduceWindowPlan("sum", x, (2, 3), padding=1), "ijk"),
 }  # fmt: skip
 

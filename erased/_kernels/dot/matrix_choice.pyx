@@ -26,7 +26,9 @@ cdef enum:
 
 # Nanoseconds for each byte that is multiplied, copied, transposed, or read from beyond L2.
 cdef double MULTIPLY_COST = 0.005, COPY_COST = 0.03, TRANSPOSE_COST = 0.075, READ_COST = 0.03
-cdef tuple WIDENED = ("float16", "bfloat16", "int8", "uint8"), PAIRED_INTEGERS = ("int8", "uint8", "int16")
+cdef double PANEL_READ_COST = 0.01  # which the multiplications partly hide
+cdef tuple WIDENED = ("float16", "bfloat16", "int8", "uint8")
+cdef tuple PAIRED_INTEGERS = ("int8", "uint8", "int16")
 
 
 @functools.cache
@@ -120,9 +122,10 @@ cdef MatrixChoice candidate(Contraction product, Places k_axes, int m, int loop)
     else:
         choice.cost = work * each * max(vectors, 1.4) * lanes / along.extent * max(1, 5 / n)
         packing = COPY_COST if along.strides[0] == a.itemsize else TRANSPOSE_COST
-        choice.cost += work / min(n, <int>REPACKED_N) * own * (packing * (not choice.is_frozen) + 0.01)
-    if choice.packs_b:
-        packing = COPY_COST if is_run else TRANSPOSE_COST
+        packing = packing * (not choice.is_frozen) + PANEL_READ_COST
+        choice.cost += work / min(n, <int>REPACKED_N) * own * packing
+    if choice.packs_b or loop == PANEL:
+        packing = PANEL_READ_COST if not choice.packs_b else COPY_COST if is_run else TRANSPOSE_COST
         choice.cost += work / min(along.extent, <int>REPACKED_M) * own * packing
     if along.strides[2] != c.itemsize:
         choice.cost += product.size(C) * size * TRANSPOSE_COST

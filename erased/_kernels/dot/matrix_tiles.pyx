@@ -6,6 +6,7 @@ In the panel loop a few columns of `b` stay in L1, while the panels of `a` pass 
 
 cimport cython
 from cpython.ref cimport PyObject
+from libc.math cimport ceil
 from libc.stdlib cimport llabs
 
 import functools
@@ -50,6 +51,7 @@ cdef enum:
     STREAM_AHEAD = 768
     UNITS_FOR_A_THREAD = 4, UNIT_COST = 8000  # nanoseconds
 
+cdef double BALANCE = 0.96  # the least share of the threads' time that tiles should fill
 cdef tuple LOOP_NAMES = ("", "panel", "paired", "thin", "rows")
 cdef View ZERO = constant_view(np.zeros((), np.uint8))
 
@@ -206,17 +208,20 @@ cdef class MatrixTiling:
             self.stores |= not is_whole  # threads that add in place would fight over cache lines
             n = (<int>NEAR_SUMS_BYTES if is_whole else <int>FAR_SUMS_BYTES) // (m * self.size)
             n = min(max(n, <int>LEAST_N), <int>PACKED_B_N if choice.packs_b else <int>MAX_N) // shrink
-        m, n = self.grow(self.m, self.m + 1, m, unit), self.grow(self.k_rank, self.m, n, COLUMNS)
+        m = self.grow(self.m, self.m + 1, round_up(m, unit), unit)
+        n = self.grow(self.k_rank, self.m, n, COLUMNS)
         # Cut further, until each thread has a few tiles, and an equal number.
         cdef Py_ssize_t threads = ambient_threads(), units
         while True:
-            units = self.units()
-            is_even = units >= UNITS_FOR_A_THREAD * threads * (4 if units % threads else 1)
+            units = <Py_ssize_t>self.units()
+            is_even = units >= UNITS_FOR_A_THREAD * threads * (
+                1 if self.units(True) >= BALANCE * round_up(units, threads) else 4
+            )
             if threads == 1 or is_even or choice.cost < 2 * units * UNIT_COST:
                 break
             if units >= threads and not units % threads and self.packs_a and choice.loop == PANEL:
                 break
-            if n > max(m, <int>LEAST_N) and (choice.is_frozen or m <= 2 * unit):
+            if n > max(m, <int>LEAST_N) and m <= (4 if choice.is_frozen else 2) * unit:
                 n = self.grow(self.k_rank, self.m, n - max(<int>COLUMNS, n // 8), COLUMNS)
             elif m > 2 * max(unit, self.panel_lanes):
                 m = self.grow(self.m, self.m + 1, m - max(unit, m // 8), unit)
@@ -228,10 +233,12 @@ cdef class MatrixTiling:
             nest.set_tile(self.m, m := min(m + unit, nest.extent(self.m)))  # to step back within
         return 0
 
-    cdef Py_ssize_t units(self) noexcept:
-        cdef Py_ssize_t units = 1
+    cdef double units(self, bint by_size=False) noexcept:
+        """Count the tiles of the result. A ragged one may count `by_size`."""
+        cdef double units = 1, count
         for axis in range(self.k_rank, self.nest.rank):
-            units *= ceil_div(self.nest.extent(axis), self.nest.tile(axis))
+            count = <double>self.nest.extent(axis) / self.nest.tile(axis)
+            units *= count if by_size else ceil(count)
         return units
 
     cdef View tile_view(self, int operand, list axes, list lengths):
@@ -359,7 +366,8 @@ cdef class MatrixTiling:
         step.areas, step.places = [self.areas[x] for x in range(3)], new_table(len(self.views), 2)
         for number, view in enumerate(self.views):
             step.places[<int>number, 0], step.places[<int>number, 1] = view.buffer, view.c_offset
-        step.units, step.fetches_next = self.units(), choice.loop == PANEL and not self.packs_a
+        step.units = <Py_ssize_t>self.units()
+        step.fetches_next = choice.loop == PANEL and not self.packs_a
         step.k_tiles, steps = nest.tile_count() // step.units, step.tile_steps[0]
         step.cost = choice.cost + step.units * sum([x.cost for x in steps.finish])
         step.name = f"{LOOP_NAMES[choice.loop]} extension {choice.items}"

@@ -20,14 +20,16 @@ from erased._kernels.fusing.iteration cimport (
     ITEMS, READ_ITEMS, is_inert_iterable, is_inert_iterator, iterable,
 )
 from erased._kernels.fusing.numpy_calls cimport (
-    ATOMS, LOOK, READ, call_by_rule, is_data, prepare, use_of,
+    ATOMS, LOOK, READ, call_by_rule, is_data, prepare, try_to_put_off, use_of,
 )
 from erased._kernels.fusing.operators cimport get_item, operate, set_item
+from erased._kernels.fusing.record cimport REFUSED
 from erased._kernels.fusing.references cimport (
     Arguments, class_attribute, native, positional, total_of,
 )
 from erased._kernels.fusing.rules cimport Performer, Rule, Wrapper, rule_of, rule_of_method
-from erased._kernels.fusing.tape cimport Tape
+from erased._kernels.fusing.segment cimport Node
+from erased._kernels.fusing.tape cimport Buffer, Store, Tape
 from erased._kernels.fusing.thread cimport current, foreign
 from erased._kernels.fusing.twins cimport call_foreign, call_unknown, special_method, twin_of
 
@@ -142,6 +144,27 @@ cdef object invoke_with(Tape tape, function, args, dict named):
 def perform(function, /, *args, **named):
     """Call a function as a twin would. erased's own Python uses this while work may be pending."""
     return invoke_with(current(), function, args, named)
+
+
+def put_off(function, /, *args, **named):
+    """Put off a call that has a rule, and return its result; or NotImplemented, with nothing done."""
+    cdef tuple names = tuple(named), items = (*args, *named.values())
+    cdef Arguments joined = positional(PySequence_Fast_ITEMS(items), len(args))
+    joined.names = <PyObject*>names if names else NULL
+    result = try_to_put_off(current(), rule_of(function), &joined)
+    return NotImplemented if result is REFUSED else result
+
+
+def made_by(cnp.ndarray array not None):
+    """Return the function whose pending result all of `array` is to hold, or None."""
+    cdef Tape tape = current()
+    cdef Buffer buffer = tape.pending(array)
+    cdef Store store = tape.store_to(array)
+    cdef Node node = None if store is None else store.value
+    if buffer is not None and array is buffer.owner and buffer.mask is None:
+        node = buffer.value
+    source = None if node is None or node.recipe is None else node.recipe.source
+    return source.call.rule.function if hasattr(source, "call") else None
 
 
 @cython.final

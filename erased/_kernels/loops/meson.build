@@ -44,7 +44,7 @@ tuning_args = {
 foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'lean_maths': 'elementwise/ops',
   'convert': 'elementwise/convert', 'index': 'index/index',
-  'move': 'move/move', 'reduce': 'reduce/reduce', 'dot': 'dot/dot',
+  'move': 'move/move', 'reduce': 'reduce/reduce', 'dot': 'dot/dot', 'sort': 'sort/sort',
   'matrix': 'dot/matrix', 'matrix_extensions': 'dot/matrix',
   'lookups_float32': 'maths/lookups', 'lookups_float64': 'maths/lookups',
 }

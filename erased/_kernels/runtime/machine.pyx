@@ -21,7 +21,7 @@ LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU th
 # define the same name, the earlier wins. Only some levels have the lookups and the extensions.
 FAMILIES = (
     "move", "arithmetic", "convert", "reduce", "lookups_float32", "lookups_float64", "maths",
-    "index", "dot", "matrix", "matrix_extensions", "lean_maths",
+    "index", "dot", "matrix", "matrix_extensions", "sort", "lean_maths",
 )
 
 

@@ -7,6 +7,7 @@ from erased.tracing.functions import (  # noqa: F401
     differences,
     float_parts,
     missing_values,
+    ordering,
     products,
     reductions,
     shapes,

@@ -18,6 +18,8 @@ from erased.tracing.traced import viewed
 
 _LETTERS = dict(enumerate(string.ascii_uppercase + string.ascii_lowercase))
 
+_MAX_OVERHANG = 512  # taps of a kernel whose windows may stick out of the array
+
 
 @rule()
 def _dot(a: Any, b: Any) -> Any:
@@ -132,3 +134,38 @@ def _norm(x: Any, ord: Any = None, axis: Integers = None, keepdims: bool = False
 
 FUNCTIONS.update({"linalg.norm": checking(_norm), "linalg.vector_norm": checking(_vector_norm)})
 UFUNCS.update(vecdot=_vecdot, matmul=ops.matmul)
+
+
+def _overhanging(end: Any, weights: Any) -> Any:
+    """Return the sums of the windows that start before the array. No weight meets the padding, since
+    an infinite one would make a NaN of it."""
+    taps = weights.shape[0]
+    windows = np.lib.stride_tricks.sliding_window_view(ops.pad(end, 0, [taps - 1], [0]), taps)
+    return ops.reduce_sum(ops.triu((windows * weights)[::-1], 1)[::-1], 1, dtype=end.dtype)
+
+
+@rule()
+def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    a, v = lifted(a, v)
+    dtype = np.result_type(a.dtype, v.dtype)
+    if a.ndim != 1 or v.ndim != 1 or not (a.size and v.size) or dtype.char not in "bBhHiIlLqQfd":
+        raise unsupported("this correlation")
+    if v.shape[0] > a.shape[0]:
+        return _correlate(v, a, mode)[::-1]._copied("K")
+    a, v, taps = as_type(a, dtype), as_type(v, dtype), v.shape[0]
+    before, after = {"valid": (0, 0), "same": (taps // 2, (taps - 1) // 2), "full": (taps - 1,) * 2}[mode]
+    if before and taps > _MAX_OVERHANG:
+        raise unsupported("so long a kernel")
+    parts = [ops.convolution(a[None, None], v[None, None])[0, 0]]
+    if before:
+        parts.insert(0, _overhanging(a[: taps - 1], v)[taps - 1 - before :])
+    if after:
+        parts.append(_overhanging(a[::-1][: taps - 1], v[::-1])[::-1][:after])
+    return ops.concatenate(parts, 0) if parts[1:] else parts[0]._copied("K")
+
+
+@rule()
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    a, v = lifted(a, v)
+    a, v = (v, a) if v.size > a.size else (a, v)
+    return _correlate(a, v[::-1], mode)

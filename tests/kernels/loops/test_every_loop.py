@@ -172,6 +172,13 @@ def matrix_products():
         assert_same(got, np.einsum("nhwcij,cij->nchw", windows, kernel[:, 0]))
 
 
+def sorts():
+    for dtype, shape in itertools.product(INTEGER + NATIVE_FLOAT, [(70, 30), (1, 9000)]):
+        x = (RNG.integers(-9, 9, shape) * RNG.random(shape) * 1e4).astype("i8").astype(dtype)
+        x[:, 0] = np.nan if dtype in NATIVE_FLOAT else 0
+        assert_same(run(er.SortPlan, x), np.sort(x))
+
+
 def test_every_loop_runs_and_is_right(monkeypatch):
     reached, loops = set(), machine.all_loops()
     # What earlier tests have left in the caches would call the loops themselves.
@@ -193,6 +200,7 @@ def test_every_loop_runs_and_is_right(monkeypatch):
     for family in (elementwise_ops, reductions, column_sums_in_numpys_order, products):
         family()
     matrix_products()
+    sorts()
     for stream_bytes in (machine.TUNING.stream_bytes, 0):
         monkeypatch.setattr(machine.TUNING, "stream_bytes", stream_bytes)
         for family in (conversions_and_stores, moves, gathers_and_scatters):

@@ -6,6 +6,7 @@ from erased.integrations.pytorch.rules import (  # noqa: F401  (they register th
     convolutions,
     indexing,
     norms,
+    ordering,
     pointwise,
     pooling,
     products,

@@ -8,6 +8,7 @@ DECOMPOSITIONS = get_decompositions(
     overloads(
         """
         addcdiv addcmul nan_to_num xlogy.Tensor logit frac repeat roll logsumexp
+        _weight_norm_interface
         elu elu_backward leaky_relu leaky_relu_backward hardtanh_backward hardsigmoid
         hardsigmoid_backward hardswish hardswish_backward mish mish_backward softplus
         softplus_backward glu glu_backward gelu_backward silu_backward sigmoid_backward

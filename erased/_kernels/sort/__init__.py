@@ -1,0 +1,1 @@
+"""The sort kernel: networks across short rows, and partitions of long ones."""
