@@ -69,7 +69,7 @@ bench-check:
 compare: install $(VENV)/group-heavy $(VENV)/group-compare
 	$(BIN)/python -m asv_benchmarks.compare $(COMPARE)
 
-compare-models: install $(VENV)/group-models
+compare-models: install $(VENV)/group-models $(VENV)/group-peers
 	$(BIN)/python -m asv_benchmarks.models $(MODELS)
 
 compare-libraries: install $(VENV)/group-libraries

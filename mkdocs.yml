@@ -11,7 +11,7 @@ nav:
   - Tutorials:
       - Speed up NumPy code: numpy-tutorial.md
       - Build a runtime: runtime-tutorial.md
-  - Manual: [programs.md, ops.md, plans.md, indexing.md, pytorch.md, embedding.md, numerics.md]
+  - Manual: [fuse.md, programs.md, ops.md, plans.md, indexing.md, pytorch.md, embedding.md, numerics.md]
   - Reference: [reference/erased.md, reference/ops.md]
   - Project:
       [installing.md, performance.md, guarantees.md, changelog.md, design.md, contributing.md]

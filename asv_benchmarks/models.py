@@ -1,4 +1,4 @@
-"""Time models under torch.compile(backend="erased"), beside eager torch and Inductor.
+"""Time models under torch.compile(backend="erased"), beside eager, Inductor and ONNX Runtime.
 
 Usage: [PATTERN]. With no pattern, the table in docs/performance.md is written again.
 """
@@ -10,26 +10,46 @@ import sys
 import time
 import timeit
 
+import onnxruntime
 import torch
 import transformers
 from torch import nn
 
 from .timing import replace_table
 
-ROUNDS, ROUND_SECONDS = 31, 0.06
-BACKENDS = "erased", "inductor"
+ROUNDS, ROUND_SECONDS = 15, 0.06
+PEERS = "eager", "inductor", "onnxruntime"
+FREEZING = {"erased": "freeze", "inductor": "freezing"}  # each backend's option
 
 
-# A case is what to compile, and a function that calls that and gives a tensor.
+# A case is what to compile, its inputs, and for training a function that runs that on those.
 def inference(model, *inputs):
-    return model.eval(), torch.no_grad()(lambda run: run(*inputs))
+    return model.eval(), inputs, None
+
+
+class OneOutput(nn.Module):
+    """A model of transformers, from tensors to a tensor."""
+
+    def __init__(self, model, output):
+        super().__init__()
+        self.model, self.output = model, output
+
+    def forward(self, tokens, mask):
+        return self.model(tokens, attention_mask=mask, use_cache=False)[self.output]
 
 
 def pretrained(kind, name, output, batch, length):
-    model = getattr(transformers, kind).from_pretrained(name).eval()
+    model = OneOutput(getattr(transformers, kind).from_pretrained(name), output)
     tokens = torch.randint(1000, 20000, (batch, length))
-    options = {"attention_mask": torch.ones_like(tokens), "use_cache": False}
-    return model, torch.no_grad()(lambda run: run(tokens, **options)[output])
+    return inference(model, tokens, torch.ones_like(tokens))
+
+
+def resnet(depths, kind):
+    widths = [width * (4 if kind == "bottleneck" else 1) for width in (64, 128, 256, 512)]
+    config = transformers.ResNetConfig(depths=depths, hidden_sizes=widths, layer_type=kind)
+    stages = transformers.ResNetModel(config)
+    model = nn.Sequential(stages.embedder, *stages.encoder.stages)
+    return inference(model, torch.randn(1, 3, 224, 224))
 
 
 def minilm(*shape):
@@ -52,12 +72,12 @@ def training(model, x):
     """The loss and its gradients. The optimiser is left out, so each call has the same result."""
     labels = torch.randint(10, x.shape[:1])
 
-    def step(loss):
+    def step(loss, *inputs):
         model.zero_grad()
-        loss(x, labels).backward()
+        loss(*inputs).backward()
         return next(model.parameters()).grad
 
-    return lambda x, y: nn.functional.cross_entropy(model(x), y), step
+    return lambda x, y: nn.functional.cross_entropy(model(x), y), (x, labels), step
 
 
 def cnn():
@@ -81,11 +101,11 @@ class Pointwise(nn.Module):
 
 MODELS = {
     "MiniLM-L6-v2, 1 x 32 tokens": lambda: minilm(1, 32),
-    "MiniLM-L6-v2, 1 x 128": lambda: minilm(1, 128),
     "MiniLM-L6-v2, 8 x 128": lambda: minilm(8, 128),
     "distilgpt2, 1 x 32 tokens": lambda: distilgpt2(1, 32),
     "distilgpt2, 1 x 128": lambda: distilgpt2(1, 128),
-    "distilgpt2, 4 x 128": lambda: distilgpt2(4, 128),
+    "ResNet-18, 1 image": lambda: resnet([2, 2, 2, 2], "basic"),
+    "ResNet-50, 1 image": lambda: resnet([3, 4, 6, 3], "bottleneck"),
     "MLP training step, 64 rows, 256 wide": lambda: training(mlp(256), torch.randn(64, 784)),
     "MLP training step, 512 rows, 1024 wide": lambda: training(mlp(1024), torch.randn(512, 784)),
     "MLP, 1 row, 256 wide": lambda: inference(mlp(256), torch.randn(1, 784)),
@@ -100,18 +120,34 @@ def seconds(call):
     return statistics.median(timeit.repeat(call, number=1, repeat=int(ROUND_SECONDS / once) + 1))
 
 
-def measure(build, backends=BACKENDS):
-    """erased's median time, each backend's median ratio to it, and the times of first calls."""
+def on_onnxruntime(model, inputs):
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
+        exported = torch.onnx.export(model, inputs, verbose=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # or it slows the next
+    session = onnxruntime.InferenceSession(exported.model_proto.SerializeToString(), options)
+    feed = {name.name: x.numpy() for name, x in zip(session.get_inputs(), inputs, strict=True)}
+    return lambda: torch.from_numpy(session.run(None, feed)[0])
+
+
+def measure(build):
+    """erased's median time, each peer's median ratio to it, and the times of first calls."""
     torch.manual_seed(0)
     torch.compiler.reset()
-    model, use = build()
-    calls, firsts = {"eager": functools.partial(use, model)}, {}
+    model, inputs, step = build()
+    use = step or torch.no_grad()(lambda run, *inputs: run(*inputs))
+    calls, firsts = {"eager": functools.partial(use, model, *inputs)}, {}
     expected = calls["eager"]()
-    for backend in backends:
-        calls[backend] = functools.partial(use, torch.compile(model, backend=backend))
+    for backend, option in FREEZING.items():
+        compiled = torch.compile(model, backend=backend, options={option: not step})
+        calls[backend] = functools.partial(use, compiled, *inputs)
+    if not step:
+        calls["onnxruntime"] = on_onnxruntime(model, inputs)
+    for name, call in calls.items():
         started = time.perf_counter()
-        result = calls[backend]()
-        firsts[backend] = time.perf_counter() - started
+        result = call()
+        firsts[name] = time.perf_counter() - started
         torch.testing.assert_close(result, expected, rtol=1e-3, atol=1e-3)
     rounds = [{name: seconds(call) for name, call in calls.items()} for _ in range(ROUNDS)]
     ratios = {name: statistics.median(x[name] / x["erased"] for x in rounds) for name in calls}
@@ -121,13 +157,14 @@ def measure(build, backends=BACKENDS):
 def main(pattern=""):
     torch.compiler.config.force_disable_caches = True  # so that a first call is one
     rows = [
-        "| Model | erased, ms | Eager | Inductor | First call, s | Inductor's, s |",
-        "|---|--:|--:|--:|--:|--:|",
+        "| Model | erased, ms | Eager | Inductor | ONNX Runtime | First call, s | Inductor's, s |",
+        "|---|--:|--:|--:|--:|--:|--:|",
     ]
     for name in filter(re.compile(pattern).search, MODELS):
         taken, ratios, firsts = measure(MODELS[name])
-        cells = [name, f"{taken * 1e3:.3g}", f"{ratios['eager']:.2f}", f"{ratios['inductor']:.2f}"]
-        cells += [f"{first:.1f}" for first in firsts.values()]
+        cells = [name, f"{taken * 1e3:.3g}"]
+        cells += [f"{ratios[x]:.2f}" if x in ratios else "" for x in PEERS]
+        cells += [f"{firsts[x]:.1f}" for x in FREEZING]
         rows.append(f"| {' | '.join(cells)} |")
         print(rows[-1], flush=True)
     if not pattern:

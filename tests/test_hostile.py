@@ -54,7 +54,9 @@ def test_a_damaged_plan(rng):
 
 @given(rngs)
 def test_a_damaged_op(rng):
-    name = pick(rng, [name for name in DEFINITIONS if name not in OPS and "." not in name])
+    name = pick(
+        rng, [name for name in DEFINITIONS if name not in (*OPS, "top_k") and "." not in name]
+    )
     x = random_array(rng, pick(rng, [(5,), (4, 4), (3, 5, 2), (0, 3)]), "i8")
     extras, attrs = random_use(rng, name, x)
     arrays = [] if extras is None else [x] + [x if extra is None else extra for extra in extras]

@@ -18,7 +18,7 @@ codegen
 _kernels.move
 _kernels.elementwise _kernels.index _kernels.python
 _kernels.reduce
-_kernels.dot
+_kernels.dot _kernels.sort
 layout context _kernels.fusing
 checks
 dims free_extents geometry

@@ -20,8 +20,8 @@ from pathlib import Path
 import pytest
 
 SUITES = """
-scipy.signal scipy.stats.tests.test_stats scipy.stats.tests.test_morestats sklearn.preprocessing
-numpy.lib xarray.tests.test_dataarray pandas.tests.frame.test_arithmetic
+scipy.signal scipy.ndimage scipy.stats.tests.test_stats scipy.stats.tests.test_morestats
+sklearn.preprocessing numpy.lib xarray.tests.test_dataarray pandas.tests.frame.test_arithmetic
 pandas.tests.frame.test_reductions pandas.tests.series.test_arithmetic
 """.split()
 LEAST_OPS_FOR_A_TEST = 10  # on average; with fewer, the run proves little

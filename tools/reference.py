@@ -67,7 +67,7 @@ def docs():
         doc, op = inspect.getdoc(thing), name.removeprefix("ops.")
         if op != name and op in OPS:
             doc = elementwise_doc(op)
-        elif op != name and op.startswith(("reduce_", "arg")):
+        elif op != name and ">>>" not in doc and op.startswith(("reduce_", "arg")):
             doc = with_example(doc, op, ([[1, 4], [3, 0]], 1))
         yield name, thing, doc
 

@@ -64,6 +64,12 @@ def laplacian(x):
     return sum(np.roll(x, n, axis) for n in (1, -1) for axis in (0, 1)) - 4 * x
 
 
+def frozen_convolution(x):
+    (kernel,) = random("f4", (64, 64, 3, 3))()
+    program = er.trace(lambda *xs: er.ops.convolution(*xs, padding=1), x, kernel)
+    return program.compile(x, constants={1: kernel})
+
+
 STARTS = np.array([7, 0])
 CASES = {
     "transpose 3000x3000 f8": permute("f8", (3000, 3000), (1, 0)),
@@ -122,6 +128,25 @@ CASES = {
     "128 rows through a layer f4": einsum("ij,kj->ik", "f4", (128, 768), (3072, 768)),
     "matrix times vector f2": einsum("ij,j->i", "f2", (4096, 4096), 4096),
     "gate on 20 qubits c8": einsum("Bb,abc->aBc", "c8", (2, 2), (512, 2, 1024)),
+    "matrix times vector f4": einsum("ij,j->i", "f4", (4096, 4096), 4096),
+    "product of bytes": einsum("ij,kj->ik", "i1", (256, 1024), (1024, 1024), dtype="i4"),
+    "convolution 3x3 f4": Case(
+        random("f4", (1, 64, 56, 56), (64, 64, 3, 3)), lambda *xs: er.ConvolutionPlan(*xs, 1, 1)
+    ),
+    "constant convolution 3x3 f4": Case(random("f4", (1, 64, 56, 56)), frozen_convolution),
+    "depthwise 5x5 f4": Case(
+        random("f4", (2, 96, 56, 56), (96, 1, 5, 5)),
+        lambda *xs: er.ConvolutionPlan(*xs, 1, 2, groups=96),
+    ),
+    "max pooling f4": Case(
+        random("f4", (8, 64, 56, 56)), lambda x: er.ReduceWindowPlan("max", x, (3, 3), 2, 1)
+    ),
+    "sort rows of 500 f4": Case(random("f4", (2000, 500)), er.SortPlan),
+    "sort 1M f8": Case(random("f8", M), er.SortPlan),
+    "argsort columns f4": Case(
+        random("f4", (500, 2000)), lambda x: er.SortPlan(x, 0, indices=True)
+    ),
+    "top 10 of 1000 f4": traced(lambda x: er.ops.top_k(x, 10)[1], "f4", (1000, 1000)),
     "gelu 1M f4": traced(gelu, "f4", M),
     "polynomial of 30 terms f4": traced(lambda x: np.polyval(np.ones(30, "f4"), x), "f4", M),
     "softmax 2048x1024 f4": traced(softmax, "f4", (2048, 1024)),

@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 
 from erased.codegen.target import Address, Place
-from erased.codegen.x86 import RAX, X86, Opcode, Table, comparisons, general, modrm, shared_forms
+from erased.codegen.x86 import (
+    RAX,
+    X86,
+    Encodings,
+    Opcode,
+    comparisons,
+    general,
+    modrm,
+    shared_forms,
+)
 
 
 def _vex(opcode: Opcode, register: int, extra: int, other: Place) -> bytes:
@@ -28,7 +37,7 @@ def _doubt(_: int, sources: Sequence[Place], __: int) -> bytes:
     )
 
 
-_table = Table(_vex)
+_table = Encodings(_vex)
 shared_forms(_table, 0)
 for _op, _opcode, _predicate, _orders in comparisons(0):
     _table.plain(_op, _opcode, *_orders, suffix=_predicate)

@@ -7,7 +7,16 @@ from collections.abc import Sequence
 
 from erased.codegen.avx2 import Avx2
 from erased.codegen.target import Address, Encoder, Place, Target
-from erased.codegen.x86 import RAX, X86, Opcode, Table, comparisons, general, modrm, shared_forms
+from erased.codegen.x86 import (
+    RAX,
+    X86,
+    Encodings,
+    Opcode,
+    comparisons,
+    general,
+    modrm,
+    shared_forms,
+)
 
 _K1 = 1
 # These read or write less than a vector, so that a one-byte offset would have another unit.
@@ -36,7 +45,7 @@ def _doubt(_: int, sources: Sequence[Place], __: int) -> bytes:
     return marks + to_general + general(b"\x0b", X86.flag, RAX)
 
 
-_table = Table(_evex)
+_table = Encodings(_evex)
 shared_forms(_table, 1)
 for _op, _opcode, _predicate, _orders in comparisons(1):
     _table.add(_op, _comparison(_opcode, _predicate, int(_op[-1])), *_orders, takes_memory=True)

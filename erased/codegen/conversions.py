@@ -4,7 +4,7 @@ import functools
 import math
 from typing import NamedTuple
 
-from erased.codegen.vectors import ZERO, Unsupported, Vectors
+from erased.codegen.vectors import ZERO, NoLowering, Vectors
 
 _SHIFTER = 1.5 * 2.0**52  # adding it to a small whole double leaves that in the low bits
 
@@ -82,7 +82,7 @@ def _of_halves(v: Vectors, x: int, source: str, target: str) -> int:
 def _to_float(v: Vectors, x: int, source: Kind, target: Kind) -> int:
     if target == F4:
         if source.size > 2 and source != I4:
-            raise Unsupported(f"{source} to {target}")
+            raise NoLowering(f"{source} to {target}")
         return v("to_float 4", resized(v, x, source, 4))
     # Put the number, or each half of it, into the fraction of a double.
     bias = 1 << 8 * source.size - 1 if source.letter == "i" else 0
@@ -140,7 +140,7 @@ def convert(v: Vectors, x: int, source_name: str, target_name: str) -> int:
     if target.letter == "c":
         return _to_complex(v, x, source_name, target_name)
     if source.letter == "c":
-        raise Unsupported(f"{source} to {target}")
+        raise NoLowering(f"{source} to {target}")
     if middle := by_way_of(source, target):
         return convert(v, convert(v, x, source_name, middle), middle, target_name)
     if target.letter == "b":

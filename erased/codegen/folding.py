@@ -21,10 +21,10 @@ from erased.codegen.loop import (
     linked,
     values_of,
 )
-from erased.codegen.registers import CONSTANTS, Instruction, Slot
+from erased.codegen.registers import CONSTANTS, Home, MachineOp
 from erased.codegen.stages import is_all_emitted, native_target
 from erased.codegen.target import Target
-from erased.codegen.vectors import EACH_ELEMENT, Node, Unsupported, Vectors
+from erased.codegen.vectors import EACH_ELEMENT, NoLowering, VectorOp, Vectors
 from erased.dtypes import dtype_named
 from erased.formulas.ir import Formula, FormulaBuilder, Operation
 from erased.formulas.loops import conversion_route
@@ -100,7 +100,7 @@ def _emitted(target: Target | None, formula: Formula, inputs: Sequence[Access]) 
     assert target
     try:
         return emit(target, formula, [Access(lane_of(formula)), *inputs], Options())
-    except Unsupported:
+    except NoLowering:
         return None
 
 
@@ -130,14 +130,14 @@ class _RowEmitter(Emitter):
         prologues, body = self.allocate(roots, totals)
         registers = range(target.vector_count - len(totals), target.vector_count)
         body = [
-            Instruction(copy, registers[x.memory.offset], x.sources, None, 0)
+            MachineOp(copy, registers[x.memory.offset], x.sources, None, 0)
             if x.memory and x.memory.area == _CARRIED else x for x in body
         ]  # fmt: skip
-        home, turn = Slot(CONSTANTS, len(self.constants) * size), count * len(totals) * self.v.width
+        home, turn = Home(CONSTANTS, len(self.constants) * size), count * len(totals) * self.v.width
         self.constants.append(identity * (size // len(identity)))
-        reset = [Instruction(load, register, (), home, 0) for register in registers]
+        reset = [MachineOp(load, register, (), home, 0) for register in registers]
         stores = [
-            Instruction(store, 0, (register,), Slot(0, n * size), 0)
+            MachineOp(store, 0, (register,), Home(0, n * size), 0)
             for n, register in enumerate([*registers] * count)
         ]
         ending = [*stores[: len(totals)], *reset, *stores[len(totals) :]]
@@ -159,13 +159,13 @@ def emit_along(target: Target, terms: Terms, inputs: Sequence[Access], count: in
     v, lanes = Vectors(target.for_lanes(LANE_BYTES), size), LANE_BYTES // size
     totals, roots = list[int](), list[int]()
     for start in range(0, lanes, v.width):
-        totals.append(v.add(Node("total", (), start), EACH_ELEMENT))
+        totals.append(v.add(VectorOp("total", (), start), EACH_ELEMENT))
         loaded = [
             input_of(v, formula.code[n].dtype, n, access, start + term * lanes)
             for term in range(count) for n, access in enumerate(inputs, 1)
         ]  # fmt: skip
         total = values_of(v, formula, [totals[-1], *loaded])[formula.results[0]]
-        roots.append(v.add(Node("store", (total,), (_CARRIED, len(roots))), EACH_ELEMENT))
+        roots.append(v.add(VectorOp("store", (total,), (_CARRIED, len(roots))), EACH_ELEMENT))
     emitter = _RowEmitter(v, [Access(0, True), *inputs], Options())
     return emitter.folding(totals, roots, terms.identity(), count)
 
@@ -177,5 +177,5 @@ def along_loop(terms: Terms, inputs: tuple[Access, ...], count: int) -> Loop | N
     assert target
     try:
         return emit_along(target, terms, inputs, count)
-    except Unsupported:
+    except NoLowering:
         return None

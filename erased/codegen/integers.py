@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from erased.codegen.conversions import Kind, is_zero, resized
-from erased.codegen.vectors import Unsupported, Vectors
+from erased.codegen.vectors import NoLowering, Vectors
 
 Rule = Callable[..., int]  # takes the builder, the operands' kind, and the operands
 DIVISIONS = ("divide", "trunc_divide", "floor_divide", "fmod", "mod")
@@ -41,7 +41,7 @@ def _divided(op: str, v: Vectors, kind: Kind, x: int, by: int) -> int:
     item, size = v.item_of(by, kind.size), kind.size
     divisor = int.from_bytes(item or b"", "little", signed=kind.letter == "i")
     if divisor <= 0:
-        raise Unsupported(f"{op} by what is not a positive constant")
+        raise NoLowering(f"{op} by what is not a positive constant")
     if size == 1:
         wide = Kind(kind.letter, 2)
         result = _divided(op, v, wide, resized(v, x, kind, 2), v.integer(divisor, 2))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from erased._kernels.runtime.machine import loop_module
 from erased.codegen.maths import Real, polynomial
-from erased.codegen.vectors import Unsupported
+from erased.codegen.vectors import NoLowering
 
 _LN2_HIGH = 0.693145751953125, 0.6931471805437468
 _LN2_LOW = 1.4286068203094173e-06, 1.619851018665656e-11
@@ -26,7 +26,7 @@ def _looked_up(name: str, index: Real) -> Real:
     numbers = _numbers(name, index)
     table = struct.pack(f"<{len(numbers)}{'f' if index.size == 4 else 'd'}", *numbers)
     if len(table) != 2 * index.v.target.vector_bytes:
-        raise Unsupported(name)
+        raise NoLowering(name)
     halves = [index.like(index.v.filled(half)) for half in (table[:64], table[64:])]
     return index.of("look_up {}", index, *halves)
 

@@ -19,13 +19,13 @@ from erased.codegen.registers import (
     LEAST_REGISTERS,
     SPILLS,
     Allocator,
-    Instruction,
-    Slot,
+    Home,
+    MachineOp,
     depth_first,
     most_alive,
 )
 from erased.codegen.target import Address, Encoder, Place, Target
-from erased.codegen.vectors import CONSTANT, EACH_CALL, EACH_ELEMENT, EACH_ROW, Node, Vectors
+from erased.codegen.vectors import CONSTANT, EACH_CALL, EACH_ELEMENT, EACH_ROW, VectorOp, Vectors
 from erased.formulas.ir import Formula
 
 _WORD, _CACHE_LINE = 8, 64
@@ -113,7 +113,7 @@ def _lowered(v: Vectors, formula: Formula, accesses: Sequence[Access], streams: 
         value = v("or", value, value) if v.nodes[value].op == "load" else value
         stores.append(memory.store(v, output, kind.size, value, streams and not output))
         results += v.nodes[stores[-1]].args
-    doubts = [v.add(Node("doubt", (mask,)), EACH_ELEMENT) for mask in v.doubts]
+    doubts = [v.add(VectorOp("doubt", (mask,)), EACH_ELEMENT) for mask in v.doubts]
     if doubts:  # each is noted as soon as the value that it is about is there
         order = depth_first(v.nodes, results, ())
         after = collections.defaultdict(list)
@@ -123,7 +123,7 @@ def _lowered(v: Vectors, formula: Formula, accesses: Sequence[Access], streams: 
     return results + doubts + stores
 
 
-def _copies(nodes: Sequence[Node], body: Sequence[int], needed: int, total: int) -> int:
+def _copies(nodes: Sequence[VectorOp], body: Sequence[int], needed: int, total: int) -> int:
     """Return how many vectors to do at once, given the registers that each needs. The processor
     overlaps the turns of a short loop by itself. A long chain needs copies, even if they spill."""
     ends: dict[int, int] = {}
@@ -147,31 +147,31 @@ class Emitter:
         self.moving, self.pointers = moving, dict(zip(moving, v.target.pointers, strict=False))
         self.vectors_start = -(-self.word(len(accesses), 0).offset // _CACHE_LINE) * _CACHE_LINE
         self.constants: list[bytes] = []
-        self.homes: dict[int, Slot] = {}
+        self.homes: dict[int, Home] = {}
         self.slots, self.copies, self.registers = 0, 1, 0
 
     def word(self, operand: int, which: int) -> Address:
         """Return where an operand's start (0), pitch (1) or pointer (2) is kept."""
         return Address(self.target.scratch, _WORD * (1 + 3 * operand + which))
 
-    def new_slot(self, area: int) -> Slot:
+    def new_slot(self, area: int) -> Home:
         count = self.copies if area == SPILLS else 1
         self.slots += count
-        return Slot(area, self.vectors_start + (self.slots - count) * self.target.vector_bytes)
+        return Home(area, self.vectors_start + (self.slots - count) * self.target.vector_bytes)
 
     def allocate(
         self, roots: Sequence[int], carried: Sequence[int] = ()
-    ) -> tuple[list[list[Instruction]], list[Instruction]]:
+    ) -> tuple[list[list[MachineOp]], list[MachineOp]]:
         """Return the instructions for each call and for each row, and those of the body. Values
         that are `carried` from turn to turn are in the last registers."""
         v, nodes, homes = self.v, self.v.nodes, self.homes
         order, total = depth_first(nodes, roots, carried), v.target.vector_count - len(carried)
         for value in order:
             if v.rates[value] == CONSTANT:
-                homes[value] = Slot(CONSTANTS, len(self.constants) * self.target.vector_bytes)
+                homes[value] = Home(CONSTANTS, len(self.constants) * self.target.vector_bytes)
                 self.constants.append(nodes[value].literal)
             elif nodes[value].op == "load":
-                homes[value] = Slot(*nodes[value].literal)
+                homes[value] = Home(*nodes[value].literal)
         body = [x for x in order if v.rates[x] == EACH_ELEMENT]
         # An input is read from memory at each use, unless many of those load an invariant too.
         busy = [n for n in body if any([v.rates[x] < EACH_ELEMENT for x in nodes[n].args])]
@@ -191,12 +191,14 @@ class Emitter:
         for rates, needed_later in (((CONSTANT, EACH_CALL), later), ((EACH_ROW,), uses)):
             kept = [x for x in order if v.rates[x] in rates and x in needed_later]
             slots = {x: self.new_slot(INVARIANTS) for x in kept if x not in homes}
-            stores = [v.add(Node("store", (x,), tuple(at)), rates[-1]) for x, at in slots.items()]
+            stores = [
+                v.add(VectorOp("store", (x,), tuple(at)), rates[-1]) for x, at in slots.items()
+            ]
             allocator = Allocator(v, first_left, homes, {}, lambda: self.new_slot(INVARIANTS))
             code = allocator.run(depth_first(nodes, stores, homes))
             homes.update(slots)
             load = self.target.forms["load"][0]
-            code += [Instruction(load, pinned[x], (), homes[x], 0) for x in kept if x in pinned]
+            code += [MachineOp(load, pinned[x], (), homes[x], 0) for x in kept if x in pinned]
             prologues.append(code)
         pinned.update({value: total + n for n, value in enumerate(carried)})
         allocator = Allocator(v, self.registers, homes, pinned, lambda: self.new_slot(SPILLS))
@@ -210,7 +212,7 @@ class Emitter:
         code.append(self.target.read(self.target.spare, where))
         return self.target.spare
 
-    def encoded(self, instructions: Sequence[Instruction], copies: int) -> bytes:
+    def encoded(self, instructions: Sequence[MachineOp], copies: int) -> bytes:
         """Encode each instruction so many times in turn, each for its own vector of elements."""
         code, target, local = list[bytes](), self.target, self.registers
         for form, dest, sources, slot, literal in instructions:
@@ -297,7 +299,7 @@ class Emitter:
             [target.modify(op, moved, number) for op, number in changes]
         )
 
-    def program(self, prologues: Sequence[list[Instruction]], body: list[Instruction]) -> bytes:
+    def program(self, prologues: Sequence[list[MachineOp]], body: list[MachineOp]) -> bytes:
         target, width, (in_place, streams, _) = self.target, self.v.width, self.options
         left, moved, many = target.left, target.moved, width * self.copies
         plain = target.forms["store"][0]  # a single vector may be at any address
@@ -326,7 +328,7 @@ class Emitter:
         ]  # fmt: skip
         return linked(target, parts)
 
-    def finished(self, code: bytes, body: Sequence[Instruction]) -> Loop:
+    def finished(self, code: bytes, body: Sequence[MachineOp]) -> Loop:
         v, scratch_bytes = self.v, self.vectors_start + self.slots * self.target.vector_bytes
         constants, cost = b"".join(self.constants), len(body) / v.width
         return Loop(code, constants, scratch_bytes, v.width, cost, bool(v.doubts))
@@ -360,7 +362,7 @@ def emit(target: Target, formula: Formula, accesses: Sequence[Access], options: 
     """Return the loop of a legal formula, whose inputs come first. `accesses` has an entry for each
     output, which is contiguous, then for each input, and then for each lookahead.
 
-    Raises `Unsupported` if the target cannot do one of its operations.
+    Raises `NoLowering` if the target cannot do one of its operations.
     """
     v = Vectors(target.for_lanes(lane := lane_of(formula)), lane)
     roots = _lowered(v, formula, accesses, options.streams)

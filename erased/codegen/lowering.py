@@ -8,7 +8,7 @@ from erased.codegen.conversions import Kind, by_way_of, convert, kind_of
 from erased.codegen.integers import BOOL_RULES, DIVISIONS, INTEGER_RULES, Rule
 from erased.codegen.lookups import BY_LOOKUP
 from erased.codegen.maths import FUNCTIONS, Real
-from erased.codegen.vectors import ZERO, Unsupported, Vectors
+from erased.codegen.vectors import ZERO, NoLowering, Vectors
 
 _MIRRORED = {"greater": "less", "greater_equal": "less_equal"}
 
@@ -132,4 +132,4 @@ def lower(v: Vectors, op: str, source: str, target: str, args: list[int]) -> int
         return lower(v, "minimum", source, target, [raised, args[2]])
     if op in ("conj", "real", "imag"):
         return v.integer(0, 1) if op == "imag" else args[0]
-    raise Unsupported(f"{op} {source}")
+    raise NoLowering(f"{op} {source}")

@@ -2,7 +2,7 @@
 
 import functools
 
-from erased.codegen.vectors import EACH_ELEMENT, SHUFFLE_BYTES, ZERO, Node, Vectors
+from erased.codegen.vectors import EACH_ELEMENT, SHUFFLE_BYTES, ZERO, VectorOp, Vectors
 
 # Where each piece of a vector is loaded from, as offsets from the first element; and the shuffle
 # that then picks its bytes.
@@ -11,24 +11,26 @@ _Window = tuple[tuple[int, ...], bytes]
 
 def load_uniform(v: Vectors, operand: int, size: int, rate: int) -> int:
     """Load one item into every lane."""
-    return v.add(Node(f"broadcast {size}", (), (operand, 0)), rate)
+    return v.add(VectorOp(f"broadcast {size}", (), (operand, 0)), rate)
 
 
 def load(v: Vectors, operand: int, size: int, step: int, first: int) -> int:
     """Load an item into each lane, `step` bytes apart, from the `first` on."""
     start = first * step
     if size == step == v.lane:
-        return v.add(Node("load", (), (operand, start)), EACH_ELEMENT)
+        return v.add(VectorOp("load", (), (operand, start)), EACH_ELEMENT)
     if size == step and (op := f"load_widened {size} {v.lane}") in v.target.forms:
-        widened = v.add(Node(op, (), (operand, start)), EACH_ELEMENT)
+        widened = v.add(VectorOp(op, (), (operand, start)), EACH_ELEMENT)
         return v.shuffled(widened, [n % size for n in range(v.lane)])
     length, windows = _windows(size, step, v.lane, v.width)
     parts = []
     for offsets, table in windows:
-        x = v.add(Node(f"broadcast {length}", (), (operand, start + offsets[0])), EACH_ELEMENT)
+        x = v.add(VectorOp(f"broadcast {length}", (), (operand, start + offsets[0])), EACH_ELEMENT)
         for piece, offset in enumerate(offsets):
             if offset != offsets[0]:
-                x = v.add(Node(f"insert {piece}", (x,), (operand, start + offset)), EACH_ELEMENT)
+                x = v.add(
+                    VectorOp(f"insert {piece}", (x,), (operand, start + offset)), EACH_ELEMENT
+                )
         parts.append(v.looked_up(x, table))
     return functools.reduce(functools.partial(v, "or"), parts)
 
@@ -63,7 +65,7 @@ def store(v: Vectors, operand: int, size: int, x: int, streams: bool) -> int:
         op = f"store_first {size * v.width}"
         x = v.looked_up(x, _packing(size, v.lane, v.width))
         x = v("or", x, v("upper_piece", x)) if v.target.vector_bytes > SHUFFLE_BYTES else x
-    return v.add(Node(op, (x,), (operand, 0)), EACH_ELEMENT)
+    return v.add(VectorOp(op, (x,), (operand, 0)), EACH_ELEMENT)
 
 
 @functools.cache

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from erased.codegen.target import Form
-from erased.codegen.vectors import Node, Vectors
+from erased.codegen.vectors import VectorOp, Vectors
 
 
-class Slot(NamedTuple):
+class Home(NamedTuple):
     """Memory at an offset from an operand's pointer, or from one of the areas below."""
 
     area: int
@@ -19,17 +19,19 @@ LEAST_REGISTERS = 3
 _NEVER = 1 << 62
 
 
-class Instruction(NamedTuple):
+class MachineOp(NamedTuple):
     """A form, with registers. Only its last source may be in memory."""
 
     form: Form
     dest: int
     sources: tuple[int, ...]
-    memory: Slot | None
+    memory: Home | None
     literal: int
 
 
-def depth_first(nodes: Sequence[Node], roots: Sequence[int], known: Collection[int]) -> list[int]:
+def depth_first(
+    nodes: Sequence[VectorOp], roots: Sequence[int], known: Collection[int]
+) -> list[int]:
     """Return all that the roots need but for what is `known`, in an order that keeps few values
     alive: each just before its first use, and a later argument, which is mostly deeper, first."""
     order, seen, stack = [], set[int](), [(root, False) for root in reversed(roots)]
@@ -44,7 +46,7 @@ def depth_first(nodes: Sequence[Node], roots: Sequence[int], known: Collection[i
     return order
 
 
-def most_alive(nodes: Sequence[Node], order: Sequence[int]) -> int:
+def most_alive(nodes: Sequence[VectorOp], order: Sequence[int]) -> int:
     """Return how many of the values that `order` computes are ever alive at once."""
     computed, alive, most = set(order), set[int](), 0
     for value in reversed(order):
@@ -62,17 +64,17 @@ class Allocator:
     """
 
     def __init__(
-        self, v: Vectors, count: int, homes: dict[int, Slot], pinned: dict[int, int],
-        new_slot: Callable[[], Slot],
+        self, v: Vectors, count: int, homes: dict[int, Home], pinned: dict[int, int],
+        new_slot: Callable[[], Home],
     ) -> None:  # fmt: skip
         self._nodes, self._forms, self._new_slot = v.nodes, v.target.forms, new_slot
         self._homes, self._places, self._pinned = dict(homes), dict(pinned), pinned
         self._free, self._holders = list(range(count))[::-1], dict[int, int]()
         self._uses: dict[int, list[int]] = {}  # where each value is still to be used, last first
-        self._spilled, self._vacant = set[int](), list[Slot]()
-        self.code: list[Instruction] = []
+        self._spilled, self._vacant = set[int](), list[Home]()
+        self.code: list[MachineOp] = []
 
-    def run(self, order: Sequence[int]) -> list[Instruction]:
+    def run(self, order: Sequence[int]) -> list[MachineOp]:
         """Return the instructions for the values in `order`."""
         for position in reversed(range(len(order))):
             self._uses.setdefault(order[position], [])
@@ -82,8 +84,8 @@ class Allocator:
             self._compute(value)
         return self.code
 
-    def _move(self, op: str, dest: int, sources: tuple[int, ...], memory: Slot | None) -> None:
-        self.code.append(Instruction(self._forms[op][0], dest, sources, memory, 0))
+    def _move(self, op: str, dest: int, sources: tuple[int, ...], memory: Home | None) -> None:
+        self.code.append(MachineOp(self._forms[op][0], dest, sources, memory, 0))
 
     def _next_use(self, register: int) -> int:
         uses = self._uses[self._holders[register]]
@@ -131,7 +133,7 @@ class Allocator:
         forms = self._forms[op]
         form = min(forms, key=lambda x: self._moves(x, args)) if len(forms) > 1 else forms[0]
         values = [args[n] for n in form.order]
-        memory, literal = (Slot(*literal), 0) if type(literal) is tuple else (None, literal)
+        memory, literal = (Home(*literal), 0) if type(literal) is tuple else (None, literal)
         if form.takes_memory and values[-1] not in self._places and values[-1] not in values[:-1]:
             memory = self._homes[values.pop()]
         held = [self._places[x] for x in values if x in self._places]
@@ -151,9 +153,7 @@ class Allocator:
             dest = self._take(sources[1:])
             if dest != sources[0]:
                 self._move("copy", dest, (sources[0],), None)
-        self.code.append(
-            Instruction(form, dest, tuple(sources[form.overwrites :]), memory, literal)
-        )
+        self.code.append(MachineOp(form, dest, tuple(sources[form.overwrites :]), memory, literal))
         for x in dead:
             self._release(x)
         if self._uses[value]:

@@ -11,7 +11,7 @@ from erased.codegen.conversions import kind_of
 from erased.codegen.loop import Access, Loop, Options, emit, lane_of
 from erased.codegen.lowering import lane_bytes, lower
 from erased.codegen.target import Target
-from erased.codegen.vectors import EACH_CALL, EACH_ELEMENT, Node, Unsupported, Vectors
+from erased.codegen.vectors import EACH_CALL, EACH_ELEMENT, NoLowering, VectorOp, Vectors
 from erased.formulas.ir import Formula, Operation
 from erased.formulas.narrowing import narrow
 from erased.op_table import INTEGER
@@ -39,7 +39,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class EmittedRun:
     """An emitted loop, and the values of the formula that it writes and reads."""
 
     loop: Loop
@@ -86,14 +86,14 @@ def _tried(
         return None
     lane = lane_bytes(op, source, dtype)
     v = Vectors(target.for_lanes(lane), lane)
-    args = [v.add(Node("load", (), (n, 0)), EACH_ELEMENT) for n in range(arity)]
+    args = [v.add(VectorOp("load", (), (n, 0)), EACH_ELEMENT) for n in range(arity)]
     if last != "varying":
         size = kind_of(source).size
-        args[-1] = v.integer(7, size) if last == "positive" else v.add(Node("", ()), EACH_CALL)
+        args[-1] = v.integer(7, size) if last == "positive" else v.add(VectorOp("", ()), EACH_CALL)
     before = v.rates.count(EACH_ELEMENT)
     try:
         lower(v, op, source, dtype, args)
-    except Unsupported:
+    except NoLowering:
         return None
     return _Trial(v.rates.count(EACH_ELEMENT) - before, bool(v.doubts))
 
@@ -163,7 +163,7 @@ def _formula_of(
 def _run(
     formula: Formula, setting: Setting, values: Sequence[int], outputs: Sequence[int],
     options: Options, is_part: bool = False,
-) -> Run | None:  # fmt: skip
+) -> EmittedRun | None:  # fmt: skip
     """Emit the loop of some values, or return None if block loops would do them sooner."""
     target, code, count = native_target(), formula.code, len(formula.results)
     assert target
@@ -185,7 +185,7 @@ def _run(
     accesses += [Access(lane, True, True)] * options.lookaheads
     try:
         loop = emit(target, part, accesses, options)
-    except Unsupported:  # the run's widest lane has chosen another target than a trial's did
+    except NoLowering:  # the run's widest lane has chosen another target than a trial's did
         return None
     in_blocks = sum([
         (_BLOCK_COST + (trial.length if trial else 0)) / target.vector_bytes
@@ -196,7 +196,7 @@ def _run(
     if not gains or loop.scratch_bytes > _MAX_SCRATCH_BYTES:
         return None
     names = tuple([code[x].op for x in values])
-    return Run(loop, options, lane, tuple(outputs), tuple(inputs), names)
+    return EmittedRun(loop, options, lane, tuple(outputs), tuple(inputs), names)
 
 
 def _gains_anyway(setting: Setting) -> bool:
@@ -215,7 +215,7 @@ def is_all_emitted(formula: Formula) -> bool:
     )  # fmt: skip
 
 
-def cut(formula: Formula, setting: Setting) -> tuple[list[Run | int], bool]:
+def cut(formula: Formula, setting: Setting) -> tuple[list[EmittedRun | int], bool]:
     """Return the stages of a hoisted formula's loop: runs, and values that a block loop makes.
 
     Also return whether the one stage is a run that writes the outputs itself.
@@ -240,7 +240,7 @@ def cut(formula: Formula, setting: Setting) -> tuple[list[Run | int], bool]:
     groups = _grouped(formula, values, emitted)
     places = {value: place for place, group in enumerate(groups) for value in group}
     shared = {x for n in values for x in code[n].args if places.get(x) != places[n]}.union(results)
-    stages: list[Run | int] = []
+    stages: list[EmittedRun | int] = []
     for group in groups:
         outputs = [x for x in group if x in shared]
         is_run = group[0] in emitted and len(group) >= 2 - (setting.emits == ALWAYS)

@@ -23,11 +23,11 @@ ZERO = 0x80  # in a shuffle's table
 Pattern: TypeAlias = tuple[int, ...]
 
 
-class Unsupported(Exception):
+class NoLowering(Exception):
     """The target has no way to do this, so a block loop must."""
 
 
-class Node(NamedTuple):
+class VectorOp(NamedTuple):
     """One operation. The `literal` is a constant's bytes, a shift's count, or for memory an
     (operand, offset)."""
 
@@ -49,13 +49,13 @@ class Vectors:
 
     def __init__(self, target: Target, lane: int) -> None:
         self.target, self.lane, self.width = target, lane, target.vector_bytes // lane
-        self.nodes: list[Node] = []
+        self.nodes: list[VectorOp] = []
         self.rates: list[int] = []
         self.doubts: dict[int, int] = {}  # masks of lanes that need a block loop, and of what
-        self._numbers: dict[Node, int] = {}
+        self._numbers: dict[VectorOp, int] = {}
         self._negations: dict[int, int] = {}
 
-    def add(self, node: Node, rate: int) -> int:
+    def add(self, node: VectorOp, rate: int) -> int:
         """Append a node, unless it is there already."""
         number = self._numbers.setdefault(node, len(self.nodes))
         if number == len(self.nodes):
@@ -67,16 +67,16 @@ class Vectors:
         """Append an operation, or those that stand for it on this target."""
         if op in self.target.forms:
             rate = max(EACH_CALL, *map(self.rates.__getitem__, args))
-            return self.add(Node(op, args, literal), rate)
+            return self.add(VectorOp(op, args, literal), rate)
         name, _, kind = op.partition(" ")
         if name not in _EXPANSIONS:
-            raise Unsupported(op)
+            raise NoLowering(op)
         return _EXPANSIONS[name](self, kind, *args, *[literal] * name.endswith("_by"))
 
     def filled(self, item: bytes) -> int:
         """Return the constant that repeats these bytes."""
         data = item * (self.target.vector_bytes // len(item))
-        return self.add(Node("constant", (), data), CONSTANT)
+        return self.add(VectorOp("constant", (), data), CONSTANT)
 
     def integer(self, number: int, size: int) -> int:
         """Return an integer constant, which wraps."""
@@ -113,7 +113,11 @@ class Vectors:
         if self.rates[b] == CONSTANT and not any(self.nodes[b].literal):
             return self("and", mask, a)
         op, args, _ = self.nodes[mask]
-        if op in ("less f4", "less f8") and {a, b} == {*args} and f"smaller {op[-2:]}" in self.target.forms:
+        if (
+            op in ("less f4", "less f8")
+            and {a, b} == {*args}
+            and f"smaller {op[-2:]}" in self.target.forms
+        ):
             return self(f"{'smaller' if a == args[0] else 'larger'} {op[-2:]}", b, a)
         return self("select", mask, a, b)
 
@@ -164,7 +168,7 @@ def _multiply(v: Vectors, kind: str, a: int, b: int) -> int:
 def _by_complement(op: str, v: Vectors, kind: str, x: int, *count: int, literal: int = 0) -> int:
     """Shift a signed number right as an unsigned one, between two complements if it is negative."""
     if kind[0] != "i":
-        raise Unsupported(f"{op} {kind}")
+        raise NoLowering(f"{op} {kind}")
     sign = v(f"greater {kind}", v.integer(0, 1), x)
     return v("xor", v(f"{op} u{kind[1:]}", v("xor", x, sign), *count, literal=literal), sign)
 
@@ -185,7 +189,7 @@ def _shift(op: str, v: Vectors, kind: str, x: int, count: int) -> int:
     if size > 2 or kind == "i1":
         return _by_complement(op, v, kind, x, count)
     if v.rates[count] == EACH_ELEMENT:
-        raise Unsupported(f"{op} {kind}")
+        raise NoLowering(f"{op} {kind}")
     count = v.shuffled(count, (*range(size), *[ZERO] * (8 - size)))
     shifted = v(f"{op}_all {kind[0]}2", x, count)
     if size == 1:  # drop what came from the neighbouring byte

@@ -96,7 +96,7 @@ class X86(Target):
         return general(b"\x0f\x18", 1, address, 0)
 
 
-class Table:
+class Encodings:
     """Builds a back end's forms, from opcodes and its way of encoding them."""
 
     def __init__(self, prefixed: Prefixer) -> None:
@@ -141,7 +141,7 @@ class Table:
         self.add(op, encode, "0")
 
 
-def shared_forms(table: Table, evex: int) -> None:
+def shared_forms(table: Encodings, evex: int) -> None:
     """Add what AVX2 and AVX-512 do alike. Only the second marks 8-byte items by the W bit."""
     either, plain = ("01", "10"), table.plain
     for size, (letter, prefix) in _FLOATS.items():

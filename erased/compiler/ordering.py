@@ -30,4 +30,11 @@ def hoist_small_values(schedule: Schedule) -> Schedule:
             place = max([places[arg] for arg in value.args], default=-1)
             budget -= share * (share <= budget)
         places[value] = place
+    # A view moves only as far as its readers do, since its base must be stored before it.
+    needed: dict[Value, int] = {
+        x: place for place, x in enumerate(values) if isinstance(x, AffineView)
+    }
+    for value in reversed(values):
+        places[value] = needed.get(value, places[value])
+        needed.update({x: min(needed[x], places[value]) for x in value.args if x in needed})
     return schedule._replace(items=sorted(values, key=places.__getitem__))

@@ -4,8 +4,8 @@
 |---|---|
 | `fuse` | The decorator |
 | `source`, `rewriter`, `expressions`, `twins` | Finding a function's source, and making its twin |
-| `effects`, `shortcuts`, `ndimage`, `labelled` | Callables that can run without flushing pending work |
-| `filter_ops` | The stencils that `ndimage` puts off |
+| `effects`, `shortcuts`, `labelled` | Callables that can run without flushing pending work |
+| `ndimage`, `filter_ops` | Shortcuts for SciPy's filters, and the stencils that they put off |
 | `templates`, `recipes`, `miniature`, `segments` | What a NumPy call means, and a segment's plan |
 | `one_plan`, `namespace`, `outside` | `strict=True` and `f.plan`, which trace on stand-ins |
 | `explanation`, `profile` | `f.explain` and `f.profile` |

@@ -41,6 +41,7 @@ from numpy._core import umath  # whose names no profiler rebinds
 
 from erased._kernels.fusing.rules import Rule, register, register_atoms
 from erased.fusing import shortcuts
+from erased.fusing.recipes import ELEMENT_COSTS
 from erased.ops.definition import DEFINITIONS, Definition
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.functions.reductions import neutral
@@ -157,6 +158,7 @@ _COMPARISONS = {
 }  # fmt: skip
 _UNARY = {"neg": "negative", "pos": "positive", "invert": "invert", "abs": "absolute"}
 _MASKED_REDUCTIONS = "sum prod mean var std any all max min amax amin".split()
+_FILTER_COST = 2000  # picoseconds that SciPy takes, at least, for each element
 _SPECIAL_EXPONENTS = -1  # a `Rule.numbers` that keeps cheap exponents constant
 
 
@@ -205,10 +207,12 @@ def classify(ufunc: np.ufunc) -> Rule | None:
 def _meet_ndimage(module: types.ModuleType) -> None:
     from erased.fusing import filter_ops, ndimage
 
-    # An integer filter's results depend on the last bits of its weights, so NumPy makes those.
-    _rule(vars(module).get("_gaussian_kernel1d"), "", "r", False)
+    known = vars(module._ni_support) | vars(module)
+    for name in known.keys() & ndimage.HELPERS:
+        _rule(known[name], "", "r", False)
     for op in filter_ops.EXACT + filter_ops.ROUNDED:
         _rule(op, "", "r", True).is_exact = op in filter_ops.EXACT
+        ELEMENT_COSTS[op] = _FILTER_COST * (op is not filter_ops.IS_TAME)
     for shortcut, uses in ndimage.SHORTCUTS.items():
         if function := getattr(module._nd_image, shortcut.__name__, None):
             _rule(function, "", uses, False).shortcut = shortcut

@@ -59,14 +59,16 @@ def _correlate(
     x: Value, weights: Value, window: Shape, border: Any, order: str, whole: Any, working: DType,
     dtype: DType, fits: bool,
 ) -> Value:  # fmt: skip
-    """`order` is "any"; "add" or "subtract", for pairs of taps around the first; "last" for that tap
-    first; or a footprint of 0s and 1s. `whole` has the weights if they are small integers."""
+    """`order` is "any"; "add" or "subtract", for pairs of taps around the first; "last" for that
+    tap first; or a footprint of 0s and 1s. `whole` has the weights if they are small integers."""
     if order == "any":
         total = filters.correlated(_extended(x, working, window, border), window, weights)
         return convert(total, dtype)
     if whole:  # each tap is then converted in registers
         is_held = border[0] != "constant" or holds(x.dtype, border[1])
-        taps = filters.taps_of(_extended(x, x.dtype if is_held else working, window, border), window)
+        taps = filters.taps_of(
+            _extended(x, x.dtype if is_held else working, window, border), window
+        )
         taps = [convert(tap, working) for tap in taps]
     else:
         taps = filters.taps_of(_extended(x, working, window, border), window)
@@ -96,7 +98,9 @@ def _along(x: Value, op: str, window: Shape, border: Any, working: DType, dtype:
 
 def _ranked(x: Value, window: Shape, border: Any, footprint: str, rank: int, dtype: DType) -> Value:
     marks = [mark == "1" for mark in footprint]
-    return convert(filters.ranked(_extended(x, x.dtype, window, border), window, marks, rank), dtype)
+    return convert(
+        filters.ranked(_extended(x, x.dtype, window, border), window, marks, rank), dtype
+    )
 
 
 # These give SciPy's very bits, and so `fuse` may take them at sizes where it later goes back.

@@ -24,6 +24,7 @@ from erased.layout import Shape
 _MODES = "nearest", "wrap", "reflect", "mirror", "constant"  # by SciPy's codes
 _FLOAT32, _FLOAT64 = np.dtype("f4"), np.dtype("f8")
 _EPSILON = 2.0**-52  # within which SciPy takes weights for equal, or for zero
+_MAX_PAIRED = 41  # taps, which with their weights fit in one formula
 _MAX_RANKED, _MAX_TERMS, _MAX_WHOLE_WEIGHTS, _MAX_WEIGHTS = 27, 256, 32, 4096
 # Elsewhere, SciPy's compiler may have fused its multiplications, and a cast that overflows differs.
 _KNOWS_SCIPYS_BITS = platform.machine().lower() in ("x86_64", "amd64")
@@ -91,15 +92,24 @@ def _arithmetic(
     weights = np.frombuffer(data).tolist()
     order, terms, taps = _terms(weights, is_line)
     _require(terms and all(abs(w) < TAME for w in weights) and result.kind != "b")
-    is_whole = len(terms) <= _MAX_WHOLE_WEIGHTS and all(w == int(w) and abs(w) < 2**15 for w in terms)
-    working, fits = _FLOAT64, False
+    is_whole = len(terms) <= _MAX_WHOLE_WEIGHTS and all(
+        w == int(w) and abs(w) < 2**15 for w in terms
+    )
+    working: DType = _FLOAT64
+    fits = False
     if result.kind == "f":
-        # Sums that cancel keep float64, but for a plain difference, which is exact where it matters.
+        # Sums that cancel keep float64, but for a plain difference, which is exact then.
         is_stable = min(taps) >= 0 or sum(map(bool, taps)) <= 2
-        is_in_range = all(not w or abs(w) > 1 / TAME for w in terms) and not TAME < abs(fill) < math.inf
+        is_in_range = (
+            all(not w or abs(w) > 1 / TAME for w in terms) and not TAME < abs(fill) < math.inf
+        )
         if result == _FLOAT32 and np.can_cast(source, _FLOAT32) and is_stable and is_in_range:
             working = _FLOAT32
-        if not is_whole and len(taps) == len(weights):
+        # Pairs save multiplications, but in float32 their sums could overflow.
+        is_paired = (
+            order in ("add", "subtract") and working == _FLOAT64 and len(taps) <= _MAX_PAIRED
+        )
+        if not (is_whole or is_paired) and len(taps) == len(weights):
             terms, order = taps, "any"
     else:
         _require(source.kind != "f" and abs(fill) < TAME)
@@ -118,7 +128,9 @@ def _arithmetic(
     return op, np.array(terms, working), order, whole, working, result, fits
 
 
-def _correlated(x: Array, weights: Array, out: Array, window: Shape, border: Any, is_line: bool) -> None:
+def _correlated(
+    x: Array, weights: Array, out: Array, window: Shape, border: Any, is_line: bool
+) -> None:
     _require(weights.dtype == _FLOAT64 and weights.size <= _MAX_WEIGHTS)
     op, operand, *rest = _arithmetic(weights.tobytes(), is_line, x.dtype, out.dtype, border[1])
     _stored(op, out, x, operand, window, border, *rest)
@@ -153,7 +165,9 @@ def uniform_filter1d(x: Array, size: int, axis: int, out: Array, *border: Any) -
     window, fields = _line(x, out, size, axis, *border)
     _check_items(x, out, fields[1])
     if out.dtype.kind == "f":
-        return _stored(filter_ops.MEAN_OF_FLOATS, out, x, "sum", window, fields, out.dtype, out.dtype)
+        return _stored(
+            filter_ops.MEAN_OF_FLOATS, out, x, "sum", window, fields, out.dtype, out.dtype
+        )
     working = _narrowest(*[size * end for end in limits(x.dtype)])
     _require(working is not None and x.dtype.kind != "b")
     return _stored(filter_ops.ALONG, out, x, "sum", window, fields, working, out.dtype)
@@ -187,8 +201,14 @@ def min_or_max_filter(x: Array, footprint: Array, structure: Any, out: Array, *r
     rank_filter(x, 0 if rest[3] else -1, footprint, out, *rest[:3])
 
 
+# These only look at their small arguments, and run as they are. That is quicker, and an integer
+# filter's results depend on the last bits of its weights.
+HELPERS = """
+    _gaussian_kernel1d _normalize_sequence _extend_mode_to_code _check_axes _invalid_origin
+    _expand_origin _expand_mode _expand_footprint
+""".split()
 # How each uses its arguments. The last letter makes a call that SciPy keeps an unknown one.
-SHORTCUTS = {
+SHORTCUTS: dict[Callable[..., None], str] = {
     correlate1d: "vrrvrrx", correlate: "vrvrrx", uniform_filter1d: "vrrvrrx",
     min_or_max_filter1d: "vrrvrrrx", rank_filter: "vrrvrrx", min_or_max_filter: "vrrvrrrx",
 }  # fmt: skip

@@ -21,7 +21,7 @@ from erased.compiler.pipeline import compile_graph
 from erased.compiler.schedule import Operands
 from erased.dtypes import name_of
 from erased.fusing.miniature import greatest_extent, miniature, strides_like
-from erased.fusing.traced_call import Call, Refused, Splice, TracedCall
+from erased.fusing.traced_call import CallStructure, Refused, Splice, TracedCall
 from erased.graph.queries import may_fail
 from erased.graph.values import Apply, Graph, Kernel, Value
 from erased.layout import Layout, Shape, layout_of, view_of
@@ -29,21 +29,24 @@ from erased.op_table import HALF, OPS
 from erased.primitives.callback import Callback
 from erased.primitives.movement import Concatenate, Pad
 from erased.primitives.reduction import Reduce, Scan
+from erased.primitives.sorting import Sort
 from erased.products.dot import Dot
 from erased.tracing.traced import Traced, value_of
 
 _CALL_COST, _ROW_COST, _MATHS_COST = 300_000, 8000, 300  # picoseconds, so that sums are integers
+_SORT_COST = 3000  # for each element
+ELEMENT_COSTS: dict[Any, int] = {}  # of the compiled code that these ops stand for
 _BYTE_COST = round(1000 * NANOSECONDS_FOR_A_BYTE)
 _SKINNY = 16  # BLAS is slow on a product that has no more than this in two of M, N and K
 _SMALL_PRODUCT = 1 << 15  # multiplications
 _SERIALS, _COUNTER = PlanCache(8192), itertools.count()
 
 
-class Source(NamedTuple):
+class Origin(NamedTuple):
     """Where a recipe comes from: result `number` of a call. Equal sources have one `serial`."""
 
     serial: int
-    call: Call
+    call: CallStructure
     number: int
     used: tuple[int, ...]
 
@@ -91,6 +94,8 @@ def _numpys_time(steps: list[Value], operands: list[Layout]) -> int:
     rows = 0 if is_flat else largest.size // next(n for n in largest.shape[::-1] if n > 1)
     inexact = [x for x in work if isinstance(x, Apply) and not OPS[x.op].exact]
     maths = sum([x.size * round(_MATHS_COST * (OPS[x.op].cost - 1)) for x in inexact])
+    sorts = [x.size for x in work if isinstance(x, Kernel) and isinstance(x.primitive, Sort)]
+    maths += _SORT_COST * sum(sorts)
     return _CALL_COST + _BYTE_COST * nbytes + _ROW_COST * rows + maths
 
 
@@ -104,7 +109,7 @@ def _sums_halves(values: Sequence[Value]) -> bool:
 class _Describer:
     """Compares a call on stand-ins with one on miniatures, and makes its recipes."""
 
-    def __init__(self, call: Call, arrays: Sequence[Any], extents: Sequence[int]) -> None:
+    def __init__(self, call: CallStructure, arrays: Sequence[Any], extents: Sequence[int]) -> None:
         self._call, self._extents = call, extents
         shapes = [() if x is None else x.shape for x in arrays]
         self._traced, self._values = TracedCall(call, shapes, extents), list[Value]()
@@ -137,12 +142,13 @@ class _Describer:
         assembles = bool(kernels) and all(isinstance(x, Concatenate | Pad) for x in kernels)
         kinds = [x if isinstance(x, np.dtype) else type(x) for x in call.examples]
         key = call.rule.serial, call.names, call.tokens, kinds, call.ranks, number, used
-        source = Source(_SERIALS.get(_new_serial, (), key), call, number, used)
+        source = Origin(_SERIALS.get(_new_serial, (), key), call, number, used)
         unused = [n for place, x in enumerate(self._layouts) if place not in used for n in x.shape]
         return late(
             Recipe, source, None if is_recording() else splice, (*unused, *self._extents),
             late(meta, result.dtype, result.shape, strides),
-            _numpys_time(splice.values, [self._layouts[n] for n in used]),
+            _numpys_time(splice.values, [self._layouts[n] for n in used])
+            + ELEMENT_COSTS.get(call.rule.function, 0) * result.size,
             bool(kernels) and not assembles, is_scalar, any(isinstance(x, Dot) for x in kernels),
         )  # fmt: skip
 
@@ -211,7 +217,9 @@ def describe(template: Any, _: object, arrays: Sequence[Any], extents: Sequence[
         x.dtype if type(x) is np.ndarray else x.dtype.type(1) if isinstance(x, np.generic) else x
         for x in operands
     ]
-    call = Call(template.rule, template.names, template.tokens, examples, [*map(np.ndim, operands)])
+    call = CallStructure(
+        template.rule, template.names, template.tokens, examples, [*map(np.ndim, operands)]
+    )
     try:
         with DefaultFloatMode(), np.errstate(all="ignore"):
             return _Describer(call, arrays, extents).meaning()

@@ -92,7 +92,7 @@ def _call_method(name: str, x: Traced, /, *args: Any, **named: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallStructure:
     """A call's structure: all but its operands' shapes, and the extents among its arguments."""
 
     rule: Rule
@@ -125,7 +125,9 @@ class TracedCall:
     Its `results` are the stand-ins in that, or else the one that it has `written` to.
     """
 
-    def __init__(self, call: Call, shapes: Sequence[Shape], extents: Sequence[int]) -> None:
+    def __init__(
+        self, call: CallStructure, shapes: Sequence[Shape], extents: Sequence[int]
+    ) -> None:
         self._is_numpys = not call.is_erased
         self._recorder = (Recorder if call.is_erased else _NumPyRecorder)(is_exact=True)
         self._recorder.is_all_dense = False

@@ -68,12 +68,12 @@ class Sliding(NamedTuple):
 
     def phases(self, extents: Shape) -> Iterator[tuple[Phase, ...]]:
         """Yield each combination of the axes' phases."""
-        axes = []
+        axes: list[list[Phase]] = []
         for n, count in enumerate(self.counts(extents)):
             step, gap, spread = self.strides[n], self.dilation[n], self.spread[n]
             period, skip = spread // math.gcd(spread, step), spread // math.gcd(spread, gap)
             axes.append(phases := [])
-            for place in itertools.takewhile(lambda x, stop=count: x < stop, range(period)):
+            for place in [place for place in range(period) if place < count]:
                 reached = [place * step + tap * gap - self.low[n] for tap in range(skip)]
                 tap = next((k for k, at in enumerate(reached) if not at % spread), None)
                 taps = (

@@ -16,7 +16,7 @@ from erased.primitives.movement import concatenate, pad
 from erased.products.dot import dot
 
 MAX_TURNS = 8  # how often an array may repeat in its extension on one side
-_LEAST_PRODUCT_TAPS = 10  # fewer make a formula
+_LEAST_PRODUCT_TAPS = 26  # fewer make a formula
 
 
 class Border(NamedTuple):
@@ -82,7 +82,9 @@ def weighted_sum(terms: Sequence[Value], weights: Value | Sequence[int]) -> Valu
     for x, weight in sorted(zip(terms, weights, strict=True), key=lambda pair: pair[1] <= 0):
         size = weight if total is None else abs(weight)
         term = x if size == 1 else apply("multiply", x, scalar(size, x.dtype))
-        total = term if total is None else apply("add" if size == weight else "subtract", total, term)
+        total = (
+            term if total is None else apply("add" if size == weight else "subtract", total, term)
+        )
     assert total is not None
     return total
 
@@ -95,7 +97,9 @@ def correlated(x: Value, window: Shape, weights: Value) -> Value:
     shape = (*[extent - n + 1 for extent, n in zip(x.shape, window, strict=True)], *window)
     windows = views.mapped(x, affine(shape, (0,) * x.ndim, [{a: 1, x.ndim + a: 1} for a in axes]))
     weights, contract = views.reshaped(weights, window), ([x.ndim + a for a in axes], axes)
-    return kernel(dot(windows, weights, contract, ((), ()), (False,) * 2, None, "filter"), windows, weights)
+    return kernel(
+        dot(windows, weights, contract, ((), ()), (False,) * 2, None, "filter"), windows, weights
+    )
 
 
 def _comparators(count: int) -> Iterator[tuple[int, int]]:

@@ -107,7 +107,7 @@ def _candidates(x: Value, k: int, axis: int, size: int, name: str) -> Value:
     maxima = kernel(reduce("max", groups, axis + 1, False, None, name), groups)
     starts = _with("multiply", _sorted(_top(maxima, k, axis, name), axis), size)
     starts = views.reshaped(starts, (*before, k, 1, *after))
-    indices = apply("add", starts, _counting(size, axis + 1, x.ndim + 1))
+    indices: Value = apply("add", starts, _counting(size, axis + 1, x.ndim + 1))
     indices = views.reshaped(indices, (*before, k * size, *after))
     if not rest:
         return indices

@@ -32,7 +32,7 @@ def window_sliding(
 ) -> Sliding:
     """Check the windows of a reduction. A `shape` with few entries is for the last axes."""
     rank = (
-        len(shape) if isinstance(shape, Sequence | np.ndarray) and np.ndim(shape) else len(x.shape)
+        len(shape) if isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) else len(x.shape)
     )
     if rank > len(x.shape):
         raise ShapeError(f"{name}: shape needs at most {len(x.shape)} entries; got {shape!r}")
@@ -81,7 +81,9 @@ def reduced_along(
         terms = [{a: step, x.ndim: gap} if a == axis else {a: 1} for a in range(x.ndim)]
         shape = (*x.shape[:axis], count, *x.shape[axis + 1 :], taps)
         windows = views.mapped(x, affine(shape, (0,) * x.ndim, terms))
-        return kernel(reduce(_WITHOUT_NAN.get(op, op), windows, -1, False, None, "reduce_window"), windows)
+        return kernel(
+            reduce(_WITHOUT_NAN.get(op, op), windows, -1, False, None, "reduce_window"), windows
+        )
     parts, first = [], 0
     if taps > _MAX_TAPS:
         first = taps - taps % _RADIX

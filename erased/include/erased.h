@@ -108,7 +108,7 @@ typedef struct ErasedPool {
     void (*run)(void *self, ErasedTask task, void *argument, int32_t count);
 } ErasedPool;
 
-/* As ErasedExecute, on a host's pool: it starts and wakes no thread of erased's or of BLAS's.
+/* As ErasedExecute, on a host's pool: it starts and wakes no thread of erased's.
  * `pool->run` is called from the calling thread only, and no task waits for another, so the caller
  * may itself be a task of that pool. Its `threads` is what to pass to `scratch_for`.
  */
@@ -118,8 +118,8 @@ typedef int32_t (*ErasedExecuteOn)(const ErasedPlan *plan, uint32_t version,
                                    const ErasedPool *pool, void *scratch, uint64_t scratch_bytes,
                                    char *message);
 
-/* Returns the bytes of scratch with which a call on up to `threads` threads allocates nothing, and
- * so uses no BLAS. `execute` on several threads may still have to start erased's own threads.
+/* Returns the bytes of scratch with which a call on up to `threads` threads allocates nothing.
+ * `execute` on several threads may still have to start erased's own threads.
  */
 typedef uint64_t (*ErasedScratchFor)(const ErasedPlan *plan, int32_t threads);
 

@@ -140,7 +140,7 @@ class Definition(Dispatcher):
         if out is None:
             return self.call(operands, attributes, None, ctx)
         if self.result_count > 1:
-            deliver(self.call(operands, attributes, None, ctx), out, self.name, ctx)
+            deliver([*self.call(operands, attributes, None, ctx)], out, self.name, ctx)
             return out
         dest = as_array(out, f"{self.name}: out", writes=True)
         (self.call if is_plannable(dest) else self._via_copy)(operands, attributes, dest, ctx)

@@ -37,7 +37,7 @@ def _mapped(function: Callable[[Any], Any], operands: Any) -> Any:
     return operands if operands is None else function(operands)
 
 
-class _Arguments:
+class _Constructor:
     """The arguments of one call of a constructor, with a layout for each operand."""
 
     def __init__(self, init: Callable[..., None], args: Any, named: Any) -> None:
@@ -65,7 +65,7 @@ class _Arguments:
         return plan
 
 
-def _plan_freely(plan: Plan, arguments: _Arguments) -> None:
+def _plan_freely(plan: Plan, arguments: _Constructor) -> None:
     """Check the arguments as far as the known extents allow, and leave the steps to each call."""
     kind, unknowns, frees = type(plan), Unknowns(), list[bool]()
     _mapped(lambda x: frees.append(is_free(x)), arguments.out)
@@ -123,6 +123,6 @@ def bindable(init: Constructor) -> Constructor:
         except ShapeError:
             if not has_dims(values, is_free):
                 raise
-        _plan_freely(plan, _Arguments(init, args, named))
+        _plan_freely(plan, _Constructor(init, args, named))
 
     return cast(Constructor, __init__)

@@ -42,7 +42,7 @@ class _Assembled(Primitive):
     can_tile = True
 
     def keeping_order(self) -> Self:
-        """Return the same, with its axes stored as its largest operand's are, and not in C order."""
+        """Return the same, with its axes in its largest operand's order, and not in C order."""
         return dataclasses.replace(self, keeps_order=True)
 
     def order_for(self, sources: Sequence[View], is_result: bool) -> Sequence[int] | None:

@@ -40,7 +40,7 @@ def _split(view: View, axis: int, groups: int) -> View:
 
 @dataclass(frozen=True)
 class Convolution(Primitive):
-    """Slides a kernel of (out channels, channels / groups, *taps) over (batch, channels, *space)."""
+    """Slides (out channels, channels / groups, *taps) over (batch, channels, *space)."""
 
     windows: Sliding
     groups: int
@@ -99,7 +99,11 @@ class Convolution(Primitive):
         sums = allocate(dense_layout(self.dtype, shape, range(rank)))
         row = unfolded.restrided((*shape, *windows.shape), unfolded.strides)
         kept = sums.restrided(dest.shape, (*sums.strides[:2], *[n * sums.itemsize for n in steps]))
-        return [*parts, self._product(row, kernel, sums), (Copy(self.dtype, dest.shape), [dest], [kept])]
+        return [
+            *parts,
+            self._product(row, kernel, sums),
+            (Copy(self.dtype, dest.shape), [dest], [kept]),
+        ]
 
     def _in_phases(self, x: View, kernel: View, dest: View, allocate: Allocate) -> list[Part]:
         close = self.windows.unspread()

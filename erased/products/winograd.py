@@ -116,7 +116,11 @@ def _band(x: View, weights: View, y: View, m: int, allocate: Allocate) -> Iterat
         if count and length:
             results = operator.index(length)
             dests = _every(y.sliced(1, first * m, count * length), 1, m, count, results)
-            yield Map(_transform(m, True, results)), dests, [x.sliced(1, first, count) for x in sources]
+            yield (
+                Map(_transform(m, True, results)),
+                dests,
+                [x.sliced(1, first, count) for x in sources],
+            )
 
 
 def _runs(extent: int, length: int) -> Sequence[tuple[int, int]]:
@@ -132,7 +136,11 @@ def winograd_parts(x: View, kernel: View, dest: View, m: int, allocate: Allocate
     batch, rows, columns, outer = y.shape
     if any(type(n) is not int for n in y.shape):
         return list(_band(x, weights, y, m, allocate))
-    down, across, tile_bytes = -(-rows // m), -(-columns // m), 4 * (m + 2) ** 2 * max(outer, x.shape[3])
+    down, across, tile_bytes = (
+        -(-rows // m),
+        -(-columns // m),
+        4 * (m + 2) ** 2 * max(outer, x.shape[3]),
+    )
     tiles = max(_BAND_TILES, _BAND_BYTES // tile_bytes, batch * down * across // _MAX_BANDS, outer)
     parts: list[Part] = []
     for image, images in _runs(batch, max(1, tiles // (down * across))):

@@ -47,7 +47,7 @@ def address_in(operands):
 def test_x86(module):
     """Each opcode has its mnemonic, and each register and address comes back."""
     opcodes, count = [], 16 if module is avx2 else 32
-    table = x86.Table(lambda opcode, *_: opcodes.append(opcode) or b"")
+    table = x86.Encodings(lambda opcode, *_: opcodes.append(opcode) or b"")
     x86.shared_forms(table, int(module is avx512))
     rng = np.random.default_rng(0)
     for op, forms in module._table.forms.items():

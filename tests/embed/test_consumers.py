@@ -105,7 +105,9 @@ def test_a_cython_module(tmp_path):
     )
 
 
-@pytest.mark.parametrize("script", ["embed/from_numba.py", "torch_executor.py", "cluster.py"])
+@pytest.mark.parametrize(
+    "script", ["embed/from_numba.py", "torch_executor.py", "cluster.py", "edges.py"]
+)
 def test_examples(script):
     assert "matches NumPy's" in output(sys.executable, ROOT / "examples" / script)
 

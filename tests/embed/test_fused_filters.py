@@ -29,7 +29,7 @@ def drawn_image(rng):
         x.flat[rng.integers(x.size, size=2)] = rng.choice(specials, 2)
     else:
         x = rng.integers(-(2**62), 2**62, shape) >> pick(rng, [0, 0, 54])
-        x = (x if dtype != bool else x % 2).astype(dtype)
+        x = (x if dtype.kind != "b" else x % 2).astype(dtype)
     x[: pick(rng, [0, len(x) // 2])] = x.flat[-1]  # where a sum is all but whole
     return x.copy(pick(rng, "CCF"))
 
@@ -50,8 +50,16 @@ def drawn_call(rng, x):
         rng,
         [
             (pick(rng, ["correlate1d", "convolve1d"]), [drawn_weights(rng, size), axis], origin),
-            (pick(rng, ["correlate", "convolve"]), [drawn_weights(rng, small)], {"origin": -(min(small) // 2)}),
-            ("gaussian_filter", [pick(rng, [0.6, 2.0]), pick(rng, [0, 0, 1])], {"axes": pick(rng, [None, axis])}),
+            (
+                pick(rng, ["correlate", "convolve"]),
+                [drawn_weights(rng, small)],
+                {"origin": -(min(small) // 2)},
+            ),
+            (
+                "gaussian_filter",
+                [pick(rng, [0.6, 2.0]), pick(rng, [0, 0, 1])],
+                {"axes": pick(rng, [None, axis])},
+            ),
             ("uniform_filter", [size], origin),
             (pick(rng, ["sobel", "prewitt"]), [axis], {}),
             ("laplace", [], {}),
@@ -90,9 +98,14 @@ def test_filters_give_scipys_results(rng):
      ("median_filter", 5), ("correlate", np.full((5, 5), 0.04))],
 )  # fmt: skip
 def test_a_large_filter_is_one_segment(name, argument, dtype, monkeypatch):
-    x, function = np.random.default_rng(0).integers(256, size=(600, 700)).astype(dtype), getattr(ndimage, name)
+    x, function = (
+        np.random.default_rng(0).integers(256, size=(600, 700)).astype(dtype),
+        getattr(ndimage, name),
+    )
     expected, made, put_off = function(x, argument), [], shortcuts.put_off
-    monkeypatch.setattr(shortcuts, "put_off", lambda *a, **k: made.append(put_off(*a, **k)) or made[-1])
+    monkeypatch.setattr(
+        shortcuts, "put_off", lambda *a, **k: made.append(put_off(*a, **k)) or made[-1]
+    )
     for _ in range(3):
         np.testing.assert_allclose(fused(function, x, argument), expected, 0, 1e-3, strict=True)
     assert made and not any(result is NotImplemented for result in made)

@@ -211,6 +211,7 @@ class Source:
             ("", reduced),
             ("picks", lambda: f"{x((n, *shape[1:]))}[i[:{shape[0]}]]"),
             ("unknown", lambda: f"np.sort({x()}, {axis})"),
+            ("unknown", lambda: f"np.partition({x()}, 0, {axis})"),
             ("unknown", lambda: f"np.{rng.choice(['ascontiguousarray', 'real_if_close'])}({x()})"),
             ("unknown", lambda: f"np.einsum('...->...', {x()})"),
             ("unknown", lambda: f"np.apply_along_axis(lambda r: r + b[0, 0], {axis}, {x()})"),

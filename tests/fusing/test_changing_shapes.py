@@ -77,7 +77,7 @@ def test_a_loop_over_new_shapes_is_fused(function, x, planned):
 
 def test_a_function_of_new_shapes_stays_fused(planned):
     data = np.random.default_rng(0).random(200_000)
-    function = lambda_of("x", "np.sort(np.sin(x) * x + x.mean())")
+    function = lambda_of("x", "np.partition(np.sin(x) * x + x.mean(), 1)")
     fused = er.fuse(function)
     for start in range(100):
         before, x = ops_put_off(), data[start:]

@@ -162,13 +162,13 @@ def test_profile():
         x += 1
         y = np.exp(x) * 2
         log.append(1)
-        return np.sort(y)
+        return np.partition(y, 1)
 
     x, log, first = np.zeros(200_000), [], function.__code__.co_firstlineno
     report = er.fuse(function).profile(x, log)
     reasons = {line.line - first: line.reason for line in report.lines}
     assert reasons == {
-        1: None, 2: None, 3: "append, which erased cannot see into", 4: "sort, which has no rule",
+        1: None, 2: None, 3: "append, which erased cannot see into", 4: "partition, which has no rule",
     }  # fmt: skip
     assert not (x.any() or log) and {line.file for line in report.lines} == {__file__}
     times = [line.fused_seconds for line in report.lines]
@@ -177,7 +177,8 @@ def test_profile():
     )
     assert sum([line.plain_seconds for line in report.lines]) == pytest.approx(report.plain_seconds)
     assert (
-        "y = np.exp(x) * 2" in str(report) and "<td>return np.sort(y)</td>" in report._repr_html_()
+        "y = np.exp(x) * 2" in str(report)
+        and "<td>return np.partition(y, 1)</td>" in report._repr_html_()
     )
     strict = er.fuse(lambda x: x * 2, strict=True).profile(x)
     assert [line.reason for line in strict.lines] == [None]

@@ -33,6 +33,10 @@ np.imag(v); np.iscomplexobj(v); np.isrealobj(v); v.astype(np.result_type(v, w))
 (np.putmask(y := v + 0, v > 0, w), y)[1]; (np.place(y := v + 0, v > 0, 1), y)[1]
 np.add(v, w); np.true_divide(v, w); np.maximum(v, w); np.power(abs(v), 2); np.less(v, w); np.exp(v)
 np.heaviside(v, w); np.float_power(abs(v), w); np.logical_and(v, w); np.add.accumulate(v, 0)
+np.sort(m, 0); np.argsort(m, 0, "stable"); np.median(m, 0); np.nanmedian(n, 0)
+np.quantile(m, 0.3, 1)
+np.nanquantile(n, [0.5, 1.0], 0); np.percentile(v, 40); np.nanpercentile(v, 75, keepdims=True)
+np.convolve(v, w[:3], "same"); np.correlate(v, w[:2], "full")
 np.multiply.outer(v, w); np.matmul(m, v); np.ldexp(v, 2); np.logaddexp2(v, w); np.nextafter(v, w)
 """
 CALLS = [text for text, _ in cases(FOR_ALL_DTYPES + FOR_FLOATS.lstrip() + MORE.lstrip(), None)]

@@ -68,14 +68,19 @@ def test_a_sort_in_place():
 @given(rngs)
 def test_order_statistics(rng):
     x, prefix = drawn_array(rng), pick(rng, ["", "nan"])
-    options = {"axis": pick(rng, [None, 0, -1, tuple(range(x.ndim))[-2:]]), "keepdims": rng.random() < 0.3}
+    options = {
+        "axis": pick(rng, [None, 0, -1, tuple(range(x.ndim))[-2:]]),
+        "keepdims": rng.random() < 0.3,
+    }
     name, q = pick(
         rng,
         [("median", None), ("quantile", pick(rng, [0.3, 0.5, 1.0, 1, [0.0, 0.25], rng.random(3)])),
          ("percentile", pick(rng, [50, 99.5, (10, 100), np.array([5, 75])]))],
     )  # fmt: skip
     if q is not None:
-        options["method"] = pick(rng, ["linear"] * 4 + ["lower", "higher", "nearest", "midpoint", "hazen"])
+        options["method"] = pick(
+            rng, ["linear"] * 4 + ["lower", "higher", "nearest", "midpoint", "hazen"]
+        )
     check(getattr(np, prefix + name), x, *[q] * (q is not None), **options)
 
 

@@ -17,7 +17,7 @@ import erased as er
 from erased._kernels.fusing.ledger import ops_put_off
 
 X = np.arange(float(SIZE))
-BODY = "def double(x):\n    return np.sort(x * 2 + 1)\n"
+BODY = "def double(x):\n    return np.partition(x * 2 + 1, 1)\n"
 
 
 def is_fused(function):
@@ -105,7 +105,7 @@ def test_a_test_function_keeps_pytests_messages():
 def test_a_doctest():
     text = """
     >>> def double(x):
-    ...     return np.sort(x * 2 + 1)
+    ...     return np.partition(x * 2 + 1, 1)
     >>> is_fused(double), is_fused(lambda x: x - 1)
     (True, True)
     """

@@ -226,7 +226,7 @@ def test_recursion(size):
 
 
 def test_a_call_keeps_no_array_alive():
-    fused, x = er.fuse(lambda x: np.sort(x + 1)[::2] * 2), np.ones(70_000)
+    fused, x = er.fuse(lambda x: np.partition(x + 1, 1)[::2] * 2), np.ones(70_000)
     gc.disable()
     try:
         references = [weakref.ref(x), weakref.ref(fused(x))]
@@ -275,7 +275,7 @@ def test_explain_changes_nothing_and_says_why():
         x += rng.random()
         outside[:] = x
         log.append(1)
-        return np.sort(x * 2)
+        return np.partition(x * 2, 1)
 
     x, rng = np.zeros(70_000), np.random.default_rng(0)
     text, line = function.explain(x, rng), function.__wrapped__.__code__.co_firstlineno
@@ -286,7 +286,7 @@ def test_explain_changes_nothing_and_says_why():
         f"Python runs on each call: test_state.py:{line + 2}: it uses Generator.random"
     )
     assert f"ended at test_state.py:{line + 4} because it called append" in text
-    assert f"  test_state.py:{line + 5}: sort, which has no rule" in text
+    assert f"  test_state.py:{line + 5}: partition, which has no rule" in text
 
 
 def test_the_plan_of_a_function():
@@ -294,8 +294,8 @@ def test_the_plan_of_a_function():
     plan = er.fuse(lambda x, s: x * w + s).plan(x, 1.0)
     assert plan(x, 3.0).tolist() == pickle.loads(pickle.dumps(plan))(x, 3.0).tolist() == [5] * 3
     assert er.fuse(shifted).plan(x)(x) is x and x.tolist() == [1, 11, 11]
-    with pytest.raises(er.ProgramError, match=r"not one plan: test_state.py:\d+: numpy.sort"):
-        er.fuse(lambda x: np.sort(x)).plan(x)
+    with pytest.raises(er.ProgramError, match=r"not one plan: test_state.py:\d+: numpy.partition"):
+        er.fuse(lambda x: np.partition(x, 1)).plan(x)
 
 
 def test_strict_fixes_outside_state(monkeypatch):
@@ -388,14 +388,14 @@ def test_other_things_that_a_plan_would_miss():
     assert er.fuse(lambda x, n: np.append(x, (0,) * n))(np.ones(1), 2).tolist() == [1, 0, 0]
 
 
-def sorted_if_possible(x, _):
+def parted_if_possible(x, _):
     try:
-        return np.sort(x)
+        return np.partition(x, 1)
     except ValueError:
         return x + 0
 
 
-@pytest.mark.parametrize("function", [sorted_if_possible, lambda x, n: x * len(str(n))])
+@pytest.mark.parametrize("function", [parted_if_possible, lambda x, n: x * len(str(n))])
 def test_strict_sees_a_refusal_that_was_swallowed(function):
     with pytest.raises(er.ProgramError):
         er.fuse(function, strict=True)(np.ones(2), 3)

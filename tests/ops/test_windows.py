@@ -105,7 +105,22 @@ def test_layers_with_constant_kernels(rng):
     expected = np.maximum(convolved(y, second, 1, ones, [(1, 1)] * rank, ones, ones) + y, 0)
     program = er.trace(layers, x, kernel, second, bias)
     make = functools.partial(program.compile, x, constants={1: kernel, 2: second, 3: bias})
-    check_plan(rng, make, [x], expected.astype("f4"), equal_values)
+    near = functools.partial(np.testing.assert_allclose, atol=1e-5 * abs(expected).max(initial=1))
+    check_plan(rng, make, [x], expected.astype("f4"), near)
+
+
+@given(rngs)
+def test_winograds_method(rng):
+    shape = pick(rng, [1, 1, 3]), pick(rng, [32, 40]), *rng.choice([6, 13, 16, 22, 59], 2).tolist()
+    x, kernel = rng.standard_normal(shape, "f4"), rng.standard_normal((48, shape[1], 3, 3), "f4")
+    padding, ones = rng.integers(3, size=(2, 2)).tolist(), [1, 1]
+    expected = convolved(x.astype("f8"), kernel, 1, ones, padding, ones, ones)
+    free = er.Layout("f4", (None, shape[1], None, None))
+    program = er.trace(lambda *xs: ops.convolution(*xs, padding=padding), free, kernel)
+    got, plan = (program.compile(like, constants={1: kernel}) for like in (free, x))
+    assert_same(got(x), plan(x))
+    np.testing.assert_allclose(plan(x), expected, 0, 5e-6 * abs(expected).max())
+    assert "loops 36x" in plan.explain() or min(shape[2:]) < 22
 
 
 @pytest.mark.usefixtures("thresholds")

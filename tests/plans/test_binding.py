@@ -40,7 +40,9 @@ def outcome(function, *args, **named):
 
 @given(rngs)
 def test_a_bound_op_is_the_one_that_compiling_gives(rng):
-    name = pick(rng, [x for x in DEFINITIONS if "." not in x and x not in ("dynamic_truncate", "top_k")])
+    name = pick(
+        rng, [x for x in DEFINITIONS if "." not in x and x not in ("dynamic_truncate", "top_k")]
+    )
     op, rank, dtype = DEFINITIONS[name], int(rng.integers(1, 4)), pick(rng, ["f4", "i4", "c16"])
     seed = rng.integers(1000)
     for _ in range(8):

@@ -47,7 +47,7 @@ def test_a_refused_call_writes_nothing(plan, inputs):
         (
             er.OverlapError,
             shared[11 : 11 + dest.size].reshape(dest.shape),
-            shared[:12].reshape(3, 4),
+            shared[:12].reshape(x.shape),
             *rest,
         ),
     ]:

@@ -120,7 +120,7 @@ def change_a_captured_array(x):
     [
         lambda x: x if x[0] > 0 else -x,
         lambda x: x[x > 0],
-        lambda x: np.sort(x),
+        lambda x: np.partition(x, 1),
         lambda x: float(x[0]),
         lambda x: np.asarray(x),
         lambda x: W[x.argmax()],

@@ -135,8 +135,10 @@ cdef MatrixChoice candidate(Contraction product, Places k_axes, int m, int loop)
 cdef bint suits(Contraction product, Places k_axes, int m, int loop) except -1:
     """Return whether a loop is worth trying, by the product's extents."""
     cdef double length = product.axes[m].extent, k = product.size_of(k_axes)
-    cdef double n = product.size_of(product.of_kind(N)), others = product.size_of(product.of_kind(M))
-    cdef bint is_fixed = is_frozen(<View>product.views[A]), is_integer = product.loop_dtype[0] == "u"
+    cdef double n = product.size_of(product.of_kind(N))
+    cdef double others = product.size_of(product.of_kind(M))
+    cdef bint is_fixed = is_frozen(<View>product.views[A])
+    cdef bint is_integer = product.loop_dtype[0] == "u"
     if loop == PAIRED:
         return others == 1 and n >= LEAST_SIDE and k >= 4
     if loop == ROWS:

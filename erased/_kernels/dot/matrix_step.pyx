@@ -39,12 +39,13 @@ cdef class MatrixStep(Step):
         cdef char* blocks[3]
         cdef char* held[2]  # the tiles that are packed now, so that none is twice in a row
         cdef void* held_steps = NULL
-        cdef void* steps
+        cdef void* steps = NULL
         cdef MatrixTile tile
         cdef Cursor cursor
         cdef Call inner = call[0]
         cdef Py_ssize_t _unit, k_tile
         cdef int operand
+        held[0] = held[1] = NULL
         buffers[<int>CONSTANTS], buffers[<int>ARENA] = NULL, workspace
         inner.buffers, inner.workspace, inner.threads = buffers, workspace, 1
         inner.lookahead, inner.next_watch = NULL, 0

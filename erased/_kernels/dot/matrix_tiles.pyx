@@ -42,6 +42,7 @@ cdef enum:
     LEAST_K = 256
     STREAMS = 8  # rows of a matrix that the thin loop reads at once
     APART_BYTES = 512  # rows that are nearer than this make one stream
+    FAR_TERMS = 1 << 16
     FROZEN_K = 1024, ROWS_K = 8192
     A_BYTES = 160 << 10, PACKED_B_A_BYTES = 300 << 10  # a block of `a`; more repays packing `b`
     MAX_M = 512
@@ -197,17 +198,19 @@ cdef class MatrixTiling:
             self.grow(0, self.k_rank, FROZEN_K, 2)
             m = 16 * self.lanes
         elif choice.loop == THIN:
-            is_apart = llabs(nest.stride(0, A)) > APART_BYTES and columns * choice.product.size(A) > (1 << 16)
+            is_far = columns * choice.product.size(A) > FAR_TERMS
+            is_apart = is_far and llabs(nest.stride(0, A)) > APART_BYTES
             self.grow(0, self.k_rank, <int>STREAMS if is_apart else <int>FROZEN_K, 1)
             m = THIN_SUMS_BYTES // self.size // min(columns, 4)
         else:
             k = self.grow(0, self.k_rank, max(<int>LEAST_K, K_BYTES // own), 8)
-            m = min(<int>MAX_M, (<int>PACKED_B_A_BYTES if choice.packs_b else <int>A_BYTES) // (k * own))
-            m = self.grow(self.m, self.m + 1, m // shrink, unit)
+            m = (<int>PACKED_B_A_BYTES if choice.packs_b else <int>A_BYTES) // (k * own)
+            m = self.grow(self.m, self.m + 1, min(<int>MAX_M, m) // shrink, unit)
             is_whole = k == choice.product.size_of(choice.k_axes)
             self.stores |= not is_whole  # threads that add in place would fight over cache lines
             n = (<int>NEAR_SUMS_BYTES if is_whole else <int>FAR_SUMS_BYTES) // (m * self.size)
-            n = min(max(n, <int>LEAST_N), <int>PACKED_B_N if choice.packs_b else <int>MAX_N) // shrink
+            n = min(max(n, <int>LEAST_N), <int>PACKED_B_N if choice.packs_b else <int>MAX_N)
+            n //= shrink
         m = self.grow(self.m, self.m + 1, round_up(m, unit), unit)
         n = self.grow(self.k_rank, self.m, n, COLUMNS)
         # Cut further, until each thread has a few tiles, and an equal number.
@@ -229,7 +232,8 @@ cdef class MatrixTiling:
                 n = self.grow(self.k_rank, self.m, n - max(<int>COLUMNS, n // 8), COLUMNS)
             else:
                 break
-        while not self.has_panels and choice.loop == THIN and 0 < nest.extent(self.m) % m < self.lanes:
+        cdef bint steps_back = choice.loop == THIN and not self.has_panels
+        while steps_back and 0 < nest.extent(self.m) % m < self.lanes:
             nest.set_tile(self.m, m := min(m + unit, nest.extent(self.m)))  # to step back within
         return 0
 
@@ -271,7 +275,8 @@ cdef class MatrixTiling:
                 steps.append(clearing(first, panels.nbytes))
             elif lengths[self.m] % self.lanes:  # what lay in the idle lanes could be subnormal
                 steps.append(clearing(first + (count - 1) * panels.panel_step, panels.panel_step))
-            source = area(first, source.dtype, (count, length), (panels.panel_step, source.itemsize))
+            strides = panels.panel_step, source.itemsize
+            source = area(first, source.dtype, (count, length), strides)
             steps += [MoveStep(dest, piece, 0, False) for dest, piece in panels.moves(source)]
         if source.dtype != terms:
             dest = area(start, terms, (count, length), (tile.panel_step, terms.itemsize))
@@ -289,7 +294,9 @@ cdef class MatrixTiling:
             size *= lengths[axis] + (is_odd and not axis)
         cdef list axes = [*reversed(range(self.m))]
         cdef View source = self.tile_view(B, axes, lengths)
-        cdef View dest = area(self.reserve(B, size), self.choice.terms, source.shape, tuple(strides[::-1]))
+        cdef View dest = area(
+            self.reserve(B, size), self.choice.terms, source.shape, tuple(strides[::-1])
+        )
         return (clearing(dest.offset, size),) * is_odd + (copying(dest, source),)
 
     cdef tuple store(self, list lengths, list strides):
@@ -316,7 +323,8 @@ cdef class MatrixTiling:
         cdef list a = [nest.stride(x, A) for x in range(self.m)]
         cdef list b = [nest.stride(x, B) for x in range(self.m)]
         cdef list c = [nest.stride(x, C) for x in range(self.m)]
-        cdef Py_ssize_t stored = self.views[A].itemsize, m = lengths[self.m], run = lengths[0], first = 1
+        cdef Py_ssize_t stored = self.views[A].itemsize, m = lengths[self.m]
+        cdef Py_ssize_t run = lengths[0], first = 1
         tile.panel_step = self.frozen_step or self.panel_lanes * stored
         steps.packs_a = self.pack_a(tile, lengths) if self.packs_a else ()
         steps.packs_b = self.pack_b(lengths, b) if choice.packs_b else ()

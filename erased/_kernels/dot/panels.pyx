@@ -44,7 +44,9 @@ cdef object halved(owner):
     with np.errstate(all="ignore"):
         if not (flat[:SAMPLE].view("u4") << 16).any() and not (flat.view("u4") << 16).any():
             return "bfloat16", (flat.view("u4") >> 16).astype("u2").view(Frozen)
-        if (flat[:SAMPLE].astype("f2") == flat[:SAMPLE]).all() and ((half := flat.astype("f2")) == flat).all():
+        if (flat[:SAMPLE].astype("f2") == flat[:SAMPLE]).all() and (
+            ((half := flat.astype("f2")) == flat).all()
+        ):
             return "float16", half.view("u2").view(Frozen)
     return None
 
@@ -84,14 +86,14 @@ cdef class Panels:
         *outer_strides, k_step, m_step = source.strides
         cdef Py_ssize_t lanes = self.lanes, pair = self.pair, size = source.itemsize
         cdef list found = [], strides = self.strides
+        cdef tuple inner = (pair * lanes * size, self.panel_step, pair * size, size)
         for first, count, width in ((0, m // lanes, lanes), (m - m % lanes, 1, m % lanes)):
             for start, items, terms in ((0, k // pair, pair), (k - 1, k % pair, 1)):
                 shape = (*outer, items, count, width, terms)
                 if 0 not in shape:
                     found.append((
                         dest.restrided(
-                            shape,
-                            (*strides[:len(outer)], pair * lanes * size, self.panel_step, pair * size, size),
+                            shape, (*strides[:len(outer)], *inner),
                             first // lanes * self.panel_step + start * lanes * size,
                         ),
                         source.restrided(

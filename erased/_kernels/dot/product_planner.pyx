@@ -93,7 +93,8 @@ cdef list split_k(double cost, Contraction product, int place, Summation how, al
         choice.axes.count, choice.axes.at[0] = 1, first.rank - 1
         steps = [tiled_product(choice, how.k_tile)]
     else:
-        steps = [on_matrix(first, how.loop) or tiled_product(best_vectorisation(first, NOT_K), how.k_tile)]
+        step = on_matrix(first, how.loop)
+        steps = [step or tiled_product(best_vectorisation(first, NOT_K), how.k_tile)]
     if done < extent:
         last = sums.sliced(0, how.parts, 1)
         rest = into(product, last, sums.strides[1:], place)
@@ -121,7 +122,8 @@ cdef Summation choose_summation(Contraction product, Kind kind, Py_ssize_t k) no
         <double>MAX_PARTS, product.size_of(first_places(product.rank)) / PART_PRODUCTS,
         sqrt(k // lanes), sums / lanes / product.size(C),
     )
-    return Summation(ANY_LOOP, kind, 1 if product.is_tiny() else max(1, <Py_ssize_t>parts), lanes, 0)
+    parts = 1 if product.is_tiny() else max(1, parts)
+    return Summation(ANY_LOOP, kind, <Py_ssize_t>parts, lanes, 0)
 
 
 cdef list matrix_steps(MatrixChoice choice, allocate, Summation* how, finish):
@@ -133,10 +135,12 @@ cdef list matrix_steps(MatrixChoice choice, allocate, Summation* how, finish):
         how[0] = choose_summation(product, M, k)
         is_few = (
             results < product.axes[choice.m].extent * product.size_of(choice.n_axes) * FEW_MATRICES
-            if choice.loop == THIN else results < (<int>FEW_ROWS if choice.loop == ROWS else <int>FEW_SUMS)
+            if choice.loop == THIN
+            else results < (<int>FEW_ROWS if choice.loop == ROWS else <int>FEW_SUMS)
         )
         how.loop = choice.loop
-        how.parts = 1 << (<object>how.parts).bit_length() - 1 if is_few and not choice.is_frozen else 1
+        is_split = is_few and not choice.is_frozen
+        how.parts = 1 << (<object>how.parts).bit_length() - 1 if is_split else 1
     if how.parts > 1:
         return None if finish else split_k(choice.cost, product, outer, how[0], allocate)
     step = matrix_step(choice, finish)
@@ -145,7 +149,9 @@ cdef list matrix_steps(MatrixChoice choice, allocate, Summation* how, finish):
 
 cdef list own_steps(Contraction product, allocate, Summation* how):
     """Plan a product. Follow `how` if it can, and set it to what is done."""
-    cdef MatrixChoice choice = choose_matrix(product, how.loop) if how.loop or not how.parts else None
+    cdef MatrixChoice choice = (
+        choose_matrix(product, how.loop) if how.loop or not how.parts else None
+    )
     if choice is not None and (steps := matrix_steps(choice, allocate, how, None)):
         return steps
     how.parts *= not how.loop

@@ -1,6 +1,6 @@
 cimport cython
 
-from erased._kernels.elementwise.machine_code cimport Kernel
+from erased._kernels.elementwise.machine_code cimport LoadedLoop
 
 cdef enum:  # the columns of Bytecode.table
     LOOP
@@ -28,7 +28,7 @@ cdef class Bytecode:
     # do the same in stages of machine code, for blocks of at least `least_block` elements.
     cdef int length, staged_length
     cdef Py_ssize_t least_block
-    cdef Kernel whole  # does all of the loop, on many rows at once; or None
+    cdef LoadedLoop whole  # does all of the loop, on many rows at once; or None
     cdef Py_ssize_t register_bytes  # of all registers, for each element of a block
     cdef Py_ssize_t scratch_bytes  # for machine code
     cdef list names  # of what runs on a long line

@@ -9,11 +9,11 @@ cimport numpy as cnp
 
 import numpy as np
 
-from erased._kernels.elementwise.machine_code cimport Kernel, new_kernel, run_as_block_loop
+from erased._kernels.elementwise.machine_code cimport LoadedLoop, new_kernel, run_as_block_loop
 from erased._kernels.runtime.machine cimport find_loop, optional_loop
 from erased._kernels.runtime.tables cimport new_table, table_of
 
-from erased.codegen.stages import Run, cut
+from erased.codegen.stages import EmittedRun, cut
 from erased.dtypes import dtype_named
 from erased.formulas.loops import loop_for
 from erased.formulas.passes import hoist
@@ -87,7 +87,7 @@ cdef class Assembly:
         self.call(name, value, tuple(operands))
         return 0
 
-    cdef int add_run(self, run, Kernel kernel) except -1:
+    cdef int add_run(self, run, LoadedLoop kernel) except -1:
         value = self.new_value(0)
         self.constants[value] = <Py_ssize_t><void*>kernel
         loop = <Py_ssize_t><void*>run_as_block_loop
@@ -100,7 +100,7 @@ cdef class Assembly:
         cdef list stores = []
         self.instructions, self.copies = [], {}
         for stage in stages:
-            if type(stage) is Run:
+            if type(stage) is EmittedRun:
                 self.add_run(stage, kernels[stage])
             else:
                 self.add_loop(stage)
@@ -143,7 +143,7 @@ cdef int write(Bytecode program, list instructions, dict slots, list sizes, list
         for column, operand in enumerate(operands[:1] if kernel else operands):
             program.table[row + index, FIRST + column] = slots[operand]
         for column, operand in enumerate((*targets, *operands[1:]) if kernel else ()):
-            (<Kernel>kernel).slots[column] = slots[operand]
+            (<LoadedLoop>kernel).slots[column] = slots[operand]
         for used in (*operands, *targets):
             if used in borrowed and last_use.get(used, index) == index:
                 free.setdefault(sizes[used], []).append(borrowed.pop(used))
@@ -155,7 +155,7 @@ cdef dict kernels_of(stages):
     """Return a kernel for each run, or none at all if the system refuses executable memory."""
     cdef dict kernels = {
         run: new_kernel(run.loop, run.options, run.lookahead_step, run.outputs + run.inputs)
-        for run in stages if type(run) is Run
+        for run in stages if type(run) is EmittedRun
     }
     return {} if None in kernels.values() else kernels
 

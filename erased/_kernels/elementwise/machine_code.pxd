@@ -16,7 +16,7 @@ cdef class Code:
 
 @cython.final
 @cython.no_gc
-cdef class Kernel:
+cdef class LoadedLoop:
     cdef Code code
     cdef bytearray memory
     cdef const char* constants
@@ -31,7 +31,7 @@ cdef class Kernel:
 
 
 # Returns the kernel for an emitted `Loop`, or None if the system refuses executable memory.
-cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, slots)
+cdef LoadedLoop new_kernel(loop, options, Py_ssize_t lookahead_step, slots)
 
 # A block loop, whose operand `a` is a kernel.
 cdef int run_as_block_loop(

@@ -23,8 +23,8 @@ cdef class Code:
             free_code(self.pages, self.length)
 
 
-cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, slots):
-    cdef Kernel kernel = Kernel.__new__(Kernel)
+cdef LoadedLoop new_kernel(loop, options, Py_ssize_t lookahead_step, slots):
+    cdef LoadedLoop kernel = LoadedLoop.__new__(LoadedLoop)
     cdef bytes text = loop.code, constants = loop.constants
     kernel.code = LIVE_CODE.get(text)
     if kernel.code is None:
@@ -45,7 +45,7 @@ cdef Kernel new_kernel(loop, options, Py_ssize_t lookahead_step, slots):
 
 @cython.final
 @cython.no_gc
-cdef class Kernel:
+cdef class LoadedLoop:
     """An emitted loop, its constants, and where a program has its operands."""
 
     cdef bint run(self, const More* more, Py_ssize_t rows, Py_ssize_t count) noexcept nogil:
@@ -58,7 +58,7 @@ cdef class Kernel:
 
 
 cdef inline void look_ahead(
-    Kernel kernel, const More* more, Py_ssize_t first, Py_ssize_t rows, Py_ssize_t row_bytes
+    LoadedLoop kernel, const More* more, Py_ssize_t first, Py_ssize_t rows, Py_ssize_t row_bytes
 ) noexcept nogil:
     """Aim the two lookaheads at the next tile. If there is none, they stay in the first output."""
     cdef Lookahead own = Lookahead(words_of(more, 0)[<int>START], words_of(more, 0)[<int>START], 0)
@@ -73,5 +73,5 @@ cdef inline void look_ahead(
 cdef int run_as_block_loop(
     char* out, const char* a, const char* b, const char* c, Py_ssize_t count, const More* more
 ) noexcept nogil:
-    (<Kernel><void*>a).run(more, 1, count)
+    (<LoadedLoop><void*>a).run(more, 1, count)
     return 0

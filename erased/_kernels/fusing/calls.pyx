@@ -147,7 +147,7 @@ def perform(function, /, *args, **named):
 
 
 def put_off(function, /, *args, **named):
-    """Put off a call that has a rule, and return its result; or NotImplemented, with nothing done."""
+    """Put off a call that has a rule, and return its result; or else return NotImplemented."""
     cdef tuple names = tuple(named), items = (*args, *named.values())
     cdef Arguments joined = positional(PySequence_Fast_ITEMS(items), len(args))
     joined.names = <PyObject*>names if names else NULL

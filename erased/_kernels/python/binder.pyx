@@ -6,7 +6,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.string cimport memcpy
 
 from erased._kernels.python.recorder cimport (
-    Argument, LateCall, Recorder, build, is_lasting, is_recording, recorded_by,
+    Argument, LateCall, LateRecorder, build, is_lasting, is_recording, recorded_by,
 )
 from erased._kernels.python.layout cimport Layout, known_layout, layout_of
 from erased._kernels.runtime.extent cimport (
@@ -31,7 +31,7 @@ cdef enum:
     STACK_NODES = 1024
     MANY_CALLS = 24
 
-cdef struct Node:
+cdef struct PathNode:
     Opcode opcode
     int number  # its place among the values
     bint outcome  # that a guard must have
@@ -93,7 +93,7 @@ cdef object with_extents(value, Role role, extents):
 
 
 cdef inline bint evaluate(
-    const Node* node, Py_ssize_t* values, const Py_ssize_t* variables
+    const PathNode* node, Py_ssize_t* values, const Py_ssize_t* variables
 ) noexcept:
     """Set a node's value. Return False if it is a guard that fails, or if it has no value."""
     cdef Py_ssize_t* value = &values[node.number]
@@ -128,31 +128,31 @@ cdef class Path:
     """
 
     cdef bytearray memory
-    cdef Node* nodes
+    cdef PathNode* nodes
     cdef Py_ssize_t count, early_count, made_count
     cdef list calls
     cdef Argument result
     cdef tuple last  # the latest replay's values and lasting results, if there are many calls
 
-    def __init__(self, Recorder recorder, result):
+    def __init__(self, LateRecorder recorder, result):
         cdef list is_late = []
         for opcode, first, second in recorder.nodes:
             follows_call = opcode < CONSTANT and (is_late[first] or is_late[second])
             is_late.append(opcode == CALL or follows_call)
         self.count, self.early_count = len(is_late), is_late.count(False)
-        self.memory = bytearray(self.count * sizeof(Node))
-        self.nodes, self.calls = <Node*><char*>self.memory, recorder.calls
+        self.memory = bytearray(self.count * sizeof(PathNode))
+        self.nodes, self.calls = <PathNode*><char*>self.memory, recorder.calls
         for place, number in enumerate(sorted(range(self.count), key=is_late.__getitem__)):
             opcode, first, second = recorder.nodes[number]
             outcome = recorder.guards.get(number, False)
-            self.nodes[<Py_ssize_t>place] = Node(opcode, number, outcome, first, second)
+            self.nodes[<Py_ssize_t>place] = PathNode(opcode, number, outcome, first, second)
         self.result = recorder.argument(result)
         self.made_count = len(recorder.made)
 
     cdef object replay(self, const Py_ssize_t* variables, owner):
         cdef Py_ssize_t stack[STACK_NODES]
         cdef Py_ssize_t* values = stack
-        cdef const Node* node
+        cdef const PathNode* node
         cdef LateCall call
         cdef list kept = None, last_made = None
         cdef bytes last_values = b""
@@ -234,7 +234,7 @@ cdef class Binder:
         return result
 
     cdef object record(self, Variables variables, plan, owner, tuple args, tuple roles):
-        cdef Recorder recorder = Recorder(owner)
+        cdef LateRecorder recorder = LateRecorder(owner)
         cdef Path path
         cdef bint records = self.plain_runs <= 0
         if records:

@@ -37,7 +37,7 @@ cdef bint is_lasting(result) noexcept
 cdef object build(Argument argument, const Py_ssize_t* values, list made)
 
 
-cdef class Recorder(Recording):
+cdef class LateRecorder(Recording):
     cdef list calls
     cdef list made
     cdef dict results  # their places, by their ids
@@ -49,5 +49,5 @@ cdef class Recorder(Recording):
 
 
 # Calls `function`, with `recorder`, or else None, taking the late calls meanwhile.
-cdef object recorded_by(Recorder recorder, function, tuple args)
+cdef object recorded_by(LateRecorder recorder, function, tuple args)
 cpdef bint is_recording() except -1

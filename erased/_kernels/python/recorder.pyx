@@ -93,7 +93,7 @@ cdef object build(Argument argument, const Py_ssize_t* values, list made):
     return made[argument.number]
 
 
-cdef class Recorder(Recording):
+cdef class LateRecorder(Recording):
     """A recording that also lists late calls. `owner`, such as a plan that is being made, counts
     as the result of the first, and a replay has its own."""
 
@@ -168,7 +168,7 @@ cdef class Recorder(Recording):
         return self.extent(node) if gives_integer else result
 
 
-cdef object recorded_by(Recorder recorder, function, tuple args):
+cdef object recorded_by(LateRecorder recorder, function, tuple args):
     if get_value(active) is recorder:
         return function(*args)
     token = active.set(recorder)

@@ -2,7 +2,7 @@ cimport cython
 
 from erased._kernels.elementwise.elementwise_step cimport ElementwiseStep
 from erased._kernels.elementwise.feed cimport Feed
-from erased._kernels.elementwise.machine_code cimport Kernel
+from erased._kernels.elementwise.machine_code cimport LoadedLoop
 from erased._kernels.reduce.fold cimport Folder
 from erased._kernels.runtime.loop_types cimport BlockLoop
 from erased._kernels.runtime.nest cimport Cursor
@@ -13,7 +13,7 @@ from erased._kernels.runtime.step cimport Call
 cdef class FusedFold:
     cdef Feed feed
     cdef Folder folder
-    cdef Kernel folding, plain
+    cdef LoadedLoop folding, plain
     cdef BlockLoop splat
     cdef double identity[2]  # the bytes of any number
     cdef int way, column_axis, row_axis

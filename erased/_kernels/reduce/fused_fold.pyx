@@ -27,14 +27,14 @@ cdef enum:
     ROW_BYTES = 2 * LEAF_TERMS * LANE_BYTES  # for what is left of a row: one turn, and its tail
 
 # Where some rows of terms come from: each input's first element, and the bytes to its next row.
-cdef struct Rows:
+cdef struct FoldedRows:
     char* starts[MAX_OPERANDS]
     Py_ssize_t pitches[MAX_OPERANDS]
     Py_ssize_t count, length
     More more
 
 
-cdef Kernel kernel_of(loop, Py_ssize_t operands):
+cdef LoadedLoop kernel_of(loop, Py_ssize_t operands):
     if loop is None or loop.scratch_bytes > BLOCK_BYTES:
         return None
     return new_kernel(loop, Options(), 0, range(operands))
@@ -78,7 +78,7 @@ cdef FusedFold new_fused_fold(Feed feed, Folder folder, int reduced_rank, terms)
     return None if fused.folding is None or fused.plain is None else fused
 
 
-cdef bint aim(FusedFold fused, Rows* rows, Call* call, Cursor* cursor) noexcept nogil:
+cdef bint aim(FusedFold fused, FoldedRows* rows, Call* call, Cursor* cursor) noexcept nogil:
     """Find the tile in the producer's inputs. Return whether each row is within one of its lines,
     and the rows are evenly spaced: that is, whether no index carries into the next axis."""
     cdef Cursor first, pitch
@@ -116,7 +116,8 @@ cdef inline Py_ssize_t step_of(FusedFold fused, int operand) noexcept nogil:
 
 
 cdef void run(
-    FusedFold fused, Kernel kernel, Rows* rows, char* out, Py_ssize_t first, Py_ssize_t length
+    FusedFold fused, LoadedLoop kernel, FoldedRows* rows, char* out, Py_ssize_t first,
+    Py_ssize_t length,
 ) noexcept nogil:
     """Run a kernel on `length` elements of each row, from the `first` on."""
     cdef int operand
@@ -127,7 +128,7 @@ cdef void run(
     kernel.run(&rows.more, rows.count, length)
 
 
-cdef Py_ssize_t shorten(FusedFold fused, Rows* rows, char* out) noexcept nogil:
+cdef Py_ssize_t shorten(FusedFold fused, FoldedRows* rows, char* out) noexcept nogil:
     """Write a short row with the same total for each of the rows, and return its length."""
     cdef Py_ssize_t size = fused.folder.itemsize, lanes = LANE_BYTES // size
     cdef Py_ssize_t turn = lanes * (<int>LEAF_TERMS if fused.way == LONG_ROWS else 1)
@@ -140,13 +141,13 @@ cdef Py_ssize_t shorten(FusedFold fused, Rows* rows, char* out) noexcept nogil:
     return turn + rest
 
 
-cdef char* fold_leaves(FusedFold fused, Rows* leaves, char* out, char* area) noexcept nogil:
+cdef char* fold_leaves(FusedFold fused, FoldedRows* leaves, char* out, char* area) noexcept nogil:
     """Reduce each of the leaves to FOLDED_BYTES, and return the end of those."""
     fused.folder.later_pass.along(out, area, leaves.count, ROW_BYTES, shorten(fused, leaves, area))
     return out + leaves.count * FOLDED_BYTES
 
 
-cdef Block fold_long(FusedFold fused, Rows* rows, char* out, char* area) noexcept nogil:
+cdef Block fold_long(FusedFold fused, FoldedRows* rows, char* out, char* area) noexcept nogil:
     """Do as the `along` loop does, in which a row's last leaf takes what is left over."""
     cdef Py_ssize_t leaf = LEAF_BYTES // fused.folder.itemsize, row
     cdef Py_ssize_t count = max(1, rows.length // leaf)
@@ -154,7 +155,7 @@ cdef Block fold_long(FusedFold fused, Rows* rows, char* out, char* area) noexcep
     cdef Block block = Block(
         out, rows.count, count * FOLDED_BYTES // fused.folder.itemsize, count * FOLDED_BYTES
     )
-    cdef Rows leaves
+    cdef FoldedRows leaves
     if count == 1:
         fold_leaves(fused, rows, out, area)
         return block
@@ -172,7 +173,7 @@ cdef Block fold_long(FusedFold fused, Rows* rows, char* out, char* area) noexcep
     return block
 
 
-cdef void add_four(FusedFold fused, Rows* rows, char* out, const char* before) noexcept nogil:
+cdef void add_four(FusedFold fused, FoldedRows* rows, char* out, const char* before) noexcept nogil:
     """Combine the next four rows with the totals from `before`, and move past them."""
     cdef int row, operand, inputs = fused.feed.producer.operand_count - 1
     rows.more.slots[0], rows.more.slots[1] = out, <char*>before
@@ -192,7 +193,7 @@ cdef class FusedFold:
         cdef const char* identity = <char*>self.identity
         cdef char* before = area
         cdef char* after = spare
-        cdef Rows rows
+        cdef FoldedRows rows
         cdef Block block
         cdef int operand
         if not aim(self, &rows, call, cursor):

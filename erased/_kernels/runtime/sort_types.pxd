@@ -9,8 +9,10 @@ cdef enum:
     NETWORK_ROWS = 8  # a block's vectors are a multiple of this
 
 # Items have keys, which are unsigned and ordered as they are. A key's bin is (key - low) >> shift.
+# Floats mostly crowd into few of those, so with a `scale` the bin is (item - least) * scale.
 cdef struct Bins:
     uint64_t low, high
+    double least, most, scale
     int shift
 
 cdef struct Piece:
@@ -22,7 +24,7 @@ cdef struct Piece:
 ctypedef bint (*Network)(char* blocks, Py_ssize_t length, Py_ssize_t count) noexcept nogil
 # Sorts up to a vector's lanes of contiguous pieces, by way of one block.
 ctypedef void (*SortPieces)(const Piece* pieces, int count, char* block) noexcept nogil
-# Sets `low` and `high`.
+# Sets `low` and `high`, and for floats `least` and `most`.
 ctypedef bint (*Measure)(const char* items, Py_ssize_t count, Bins* bins) noexcept nogil
 # Adds 1 to the entry of each item's bin. If there is a `dest`, the item goes to that index first.
 ctypedef void (*Distribute)(

@@ -52,8 +52,8 @@ cdef class NetworkStep(Step):
         self.dest, self.source, self.name = dest, source, f"network {kind}"
         self.network = <Network>find_loop(self.name)
         self.restore = <Restore>optional_loop(f"restore {kind}") if kind[0] == "f" else NULL
-        self.length, self.lanes = dest.shape[-1 + len(dest.shape)], LANE_BYTES // dest.itemsize
-        *shape, _ = dest.shape
+        self.lanes = LANE_BYTES // dest.itemsize
+        *shape, self.length = dest.shape
         *dest_strides, self.steps[<int>DEST] = dest.strides
         *strides, self.steps[<int>SOURCE] = source.strides
         cdef Nest nest = new_nest(shape, [dest_strides, strides])
@@ -83,11 +83,12 @@ cdef class NetworkStep(Step):
         cdef Py_ssize_t size = self.dest.itemsize, lanes = self.lanes
         found.rows, found.whole, found.blocks = rows, rows // lanes, ceil_div(rows, lanes)
         found.owners, packed = (), (self.block_bytes, LANE_BYTES, size)
+        shapes = (found.whole, self.length, lanes), (1, self.length, rows % lanes)
         for operand in range(2):
             apart = self.nest.stride(0, operand)
             strides = (apart * lanes, self.steps[operand], apart)
             sides = (packed, strides) if operand == SOURCE else (strides, packed)
-            for part, shape in enumerate([(found.whole, self.length, lanes), (1, self.length, rows % lanes)]):
+            for part, shape in enumerate(shapes):
                 if 0 not in shape:
                     move = plan_move(shape, sides[0], sides[1], size, False)
                     found.owners += (move,)
@@ -117,21 +118,20 @@ cdef class NetworkStep(Step):
     cdef void sort_tile(
         self, BlockMoves tile, char* dest, const char* source, char* blocks
     ) noexcept nogil:
-        cdef Py_ssize_t row, dest_step = self.nest.stride(0, DEST), step = self.nest.stride(0, SOURCE)
-        cdef Py_ssize_t starts[2]
+        cdef Py_ssize_t dest_step = self.nest.stride(0, DEST), step = self.nest.stride(0, SOURCE)
+        cdef Py_ssize_t row, rest = tile.whole * self.block_bytes, done = tile.whole * self.lanes
         cdef int part
-        starts[0], starts[1] = 0, tile.whole
-        memset(blocks + tile.whole * self.block_bytes, 0, (tile.blocks - tile.whole) * self.block_bytes)
+        memset(blocks + rest, 0, tile.blocks * self.block_bytes - rest)
         for part in range(2):
             if tile.moves[<int>SOURCE][part] != NULL:
                 (<Move>tile.moves[<int>SOURCE][part]).run_all(
-                    blocks + starts[part] * self.block_bytes, source + starts[part] * self.lanes * step
+                    blocks + part * rest, source + part * done * step
                 )
         cdef bint is_special = self.network(blocks, self.length, tile.blocks)
         for part in range(2):
             if tile.moves[<int>DEST][part] != NULL:
                 (<Move>tile.moves[<int>DEST][part]).run_all(
-                    dest + starts[part] * self.lanes * dest_step, blocks + starts[part] * self.block_bytes
+                    dest + part * done * dest_step, blocks + part * rest
                 )
         for row in range(tile.rows * is_special):
             self.restore(

@@ -1,6 +1,6 @@
 """Sorts long rows. Items are distributed into bins by the leading bits in which their keys differ,
-and long bins again, until runs of bins are short enough for the network. Each round settles at
-least four bits, so the time is linear for any input.
+and long bins again, until runs of bins are short enough for the network. Each later round settles
+at least four bits, so the time is linear for any input.
 
 Threads share a row by chunks. The first round then takes one job for each of its stages.
 """
@@ -11,7 +11,9 @@ from libc.string cimport memcpy, memset
 from erased._kernels.runtime.context cimport ambient_threads
 from erased._kernels.runtime.machine cimport find_loop, optional_loop
 from erased._kernels.runtime.nest cimport ceil_div
-from erased._kernels.runtime.sort_types cimport Bins, Distribute, Measure, Piece, Restore, SortPieces
+from erased._kernels.runtime.sort_types cimport (
+    Bins, Distribute, Measure, Piece, Restore, SortPieces,
+)
 from erased._kernels.runtime.step cimport OK, Call, Step
 from erased._kernels.runtime.view cimport View
 
@@ -19,16 +21,17 @@ from erased._kernels.python.layout import Layout
 from erased._kernels.runtime.machine import loop_module
 
 cdef enum:
-    PIECE = 256  # the most items that the network sorts in a lane
+    PIECE = 256, LONGEST_PIECE = 2048  # for a lane of the network: several bins, or one
     BIN = 32  # the items in a bin, if they were spread evenly
     LEAST_BITS = 4, MOST_BITS = 11
-    MAX_LANES = 64, BLOCK_BYTES = PIECE * MAX_LANES
+    MAX_LANES = 64, BLOCK_BYTES = LONGEST_PIECE * MAX_LANES
     LEAST_CHUNK = 1 << 14, MOST_CHUNKS = 64
 
 cdef enum Stage:
     WHOLE, MEASURE, COUNT, SCATTER, FINISH, RESTORE
 
 cdef double[6] COSTS = [6, 0.3, 0.8, 1.5, 4, 0]  # of each stage, in nanoseconds for an item
+cdef double TAME = 1e30  # a range of floats that can be scaled
 cdef Py_ssize_t LANE_BYTES = loop_module("sort").LANE_BYTES
 
 cdef struct Chunk:
@@ -45,11 +48,14 @@ cdef struct Row:
     int count
 
 
-cdef Py_ssize_t count_bins(Bins* bins, Py_ssize_t length) noexcept nogil:
-    """Set the shift, and return how many bins there are."""
+cdef Py_ssize_t count_bins(Bins* bins, Py_ssize_t length, bint is_first) noexcept nogil:
+    """Set the shift or the scale, and return how many bins there are."""
     cdef int bits = LEAST_BITS
     while bits < MOST_BITS and <Py_ssize_t>BIN << bits < length:
         bits += 1
+    if is_first and 1 / TAME < bins.most - bins.least < TAME:
+        bins.shift, bins.scale = 1, ((1 << bits) - 0.5) / (bins.most - bins.least)
+        return 1 << bits
     bins.shift = 0
     while (bins.high - bins.low) >> bins.shift >> bits:
         bins.shift += 1
@@ -86,12 +92,11 @@ cdef class PartitionStep(Step):
         """Sort bins of a row of `items`, which go from `start` to each of the `ends` in turn."""
         cdef Py_ssize_t number = 0, stop, at
         while number < count:
-            stop, at = ends[number], start * self.size
+            stop, at, number = ends[number], start * self.size, number + 1
             while number < count and ends[number] - start <= PIECE:
                 stop, number = ends[number], number + 1
-            if stop - start > PIECE:
+            if stop - start > LONGEST_PIECE:
                 self.sort_run(row, items, start, stop - start, free)
-                number += 1
             elif stop > start:
                 row.waiting[row.count] = Piece(row.dest + at, items + at, stop - start)
                 row.count += 1
@@ -107,7 +112,8 @@ cdef class PartitionStep(Step):
         cdef char* run = items + start * self.size
         cdef char* other = row.spare if items == row.dest else row.dest
         cdef bint is_special = self.measure(run, length, &bins)
-        cdef Py_ssize_t number, total = start, count = count_bins(&bins, length)
+        cdef bint is_first = items != row.dest and items != row.spare
+        cdef Py_ssize_t number, total = start, count = count_bins(&bins, length, is_first)
         if count == 1:
             other = items
         else:
@@ -138,8 +144,10 @@ cdef class PartitionStep(Step):
         for other in range(self.chunks):
             bins.low = min(bins.low, chunks[other].bins.low)
             bins.high = max(bins.high, chunks[other].bins.high)
+            bins.least = min(bins.least, chunks[other].bins.least)
+            bins.most = max(bins.most, chunks[other].bins.most)
             is_special |= chunks[other].is_special
-        cdef Py_ssize_t count = count_bins(&bins, self.length)
+        cdef Py_ssize_t count = count_bins(&bins, self.length, True)
         if self.stage == RESTORE:
             return is_special and not own
         if self.stage == COUNT:
@@ -184,24 +192,24 @@ cdef class PartitionStep(Step):
             )
             self.flush(&row)
             if restores:
-                self.restore(
-                    row.dest, self.size, source + last, -self.size if last else self.size, self.length
-                )
+                step = -self.size if last else self.size
+                self.restore(row.dest, self.size, source + last, step, self.length)
         return OK
 
     def describe(self):
         stage = ["all", "measure", "count", "scatter", "finish", "restore"][<int>self.stage]
-        return f"sort [partition {self.kind}] of rows of {self.length}: {stage}, {self.units} chunks"
+        return f"sort [partition {self.kind}] of rows of {self.length}: {stage}"
 
 
 def partition_steps(View dest, View source, str kind, bint is_backwards, allocate):
     """Return the steps that sort rows, which follow each other in both arrays. If `is_backwards`,
     equal items end up in the opposite of their order."""
     cdef Py_ssize_t length = dest.shape[len(dest.shape) - 1], rows = dest.size // length
-    cdef Py_ssize_t chunks = min(<int>MOST_CHUNKS, length // LEAST_CHUNK, 4 * ambient_threads() // rows)
+    cdef Py_ssize_t threads = ambient_threads()
+    cdef Py_ssize_t chunks = min(<int>MOST_CHUNKS, length // LEAST_CHUNK, 4 * threads // rows)
     cdef PartitionStep step
     spare, stages, steps = allocate(Layout(dest.dtype, dest.size)), [WHOLE], []
-    table, chunks = spare, chunks if chunks > 1 and ambient_threads() > 1 else 1
+    table, chunks = spare, chunks if chunks > 1 and threads > 1 else 1
     if chunks > 1:
         table = allocate(Layout("u8", rows * chunks * sizeof(Chunk) // 8))
         stages = [MEASURE, COUNT, SCATTER, FINISH] + [RESTORE] * (kind[0] == "f")

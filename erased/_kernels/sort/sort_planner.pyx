@@ -40,6 +40,7 @@ def plan_sort(View dest, View source, int axis, bint descending, allocate):
     if descending or not has_dense_rows(dest):
         result = allocate(Layout(dest.dtype, dest.shape))
         after.append(MoveStep(dest, backwards(result) if descending else result))
-    cdef Step step = in_turn(before + partition_steps(result, rows, kind, descending, allocate) + after)
+    cdef list steps = partition_steps(result, rows, kind, descending, allocate)
+    cdef Step step = in_turn(before + steps + after)
     step.borrows = True
     return step

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from erased.compiler.tasks import Task, Temporaries, copying
-from erased.compiler.tiling.groups import Member, Read, TileGroup
+from erased.compiler.tiling.groups import Dependency, Member, TileGroup
 from erased.compiler.tiling.sizes import RUN_BYTES
 from erased.geometry import boxes
 from erased.geometry.boxes import Box, Interval
@@ -34,15 +34,15 @@ class Crossing(Exception):
         self.loop, self.tiles = loop, tiles
 
 
-class _Source(NamedTuple):
+class _Supply(NamedTuple):
     """A box of a task's source. If a member makes it within the tile, then `read` says how, and
     `image` is the member's box. If that member only moves it, then it is read from `origin`."""
 
     view: View
     box: Box
-    read: Read | None = None
+    read: Dependency | None = None
     image: Box = ()
-    origin: "_Source | None" = None
+    origin: "_Supply | None" = None
 
 
 class TileBounds:
@@ -52,7 +52,7 @@ class TileBounds:
     def __init__(self, group: TileGroup, box: Box, counts: Shape) -> None:
         self.sink, self.counts, self.is_stencil = group.members[0], counts, group.is_stencil
         self.boxes = defaultdict[Member, list[Box]](list)
-        self._parts = defaultdict[tuple[Member, Box], list[tuple[Box, list[_Source]]]](list)
+        self._parts = defaultdict[tuple[Member, Box], list[tuple[Box, list[_Supply]]]](list)
         for member in group.members:
             wanted = self.boxes[member]
             made = boxes.merged(wanted) if member.cut_by is None else [member.share(box)]
@@ -81,12 +81,12 @@ class TileBounds:
         needs = enumerate(member.work.needs(box, member.operands))
         return [(position, need) for position, need in needs if need is not None]
 
-    def _source(self, member: Member, position: int, box: Box, skips: bool) -> _Source:
+    def _source(self, member: Member, position: int, box: Box, skips: bool) -> _Supply:
         """Ask the producer for a box. If it `skips` moves, then a box that comes from just one
         operand of a pad, a concatenation or a copy is read from there instead."""
         view, read = member.task.sources[position], member.reads.get(position)
         if not read:
-            return _Source(view, box)
+            return _Supply(view, box)
         producer, image = read.producer, read.image(box)
         if any(x.steps != y.steps for x, y in zip(image, read.index_map.image(box), strict=True)):
             raise Unfit(producer)  # the box would move along an axis that must be whole
@@ -94,9 +94,9 @@ class TileBounds:
         if skips and is_local and producer.seams is not None and not read.merged:
             first, *others = self._needs(producer, image)
             if not others:
-                return _Source(view, box, read, image, self._source(producer, *first, True))
+                return _Supply(view, box, read, image, self._source(producer, *first, True))
         self.boxes[producer].append(image)
-        return _Source(view, box, read if is_local else None, image)
+        return _Supply(view, box, read if is_local else None, image)
 
     def tasks(
         self, stored: Callable[[View, Box], View], temporaries: Temporaries, stages: bool = False
@@ -105,7 +105,7 @@ class TileBounds:
         tile `stages` the sink's results, then they go to temporaries, and are copied last."""
         locals_: dict[tuple[Member, int, Box], View] = {}
 
-        def view_of(source: _Source) -> View:
+        def view_of(source: _Supply) -> View:
             view, box, read, image, origin = source
             if not read:
                 return stored(view, box)

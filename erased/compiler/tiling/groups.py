@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from erased.compiler.tasks import Task, TaskList
-from erased.compiler.tiling.sizes import Access, choose_lengths, is_large
+from erased.compiler.tiling.sizes import Footprint, choose_lengths, is_large
 from erased.geometry import boxes, index_maps
 from erased.geometry.boxes import Box, Interval
 from erased.geometry.index_maps import IndexMap
@@ -31,7 +31,7 @@ class Member:
         self.place, self.task, self.work, self.shape = place, task, task.work, task.dests[0].shape
         self.operands = [view.shape for view in task.sources]
         self.seams = task.work.seams(self.operands)
-        self.reads: dict[int, Read] = {}  # for each source that another member makes
+        self.reads: dict[int, Dependency] = {}  # for each source that another member makes
         self.read_seams = defaultdict[int, set[int]](set)  # where those reads cross a seam
         self.is_local = [False] * len(task.dests)  # whether each result lives only within a tile
         # A member that stores a result must write each element once. This has the loop that cuts
@@ -44,7 +44,7 @@ class Member:
         return tuple([Interval(0, n) if loop is None else box[loop] for n, loop in pairs])
 
 
-class Read(NamedTuple):
+class Dependency(NamedTuple):
     """A source, as a view of one of a `producer`'s results. If it is a reshape that merges axes,
     then the map holds only for boxes that have the whole of the `merged` ones."""
 
@@ -61,7 +61,7 @@ class Read(NamedTuple):
         return tuple(image)
 
 
-def _read_of(view: View, producer: Member, result: int) -> Read | None:
+def _read_of(view: View, producer: Member, result: int) -> Dependency | None:
     """Return how `view` lies in a result, or None unless that is dense and holds all of it."""
     base = producer.task.dests[result]
     if not (index_map := index_maps.between(view, base)):
@@ -74,7 +74,7 @@ def _read_of(view: View, producer: Member, result: int) -> Read | None:
         high += (image[axis].stop - 1) * base.strides[axis]
         if low < 0 or high >= base.shape[axis] * base.strides[axis]:
             merged = axes[: count + 1]
-    return Read(producer, result, index_map, merged)
+    return Dependency(producer, result, index_map, merged)
 
 
 class TileGroup:
@@ -88,7 +88,7 @@ class TileGroup:
         sink = Member(place, task)
         self.shape, axes = sink.shape, range(len(sink.shape))
         self.loops = {a for a in axes if self.shape[a] > 1 and a not in task.work.whole_axes}
-        self.members, self.accesses = list[Member](), set[Access]()
+        self.members, self.accesses = list[Member](), set[Footprint]()
         self.readers = defaultdict[int, list[tuple[Member, int, Box]]](list)  # of each buffer
         self._box = tuple([boxes.moving(0, self.shape[a], a, 1, len(axes)) for a in axes])
         sink.cut_by = list(axes)
@@ -103,7 +103,7 @@ class TileGroup:
 
     def admit(self, member: Member, uses: Counter[int], temporaries: Collection[int]) -> bool:
         """Add a task if its tiles can follow the sink's, and return whether they can."""
-        reads, motions = dict[tuple[Member, int], Read](), set[Box]()
+        reads, motions = dict[tuple[Member, int], Dependency](), set[Box]()
         for result, dest in enumerate(member.task.dests):
             before = len(reads)
             for reader, position, box in self.readers.get(dest.buffer, ()):
@@ -140,11 +140,13 @@ class TileGroup:
     def _add(self, member: Member, motions: Collection[Box], loops: set[int]) -> bool:
         task, accesses, reads = member.task, set(self.accesses), []
         for box in motions:
-            accesses.update([Access.of(dest, box, False) for dest in task.dests])
+            accesses.update([Footprint.of(dest, box, False) for dest in task.dests])
             for position, need in enumerate(task.work.needs(box, member.operands)):
                 if need is not None:
                     reads.append((position, need))
-                    accesses.add(Access.of(task.sources[position], need, task.work.packs_operands))
+                    accesses.add(
+                        Footprint.of(task.sources[position], need, task.work.packs_operands)
+                    )
         is_harder = self.members and (loops != self.loops or task.work.packs_operands)
         if is_harder and not choose_lengths(self.shape, loops, accesses):
             return False
@@ -155,7 +157,7 @@ class TileGroup:
         return True
 
 
-def _note_seams(reader: Member, read: Read) -> None:
+def _note_seams(reader: Member, read: Dependency) -> None:
     """Record where a plain slice of a pad or a concatenation crosses its seams."""
     shape, offset, matrix = read.index_map
     for axis, seams in (read.producer.seams or {}).items():

@@ -19,7 +19,7 @@ _LEAST_SHARED_TILES = 4  # fewer would save too little memory traffic to repay t
 _REPACKED_RATIO = 2  # a tile has this many times the bytes that a product packs again for each
 
 
-class Access(NamedTuple):
+class Footprint(NamedTuple):
     """An array that a group reads or writes: its size, the bytes by which its tile moves for one
     index along each loop, and whether a product packs it."""
 
@@ -28,12 +28,12 @@ class Access(NamedTuple):
     is_packed: bool
 
     @staticmethod
-    def of(view: View, box: Box, is_packed: bool) -> "Access":
+    def of(view: View, box: Box, is_packed: bool) -> "Footprint":
         """Describe an access to a box of `view`, whose steps are for one index of each loop."""
         nbytes = view.size * view.itemsize
         if is_packed:  # a product reads windows that overlap without unfolding them
             nbytes = min(nbytes, view.span())
-        return Access(nbytes, boxes.motion(box, view.strides), is_packed)
+        return Footprint(nbytes, boxes.motion(box, view.strides), is_packed)
 
     def step(self, loop: int) -> int:
         """Return how many bytes apart two neighbouring indices of a loop are."""
@@ -63,7 +63,7 @@ class TileSize(NamedTuple):
 
 
 def choose_lengths(
-    shape: Shape, loops: Collection[int], accesses: Collection[Access], goal: int = 0,
+    shape: Shape, loops: Collection[int], accesses: Collection[Footprint], goal: int = 0,
     halos: Sequence[float] = (),
 ) -> TileSize | None:  # fmt: skip
     """Halve the loop that costs least, until the widest array of a tile has at most `goal` bytes.
@@ -78,7 +78,7 @@ def choose_lengths(
     packed = [x for x in accesses if x.is_packed]
     least_run = min(2 * RUN_BYTES, TUNING.cache_bytes >> 9)
 
-    def nbytes(lengths: Shape, access: Access | None = None) -> float:
+    def nbytes(lengths: Shape, access: Footprint | None = None) -> float:
         share = math.prod([lengths[k] / shape[k] for k in loops if not access or access.step(k)])
         return share * (access.nbytes if access else widest)
 

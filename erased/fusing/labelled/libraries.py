@@ -13,7 +13,7 @@ Dims = tuple[Hashable, ...]
 AXES: dict[Any, str] = {0: "index", 1: "columns", "index": "index", "columns": "columns"}
 
 
-class Unfit(Exception):
+class Misaligned(Exception):
     """The call is left to the library."""
 
 
@@ -28,7 +28,7 @@ class Bare(NamedTuple):
 def require(condition: object) -> None:
     """Leave the call to the library unless `condition` holds."""
     if not condition:
-        raise Unfit
+        raise Misaligned
 
 
 def _is_fixed(value: Any) -> bool:

@@ -26,8 +26,8 @@ def backend(
     is_symbolic = any(isinstance(x, torch.SymInt) for x in examples)
     inference = functools.partial(compile_graph, freezes=bool((options or {}).get("freeze")))
     return aot_autograd(
-        fw_compiler=compile_graph, inference_compiler=inference, keep_inference_input_mutations=True,
-        decompositions=DECOMPOSITIONS if is_symbolic else None,
+        fw_compiler=compile_graph, inference_compiler=inference,
+        keep_inference_input_mutations=True, decompositions=DECOMPOSITIONS if is_symbolic else None,
     )(module, examples)  # fmt: skip
 
 

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 
 import erased as er
 from erased.integrations.pytorch.lowering import LeftToTorch, Lowered
-from erased.integrations.pytorch.nodes import aten, does_work, is_write, objection
+from erased.integrations.pytorch.nodes import aten, does_work, is_write, name_of, objection
 from erased.integrations.pytorch.partition import Partition
 from erased.integrations.pytorch.report import Report, origins
 from erased.integrations.pytorch.rules.use import Declined
@@ -25,7 +25,8 @@ from erased.integrations.pytorch.sizes import Sizes, shape_of, symbols_of
 
 MAX_LAYOUTS = 128  # sets of input layouts that each run caches
 MAX_BRANCHES = 8  # plans that it keeps for one structure, where rules decide by sizes
-# A run below both limits (elements are per tensor) saves less than calling a plan costs.
+# A run below both limits (elements are per tensor) saves less than calling a plan costs,
+# unless it sorts.
 LEAST_OPS, LEAST_ELEMENTS = 3, 1 << 15
 _PLAIN = torch.Tensor, torch.nn.Parameter
 _keys_of = torch._C._dispatch_keys
@@ -73,15 +74,16 @@ class _PlanEntry:
 class Run:
     """A subgraph that is planned once for each structure, and bound once for each set of layouts.
 
-    Numbers among its inputs, other than symbolic sizes, are compiled into each plan as constants. So
-    are the arguments at the places in `frozen`.
+    Numbers among its inputs, other than symbolic sizes, are compiled into each plan as constants.
+    So are the arguments at the places in `frozen`.
     """
 
     def __init__(self, graph: fx.Graph, report: Report, frozen: Sequence[int] = ()) -> None:
         self._frozen = frozen
         self._module, self._report, self._sizes = fx.GraphModule({}, graph), report, Sizes(graph)
         self._origins = origins(graph.nodes)
-        self._has_few_ops = sum(map(does_work, graph.nodes)) < LEAST_OPS
+        sorts = any(name_of(node).startswith("sort") for node in graph.nodes if does_work(node))
+        self._has_few_ops = sum(map(does_work, graph.nodes)) < LEAST_OPS and not sorts
         self._entry = functools.lru_cache(MAX_LAYOUTS)(lambda *_layouts: _PlanEntry())
         self._branches = functools.lru_cache(MAX_LAYOUTS)(
             lambda _structure: collections.deque[Any](maxlen=MAX_BRANCHES)

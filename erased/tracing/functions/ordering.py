@@ -23,7 +23,12 @@ def _checked(a: Any, axis: Any, kind: Any, order: Any, stable: Any) -> tuple[Any
 
 @rule()
 def _sort(
-    a: TracedArray, axis: int | None = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    a: TracedArray,
+    axis: int | None = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
 ) -> Any:
     return ops.sort(*_checked(a, axis, kind, order, stable))
 
@@ -39,7 +44,12 @@ METHODS["sort"] = _sort_in_place
 
 @rule()
 def _argsort(
-    a: TracedArray, axis: int | None = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    a: TracedArray,
+    axis: int | None = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
 ) -> Any:
     if kind not in _STABLE and stable is not True:
         raise unsupported("an argsort that is not stable")
@@ -58,8 +68,12 @@ class _Sample:
         self.shape = ones if keepdims else [a.shape[n] for n in kept]
         if len(axes) != 1:
             merged = math.prod([a.shape[n] for n in axes])
-            a, axes = a.transpose(kept + axes).reshape(*[a.shape[n] for n in kept], merged), [len(kept)]
-        self.axis, self.values = axes[0], ops.sort(a, axes[0])
+            a, axes = (
+                a.transpose(kept + axes).reshape(*[a.shape[n] for n in kept], merged),
+                [len(kept)],
+            )
+        self.axis = axes[0]
+        self.values: Any = ops.sort(a, self.axis)
         self.is_ragged = skips_nan and a.dtype.kind == "f"
         self.count: Any = a.shape[self.axis]
         if self.is_ragged:
@@ -76,7 +90,9 @@ class _Sample:
         if not self.is_ragged and self.values.dtype.kind == "f":
             last = self.at(self.count - 1)
             result = ops.select(ops.is_nan(last), last, result)
-        return as_result(np.moveaxis(result, self.axis, 0).reshape([*lead, *self.shape])._copied("K"))
+        return as_result(
+            np.moveaxis(result, self.axis, 0).reshape([*lead, *self.shape])._copied("K")
+        )
 
 
 def _middle(sample: _Sample) -> Any:
@@ -99,7 +115,9 @@ def _interpolated(sample: _Sample, q: Any, method: str) -> Any:
     below, above = (ops.convert(f(place), "int64", checked=True) for f in (ops.floor, ops.ceil))
     if method in ("lower", "higher", "nearest"):
         nearest = ops.convert(ops.round(place), "int64", checked=True)
-        return sample.finished(sample.at({"lower": below, "higher": above}.get(method, nearest)), lead)
+        return sample.finished(
+            sample.at({"lower": below, "higher": above}.get(method, nearest)), lead
+        )
     if method not in ("linear", "midpoint"):
         raise unsupported(f"the method {method!r}")
     low, high = sample.at(below), sample.at(ops.minimum(below + 1, last))
@@ -112,7 +130,11 @@ def _interpolated(sample: _Sample, q: Any, method: str) -> Any:
 
 def _define(prefix: str) -> None:
     def median(
-        a: TracedArray, axis: Integers = None, *, overwrite_input: bool = False, keepdims: bool = False
+        a: TracedArray,
+        axis: Integers = None,
+        *,
+        overwrite_input: bool = False,
+        keepdims: bool = False,
     ) -> Any:
         return _middle(_Sample(a, axis, overwrite_input, keepdims, bool(prefix)))
 

@@ -133,12 +133,30 @@ def _norm(x: Any, ord: Any = None, axis: Integers = None, keepdims: bool = False
 
 
 FUNCTIONS.update({"linalg.norm": checking(_norm), "linalg.vector_norm": checking(_vector_norm)})
-UFUNCS.update(vecdot=_vecdot, matmul=ops.matmul)
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    """A weighted sum of a pixel's channels is a formula, which converts them in registers."""
+    is_pixels = (
+        getattr(a, "ndim", 0) > 1
+        and getattr(b, "ndim", 0) == 1
+        and a.dtype.kind in "iu"
+        and b.dtype.char in "fd"
+    )
+    if not (is_pixels and a.shape[-1] == b.shape[0] and b.shape[0] in (2, 3, 4)):
+        return ops.matmul(a, b)
+    a, b = lifted(a, b)
+    return (
+        functools.reduce(operator.add, [a[..., n] * b[n : n + 1] for n in range(b.shape[0])]) + 0.0
+    )
+
+
+UFUNCS.update(vecdot=_vecdot, matmul=_matmul)
 
 
 def _overhanging(end: Any, weights: Any) -> Any:
-    """Return the sums of the windows that start before the array. No weight meets the padding, since
-    an infinite one would make a NaN of it."""
+    """Return the sums of the windows that start before the array. No weight meets the padding,
+    since an infinite one would make a NaN of it."""
     taps = weights.shape[0]
     windows = np.lib.stride_tricks.sliding_window_view(ops.pad(end, 0, [taps - 1], [0]), taps)
     return ops.reduce_sum(ops.triu((windows * weights)[::-1], 1)[::-1], 1, dtype=end.dtype)
@@ -153,7 +171,11 @@ def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     if v.shape[0] > a.shape[0]:
         return _correlate(v, a, mode)[::-1]._copied("K")
     a, v, taps = as_type(a, dtype), as_type(v, dtype), v.shape[0]
-    before, after = {"valid": (0, 0), "same": (taps // 2, (taps - 1) // 2), "full": (taps - 1,) * 2}[mode]
+    before, after = {
+        "valid": (0, 0),
+        "same": (taps // 2, (taps - 1) // 2),
+        "full": (taps - 1,) * 2,
+    }[mode]
     if before and taps > _MAX_OVERHANG:
         raise unsupported("so long a kernel")
     parts = [ops.convolution(a[None, None], v[None, None])[0, 0]]

@@ -75,11 +75,63 @@ def test_an_mlp_trains_with_nothing_left_to_torch(left, caplog):
 
 
 @pytest.mark.parametrize("memory", [torch.contiguous_format, torch.channels_last])
-def test_a_cnn_keeps_only_its_convolutions_in_torch(left, memory):
+def test_a_cnn_is_all_planned(left, memory):
     model, x = cnn().eval(), torch.randn(40, 3, 16, 16).to(memory_format=memory)
     with torch.no_grad():
         same(compiled(model)(x), model(x))
-    assert left() == "2 convolution (erased has no such op)"
+    assert not left()
+
+
+def frozen(model):
+    return torch.compile(model, backend="erased", options={"freeze": True})
+
+
+def test_frozen_parameters_follow_their_module_and_its_changes(left, plans):
+    models, x = [mlp().eval(), mlp().eval()], torch.randn(300, 40)
+    with torch.no_grad():
+        for model in models * 2:
+            same(frozen(model)(x), model(x))
+        assert [len(plan.inputs) for plan in plans] == [1, 1]
+        assert "packed once" in plans[0].explain()
+        models[0].load_state_dict(mlp().state_dict())
+        models[1][0].weight.data = torch.randn(128, 40) / 8
+        for model in models:
+            same(frozen(model)(x), model(x))
+    same(trained(models[0], x, frozen), trained(models[0], x, lambda function: function), 2e-4)
+    assert not left()
+
+
+def test_frozen_convolutions_are_near_float64s(left):
+    layers = [nn.Conv2d(before, 48, 3, padding=1) for before in (32, 48)]
+    model, x = nn.Sequential(layers[0], nn.ReLU(), layers[1]), torch.randn(2, 32, 30, 27)
+    with torch.no_grad():
+        same(frozen(model)(x), copy.deepcopy(model).double()(x.double()).float(), 5e-6)
+
+
+@pytest.mark.parametrize(("is_causal", "shared"), [(False, 4), (True, 2)])
+def test_long_attention_stores_no_scores(left, plans, is_causal, shared):
+    def attend(*xs):
+        return nn.functional.scaled_dot_product_attention(*xs, is_causal=is_causal, enable_gqa=True)
+
+    xs = [torch.randn(1, heads, 2100, 16, requires_grad=True) for heads in (4, shared, shared)]
+    results = [way(*xs) for way in (compiled(attend), attend)]
+    same(*results)
+    same(*[torch.autograd.grad(y.square().sum(), xs) for y in results], 1e-4)
+    assert not left() and max(plan.scratch_bytes for plan in plans) < 4 * 2100 * 2100 * 4 / 2
+
+
+@pytest.mark.usefixtures("any_size")
+def test_windows_at_the_edges(left):
+    f, x = nn.functional, torch.ones(1, 1, 7, requires_grad=True)
+    kernel, falling = torch.tensor([[[1.0, 2, 4, 8]]]), -torch.arange(1.0, 6)[None, None]
+    compiled(lambda x: f.conv1d(x, kernel, None, 3, 1))(x).sum().backward()
+    assert x.grad.tolist() == [[[2, 4, 9, 2, 4, 8, 0]]]
+    assert compiled(lambda x: f.max_pool1d(x, 3, 3, 1, ceil_mode=True))(falling).tolist() == [
+        [[-1, -3]]
+    ]
+    average = compiled(lambda x: f.avg_pool1d(f.pad(x, (1, 1)), 2, 1, count_include_pad=False))
+    assert average(torch.tensor([[[4.0, 8]]])).tolist() == [[[2, 6, 4]]]
+    assert not left()
 
 
 def test_a_cnn_trains(left):
@@ -97,16 +149,16 @@ def test_a_transformer_layer(left, mode, dtype):
     assert not left() or "this CPU's own" in left()
 
 
-def test_random_numbers_and_sorting_stay_with_torch(left):
+def test_random_numbers_and_rare_ops_stay_with_torch(left):
     def function(x):
-        return formula(formula(x + torch.rand_like(x)).sort().values + torch.randn(x.shape))
+        return formula(formula(x + torch.rand_like(x)).cummax(0).values + torch.randn(x.shape))
 
     x, results = torch.randn(50, 50), []
     for way in (function, compiled(function)):
         torch.manual_seed(1)
         results.append(way(x))
     same(*results)
-    assert left() == "1 rand_like, 1 sort, 1 randn (erased has no such op)"
+    assert left() == "1 rand_like, 1 cummax, 1 randn (erased has no such op)"
 
 
 def test_the_manuals_examples(left):

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
-from torch_arguments import ARGUMENTS, Drawer
+from torch_arguments import ARGUMENTS
+from torch_drawer import Drawer
 
 from erased.integrations.pytorch.backend import compile_graph
 from erased.integrations.pytorch.rules import DECOMPOSITIONS, RULES

@@ -107,6 +107,20 @@ def test_a_constant_is_packed_once():
     assert "packed once" in er.trace(np.matmul, x, w).compile(x, constants={1: w}).explain()
 
 
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_constants_that_fit_in_halves_are_read_so(half):
+    rng = np.random.default_rng(0)
+    x, w = (
+        rng.standard_normal((2, 300), "f4"),
+        rng.standard_normal((300, 200)).astype(half).astype("f4"),
+    )
+    near = w.copy()
+    near[-1, -1] += 1e-6
+    narrow, wide = (er.trace(np.matmul, x, w).compile(x, constants={1: y}) for y in (w, near))
+    assert f"matrix {half}" in narrow.explain() and "matrix float32" in wide.explain()
+    assert_same(narrow(x)[:, :-1], wide(x)[:, :-1])
+
+
 def test_a_residual_may_be_overwritten():
     x, w = np.arange(200 * 200.0).reshape(200, 200) % 7, np.eye(200)[::-1].copy()
     for function in (lambda x, w: x @ w + x, lambda x, w: w @ w + x, lambda x, w: w @ w + x.T):

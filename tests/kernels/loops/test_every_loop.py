@@ -177,6 +177,11 @@ def sorts():
         x = (RNG.integers(-9, 9, shape) * RNG.random(shape) * 1e4).astype("i8").astype(dtype)
         x[:, 0] = np.nan if dtype in NATIVE_FLOAT else 0
         assert_same(run(er.SortPlan, x), np.sort(x))
+    for x in (
+        RNG.integers(-128, 128, (2, 2000), "i1"),
+        RNG.integers(256, size=(2, 2000), dtype="u1"),
+    ):
+        assert_same(run(er.SortPlan, x), np.sort(x))
 
 
 def test_every_loop_runs_and_is_right(monkeypatch):

@@ -21,10 +21,12 @@ def drawn_items(rng, size, dtype):
     kind = pick(rng, ["bits", "bits", "few", "one", "scales", "normal"])
     with np.errstate(all="ignore"):
         items = {
-            "bits": lambda: bits.view(dtype)[:, 0] if dtype != bool else bits[:, 0] > 99,
+            "bits": lambda: bits.view(dtype)[:, 0] if dtype.kind != "b" else bits[:, 0] > 99,
             "few": lambda: rng.integers(-3, 4, size).astype(dtype),
             "one": lambda: np.ones(size, dtype),
-            "scales": lambda: (1 << rng.integers(63, size=size) | rng.integers(9, size=size)).astype(dtype),
+            "scales": lambda: (
+                1 << rng.integers(63, size=size) | rng.integers(9, size=size)
+            ).astype(dtype),
             "normal": lambda: (rng.standard_normal(size) * 50).astype(dtype),
         }[kind]()
     if "float" in dtype.name and rng.random() < 0.4:

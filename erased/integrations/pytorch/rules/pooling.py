@@ -23,11 +23,11 @@ from erased.integrations.pytorch.rules.use import (
 _LARGEST_SEARCH = 169  # the index of a maximum takes a few ops for each place in the window
 
 
-class _Axis(NamedTuple):
-    """`count` windows along one axis of `extent` elements."""
+class _Pooled(NamedTuple):
+    """So many `windows` along one axis of `extent` elements."""
 
     extent: int
-    count: int
+    windows: int
     taps: int
     step: int
     low: int
@@ -37,34 +37,34 @@ class _Axis(NamedTuple):
     def high(self) -> int:
         """How far the last window reaches past the end, which `ceil_mode` may raise."""
         return (
-            (self.count - 1) * self.step + (self.taps - 1) * self.gap + 1 - self.low - self.extent
+            (self.windows - 1) * self.step + (self.taps - 1) * self.gap + 1 - self.low - self.extent
         )
 
 
 def _axes(
     use: Use, fine: Shape, coarse: Shape, window: Sequence[int], steps: Sequence[int], *rest: Any
-) -> list[_Axis]:
+) -> list[_Pooled]:
     if not is_float(use.dtype):
         raise Declined("it pools integers")
     rank = _rank(use)
     options = [each_axis(x, rank) for x in (window, steps or window, *rest)]
-    return list(map(_Axis, fine[-rank:], coarse[-rank:], *options))
+    return list(map(_Pooled, fine[-rank:], coarse[-rank:], *options))
 
 
 def _rank(use: Use) -> int:
     return 3 if "3d" in use.op.name() else 2
 
 
-def _reduced(x: Any, op: str, axes: Sequence[_Axis]) -> Any:
+def _reduced(x: Any, op: str, axes: Sequence[_Pooled]) -> Any:
     _, _, taps, steps, _, gaps = zip(*axes, strict=True)
     padding = [(axis.low, axis.high) for axis in axes]
     return ops.reduce_window(x, op, taps, steps, padding, gaps)
 
 
-def _starts(use: Use, axes: Sequence[_Axis]) -> list[Any]:
+def _starts(use: Use, axes: Sequence[_Pooled]) -> list[Any]:
     """Return where each window starts along each axis, in shapes that broadcast together."""
     return [
-        use.builder.call("arange", n=axis.count)[(..., *[None] * later)] * axis.step - axis.low
+        use.builder.call("arange", n=axis.windows)[(..., *[None] * later)] * axis.step - axis.low
         for later, axis in zip(reversed(range(len(axes))), axes, strict=True)
     ]
 
@@ -92,7 +92,7 @@ def _max_pool(
     best, index, corners = lowest, flat(inside), flat(starts)
     for place in itertools.product(*[range(0, x.taps * x.gap, x.gap) for x in axes]):
         cuts = [
-            slice(n, n + (x.count - 1) * x.step + 1, x.step)
+            slice(n, n + (x.windows - 1) * x.step + 1, x.step)
             for n, x in zip(place, axes, strict=True)
         ]
         part = padded[(..., *cuts)]
@@ -113,7 +113,7 @@ def _max_pool_backward(use: Use, grad: Any, _x: Any, *options: Any) -> Any:
     return ops.reshape(scattered(use, zeros, 1, indices, grad, adds=True), use.shape)
 
 
-def _divisor(use: Use, axes: Sequence[_Axis], counts_padding: bool, given: int | None) -> Any:
+def _divisor(use: Use, axes: Sequence[_Pooled], counts_padding: bool, given: int | None) -> Any:
     """Return how many elements each window averages. What `ceil_mode` adds is never counted."""
     margins = [axis.low * counts_padding for axis in axes]
     if given or all(x.low <= n and x.high <= n for x, n in zip(axes, margins, strict=True)):
