@@ -71,7 +71,7 @@ def random_use(rng, name, x):
     rest = {"window": list(range(1, x.ndim)), "sizes": [1, *x.shape[1:]], "zeros": np.zeros(3, int)}
     if name in OPS:
         return [None] * (OPS[name].arity - 1), {}
-    if name.startswith("reduce_"):
+    if name.startswith("reduce_") and name != "reduce_window":
         return [], {"axes": pick(rng, [None, axis, -1, -1, 0]), "keepdims": rng.random() < 0.7}
     return {
         "convert": ([], {"dtype": pick(rng, ["i8", "i4", "u1"])}),

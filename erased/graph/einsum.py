@@ -70,6 +70,14 @@ def _product(a: _Tensor, b: _Tensor, labels: Shape, shape: Shape, dtype: DType, 
     return convert(_summed(terms, labels, working, name).along(labels), dtype)
 
 
+def contracted(product: Dot, a: Value, b: Value, name: str) -> Value:
+    """Return a product. An inner one is a formula and its sum, which go at memory's speed."""
+    if product.shape or not a.ndim or any(product.conjugates):
+        return kernel(product, a, b)
+    pair = _Tensor(a, product.labels[0]), _Tensor(b, product.labels[1])
+    return _product(*pair, (), (), product.dtype, name)
+
+
 def einsum(xs: Sequence[Value], text: Any, path: Any, dtype: DTypeLike | None, name: str) -> Value:
     """Contract operands of one dtype. A result of a half type is rounded only once, at the end."""
     subscripts = parse(text, [x.shape for x in xs], name)

@@ -8,7 +8,7 @@ from erased.checks import Axes, broadcast_shape
 from erased.errors import ShapeError
 from erased.graph import einsum as networks
 from erased.graph import views
-from erased.graph.values import Value, kernel
+from erased.graph.values import Value
 from erased.ops.definition import op
 from erased.ops.promotion import cast, promote
 from erased.products.dot import dot
@@ -35,7 +35,8 @@ def dot_general(
     array([3, 8])
     """
     a, b = _promoted(a, b, "dot_general")
-    return kernel(dot(a, b, contract, batch, conj, dtype, "dot_general"), a, b)
+    product = dot(a, b, contract, batch, conj, dtype, "dot_general")
+    return networks.contracted(product, a, b, "dot_general")
 
 
 @op()
@@ -57,7 +58,8 @@ def matmul(a: Value, b: Value) -> Value:
         stack = broadcast_shape([a.shape[:-2], b.shape[:-2]], "matmul")
         a, b = (views.broadcast(x, stack + x.shape[-2:], "matmul") for x in (a, b))
     batch = (range(len(stack)), range(len(stack)))
-    return kernel(dot(a, b, (-1, -min(2, b.ndim)), batch, (False, False), None, "matmul"), a, b)
+    product = dot(a, b, (-1, -min(2, b.ndim)), batch, (False, False), None, "matmul")
+    return networks.contracted(product, a, b, "matmul")
 
 
 @op(lambda xs: [promote(xs, "tensordot")] * 2)
@@ -75,7 +77,8 @@ def tensordot(a: Value, b: Value, axes: int | Sequence[Axes] = 2) -> Value:
         axes = range(-count, 0), range(count)
     assert not isinstance(axes, int)
     a, b = _promoted(a, b, "tensordot")
-    return kernel(dot(a, b, axes, ((), ()), (False, False), None, "tensordot"), a, b)
+    product = dot(a, b, axes, ((), ()), (False, False), None, "tensordot")
+    return networks.contracted(product, a, b, "tensordot")
 
 
 @op(lambda xs: [promote(xs, "einsum")] * len(xs), has_leader=True)

@@ -205,6 +205,8 @@ def test_every_loop_runs_and_is_right(monkeypatch):
     for family in (elementwise_ops, reductions, column_sums_in_numpys_order, products):
         family()
     matrix_products()
+    monkeypatch.setitem(loops, "panel extension int16_pairs", 0)  # which hides the plain one
+    matrix_products()
     sorts()
     for stream_bytes in (machine.TUNING.stream_bytes, 0):
         monkeypatch.setattr(machine.TUNING, "stream_bytes", stream_bytes)
