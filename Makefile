@@ -9,9 +9,10 @@ INSTRUMENTED := -m "not slow and not native"
 # Runs make again, with an environment and a build that are named after the target.
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
-.PHONY: install demo test test-embed test-models lint bench bench-check compare compare-models \
-    compare-libraries sweep fuzz fuzz-fuse fuse-libraries torch-samples wheel-check sdist-check sanitize \
-    sanitize-threads test-old-cpu test-emitted test-oldest test-aarch64 cross-compile test-windows docs workflow-check
+.PHONY: install demo test test-quick test-stubs test-embed test-models lint bench bench-check \
+    compare compare-models compare-libraries sweep fuzz fuzz-fuse fuse-libraries torch-samples \
+    wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-emitted test-oldest \
+    test-aarch64 cross-compile test-windows docs workflow-check
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
@@ -37,7 +38,16 @@ demo: install
 test: install $(VENV)/group-test
 	$(BIN)/$(PYTEST) $(TESTS)
 	set -e; levels=$$($(BIN)/python tools/lower_levels.py); for level in $$levels; do \
-	    ERASED_SIMD=$$level $(BIN)/$(PYTEST) -m "not slow" $(TESTS) $(LOWER_TESTS); done
+	    EXAMPLES=$${EXAMPLES_BELOW:-$$EXAMPLES} ERASED_SIMD=$$level \
+	    $(BIN)/$(PYTEST) -m "not slow" $(TESTS) $(LOWER_TESTS); done
+
+# A few cases of each property, at one SIMD level.
+test-quick: install $(VENV)/group-test
+	EXAMPLES=6 $(BIN)/$(PYTEST) -m "not slow and not native and not linux" $(TESTS)
+
+test-stubs: install $(VENV)/group-lint
+	$(BIN)/python -m mypy.stubtest --ignore-missing-stub --ignore-disjoint-bases \
+	    $$(git ls-files 'erased/_kernels/*.pyi' | sed 's/\.pyi$$//; s,/,.,g')
 
 test-embed: install $(VENV)/group-test $(VENV)/group-heavy
 	$(BIN)/$(PYTEST) tests/embed

@@ -1,4 +1,4 @@
-project('erased', 'c', version: '0.2.0', meson_version: '>=1.3',
+project('erased', 'c', version: '0.3.0', meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=gnu11'])
 
 python = import('python').find_installation(pure: false)

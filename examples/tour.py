@@ -70,4 +70,12 @@ def softmax(x):
 fused, logits = er.fuse(softmax), rng.random((2048, 1024), "f4")
 compare("@er.fuse: softmax", lambda: fused(logits), lambda: softmax(logits), 1e-6)
 
+print(f"\nWhat each line of the fused function gains:\n{fused.profile(logits)}")
+
+# An extent of None is free, so one plan serves every number of rows.
+row_sums = er.ReducePlan("sum", er.Layout("f4", (None, 1024)), axes=1)
+for rows in (1, 77, 2048):
+    np.testing.assert_allclose(row_sums(logits[:rows]), logits[:rows].sum(1), 1e-5)
+print(f"\nOne plan has summed 1, 77 and 2,048 rows: {row_sums!r}")
+
 print(f"\n{to_planes.explain()}")

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from erased._kernels.runtime.machine import TUNING
 
 common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-examples = int(os.environ.get("EXAMPLES", 0))
+examples = int(os.environ.get("EXAMPLES") or 0)
 settings.register_profile("quick", max_examples=examples or 120, derandomize=True, **common)
 settings.register_profile("long", max_examples=examples or 5000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))

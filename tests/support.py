@@ -14,6 +14,7 @@ import textwrap
 import zlib
 from pathlib import Path
 
+import hypothesis
 import ml_dtypes  # noqa: F401
 import numpy as np
 import pytest
@@ -33,8 +34,41 @@ MOVABLE = [*ALL, "S3", "V5", "U3", "V24", "V40", "M8[s]", "i1,f8"]
 EXTENTS = [1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 64, 70, 129, 256, 300, 1030, 5000, 70001]
 ROUND_EXTENTS = [2, 3, 4, 16, 48, 64, 128, 256, 384, 512, 1024, 2048]
 
-# Hypothesis picks and shrinks the seed; drawing each choice from it would favour tiny arrays.
-rngs = st.integers(0, 2**32).map(np.random.default_rng)
+
+class Draws:
+    """Stands for a NumPy `Generator`. Hypothesis draws each single choice, of which shapes, strides
+    and programs are made, and so shrinks a failure to a small one. Only bulk data come from a seed.
+
+    The simplest `integers` is the least, and so `pick` takes the first option. The simplest `random`
+    is the greatest, and so no test of the form `random() < p` holds.
+    """
+
+    def __init__(self, choices, seed):
+        self._choices, self._bulk = choices, np.random.default_rng(seed)
+
+    def __getattr__(self, name):
+        return getattr(self._bulk, name)
+
+    def integers(self, low, high=None, size=None, *args, **options):
+        if size is not None or args or options or np.ndim(low) or np.ndim(high):
+            return self._bulk.integers(low, high, size, *args, **options)
+        low, high = (0, int(low)) if high is None else (int(low), int(high))
+        return np.int64(low + self._choices.randrange(high - low))
+
+    def random(self, size=None, *args):
+        if size is not None:
+            return self._bulk.random(size, *args)
+        return 1 - (self._choices.randrange(100) + 0.5) / 100
+
+    def permutation(self, items):
+        items = np.arange(items) if np.ndim(items) == 0 else np.array(items)
+        if len(items) > 16:
+            return self._bulk.permutation(items)
+        left = list(range(len(items)))
+        return items[[left.pop(self._choices.randrange(len(left))) for _ in items]]
+
+
+rngs = st.builds(Draws, st.randoms(use_true_random=False), st.integers(0, 2**32))
 
 
 def _make_unreadable(address, size):
@@ -99,11 +133,11 @@ def fenced_bytes(count, at_end):
 
 def blank(rng, shape, dtype):
     """An array of canaries in a random layout, and the bytes that it spans."""
-    style = rng.random()
+    style = 1 - rng.random()
     order = rng.permutation(len(shape)) if style > 0.45 else range(len(shape))
     strides, step = [0] * len(shape), 1
     for axis in reversed(order):
-        factor = pick(rng, [1, 1, 1, -1, 2, -2, 3]) if style > 0.75 or style < 0.12 else 1
+        factor = pick(rng, [1, 1, 1, -1, 2, -2, 3]) if style > 0.75 or 0.33 < style < 0.45 else 1
         factor = factor if step * abs(factor) < 500_000 else 1
         strides[axis] = step * factor
         step *= abs(factor) * max(shape[axis], 1) + (rng.random() < 0.08)
@@ -163,8 +197,11 @@ def check_plan(rng, make, inputs, expected, compare=assert_same):
     """`make(out=...)` gives `expected` in any layout, on any threads, and writes nowhere else."""
     expected = np.asarray(expected)
     before = [np.asarray(x).tobytes() for x in inputs]
-    compare(make(out=None)(*inputs), expected)
     dest, memory = blank(rng, expected.shape, expected.dtype)
+    if hypothesis.currently_in_test_context():
+        layouts = [(x.dtype, x.shape, x.strides) for x in map(np.asarray, (dest, *inputs))]
+        hypothesis.note(f"{getattr(make, 'func', make)}, into and from {layouts}")
+    compare(make(out=None)(*inputs), expected)
     plan = make(out=dest)
     with caches_near(rng, max(map(len, [memory, *before]))):
         rebuilt = pickle.loads(pickle.dumps(plan))

@@ -91,7 +91,7 @@ def _along(x: Value, op: str, window: Shape, border: Any, working: DType, dtype:
     if op != "sum":
         return convert(total, dtype)
     if working.kind == "f":
-        return convert(apply("multiply", total, scalar(1 / taps, working)), dtype)
+        return convert(apply("divide", total, scalar(taps, working)), dtype)
     division = "floor_divide" if working.kind == "u" else "trunc_divide"
     return convert(apply(division, total, scalar(taps, working)), dtype)
 

@@ -8,8 +8,10 @@ results repeat that to the bit, unless narrower arithmetic is exact. A shortcut 
 
 import functools
 import math
+import operator
 import platform
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,7 @@ def _low_widths(shape: Shape, window: Shape, origins: Shape) -> Shape:
     turns = MAX_TURNS if sum([n > 1 for n in window]) == 1 else 1
     axes = list(zip(shape, window, origins, strict=True))
     _require(all(0 <= n // 2 + at < n <= turns * max(1, extent - 1) for extent, n, at in axes))
-    return tuple([int(n // 2 + origin) for _, n, origin in axes])
+    return tuple([n // 2 + origin for _, n, origin in axes])
 
 
 def _border(
@@ -57,14 +59,15 @@ def _border(
     business what an overlap gives, unless each line is overwritten by its own result."""
     _require(x.shape == out.shape and {x.dtype.char, out.dtype.char} <= set("?bBhHiIlLqQfd"))
     _require(is_line if x is out else not np.may_share_memory(x, out))
-    low = _low_widths(x.shape, window, tuple(origins))
+    _require(isinstance(fill, Real))
+    low = _low_widths(x.shape, window, tuple(map(operator.index, origins)))
     return _MODES[mode], float(fill) if _MODES[mode] == "constant" else 0.0, low
 
 
 def _line(x: Array, out: Array, size: int, axis: int, mode: int, fill: Any, origin: int) -> Any:
     """Return the window and the border of a filter along one axis."""
     before, after = (0,) * axis, (0,) * (x.ndim - 1 - axis)
-    window = (*(1,) * axis, int(size), *(1,) * len(after))
+    window = (*(1,) * axis, operator.index(size), *(1,) * len(after))
     return window, _border(x, out, window, mode, fill, (*before, origin, *after), True)
 
 
@@ -99,7 +102,7 @@ def _arithmetic(
     fits = False
     if result.kind == "f":
         # Sums that cancel keep float64, but for a plain difference, which is exact then.
-        is_stable = min(taps) >= 0 or sum(map(bool, taps)) <= 2
+        is_stable = min(taps) >= 0 or sorted(filter(None, taps)) == [-1, 1]
         is_in_range = (
             all(not w or abs(w) > 1 / TAME for w in terms) and not TAME < abs(fill) < math.inf
         )

@@ -96,7 +96,7 @@ class Sliding(NamedTuple):
 
 
 def _each(value: Any, rank: int, where: str) -> Sequence[Any]:
-    if not isinstance(value, tuple | list) and not getattr(value, "ndim", 0):
+    if not isinstance(value, tuple | list | range) and not getattr(value, "ndim", 0):
         return [value] * rank
     if len(value) != rank:
         raise ShapeError(f"{where} needs a number, or {rank} entries, one per axis; got {value!r}")

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,9 +31,8 @@ def window_sliding(
     x: Shaped, shape: Axes, strides: Axes, padding: Padding, dilation: Axes, name: str
 ) -> Sliding:
     """Check the windows of a reduction. A `shape` with few entries is for the last axes."""
-    rank = (
-        len(shape) if isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) else len(x.shape)
-    )
+    is_listed = isinstance(shape, tuple | list | range) or int(getattr(shape, "ndim", 0))
+    rank = len(cast(Sequence[int], shape) if is_listed else x.shape)
     if rank > len(x.shape):
         raise ShapeError(f"{name}: shape needs at most {len(x.shape)} entries; got {shape!r}")
     return sliding(

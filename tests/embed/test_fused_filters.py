@@ -132,3 +132,18 @@ def test_an_output_may_be_the_input_or_a_view():
     x = np.random.default_rng(0).integers(256, size=(50, 90), dtype="u1")
     with fuse_mode("check"):
         assert_same(fused(smooth, x.copy()), smooth(x))
+
+
+def test_float32_neither_cancels_nor_overflows_midway():
+    near, least = np.tile(np.float32([10000, 10000.001]), (9, 20)), np.finfo("f4").min
+    with fuse_mode("check"):
+        for x, weights in (near, [-0.1, 0.1]), (np.full((9, 40), least), [-2, 2]):
+            got, expected = fused(ndimage.correlate1d, x, weights), ndimage.correlate1d(x, weights)
+            np.testing.assert_allclose(got, expected, 1e-6)
+        assert (fused(ndimage.uniform_filter, np.ones((60, 60)), 49) == 1).all()
+
+
+@pytest.mark.parametrize("options", [{"origin": 1.0}, {"cval": "3"}, {"cval": None}])
+def test_scipy_refuses_what_it_would(options):
+    with fuse_mode("check"), pytest.raises(TypeError):
+        fused(ndimage.correlate1d, np.ones((9, 9)), [1, 2, 1], **options)

@@ -1,7 +1,10 @@
+from typing import final
+
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 from erased.formulas.ir import Formula
 
+@final
 class Assembler:
     def __init__(self, formula: Formula) -> None: ...
 

@@ -1,8 +1,9 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 CONSUMER_NAMES: tuple[str, ...]
 
+@final
 class Operator:
     def __init__(
         self, function: Any, temporaries: int, is_local: bool, swaps: bool, negates: bool

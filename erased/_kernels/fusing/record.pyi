@@ -1,5 +1,8 @@
+from typing import final
+
 from erased._kernels.fusing.segment import Recipe
 
+@final
 class Meaning:
     refusal: str | None
     def __init__(

@@ -1,10 +1,11 @@
-from typing import Any
+from typing import Any, final
 
 from erased.dtypes import Array
 
 OVERLAPS_LOADS: int
 NANOSECONDS_FOR_A_BYTE: float
 
+@final
 class Recipe:
     source: Any
     graph: Any
@@ -22,6 +23,7 @@ class Recipe:
         reads_memory: bool,
     ) -> None: ...
 
+@final
 class Node:
     recipe: Recipe  # None for a load or a view
     args: tuple[Node, ...]
@@ -30,6 +32,7 @@ class Node:
     number: int
     offset: int
 
+@final
 class Segment:
     nodes: list[Node]
     loads: list[Node]

@@ -1,8 +1,9 @@
-from typing import Any
+from typing import Any, final
 
 from erased._kernels.fusing.rules import Wrapper
 from erased._kernels.python.plan import Plan
 
+@final
 class ArgumentTemplate:
     tokens: list[Any]
     operands: list[Any]

@@ -1,6 +1,9 @@
+from typing import final
+
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 
+@final
 class GatherStep(Step):
     def __init__(
         self,
@@ -13,6 +16,7 @@ class GatherStep(Step):
         clamps: bool,
     ) -> None: ...
 
+@final
 class ScatterStep(Step):
     def __init__(
         self,

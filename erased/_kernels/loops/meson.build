@@ -41,6 +41,7 @@ tuning_args = {
   # GCC would unroll a loop over one vector's lanes before vectorising it.
   'reduce': cc.get_supported_arguments('--param=max-completely-peel-times=2') + no_memcpy,
 }
+unrolled = ['arithmetic', 'convert', 'maths', 'move']
 foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'lean_maths': 'elementwise/ops',
   'convert': 'elementwise/convert', 'index': 'index/index',
@@ -56,9 +57,11 @@ foreach name, template : {
               '--module-name', package + '.loops.' + name])
   foreach level : name.startswith('lookups') or name.endswith('extensions') ? ['x86_64_v4'] : wanted
     module = name + '_' + level
+    # Only CPUs from before 2013 run x86-64's baseline, so it is not worth unrolling.
+    is_old = level == 'baseline' and levels.keys().length() > 1 and name in unrolled
     if level in wanted
       python.extension_module(module, source, dependencies: engine,
-        c_args: [loop_args, tuning_args.get(name, []), levels[level],
+        c_args: [loop_args, is_old ? [] : tuning_args.get(name, []), levels[level],
                  '-DPyInit_@0@=PyInit_@1@'.format(name, module)],
         install: true, subdir: 'erased/_kernels/loops')
     endif

@@ -1,6 +1,9 @@
+from typing import final
+
 from erased._kernels.python.layout import Layout
 from erased._kernels.runtime.view import View
 
+@final
 class Arena:
     def __call__(self, layout: Layout) -> View: ...
     def size(self) -> int: ...

@@ -1,10 +1,12 @@
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, final
 
+@final
 class Hashed:
     key: object
     def __init__(self, key: Hashable) -> None: ...
 
+@final
 class PlanCache:
     def __init__(self, capacity: int, binds: bool = False) -> None: ...
     def bind(

@@ -1,9 +1,11 @@
 from collections.abc import Callable
+from typing import final
 
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 from erased.dtypes import Array
 
+@final
 class CallbackStep(Step):
     def __init__(
         self,

@@ -1,8 +1,9 @@
-from typing import Any
+from typing import Any, final
 
 from erased._kernels.runtime.context import ExecContext
 from erased.dtypes import DType
 
+@final
 class DirectLoop:
     def __init__(self, name: str, arity: int, dtype: DType, result: DType) -> None: ...
 

@@ -1,18 +1,19 @@
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any, Final, Self, final
 
 from erased._kernels.runtime.view import View
 from erased.dtypes import Array, DType
 
+@final
 class Layout:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         dtype: Any,
         shape: int | Sequence[int | None],
         strides: Sequence[int] | None = None,
         *,
         order: str = "C",
-    ) -> None: ...
+    ) -> Self: ...
     @staticmethod
     def of(array: Any) -> Layout: ...
     dtype: Final[DType]

@@ -1,8 +1,10 @@
 from collections.abc import Sequence
+from typing import final
 
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
 
+@final
 class ScanStep(Step):
     def __init__(
         self,

@@ -1,3 +1,6 @@
+from typing import final
+
+@final
 class ExecContext:
     @staticmethod
     def serial() -> ExecContext: ...

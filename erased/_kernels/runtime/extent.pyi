@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 SYMBOLS: tuple[str, ...]
 
@@ -14,6 +14,7 @@ class Recording:
     def show(self, extent: Extent) -> str: ...
 
 # It is no `int` when the program runs, but code is typed as if it were.
+@final
 class Extent(int):
     recording: Recording
     node: int

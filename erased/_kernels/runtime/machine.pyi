@@ -1,10 +1,12 @@
-from typing import Any
+from typing import Any, final
 
+@final
 class Tuning:
     stream_bytes: int
     least_emitted: int
     cache_bytes: int
     thread_cost: float
+    def __init__(self) -> None: ...
 
 TUNING: Tuning
 SIMD_LEVEL: str

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import final
 
 from erased._kernels.runtime.step import Step
 from erased._kernels.runtime.view import View
@@ -6,8 +7,10 @@ from erased._kernels.runtime.view import View
 MAX_TILE_OPERANDS: int
 MAX_TILE_ARENA: int
 
-class TileLoop(Step): ...
+class TileLoop(Step):
+    def __init__(self, steps: Sequence[Step], starts: list[View], arena_bytes: int) -> None: ...
 
+@final
 class ParallelTiles(TileLoop):
     def __init__(
         self,
@@ -18,13 +21,16 @@ class ParallelTiles(TileLoop):
         setup: Sequence[Step] = (),
     ) -> None: ...
 
+@final
 class JoinedTiles(Step):
     def __init__(self, loops: Sequence[Step]) -> None: ...
 
+@final
 class SequentialTiles(TileLoop):
     def __init__(
         self, steps: Sequence[Step], starts: list[View], arena_bytes: int, late_count: int
     ) -> None: ...
 
+@final
 class FlushStep(Step):
     def __init__(self, dest: View, source: View) -> None: ...

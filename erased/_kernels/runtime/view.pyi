@@ -1,7 +1,9 @@
 from collections.abc import Sequence
+from typing import final
 
 from erased.dtypes import DType
 
+@final
 class View:
     buffer: int
     offset: int

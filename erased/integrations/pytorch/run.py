@@ -4,7 +4,6 @@ import collections
 import contextlib
 import functools
 import math
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,12 +15,13 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
 import erased as er
+from erased.integrations.pytorch.freezing import FrozenRuns
 from erased.integrations.pytorch.lowering import LeftToTorch, Lowered
 from erased.integrations.pytorch.nodes import aten, does_work, is_write, name_of, objection
 from erased.integrations.pytorch.partition import Partition
 from erased.integrations.pytorch.report import Report, origins
 from erased.integrations.pytorch.rules.use import Declined
-from erased.integrations.pytorch.sizes import Sizes, shape_of, symbols_of
+from erased.integrations.pytorch.sizes import Sizes, shape_of
 
 MAX_LAYOUTS = 128  # sets of input layouts that each run caches
 MAX_BRANCHES = 8  # plans that it keeps for one structure, where rules decide by sizes
@@ -54,8 +54,12 @@ def with_runs(
     left = {node: reason for node in nodes if (reason := objection(node))} | dict(refused)
     for node, reason in left.items():
         report.note(origins([node]), reason)
-    kind = FrozenRuns if freezes else Run
-    partition = Partition(module.graph, left, lambda graph: kind(graph, report).call)
+
+    def run_of(graph: fx.Graph) -> Callable[..., Any]:
+        make = functools.partial(Run, graph, report)
+        return (FrozenRuns(graph, make) if freezes else make()).call
+
+    partition = Partition(module.graph, left, run_of)
     return fx.GraphModule(module, partition.graph).forward  # type: ignore[no-any-return]
 
 
@@ -147,33 +151,3 @@ class Run:
 
     def _note(self, reason: str) -> None:
         self._report.note(self._origins, reason)
-
-
-class FrozenRuns:
-    """A `Run` for each set of parameters, since modules of one class share a graph. It is dropped
-    when they are freed, and made again when torch sees one of them change."""
-
-    def __init__(self, graph: fx.Graph, report: Report) -> None:
-        self._graph, self._report = graph, report
-        written = {node.args[0] for node in graph.nodes if is_write(node)}
-        inputs = enumerate(graph.find_nodes(op="placeholder"))
-        self._places = [n for n, node in inputs if node not in written and not symbols_of(node)]
-        self._runs: dict[tuple[int, ...], tuple[list[Any], Run]] = {}
-
-    def call(self, *arguments: Any) -> Any:
-        """Execute the subgraph, with the plans that hold these parameters."""
-        frozen = [n for n in self._places if type(arguments[n]) is torch.nn.Parameter]
-        parameters = [arguments[n] for n in frozen]
-        key = (*frozen, *map(id, parameters))
-        state = [(x.data_ptr(), x.is_inference() or x._version) for x in parameters]
-        known, run = self._runs.get(key, (None, None))
-        if run is None or known != state:
-            for parameter in parameters if run is None else ():
-                weakref.finalize(parameter, _forget, weakref.ref(self), key)
-            self._runs[key] = _, run = state, Run(self._graph, self._report, frozen)
-        return run.call(*arguments)
-
-
-def _forget(owner: "weakref.ref[FrozenRuns]", key: tuple[int, ...]) -> None:
-    if runs := owner():
-        runs._runs.pop(key, None)

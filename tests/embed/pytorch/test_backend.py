@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import gc
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 
 import erased as er
-from erased.integrations.pytorch import lowering, run
+from erased.integrations.pytorch import freezing, lowering, run
 
 compiled = torch.compile(backend="erased")
 
@@ -97,8 +98,30 @@ def test_frozen_parameters_follow_their_module_and_its_changes(left, plans):
         models[1][0].weight.data = torch.randn(128, 40) / 8
         for model in models:
             same(frozen(model)(x), model(x))
+    models[0](x).sum().backward()
+    torch.optim.AdamW(models[0].parameters(), 0.01, fused=True).step()
+    with torch.no_grad():
+        same(frozen(models[0])(x), models[0](x), 1e-4)
+    with torch.inference_mode():
+        made_inside = mlp()
+        for _ in range(2):
+            same(frozen(made_inside)(x), made_inside(x))
+            made_inside.load_state_dict(mlp().state_dict())
     same(trained(models[0], x, frozen), trained(models[0], x, lambda function: function), 2e-4)
     assert not left()
+
+
+def test_a_freed_modules_plans_are_dropped(left):
+    def count():
+        return sum(len(runs._runs) for runs in freezing._all_runs())
+
+    model = mlp()
+    with torch.no_grad():
+        frozen(model)(torch.randn(300, 40))
+    before = count()
+    model[0].weight.data = torch.zeros(128, 40)
+    gc.collect()
+    assert count() == before - 1
 
 
 def test_frozen_convolutions_are_near_float64s(left):

@@ -1,4 +1,4 @@
-/* A comparator for each lane: `order_<dtype>(&a, &b)` leaves the smaller in `a`. There is no NaN. */
+/* A comparator for each lane, with no NaN: `order_<dtype>(&a, &b)` leaves the smaller in `a`. */
 #include "lanes.h"
 
 #define EXCHANGE(a, b) { Ints change = ((Ints)*a ^ (Ints)*b) & (Ints)(*b < *a); \
@@ -21,7 +21,7 @@
 #endif
 
 #define COMPARATOR(name, Item, how, ...) \
-    typedef Item Lanes_##name __attribute__((vector_size(VECTOR_BYTES), may_alias)); \
+    typedef Item Lanes_##name __attribute__((vector_size(VECTOR_BYTES), aligned(1))); \
     SIMD_INLINE void order_##name(Lanes_##name *a, Lanes_##name *b) { how(a, b, __VA_ARGS__) }
 
 COMPARATOR(int8, int8_t, ORDER, epi8, s8, int8x16_t, set1_epi8(0))
