@@ -39,8 +39,8 @@ class Draws:
     """Stands for a NumPy `Generator`. Hypothesis draws each single choice, of which shapes, strides
     and programs are made, and so shrinks a failure to a small one. Only bulk data come from a seed.
 
-    The simplest `integers` is the least, and so `pick` takes the first option. The simplest `random`
-    is the greatest, and so no test of the form `random() < p` holds.
+    The simplest `integers` is the least, and so `pick` takes the first option. The simplest
+    `random` is the greatest, and so no test of the form `random() < p` holds.
     """
 
     def __init__(self, choices, seed):

@@ -92,3 +92,18 @@ class Primitive(Work):
     def __str__(self) -> str:
         shown = [f"{x.name}={getattr(self, x.name)!r}" for x in fields(self)[2:] if x.repr]
         return type(self).__name__.lower() + f"<{', '.join(shown)}>" * bool(shown)
+
+
+@dataclass(frozen=True)
+class AlongAxis(Primitive):
+    """Makes each line along `axis` from the same line of its one operand."""
+
+    axis: int
+    can_tile = True
+
+    @property
+    def whole_axes(self) -> Sequence[int]:
+        return [self.axis]
+
+    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
+        return [box]

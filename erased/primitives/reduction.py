@@ -22,7 +22,7 @@ from erased.geometry.index_maps import flipped
 from erased.layout import Shape, Shaped, View, dense_layout, memory_order
 from erased.op_table import COMPLEX, FLOAT, INEXACT, signless_dtype, working_dtype
 from erased.primitives.assembly import fill_with, move
-from erased.primitives.base import Allocate, Needs, Primitive, Steps
+from erased.primitives.base import Allocate, AlongAxis, Needs, Primitive, Steps
 
 ACCUMULATING = ("sum", "prod", "sum_squares")
 _LOGICAL = {"all": "min", "any": "max"}
@@ -131,20 +131,11 @@ def reduce(
 
 
 @dataclass(frozen=True)
-class Scan(Primitive):
+class Scan(AlongAxis):
     """Gives inclusive running results along `axis`, combined strictly in order."""
 
     op: str
-    axis: int
     reverse: bool
-    can_tile = True
-
-    @property
-    def whole_axes(self) -> Sequence[int]:
-        return [self.axis]
-
-    def needs(self, box: Box, operands: Sequence[Shape]) -> Needs:
-        return [box]
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         (dest,), (source,) = dests, sources
@@ -163,7 +154,7 @@ def scan(op: str, x: Shaped, axis: int, reverse: bool, dtype: DTypeLike | None, 
     """Check a scan, whose `op` is one of `SCANS`."""
     axis = as_axis(axis, len(x.shape), f"{name}: axis")
     reverse = as_flag(reverse, f"{name}: reverse")
-    return Scan(_result_dtype(op, x.dtype, dtype, name), x.shape, op, axis, reverse)
+    return Scan(_result_dtype(op, x.dtype, dtype, name), x.shape, axis, op, reverse)
 
 
 @functools.cache

@@ -168,7 +168,8 @@ def test_profile():
     report = er.fuse(function).profile(x, log)
     reasons = {line.line - first: line.reason for line in report.lines}
     assert reasons == {
-        1: None, 2: None, 3: "append, which erased cannot see into", 4: "partition, which has no rule",
+        1: None, 2: None, 3: "append, which erased cannot see into",
+        4: "partition, which has no rule",
     }  # fmt: skip
     assert not (x.any() or log) and {line.file for line in report.lines} == {__file__}
     times = [line.fused_seconds for line in report.lines]

@@ -162,6 +162,9 @@ cdef MatrixChoice choose_matrix(Contraction product, int loop):
         loop or product.size_of(first_places(product.rank)) >= LEAST_WORK
     ):
         return None
+    # A product that is told to use its own loop must use it in its own way, to keep its bits.
+    if loop and (choice := choose_matrix(product, ANY_LOOP)) is not None and choice.loop == loop:
+        return choice
     cdef Places k_axes = k_order(product)
     for side in (product, product.swapped()):
         for place in range(side.rank):

@@ -6,7 +6,6 @@ class Tuning:
     least_emitted: int
     cache_bytes: int
     thread_cost: float
-    def __init__(self) -> None: ...
 
 TUNING: Tuning
 SIMD_LEVEL: str

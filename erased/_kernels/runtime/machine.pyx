@@ -65,7 +65,7 @@ cdef class Tuning:
     Tests lower them, to reach every path on small arrays.
     """
 
-    def __init__(self):
+    def __cinit__(self):
         self.cache_bytes = cache_bytes_at(2) or 512 << 10
         # Streaming stores lose while a job's data could have stayed in the last-level cache.
         self.stream_bytes = cache_bytes_at(3) or 32 << 20
