@@ -10,16 +10,12 @@ import re
 
 import numpy as np
 from oracle import evaluate
-from support import SERIAL, assert_same, values
+from support import SERIAL, assert_same, run_python, values
 
 import erased as er
-from erased._kernels.elementwise.elementwise_planner import Assembler
-from erased._kernels.python.cache import PlanCache
 from erased._kernels.runtime import machine
 from erased.codegen.stages import native_target
 from erased.op_table import ALL, COMPLEX, HALF, INEXACT, INTEGER, NATIVE_FLOAT, NUMBER, OPS
-from erased.plans import binding
-from erased.primitives import elementwise
 
 Loop = ctypes.CFUNCTYPE(*[ctypes.c_ssize_t] * 8)  # none has more arguments, and all are words
 STUBS = []  # never freed, since cached plans may keep their addresses
@@ -184,11 +180,8 @@ def sorts():
         assert_same(run(er.SortPlan, x), np.sort(x))
 
 
-def test_every_loop_runs_and_is_right(monkeypatch):
+def check_every_loop():
     reached, loops = set(), machine.all_loops()
-    # What earlier tests have left in the caches would call the loops themselves.
-    monkeypatch.setattr(elementwise, "assembler_of", Assembler)
-    monkeypatch.setattr(binding, "PLANS", PlanCache(1, binds=True))
     names = {name for name, address in loops.items() if address}
     for name in names:
 
@@ -197,19 +190,28 @@ def test_every_loop_runs_and_is_right(monkeypatch):
             return loop(*arguments)
 
         STUBS.append(Loop(noting))
-        monkeypatch.setitem(loops, name, ctypes.cast(STUBS[-1], ctypes.c_void_p).value)
+        loops[name] = ctypes.cast(STUBS[-1], ctypes.c_void_p).value
     tails_of_stepped_inputs()
     if not native_target():
         reached |= {name for name in names if re.fullmatch(r"stepped \d+", name)}
-    monkeypatch.setattr(machine.TUNING, "least_emitted", 1 << 62)
+    machine.TUNING.least_emitted = 1 << 62
     for family in (elementwise_ops, reductions, column_sums_in_numpys_order, products):
         family()
     matrix_products()
-    monkeypatch.setitem(loops, "panel extension int16_pairs", 0)  # which hides the plain one
+    loops["panel extension int16_pairs"] = 0  # which hides the plain one
     matrix_products()
     sorts()
     for stream_bytes in (machine.TUNING.stream_bytes, 0):
-        monkeypatch.setattr(machine.TUNING, "stream_bytes", stream_bytes)
+        machine.TUNING.stream_bytes = stream_bytes
         for family in (conversions_and_stores, moves, gathers_and_scatters):
             family()
     assert not names - reached, sorted(names - reached)
+
+
+if __name__ == "check":
+    check_every_loop()
+
+
+def test_every_loop_runs_and_is_right():
+    """In a process of its own, since caches keep the stubs, which need the GIL."""
+    run_python(f"import runpy; runpy.run_path({__file__!r}, run_name='check')")
