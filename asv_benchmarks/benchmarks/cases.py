@@ -43,7 +43,7 @@ def reduce(op, shape, axes):
     return Case(random("f4", shape), lambda x: er.ReducePlan(op, x, axes))
 
 
-def einsum(subscripts, dtype, *shapes, **options):
+def einsum(subscripts, dtype, /, *shapes, **options):
     return Case(random(dtype, *shapes), lambda *xs: er.EinsumPlan(subscripts, *xs, **options))
 
 
