@@ -21,6 +21,7 @@ from erased.primitives.indexing import Gather
 
 _FARTHEST = 128  # tasks before the sink that are looked at, so that compiling stays linear
 _NEAR = 4  # tasks before the sink that are looked at even when no producer is left to find
+_FEW = 2
 _MAX_MOTIONS = 4  # ways in which the boxes that are read of one task may move with the loops
 
 
@@ -227,11 +228,21 @@ class GroupFinder:
                 and written.isdisjoint(dests | sources)
                 and (dests.isdisjoint(sources) or isinstance(task.work, Map))  # element by element
                 and (not dests.isdisjoint(group.readers) or self._is_sibling(task, group))
+                and not self._keeps_much_alive(task, group)
                 and group.admit(Member(earlier, task), self._uses, temporaries)
             ):
                 touched |= sources
             written |= dests
         return group
+
+    def _shrinks(self, task: Task) -> bool:
+        sources = [x for x in task.sources if x.buffer in self._program.temporaries]
+        return task.work.packs_operands and any(x.size > 4 * task.dests[0].size for x in sources)
+
+    def _keeps_much_alive(self, task: Task, group: TileGroup) -> bool:
+        """A member runs as late as its sink, and its operands live until then. So of the products
+        that make little of a large temporary, a group takes only a few."""
+        return self._shrinks(task) and sum([self._shrinks(x.task) for x in group.members]) >= _FEW
 
     def _is_sibling(self, task: Task, group: TileGroup) -> bool:
         """Return whether a task that no member reads should join for a source that they share. It

@@ -118,6 +118,7 @@ def test_a_freed_modules_plans_are_dropped(left):
     model = mlp()
     with torch.no_grad():
         frozen(model)(torch.randn(300, 40))
+    gc.collect()
     before = count()
     model[0].weight.data = torch.zeros(128, 40)
     gc.collect()

@@ -90,7 +90,8 @@ def grown(x, more):
     return x.clone(memory_format=torch.contiguous_format)
 
 
-@pytest.mark.parametrize("op", RULES, ids=str)
+# Growing a tensor makes ties, whose order `topk` leaves open.
+@pytest.mark.parametrize("op", [x for x in RULES if x is not torch.ops.aten.topk.default], ids=str)
 def test_a_rule_follows_symbolic_sizes(op, left):
     for seed in range(settings().max_examples // 60):
         if not (call := drawn_call(op, random.Random(seed), traced_symbolically)) or not call[1]:
