@@ -26,7 +26,7 @@ $(VENV)/group-%: pyproject.toml | $(BIN)/pip
 
 # An editable install: importing erased rebuilds whatever has changed.
 $(VENV)/installed: $(VENV)/group-$(BUILD_TOOLS)
-	@echo "Compiling erased, which takes about four minutes on two cores."
+	@echo "Compiling erased, which takes four to five minutes on two cores."
 	$(BIN)/pip install -q --no-build-isolation -e . -Cbuild-dir=$(BUILD) $(SETUP:%=-Csetup-args=%)
 	touch $@
 
