@@ -49,11 +49,13 @@ class Access(NamedTuple):
 class Options(NamedTuple):
     """A loop that works `in_place` does no element twice, so its rows must be whole vectors. One
     that `streams` writes its first output past the caches. It also prefetches through so many
-    `lookaheads`: operands after the inputs, of which it reads nothing."""
+    `lookaheads`: operands after the inputs, of which it reads nothing. One for `short_rows` does
+    not align its stores, and spends less between vectors."""
 
     in_place: bool = False
     streams: bool = False
     lookaheads: int = 0
+    short_rows: bool = False
 
 
 class Loop(NamedTuple):
@@ -300,13 +302,13 @@ class Emitter:
         )
 
     def program(self, prologues: Sequence[list[MachineOp]], body: list[MachineOp]) -> bytes:
-        target, width, (in_place, streams, _) = self.target, self.v.width, self.options
+        target, width, (in_place, streams, _, is_short) = self.target, self.v.width, self.options
         left, moved, many = target.left, target.moved, width * self.copies
         plain = target.forms["store"][0]  # a single vector may be at any address
         single = [
             x._replace(form=plain) if x.form is target.forms["stream"][0] else x for x in body
         ]
-        aligns = not in_place and self.accesses[0].step == self.v.lane
+        aligns = not (in_place or is_short) and self.accesses[0].step == self.v.lane
         parts: list[_Part] = [
             self.entered(), self.encoded(prologues[0], 1),
             "row", self.encoded(prologues[1], 1), self.started(),
@@ -319,10 +321,16 @@ class Emitter:
             "again", self.prefetches(many), self.encoded(body, self.copies), self.advanced(many),
             ("again", (left, ">=", many)),
             "few", ("done", (left, "<", 1)), ("whole", (left, ">=", width)),
-            target.combine("=", moved, left), target.modify("+", moved, -width),
-            self.advanced(None),
-            "whole", target.modify("=", moved, width),
-            "single", self.encoded(single, 1), self.advanced(None), ("many", None),
+            "back", target.combine("=", moved, left), target.modify("+", moved, -width),
+            self.advanced(None), "whole",
+        ]  # fmt: skip
+        if aligns:
+            parts += [target.modify("=", moved, width), "single", self.encoded(single, 1)]
+            parts += [self.advanced(None), ("many", None)]
+        else:
+            parts += [self.encoded(single, 1), self.advanced(width)]
+            parts += [("whole", (left, ">=", width)), ("back", (left, ">=", 1))]
+        parts += [
             "done", self.next_row(), ("row", (target.spare, ">=", 1)),
             target.leave(len(self.pointers)),
         ]  # fmt: skip

@@ -180,6 +180,7 @@ def _run(
     options = options._replace(
         lookaheads=2 * (is_slow and setting.is_tiled),
         streams=options.streams and accesses[0].step == lane,
+        short_rows=setting.line == SHORT_LINES,
     )
     accesses[0] = accesses[0]._replace(is_fetched=accesses[0].is_fetched and not options.streams)
     accesses += [Access(lane, True, True)] * options.lookaheads

@@ -9,10 +9,12 @@ import functools
 from erased._kernels.move.packer cimport new_packer
 from erased._kernels.elementwise.bytecode cimport Bytecode, assemble
 from erased._kernels.elementwise.gaps cimport tile_across_gaps
-from erased._kernels.elementwise.elementwise_step cimport MAX_FETCHES, ElementwiseStep, LoopOperand
+from erased._kernels.elementwise.elementwise_step cimport (
+    FAR_BLOCK_BYTES, MAX_FETCHES, ElementwiseStep, LoopOperand
+)
 from erased._kernels.runtime.view cimport ARENA, View
-from erased._kernels.runtime.loop_types cimport CACHE_LINE
-from erased._kernels.runtime.machine cimport is_far, tuning
+from erased._kernels.runtime.loop_types cimport CACHE_LINE, BlockLoop
+from erased._kernels.runtime.machine cimport find_loop, is_far, tuning
 from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, ceil_div, new_nest, round_up
 
 from erased.codegen import stages
@@ -36,10 +38,11 @@ cdef enum:
     STREAMED_LINE_BYTES = 4096  # on a shorter one, too many stores would not be whole cache lines
     MAX_STEP = 4  # items, between the elements of an input that machine code reads in place
     PACK_BYTES = 24576  # all packed operands of a tile, where their orders agree
+    REPACKED_BYTES = 8 * PACK_BYTES  # so much work repays packing a repeated row
     CROSSED_PACK_BYTES = 1 << 18  # the same where their orders conflict, so that runs stay long
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
     NEAR_FETCH_BYTES = 2048  # how far ahead to prefetch along a line
-    FAR_BLOCK_BYTES = 1024  # short turns between reading and streaming keep both going
+    STAGED_BYTES = 8192  # of an output whose short lines are streamed together
     MAX_RUN = 256  # elements in each of the orders that conflict; longer runs gain nothing
     MIN_TILE = 2048  # elements; a smaller tile spends too long on its set-up
     MAX_TILE = 32768  # elements; larger tiles would be too few for threads to share
@@ -137,33 +140,46 @@ def plan_elementwise(
     )) // planner.widest
     if planner.takes_steps and planner.is_slow_to_pack():
         planner.least_line = LEAST_LINE_BYTES // planner.widest
+    if planner.has_only_repeated_rows() and (planner.far or formula.length <= OPS_FOR_PACKING):
+        planner.least_line = max(planner.least_line, (
+            <int>STREAMED_LINE_BYTES if planner.far else <int>SHORT_LINE_BYTES
+        ) // planner.widest)
     packed = planner.tile_with_gaps(work) if not feeds and planner.prefers_gaps() else None
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
+    cdef bint stages = (
+        not feeds and planner.can_stage(packed) and not starts_like_any(outputs[0], inputs)
+    )
+    if stages:
+        step.flush = <BlockLoop>find_loop("stream 1")
+        step.pack_bytes = round_up(step.nest.tile_size() * step.operands[0].itemsize, CACHE_LINE)
     step.cost = (cost + planner.make_packers(packed)) * step.nest.size
     step.units, step.ragged = step.nest.tile_count(), step.nest.ragged_axes()
+    step.has_prefixes = not (planner.crosses or step.gapped_length)
     step.in_order = feeds and not (planner.crosses or step.output_pack_bytes)
     planner.choose_bands()
     step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
     cdef tuple deferred = tuple([
         "copy" if starts_like_any(outputs[output], inputs)
-        else "stream" if planner.far and output not in packed else None
+        else "stream" if planner.far and output not in packed and not stages else None
         for output in range(step.outputs)
     ])
+    step.streams_rows = "stream" in deferred and planner.line_kind() != LONG_LINES
     streams = planner.streams(views)
     cdef list accesses = []
     for operand in range(step.operand_count):
         has_rows = emits and not step.operands[operand].step and any(views[operand].strides)
-        is_fetched = emits and operand not in packed and (
+        is_fetched = emits and operand not in packed and not stages and (
             operand in streams if operand >= step.outputs else is_beyond_l2(views[operand])
         )
         accesses.append((step.operands[operand].step, bool(has_rows), bool(is_fetched)))
     sizes = tuple([view.itemsize for view in inputs])
-    setting = (emits, planner.line_kind(), is_tiled) if emits else ()
+    line = MEDIUM_LINES if stages else planner.line_kind()  # staged rows come a few at a time
+    setting = (emits, line, is_tiled) if emits else ()
     step.program = formula.program((sizes, tuple(accesses), deferred, *setting))
     step.block = planner.choose_block()
-    if step.program.least_block:  # machine code prefetches what it reads in place
+    if step.program.least_block and not stages:  # machine code prefetches what it reads in place
         streams = [n for n in streams if n in packed]
     if planner.far:
         planner.plan_fetches(streams)
@@ -262,6 +278,21 @@ cdef class ElementwisePlanner:
         has_rows = self.step.line_rank < self.nest.rank
         return SHORT_LINES if has_rows and line <= SHORT_LINE_BYTES else MEDIUM_LINES
 
+    cdef bint can_stage(self, list packed) except -1:
+        """Return whether a tile of the one output is a run of short lines, to be streamed."""
+        cdef Nest nest = self.nest
+        cdef ElementwiseStep step = self.step
+        if not self.far or step.outputs != 1 or self.crosses or step.gapped_length or 0 in packed:
+            return False
+        cdef Py_ssize_t run = 1
+        for axis in range(min(self.run_rank(0), step.line_rank + 1)):
+            run *= nest.tile(axis)
+        return (
+            run == nest.tile_size() and nest.stride(0, 0) == self.operands[0].itemsize
+            and run * self.operands[0].itemsize <= CROSSED_PACK_BYTES
+            and self.line_kind() != LONG_LINES
+        )
+
     cdef bint is_stepped(self, int operand) noexcept:
         """Return whether an input is reversed or has small gaps, and machine code can read it."""
         cdef Py_ssize_t stride = self.nest.stride(0, operand)
@@ -271,11 +302,28 @@ cdef class ElementwisePlanner:
         ) and not self.is_crossed(operand)
 
     cdef bint is_slow_to_pack(self) noexcept:
-        """Return whether an input is stepped, or whether there are as many as a stencil has."""
+        """Return whether an input is stepped, or has one number for each row, or whether there are
+        as many as a stencil has."""
+        cdef Nest nest = self.nest
         for operand in range(self.step.operand_count):
-            if self.is_stepped(operand):
+            if self.is_stepped(operand) or (
+                nest.rank > 1 and nest.stride(1, operand) and not (nest.stride(0, operand) or self.far)
+            ):
                 return True
         return self.step.operand_count - self.step.outputs > 2 * STENCIL_INPUTS
+
+    cdef bint has_only_repeated_rows(self) noexcept:
+        """Return whether every operand that breaks the line is one row, repeated for many tiles.
+
+        Such an operand is packed once for all of those.
+        """
+        cdef Nest nest = self.nest
+        if nest.rank < 2 or nest.extent(0) * nest.extent(1) * self.widest < REPACKED_BYTES:
+            return False
+        for operand in range(self.step.operand_count):
+            if nest.stride(1, operand) not in (0, nest.stride(0, operand) * nest.extent(0)):
+                return False
+        return True
 
     cdef bint prefers_gaps(self) noexcept:
         """Machine code takes steps and short rows as they are, and only very short rows not."""
@@ -298,7 +346,7 @@ cdef class ElementwisePlanner:
         if self.fetches_along:
             nest.grow(0, MAX_TILE, CACHE_LINE)
         elif self.far and not crossed:
-            nest.fill_tile(max(<int>MIN_BLOCK, 2 * NEAR_FETCH_BYTES // self.widest))
+            nest.fill_tile(max(<int>MIN_BLOCK, STAGED_BYTES // self.widest))
         else:
             nest.fill_tile(max(<int>MIN_TILE, min(max(nest.size // SHARED_TILES, share), largest)))
         packed = self.find_packed()
@@ -397,7 +445,7 @@ cdef class ElementwisePlanner:
     cdef Py_ssize_t choose_block(self) noexcept:
         cdef Py_ssize_t registers = self.step.program.register_bytes
         cdef Py_ssize_t block = max(<int>MAX_BLOCK, MAX_NARROW_BYTES // self.widest)
-        if self.far:
+        if self.far and self.step.flush == NULL:
             block = max(<int>MIN_BLOCK, FAR_BLOCK_BYTES // self.operands[0].itemsize)
         elif registers == 0 and self.step.program.staged_length == self.step.program.cell_count + 1:
             return MAX_TILE

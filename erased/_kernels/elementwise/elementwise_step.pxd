@@ -3,11 +3,12 @@ from cpython.ref cimport PyObject
 
 from erased._kernels.elementwise.bytecode cimport Bytecode
 from erased._kernels.runtime.fetch cimport Fetch, Lookahead
-from erased._kernels.runtime.loop_types cimport More
+from erased._kernels.runtime.loop_types cimport BlockLoop, More
 from erased._kernels.runtime.nest cimport MAX_AXES, Nest
 from erased._kernels.runtime.step cimport Call, Step
 
 cdef enum:
+    FAR_BLOCK_BYTES = 1024  # short turns between reading and streaming keep both going
     MAX_FETCHES = 8  # more streams than this would only queue for memory
 
 cdef struct LoopOperand:
@@ -52,9 +53,12 @@ cdef class ElementwiseStep(Step):
     cdef Py_ssize_t block, pack_bytes, output_pack_bytes
     cdef bint one_line  # the whole job is one line, so any number of tiles can run as one
     cdef bint in_order  # each tile is one run of the first output, and no output is packed
+    cdef bint has_prefixes  # a short tile, packed, is the start of a whole one
     cdef int leading  # an input beyond L2, whose next block slow loops prefetch; or 0
 
     # Where the operands are beyond the caches, some are prefetched while the results stream.
+    cdef BlockLoop flush  # if set, a tile of the one output is made in its pack, and streamed
+    cdef bint streams_rows  # an output's short lines are streamed where they lie
     cdef int fetch_count
     cdef int fetched[MAX_FETCHES]
     cdef Fetch footprints[MAX_FETCHES]

@@ -16,10 +16,12 @@ from erased._kernels.elementwise.machine_code cimport PITCH, words_of
 from erased._kernels.runtime.fetch cimport Lookahead, fetch_from
 from erased._kernels.runtime.loop_types cimport CACHE_LINE, BlockLoop, More
 from erased._kernels.runtime.nest cimport MAX_AXES, Cursor, round_up
+from erased._kernels.runtime.processor cimport prefetch
 from erased._kernels.runtime.step cimport OK, Call
 
 cdef enum:
     ALIGNED_LINE_BYTES = 4096  # a longer line repays a short first block that aligns its output
+    ROWS_AHEAD = 3  # streaming this many lines takes about as long as a cache miss
     LISTED_LOOPS = 12  # by `explain`
 
 
@@ -91,6 +93,7 @@ cdef class ElementwiseStep(Step):
             f"element-wise [{listing}]: {self.nest.describe()}{blocks}"
             f"{', in bands' * bool(self.band_tiles)}"
             f"{', across gaps' * bool(self.gapped_length)}{packs}"
+            f"{', staged and streamed' * (self.flush != NULL)}"
         )
 
 
@@ -147,7 +150,9 @@ cdef char* packed_input(
 ) noexcept nogil:
     cdef Track* track = &frame.tracks[operand]
     cdef char* pack = frame.packs + step.operands[operand].pack
-    if track.packed_from == tile and track.variant == variant:  # as a broadcast one often is
+    if track.packed_from == tile and (  # as a broadcast one often is
+        track.variant == variant or (step.has_prefixes and not track.variant)
+    ):
         return pack
     if (<Packer>step.operands[operand].packer).load(tile, variant, 0, pack, 0) != pack:
         return <char*>tile
@@ -174,7 +179,7 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
         place, track = &step.operands[operand], &frame.tracks[operand]
         track.tile = start_of(step, frame, operand) + step.nest.offset(cursor, operand)
         track.sheet = track.tile
-        if place.packer == NULL:
+        if place.packer == NULL and (operand or step.flush == NULL):
             track.pitch = step.nest.stride(row_axis, operand) if has_rows else 0
             continue
         track.sheet, track.pitch = frame.packs + place.pack, line * track.step
@@ -184,6 +189,8 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
     while True:
         for operand in range(step.operand_count):
             frame.slots[operand] = frame.tracks[operand].sheet
+        if step.flush != NULL:
+            return stream_sheet(step, frame, rows, line)
         status = run_sheet(step, frame, rows, line)
         if status:
             return status
@@ -196,6 +203,26 @@ cdef inline int run_tile(ElementwiseStep step, Frame* frame, Cursor* cursor) noe
                 frame.tracks[operand].tile, frame.packs + place.pack, variant, 0, NULL, 0
             )
     return OK
+
+
+cdef int stream_sheet(
+    ElementwiseStep step, Frame* frame, Py_ssize_t rows, Py_ssize_t line
+) noexcept nogil:
+    """Make a few rows at a time in the output's pack, and stream the cache lines that they fill."""
+    cdef Track* out = frame.tracks
+    cdef Py_ssize_t turn = max(1, FAR_BLOCK_BYTES // out.pitch), row = 0, sent = 0, made
+    cdef int status = OK
+    while row < rows and status == OK:
+        for operand in range(step.operand_count):
+            frame.slots[operand] = frame.tracks[operand].sheet + row * frame.tracks[operand].pitch
+        status = run_sheet(step, frame, min(turn, rows - row), line)
+        row = min(row + turn, rows)
+        made = row * out.pitch
+        if row < rows:
+            made = max(sent, made - <Py_ssize_t>(<size_t>(out.tile + made) % CACHE_LINE))
+        step.flush(out.tile + sent, out.sheet + sent, NULL, NULL, made - sent, &frame.more)
+        sent = made
+    return status
 
 
 cdef inline bint next_sheet(
@@ -270,6 +297,9 @@ cdef int interpret(
     while True:
         status = perform(cells, body, frame, 1)
         length, done = min(step.block, line), 0
+        if step.streams_rows and rows > ROWS_AHEAD:  # a ragged end that missed would hold it up
+            prefetch(slots[0] + ROWS_AHEAD * tracks[0].pitch)
+            prefetch(slots[0] + ROWS_AHEAD * tracks[0].pitch + line * tracks[0].step - 1)
         if aligns:
             lead = -<Py_ssize_t>slots[0] & (CACHE_LINE - 1)
             if lead >= tracks[0].step:

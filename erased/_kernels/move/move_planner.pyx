@@ -21,6 +21,7 @@ cdef enum:
     # In a shorter line, the last bytes, which are copied singly, cost too much.
     SLID_LINE_BYTES = 256
     STEPPED_LINE_BYTES = 512  # a shorter line is not worth a loop of whole vectors
+    REVERSED_LINE_BYTES = 17  # shorter lines are shuffled several at a time
     # A contiguous run up to this size is treated as one item, a longer one as a line.
     WIDEST_ITEM = 512
     COLUMN_BYTES = 512  # the length of the contiguous runs that a transposing tile writes
@@ -197,15 +198,34 @@ cdef class MovePlanner:
         """Try the loop for a line that is reversed, or that takes every other item."""
         cdef Nest nest = self.nest
         cdef Py_ssize_t width = self.width, step = nest.stride(0, SOURCE)
-        if (
-            width not in (4, 8) or nest.stride(0, DEST) != width or step not in (-width, 2 * width)
-            or nest.extent(0) * width < STEPPED_LINE_BYTES
-        ):
+        cdef Py_ssize_t line = nest.extent(0) * width
+        cdef bint reverses = (
+            step == -width and width in (1, 2, 4, 8) and line >= REVERSED_LINE_BYTES
+            and optional_loop("reversed") != NULL
+        )
+        cdef bint halves = step == 2 * width and width in (4, 8) and line >= STEPPED_LINE_BYTES
+        if nest.stride(0, DEST) != width or not (reverses or halves):
             return False
         self.take(&self.move.columns, 0, self.line_bytes() // width, CACHE_LINE)
         self.add_rows()
         self.move.tile.shuffle.source_step = step
-        return self.use(STEPPED, f"stepped {width} {step // width}")
+        return self.use(STEPPED, "reversed" if reverses else f"halved {width}")
+
+    cdef bint plan_overlapped(self) except -1:
+        """Try the loop that transposes small items of an odd width, such as pixels of 3 bytes."""
+        cdef Nest nest = self.nest
+        cdef Py_ssize_t width = self.width, unit = 4 if width < 4 else 8 if width < 8 else 16
+        cdef int fastest = self.by_source[0]
+        if (
+            width >= SHUFFLE_BYTES or not width & (width - 1) or fastest == 0
+            or not nest.stride(0, DEST) == nest.stride(fastest, SOURCE) == width
+            or min(nest.extent(0), nest.extent(fastest)) < LONG_AXIS
+        ):
+            return False
+        cdef bint collides = nest.stride(0, SOURCE) % CRITICAL_STRIDE == 0
+        self.take(&self.move.columns, 0, self.side_size(COLUMN_BYTES) if not collides else 16)
+        self.take(&self.move.rows, fastest, self.side_size(ROW_BYTES))
+        return self.use(STRIDED, f"overlapped {unit}")
 
     cdef bint plan_shuffled(self) except -1:
         """Try byte shuffles, for short axes inside a long one.
@@ -339,7 +359,7 @@ cdef class MovePlanner:
         if self.plan_stepped() or self.plan_shuffled():
             return 0
         self.restart()
-        return self.plan_items()
+        return self.plan_overlapped() or self.plan_items()
 
 
 cdef inline void empty_side(Side* side) noexcept:

@@ -58,6 +58,9 @@ cdef class ScanStep(Step):
 
         self.cost = itemsize * BYTE_COST
         self.chained = fastest and itemsize >= CHAINED_BYTES and nest.extent(0) >= LONG_CHAIN
+        for axis in range(1, nest.rank):  # a few chains would write too little of each cache line
+            if nest.stride(axis, DEST) == itemsize and nest.extent(axis) * itemsize > CACHE_LINE:
+                self.chained = False
         if loads or stores or not self.tile_in_place():
             self.tile_for_packing(fastest, max(itemsize, source.itemsize))
             axes = list(range(nest.rank)) if self.chained else [*range(1, nest.rank), 0]

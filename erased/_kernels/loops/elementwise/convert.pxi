@@ -1,5 +1,7 @@
 # Conversions between dtypes, and the checks that come before a write.
 
+from libc.string cimport memcpy
+
 from erased._kernels.runtime.step cimport BAD_VALUE, NEGATIVE_EXPONENT, OK, ZERO_DIVISOR
 
 include "scalars/combine.pxi"
@@ -8,6 +10,7 @@ include "scalars/halves.pxi"
 include "simd/simd.pxi"
 
 cdef enum:
+    MARKS = 32  # that `pack_marks` takes
     BELOW_DOUBLE = 0x7FF  # the bits of a 64-bit integer that a double may lose
 
 
@@ -47,6 +50,25 @@ cdef inline float rounded_to_odd(ordered x) noexcept nogil:
     cdef uint32_t bits = bits_of_float(near)
     bits -= 1 if magnitude(<double>near) > magnitude(wide) else 0
     return float_of_bits(bits | (1 if <double>near != wide else 0))
+
+
+cdef inline Py_ssize_t find_nonzero(
+    char* bools, const uint64_t* x, Py_ssize_t count, int itemsize
+) noexcept nogil:
+    """Convert the start of a block of complex numbers to bools, and return how many that was."""
+    cdef int64_t marks[MARKS]
+    cdef uint64_t bits, signs = 1ULL << 63 | (1ULL << 31 if itemsize == 8 else 0)
+    cdef Py_ssize_t done = 0
+    while PACKS_MARKS and done + MARKS <= count:
+        for lane in range(MARKS):
+            if itemsize == 8:
+                memcpy(&bits, x + done + lane, sizeof(bits))
+            else:
+                bits = x[2 * (done + lane)] | x[2 * (done + lane) + 1]
+            marks[lane] = -1 if bits & ~signs else 0
+        pack_marks(bools + done, marks, sizeof(marks[0]))
+        done += MARKS
+    return done
 
 
 cdef inline int check_divisors(const integer* x, Py_ssize_t count) noexcept nogil:

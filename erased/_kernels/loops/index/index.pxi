@@ -72,6 +72,10 @@ cdef inline void act(
     elif action.how == SET:
         copy_item(item, other, width, action.unit, action.width == action.unit)
     else:
+        # Whole lines go first, so that a row of floats skips the set-up of a loop of any length.
+        while number in floating and action.how == SUM and width >= CACHE_LINE:
+            update_run(SUM, ITSELF, item, other, like, CACHE_LINE // <Py_ssize_t>sizeof(number))
+            item, other, width = item + CACHE_LINE, other + CACHE_LINE, width - CACHE_LINE
         update_run(action.how, action.half, item, other, like, width // <Py_ssize_t>sizeof(number))
 
 
@@ -155,6 +159,8 @@ cdef inline Py_ssize_t move_items(
     # 3D points: 12 or 24 bytes.
     if not exact and (unit == 8 or unit == 16) and 2 * items.width == 3 * unit:
         return visit_all[uint8_t](Action(how, ITSELF, unit, 3 * unit // 2), NULL, items[0], first)
+    if not exact and unit == 32 and items.width == CACHE_LINE:
+        return visit_all[uint8_t](Action(how, ITSELF, unit, CACHE_LINE), NULL, items[0], first)
     return visit_all[uint8_t](Action(how, ITSELF, unit, unit * exact), NULL, items[0], first)
 
 
@@ -169,6 +175,8 @@ cdef inline Py_ssize_t combine_items(
             return visit_all(Action(how, half, size, 2 * size), like, items[0], first)
         if how == SUM and items.width == 3 * size:
             return visit_all(Action(how, half, size, 3 * size), like, items[0], first)
+        if how == SUM and items.width == CACHE_LINE:
+            return visit_all(Action(how, half, 32, CACHE_LINE), like, items[0], first)
     return visit_all(Action(how, half, 32, 0), like, items[0], first)
 
 

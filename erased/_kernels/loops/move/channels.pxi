@@ -16,6 +16,7 @@ cdef extern from *:
 
 cdef enum:
     MAX_ZIPPED = 8
+    REVERSED_BYTES_AHEAD = 1024  # the processor does not foresee the jump to a line's end
 
 ctypedef fused loose:
     Loose1
@@ -86,20 +87,46 @@ cdef inline void move_unzipped(
         )
 
 
-cdef inline void step_along(Target out, const loose* x, Py_ssize_t count, int step) noexcept nogil:
+cdef inline void halve_line(Target out, const loose* x, Py_ssize_t count) noexcept nogil:
     for i in range(count):
-        (<loose*>out)[i] = x[step * i]
+        (<loose*>out)[i] = x[2 * i]
 
 
-cdef inline void move_stepped(
+cdef inline void move_halved(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
-    int step, loose* like,
+    loose* like,
 ) noexcept nogil:
-    """Copy with a step of 2 or -1, which the compiler vectorises because it is a constant."""
+    """Copy every other item, which the compiler vectorises because the step is a constant."""
     for row in range(rows):
-        step_along(
-            dest + tile.row_dest[row], <const loose*>(source + tile.row_source[row]), columns, step
-        )
+        halve_line(dest + tile.row_dest[row], <const loose*>(source + tile.row_source[row]), columns)
+
+
+cdef inline void move_reversed(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows
+) noexcept nogil:
+    """Reverse lines of items whose width divides 16. A line's last vector steps back."""
+    cdef Py_ssize_t width = tile.width, count = columns * width, at, column
+    cdef uint8_t order[SHUFFLE_BYTES]
+    cdef char* to
+    cdef const char* end
+    for at in range(SHUFFLE_BYTES):
+        order[at] = at ^ (SHUFFLE_BYTES - width)
+    cdef Pair result, mask = load_pair(order, order)
+    for row in range(rows):
+        to, end = dest + tile.row_dest[row], source + tile.row_source[row] + width
+        if count < SHUFFLE_BYTES:  # a short tile at the edge
+            for column in range(columns):
+                memcpy(to + column * width, end - (column + 1) * width, width)
+            continue
+        prefetch(end + REVERSED_BYTES_AHEAD)
+        at = 0
+        while at + 32 < count:
+            result = load_pair(end - at - 16, end - at - 32)
+            store_pair(to + at, pick_bytes(no_bytes(), result, mask))
+            at += 32
+        at = max(count - 32, 0)
+        result = pick_bytes(no_bytes(), load_pair(end - at - 16, end - count), mask)
+        store_halves(to + at, to + count - 16, result)
 
 
 cdef inline void shuffle_patterns(

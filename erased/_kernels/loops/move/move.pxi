@@ -46,6 +46,33 @@ cdef inline void move_strided(
             at += step
 
 
+cdef inline void move_overlapped(
+    Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows, int unit
+) noexcept nogil:
+    """Transpose items of an odd width, each by one move of `unit` bytes, which is too many.
+
+    Columns are adjacent in the destination, so the next item overwrites the excess. Rows are
+    adjacent in the source, so the excess can be read. The last of each is copied exactly.
+    """
+    cdef Py_ssize_t width = tile.width, step = tile.source_step, row, loose, _column
+    cdef char* to
+    cdef const char* at
+    for row in range(rows):
+        to, at = dest + tile.row_dest[row], source + tile.row_source[row]
+        loose = columns - 1 if row + 1 < rows else 0
+        for _column in range(loose >> 2):
+            memcpy(to, at, unit)
+            memcpy(to + width, at + step, unit)
+            memcpy(to + 2 * width, at + 2 * step, unit)
+            memcpy(to + 3 * width, at + 3 * step, unit)
+            to += 4 * width
+            at += 4 * step
+        for _column in range(loose & ~3, columns):
+            copy_item(to, at, width, unit // 2, False)
+            to += width
+            at += step
+
+
 cdef inline void move_listed(
     Target dest, const char* source, const Tile* tile, Py_ssize_t columns, Py_ssize_t rows,
     int unit, bint exact,

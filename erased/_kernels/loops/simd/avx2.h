@@ -48,6 +48,27 @@ SIMD_INLINE ptrdiff_t narrow_halves(uint16_t *out, const float *x, ptrdiff_t cou
     return count & -8;
 }
 
+/* The instruction gives INT32_MIN for whatever does not fit, which is right only below. */
+#define truncate_floats truncate_floats
+SIMD_INLINE ptrdiff_t truncate_floats(int32_t *out, const float *x, ptrdiff_t count) {
+    for (ptrdiff_t at = 0; at + 8 <= count; at += 8) {
+        __m256 item = _mm256_loadu_ps(x + at);
+        __m256 above = _mm256_cmp_ps(item, _mm256_set1_ps(0x1p31f), _CMP_GE_OQ);
+        __m256 known = _mm256_cmp_ps(item, item, _CMP_ORD_Q);
+        store_pair(out + at, (_mm256_cvttps_epi32(item) ^ (Pair)above) & (Pair)known);
+    }
+    return count & -8;
+}
+
+SIMD_INLINE ptrdiff_t truncate_doubles(int32_t *out, const double *x, ptrdiff_t count) {
+    for (ptrdiff_t at = 0; at + 4 <= count; at += 4) {
+        __m256d item = _mm256_loadu_pd(x + at), known = _mm256_cmp_pd(item, item, _CMP_ORD_Q);
+        item = _mm256_and_pd(_mm256_min_pd(item, _mm256_set1_pd(INT32_MAX)), known);
+        _mm_storeu_si128((__m128i *)(out + at), _mm256_cvttpd_epi32(item));
+    }
+    return count & -4;
+}
+
 /* This and the channel shuffles below are written out, since compilers use three times as many
    shuffles. */
 #define pack_marks pack_marks
@@ -63,6 +84,20 @@ SIMD_INLINE void pack_marks(char *bools, const void *marks, int width) {
     store_pair(bools, _mm256_abs_epi8(bytes));
 }
 #endif
+
+/* The even lanes are multiplied, and then the odd ones. */
+#define floor_divide_words floor_divide_words
+SIMD_INLINE ptrdiff_t floor_divide_words(uint32_t *out, const int32_t *x, ptrdiff_t count,
+                                         uint32_t factor, int shift) {
+    const Pair factors = _mm256_set1_epi32(factor), shifts = _mm256_set1_epi32(shift);
+    for (ptrdiff_t at = 0; at + 8 <= count; at += 8) {
+        Pair item = load32(x + at), sign = _mm256_srai_epi32(item, 31), size = item ^ sign;
+        Pair even = _mm256_srli_epi64(_mm256_mul_epu32(size, factors), 32);
+        Pair odd = _mm256_mul_epu32(_mm256_shuffle_epi32(size, 0xF5), factors);
+        store_pair(out + at, _mm256_srlv_epi32(_mm256_blend_epi32(even, odd, 0xAA), shifts) ^ sign);
+    }
+    return count & -8;
+}
 
 /* 3 is coprime to the number of items in 16 bytes, so across three vectors of pixels a channel
    occupies each position exactly once. Blends gather its items, and one shuffle orders them. */

@@ -73,6 +73,18 @@ typedef uint32_t Words __attribute__((vector_size(16)));
 #define narrow_halves(out, x, count) 0
 #endif
 
+/* Convert the start of a block to int32, saturating, with 0 for NaN. Return how many that was. */
+#ifndef truncate_floats
+#define truncate_floats(out, x, count) 0
+#define truncate_doubles(out, x, count) 0
+#endif
+
+/* Divide the start of a block of int32, rounding down, by a positive number whose inverse is
+   `factor` / 2^(32 + `shift`), rounded up. Return how many elements that was. */
+#ifndef floor_divide_words
+#define floor_divide_words(out, x, count, factor, shift) ((void)(factor), 0)
+#endif
+
 /* Marks are the results of comparisons: items that are all zeros or all ones. Return the index of
    the first set byte among 32 bytes of marks, or 32 if there is none. */
 #ifndef first_mark

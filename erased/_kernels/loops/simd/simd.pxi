@@ -24,3 +24,8 @@ cdef extern from "simd/simd.h" nogil:
     void pack_marks(char* bools, const void* marks, int width)
     Py_ssize_t widen_halves(float* out, const unsigned short* x, Py_ssize_t count)
     Py_ssize_t narrow_halves(unsigned short* out, const float* x, Py_ssize_t count)
+    Py_ssize_t truncate_floats(void* out, const void* x, Py_ssize_t count)
+    Py_ssize_t truncate_doubles(void* out, const void* x, Py_ssize_t count)
+    Py_ssize_t floor_divide_words(
+        void* out, const void* x, Py_ssize_t count, unsigned int factor, int shift
+    )
