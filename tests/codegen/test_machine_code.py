@@ -182,7 +182,8 @@ def test_no_page_of_code_is_writable_and_a_child_can_run_it():
         )
 
     x, before = np.ones(5000), unnamed("rwxp")
-    plan = er.FusedPlan(curve(2), x)
+    with emitting(True):
+        plan = er.FusedPlan(curve(2), x)
     assert "machine code" in plan.explain() and unnamed("r-xp") and unnamed("rwxp") == before
     if not (child := os.fork()):
         os._exit(int(not (-plan(x) == er.FusedPlan([*curve(2), ("negate", 4)], x)(x)).all()))

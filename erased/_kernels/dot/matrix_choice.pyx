@@ -17,7 +17,8 @@ from erased.op_table import INEXACT
 
 cdef enum:
     LEAST_WORK = 1 << 15  # multiplications, below which the general kernel is quicker to plan
-    LEAST_M = 16  # one vector at any level, so that no level takes another loop
+    # One vector at any level, so that no level takes another loop.
+    WIDEST_VECTOR = 64, LEAST_M = 16
     FROZEN_THIN_N = 4, ROWS_N = 8, THIN_N = 12  # the most columns for which each loop is tried
     LEAST_RUN = 32  # elements that a loop reads in place, one after another
     LEAST_K = 16, LEAST_SIDE = 32, LONG_K = 64  # the general kernel is tuned for skinnier products
@@ -97,10 +98,12 @@ cdef MatrixChoice candidate(Contraction product, Places k_axes, int m, int loop)
     cdef double n = product.size_of(choice.n_axes), lanes = geometry()[0] // product.itemsize
     cdef double work = product.size_of(first_places(product.rank)), size = product.itemsize
     cdef bint is_plain = b.dtype == choice.terms, is_run = inner.strides[1] == b.itemsize
-    if loop == ROWS and (inner.strides[0] != a.itemsize or inner.extent < LEAST_RUN):
+    if loop == ROWS and (
+        inner.strides[0] != a.itemsize or inner.extent * size < WIDEST_VECTOR * choice.pair
+    ):
         return None
     if loop == THIN and not choice.is_frozen and (
-        along.strides[0] != a.itemsize or along.extent < LEAST_M or choice.pair > 1
+        along.strides[0] != a.itemsize or along.extent * size < WIDEST_VECTOR or choice.pair > 1
         or not inner.strides[0]
     ):
         return None
@@ -142,9 +145,12 @@ cdef bint suits(Contraction product, Places k_axes, int m, int loop) except -1:
     if loop == PAIRED:
         return others == 1 and n >= LEAST_SIDE and k >= 4
     if loop == ROWS:
-        return n <= ROWS_N and length >= 4 and not is_fixed
+        is_long = product.axes[k_axes.at[0]].extent >= LEAST_RUN
+        return n <= (ROWS_N if is_long else 1) and length >= 4 and not is_fixed
     if loop == THIN and is_fixed:
         return n <= FROZEN_THIN_N and length >= LEAST_M and k >= LEAST_K
+    if loop == THIN and n == 1 and others == length:  # a matrix times a vector
+        return True
     if loop == THIN:
         return n <= THIN_N and length >= LEAST_RUN and (k > LEAST_K or has_windows(product, A))
     if min(length, n) <= FROZEN_THIN_N:

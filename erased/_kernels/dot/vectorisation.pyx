@@ -59,6 +59,7 @@ cdef double cost_of(Contraction product, Kind kind, Places axes) noexcept:
         run = product.run_length(axes, operand, product.width(operand))
         if has_axes_of(kind, operand) and (run < length or is_short):
             packing = min(width * COPY_COST + RUN_COST / run, width * TRANSPOSE_COST + ELEMENT_COST)
+            packing = max(packing, RUN_COST) if is_short else packing  # item by item
             cost += packing * max(<double>product.size(operand), length)
     return cost
 

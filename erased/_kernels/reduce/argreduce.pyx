@@ -1,13 +1,13 @@
-"""Arg-reductions: down columns in one pass, or along rows by a fold and then a search."""
+"""Arg-reductions, in one pass. Rows of integers, or with NaN, take a fold and then a search."""
 
 cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from erased._kernels.reduce.fold cimport BLOCK_BYTES, Block
+from erased._kernels.reduce.fold cimport Block
 from erased._kernels.runtime.view cimport View, locate
 from erased._kernels.runtime.loop_types cimport (
-    CACHE_LINE, FOLDED_BYTES, LEAF_BYTES, ArgAcrossLoop, ContestLoop, FindLoop, Positions
+    CACHE_LINE, LANE_BYTES, ArgAcrossLoop, ArgAlongLoop, ContestLoop, FindLoop, Positions
 )
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport NO_AXIS, Cursor, round_up
@@ -27,6 +27,7 @@ cdef class ArgReduceStep(ReduceStep):
     cdef ContestLoop contest
     cdef FindLoop find
     cdef ArgAcrossLoop across
+    cdef ArgAlongLoop along  # or NULL
     cdef Py_ssize_t values_bytes
     # The one reduced axis along which a tile extends, or NO_AXIS if there are several.
     cdef int only_axis
@@ -39,6 +40,8 @@ cdef class ArgReduceStep(ReduceStep):
         self.contest = <ContestLoop>find_loop(f"contest {loops}")
         self.find = <FindLoop>find_loop(f"find {equality}")
         self.across = <ArgAcrossLoop>find_loop(f"arg across {loops}")
+        if "float" in loops:
+            self.along = <ArgAlongLoop>find_loop(f"arg along {loops}")
         self.values_bytes = round_up(self.tile_results * itemsize, sizeof(int64_t))
         extended = [axis for axis in range(self.reduced_rank) if self.nest.tile(axis) > 1] or [0]
         self.only_axis = extended[0] if len(extended) == 1 else NO_AXIS
@@ -64,30 +67,6 @@ cdef class ArgReduceStep(ReduceStep):
             index //= self.nest.length(cursor, axis)
         return distance
 
-    cdef inline Block fold_rows(self, char* out, Block block, char* spare) noexcept nogil:
-        """Fold each row, and return its leaves' extremes if it has several leaves."""
-        cdef Py_ssize_t left = block.reduced * self.itemsize // LEAF_BYTES * FOLDED_BYTES
-        cdef Block leaves = Block(spare + BLOCK_BYTES // 2, block.kept, left // self.itemsize, left)
-        if left <= FOLDED_BYTES or self.folder.in_quarters:
-            self.folder.fold(out, block, spare)
-            return Block(NULL, 0, 0, 0)
-        self.folder.first_pass.along(
-            <char*>leaves.data, block.data, block.kept, block.stride, block.reduced
-        )
-        self.folder.fold(out, leaves, spare)
-        return leaves
-
-    cdef inline Py_ssize_t search(
-        self, Block block, Block leaves, Py_ssize_t row, const char* extreme
-    ) noexcept nogil:
-        """Return where a row first has its extreme, skipping the leaves that lack it."""
-        cdef Py_ssize_t start = 0
-        if leaves.data != NULL:
-            start = self.find(leaves.data + row * leaves.stride, extreme, leaves.reduced)
-            start = start * self.itemsize // FOLDED_BYTES * LEAF_BYTES // self.itemsize
-        cdef const char* rest = block.data + row * block.stride + start * self.itemsize
-        return start + self.find(rest, extreme, block.reduced - start)
-
     cdef char* accumulate(
         self, Call* call, Cursor* cursor, Py_ssize_t tiles, char* workspace
     ) noexcept nogil:
@@ -98,7 +77,7 @@ cdef class ArgReduceStep(ReduceStep):
         cdef int64_t* found
         cdef int64_t start
         cdef Positions numbering
-        cdef Block block, leaves
+        cdef Block block
         for tile in range(tiles):
             rival, block = best + pitch if tile else best, self.load(call, cursor, workspace)
             found, start = self.positions(rival), self.nest.offset(cursor, POSITION)
@@ -116,8 +95,13 @@ cdef class ArgReduceStep(ReduceStep):
                 )
                 for index in range(block.kept if self.only_axis == NO_AXIS else 0):
                     found[index] = start + self.distance(cursor, found[index])
+            elif self.along != NULL and block.reduced * self.itemsize >= 4 * LANE_BYTES and (
+                self.along(rival, found, block.data, block.kept, block.stride, block.reduced)
+            ):
+                for index in range(block.kept):
+                    found[index] = start + self.distance(cursor, found[index])
             else:
-                leaves = self.fold_rows(rival, block, workspace + FOLD_AREA)
+                self.folder.fold(rival, block, workspace + FOLD_AREA)
                 # Search only the rows that would win if their extreme came first in the tile.
                 for index in range(block.kept):
                     found[index] = start
@@ -126,9 +110,10 @@ cdef class ArgReduceStep(ReduceStep):
                     self.challenge(trial, rival, block.kept)
                 for index in range(block.kept):
                     if tile == 0 or self.positions(trial)[index] == start:
-                        found[index] += self.distance(
-                            cursor, self.search(block, leaves, index, rival + index * self.itemsize)
-                        )
+                        found[index] += self.distance(cursor, self.find(
+                            block.data + index * block.stride, rival + index * self.itemsize,
+                            block.reduced,
+                        ))
             if tile:
                 self.challenge(best, rival, block.kept)
             self.nest.advance(cursor)

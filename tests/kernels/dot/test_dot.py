@@ -83,3 +83,25 @@ def test_a_dtype_widens_the_sums(dtype, wide):
     expected = x.astype(wide) @ x.T.astype(wide)
     equal_values(er.DotPlan(x, x, (1, 1), dtype=wide)(x, x), expected)
     equal_values(er.ops.dot_general(x, x, (1, 1), dtype=wide), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("side", [2, 3, 4])
+@pytest.mark.parametrize("text", ["nij,njk->nik", "nij,nj->ni", "ni,ji->nj", "i,ni->n"])
+def test_small_matrices_have_the_same_bits_in_any_layout(text, side, dtype):
+    rng, terms = np.random.default_rng(side), text.split("->")[0].split(",")
+    xs = [rng.random([1301 if x == "n" else side for x in term]).astype(dtype) for term in terms]
+    plan = er.EinsumPlan(text, *xs)
+    assert "small" in plan.explain()
+    np.testing.assert_allclose(plan(*xs), np.einsum(text, *xs), 1e-6)
+    np.testing.assert_array_equal(plan(*xs), er.ops.einsum(text, *map(np.asfortranarray, xs)))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+def test_a_narrow_matrix_times_a_vector(dtype):
+    rng = np.random.default_rng(0)
+    for width in range(2, 35):
+        x = rng.integers(-9, 9, (40_000 // width, width)).astype(dtype)
+        for matrix in (x, x.T.copy()):
+            equal_values(er.ops.matmul(matrix, matrix[0]), matrix @ matrix[0])
+            equal_values(er.ops.matmul(matrix[:, 0], matrix), matrix[:, 0] @ matrix)

@@ -243,3 +243,13 @@ def test_a_long_formula_gives_the_bits_of_one_op_at_a_time(rng):
     er.fused_into(instructions, dests, *xs, outputs=outputs, ctx=THREADED)
     for dest, number in zip(dests, outputs, strict=True):
         assert_same(dest, np.broadcast_to(results[number], shape))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8", "c16"])
+@pytest.mark.parametrize("columns", [3, 15, 47, 130, 392])
+def test_short_rows_that_are_packed_once_or_streamed_together(dtype, columns):
+    rng = np.random.default_rng(columns)
+    x = rng.integers(100, size=(2, 200_001 // np.dtype(dtype).itemsize // columns, columns))
+    x = x.astype(dtype)
+    for y in (x[:, :1].copy(), x[..., :1].copy(), x[..., ::-1]):
+        assert_same(er.FusedPlan([("add", 0, 1)], x, y)(x, y, ctx=THREADED), x + y)

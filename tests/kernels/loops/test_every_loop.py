@@ -72,6 +72,7 @@ def conversions_and_stores():
     for dtype in ("u1", "u2", "u4", "u8", "c16"):
         x = small(5000, dtype)
         assert_same(formula([("add", 0, 0)], x.copy(), inplace=True), x + x)
+        assert_same(formula([("add", 0, 0)], x), x + x)
     x = small(70, "i8")
     checked = er.Program(1, [er.Instruction("convert", [0], {"dtype": "i1", "checked": True})], [1])
     assert_same(run(checked.compile, x), x.astype("i1"))
@@ -91,6 +92,7 @@ def moves():
         sources += [np.broadcast_to(x[:, :1], (64, n)) for n in (5, 70)]
         sources += [x[:n].T for n in range(2, 9)] + [x.reshape(-1, n).T for n in (2, 3, 4)]
         sources += [x.ravel()[::n] for n in range(2, 7)] + [x.reshape(64, -1, 3)[:, ::-1]]
+        sources += [x.reshape(-1, 4)[:, ::-1], x[:, :7][:, ::-1]]
         sources += [x.reshape(-1, 3)[:, ::-1], x[:, :60][:, ::-1], x[:, :120:2]]
         for source in sources:
             assert_same(run(er.CopyPlan, source), source)
@@ -113,6 +115,12 @@ def reductions():
             if name in ("max", "min"):
                 got = run(lambda x, a=(name, x, axis): er.ScanPlan(*a), x)
                 assert_same(got, getattr(np, f"{name}imum").accumulate(x, axis))
+
+
+def searches_past_nans():
+    for dtype in NATIVE_FLOAT:
+        x = np.where(np.eye(99), np.nan, 1).astype(dtype)
+        assert_same(er.ops.argmax(x, 1), np.arange(99))
 
 
 def column_sums_in_numpys_order():
@@ -148,6 +156,10 @@ def products():
         x = small((2, 2, 99), dtype)
         got = run(lambda a, b: er.DotPlan(a, b, (1, 0), (2, 2)), x, x)
         assert_same(got, np.einsum("ijn,jkn->nik", x, x))
+    for dtype, side, kind in itertools.product(NATIVE_FLOAT, (2, 3, 4), ["nij,njk", "ni,ij"]):
+        a, b = (small([999 if x == "n" else side for x in term], dtype) for term in kind.split(","))
+        for other in (b, b[..., :1].copy()):
+            assert_same(er.ops.matmul(a, other), a @ other)
 
 
 def matrix_products():
@@ -197,6 +209,7 @@ def check_every_loop():
     machine.TUNING.least_emitted = 1 << 62
     for family in (elementwise_ops, reductions, column_sums_in_numpys_order, products):
         family()
+    searches_past_nans()
     matrix_products()
     loops["panel extension int16_pairs"] = 0  # which hides the plain one
     matrix_products()

@@ -168,3 +168,15 @@ def test_fills_that_do_not_fit(dtype, fill):
     x = np.zeros(1, dtype)
     with pytest.raises(er.InvalidValueError, match="fill"):
         er.PadPlan(x, [1], [0])(x, fill)
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 7, 8, 9, 15])
+def test_short_lines_reversed_and_odd_items_transposed(width, at_end):
+    rng = np.random.default_rng(width)
+    for rows, columns in itertools.product((1, 13, 90), (*range(2, 36), 171, 300)):
+        x = fenced_bytes(rows * columns * width, at_end).view(f"V{width}").reshape(rows, columns)
+        x[...] = values(rng, x.shape, x.dtype)
+        for source in (x[:, ::-1], x.T):
+            out = fenced_bytes(x.nbytes, at_end).view(x.dtype).reshape(source.shape)
+            assert_same(er.CopyPlan(source, out=out).execute(out, source), source)

@@ -274,3 +274,15 @@ def test_many_results_in_another_order(rng):
     x, axis = x.transpose(order), int(np.argmin(order))
     expected = exactly(np.sum, x, x.dtype, axis) if op == "sum" else getattr(x, op)(axis)
     equal_values(er.ReducePlan(op, x, axis)(x, ctx=THREADED), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("op", ["argmax", "argmin"])
+def test_the_first_of_two_extremes_at_every_place_in_a_row(op, dtype):
+    for length in (33, 64, 77, 200):
+        first, second = np.triu_indices(length)
+        for ground, peak in [(0, 1), (-np.inf, 0), (-1, np.inf), (0, np.nan), (-np.inf, -np.inf)]:
+            x = np.full((len(first), length), ground, dtype)
+            x[np.arange(len(x)), first] = x[np.arange(len(x)), second] = peak
+            x = x if op == "argmax" else -x
+            assert_same(er.ReducePlan(op, x, 1)(x), getattr(x, op)(1))

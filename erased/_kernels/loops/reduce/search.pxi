@@ -4,6 +4,10 @@ from libc.string cimport memset
 
 from erased._kernels.runtime.loop_types cimport Positions
 
+
+cdef extern from *:
+    int trailing_zeros "__builtin_ctzll"(uint64_t bits) nogil
+
 cdef enum:
     SEARCH_BYTES = 256  # `all` and `any` test whether to stop after every two runs of this size
     UNBRANCHED_VECTORS = 16  # scanning this many vectors is quicker than one mispredicted branch
@@ -69,6 +73,79 @@ cdef inline Py_ssize_t find(
 
 cdef inline bint beats(int how, ordered new, ordered old) noexcept nogil:
     return (new > old) if how == MAX else (new < old)
+
+
+cdef inline Pair spread_over_lanes(int how, const floating* x) noexcept nogil:
+    """Return a vector whose every lane has the maximum, or the minimum, of the lanes of `x`."""
+    cdef floating halves[2][LANE_BYTES]
+    cdef Pair whole, even, odd
+    cdef int width = 16
+    memcpy(&whole, x, LANE_BYTES)
+    for _round in range(3 if floating is float else 2):
+        even, odd = evens(whole, whole, width), odds(whole, whole, width)
+        memcpy(halves[0], &even, LANE_BYTES)
+        memcpy(halves[1], &odd, LANE_BYTES)
+        for lane in range(<int>(LANE_BYTES // sizeof(floating))):
+            halves[0][lane] = better(how, halves[0][lane], halves[1][lane])
+        memcpy(&whole, halves[0], LANE_BYTES)
+        width //= 2
+    return whole
+
+
+cdef inline bint arg_along(
+    int how, floating* extremes, int64_t* found, const char* x, Py_ssize_t rows, Py_ssize_t stride,
+    Py_ssize_t columns, integer* mask_like,
+) noexcept nogil:
+    """Find each row's extreme and its first position, in one pass. Each lane remembers the piece of
+    four vectors in which it last improved. Return False if a NaN may have spoilt the results."""
+    cdef floating best[LANE_BYTES]
+    cdef floating top[LANE_BYTES]
+    cdef floating alarms[LANE_BYTES]
+    cdef floating pieces[LANE_BYTES]  # positions, which floats hold exactly within a tile
+    cdef integer marks[LANE_BYTES]
+    cdef int lane, lanes = LANE_BYTES // sizeof(floating)
+    cdef floating a, b, c, d, rival
+    cdef Py_ssize_t at, last = columns - 4 * lanes
+    cdef uint64_t firsts
+    cdef const floating* row
+    cdef Pair folded
+    for lane in range(lanes):
+        alarms[lane] = 0
+    for index in range(rows):
+        row, at = <const floating*>(x + index * stride), 0
+        for lane in range(lanes):
+            best[lane], pieces[lane] = row[lane], 0
+        while at < columns:
+            at = min(at, last)
+            prefetch(<const char*>(row + at) + 2 * BYTES_AHEAD)
+            prefetch(<const char*>(row + at) + 2 * BYTES_AHEAD + CACHE_LINE)
+            for lane in range(lanes):
+                a, b = row[at + lane], row[at + lanes + lane]
+                c, d = row[at + 2 * lanes + lane], row[at + 3 * lanes + lane]
+                rival = better(how, better(how, a, b), better(how, c, d))
+                alarms[lane] += (a + b) + (c + d)
+                pieces[lane] = <floating>at if beats(how, rival, best[lane]) else pieces[lane]
+                best[lane] = better(how, rival, best[lane])
+            at += 4 * lanes
+        folded = spread_over_lanes(how, best)
+        memcpy(top, &folded, LANE_BYTES)
+        for lane in range(lanes):
+            pieces[lane] = pieces[lane] if best[lane] == top[lane] else <floating>last
+        folded = spread_over_lanes(MIN, pieces)
+        memcpy(pieces, &folded, LANE_BYTES)
+        extremes[index], found[index] = top[0], <int64_t>pieces[0]
+    # A pass of its own, so that no row waits for the one before it.
+    for index in range(rows):
+        row, firsts = <const floating*>(x + index * stride) + found[index], 0
+        for at in reversed(range(4)):
+            for lane in range(lanes):
+                marks[lane] = <integer>-1 if row[at * lanes + lane] == extremes[index] else 0
+            firsts = firsts << lanes | mark_bits(marks, sizeof(floating))
+        found[index] += trailing_zeros(firsts | 1ULL << 4 * lanes - 1)
+    for lane in range(lanes):
+        if alarms[lane] != alarms[lane]:
+            return False
+    return True
 
 
 cdef inline void find_nans(

@@ -21,6 +21,9 @@ typedef uint8_t Bytes32 __attribute__((vector_size(32)));
 #define odds(a, b, width) DEAL(a, b, 0xDD, 0xEE, 0x31, width)
 
 #define spliced(a, b, count) _mm256_blendv_epi8(b, a, load32(FIRST_BYTES(count)))
+#define mark_bits(marks, width) \
+    ((width) == 4 ? _mm256_movemask_ps((__m256)load32(marks)) \
+                  : _mm256_movemask_pd((__m256d)load32(marks)))
 #define first_mark(marks) \
     __builtin_ctzll((uint32_t)_mm256_movemask_epi8(load32(marks)) | 1ULL << 32)
 

@@ -97,6 +97,15 @@ SIMD_INLINE int first_mark(const void *marks) {
 }
 #endif
 
+/* Return a bit for each mark of 4 or 8 bytes among 32 bytes of them. */
+#ifndef mark_bits
+SIMD_INLINE int mark_bits(const void *marks, int width) {
+    int bits = 0;
+    UNROLLED for (int i = 0; i < 32 / width; i++) bits |= ((const uint8_t *)marks)[i * width] & 1 << i;
+    return bits;
+}
+#endif
+
 /* PACKS_MARKS is 1 if `pack_marks` turns 32 marks of 4 or 8 bytes into bools faster than the
    compiler's own code does. */
 #ifndef PACKS_MARKS

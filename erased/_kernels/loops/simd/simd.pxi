@@ -21,6 +21,7 @@ cdef extern from "simd/simd.h" nogil:
     bint CAN_UNZIP(int channels, int width)
     void unzip(void* sorted, const char* line, int channels, int width)
     int first_mark(const void* marks)
+    int mark_bits(const void* marks, int width)
     void pack_marks(char* bools, const void* marks, int width)
     Py_ssize_t widen_halves(float* out, const unsigned short* x, Py_ssize_t count)
     Py_ssize_t narrow_halves(unsigned short* out, const float* x, Py_ssize_t count)
