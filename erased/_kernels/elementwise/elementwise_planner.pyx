@@ -43,6 +43,7 @@ cdef enum:
     FAR_TILE_BYTES = 49152  # all operands of a tile that is prefetched whole
     NEAR_FETCH_BYTES = 2048  # how far ahead to prefetch along a line
     STAGED_BYTES = 8192  # of an output whose short lines are streamed together
+    NARROWEST_STREAMED = 2  # times narrower than an input
     MAX_RUN = 256  # elements in each of the orders that conflict; longer runs gain nothing
     MIN_TILE = 2048  # elements; a smaller tile spends too long on its set-up
     MAX_TILE = 32768  # elements; larger tiles would be too few for threads to share
@@ -123,7 +124,10 @@ def plan_elementwise(
     cdef ElementwisePlanner planner = ElementwisePlanner.__new__(ElementwisePlanner)
     cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
     cdef double weight = formula.weight
-    planner.far = not cached and is_far(traffic_of(outputs + inputs))
+    # Streaming paces the prefetches by the result, and so starves inputs that are much wider.
+    planner.far = not cached and is_far(traffic_of(outputs + inputs)) and (
+        not outputs or NARROWEST_STREAMED * step.operands[0].itemsize >= planner.widest
+    )
 
     cdef double cost = planner.element_bytes * BYTE_COST + weight * planner.widest * ADDITION_COST
     cdef double work = weight * planner.widest * ADDITION_COST

@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.object cimport Py_TYPE
+from cpython.object cimport Py_SIZE, Py_TYPE
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
@@ -124,7 +124,7 @@ cdef int write_value(Writer* key, value, int depth) except -1:
     if value is None or kind is bool:
         return write_tag(key, b"b", -1 if value is None else value is True)
     if (kind is tuple or kind is list) and depth < MAX_DEPTH:
-        write_tag(key, b"(", len(value))
+        write_tag(key, b"(", Py_SIZE(value))
         for entry in value:
             write_value(key, entry, depth + 1)
     elif kind is str and PyUnicode_IS_ASCII(value):

@@ -1,6 +1,7 @@
 cimport cython
 
 from erased._kernels.runtime.extent cimport Recording
+from erased._kernels.runtime.tables cimport Table
 
 
 @cython.final
@@ -21,7 +22,9 @@ cdef class LateCall:
     cdef Argument arguments
     cdef Py_ssize_t place  # of its result, among what is made
     cdef bint gives_integer
-    cdef tuple nodes, places  # the values and the results that its arguments are built from
+    # The numbers of the values that its arguments are built from, and then of the results.
+    cdef Table sources
+    cdef Py_ssize_t node_count, source_count
 
     # Returns whether its arguments are as they were when `last_made` was made.
     cdef bint is_unchanged(

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.contextvars cimport get_value
-from cpython.list cimport PyList_New
+from cpython.list cimport PyList_GET_ITEM, PyList_New
 from cpython.ref cimport Py_INCREF, PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New
@@ -14,6 +14,7 @@ from numpy import ndarray as array_type
 from erased._kernels.python.layout cimport Layout, known_layout
 from erased._kernels.runtime.extent cimport CALL, Extent
 from erased._kernels.runtime.step cimport Step
+from erased._kernels.runtime.tables cimport new_list
 from erased._kernels.runtime.view cimport View
 
 cdef enum:  # the kinds of argument
@@ -66,13 +67,15 @@ cdef class LateCall:
         self, const Py_ssize_t* values, const Py_ssize_t* last_values, list made, list last_made
     ) noexcept:
         cdef Py_ssize_t number
-        for number in self.nodes:
+        if last_made[self.place] is None:
+            return False
+        for number in self.sources.entries[:self.node_count]:
             if values[number] != last_values[number]:
                 return False
-        for number in self.places:
-            if made[number] is not last_made[number]:
+        for number in self.sources.entries[self.node_count:self.source_count]:
+            if PyList_GET_ITEM(made, number) != PyList_GET_ITEM(last_made, number):
                 return False
-        return last_made[self.place] is not None
+        return True
 
 
 cdef bint is_lasting(result) noexcept:
@@ -158,9 +161,12 @@ cdef class LateRecorder(Recording):
         call.function, call.gives_integer = function, gives_integer
         call.arguments = self.argument(args)
         call.arguments.add_sources(nodes, places)
-        call.nodes = tuple(nodes)
         # A step that borrows nothing from the arena does not depend on it.
-        call.places = tuple([n for n in places if not hasattr(self.made[n], "borrowed")])
+        sources = [*nodes, *[n for n in places if not hasattr(self.made[n], "borrowed")]]
+        call.sources = new_list(len(sources))
+        call.node_count, call.source_count = len(nodes), len(sources)
+        for index in range(call.source_count):
+            call.sources.entries[index] = sources[index]
         result = recorded_by(None, function, self.built(call.arguments))
         call.place = self.track(result)
         cdef int node = self.node(CALL, len(self.calls), 0, result if gives_integer else 0)
