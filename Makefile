@@ -10,8 +10,8 @@ INSTRUMENTED := -m "not slow and not native"
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
 .PHONY: install demo test test-quick test-stubs test-embed test-models lint bench bench-check \
-    compare compare-models compare-libraries sweep fuzz fuzz-fuse fuse-libraries torch-samples \
-    wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-emitted test-oldest \
+    compare compare-models compare-libraries compare-filters sweep fuzz fuzz-fuse fuse-libraries \
+    torch-samples wheel-check sdist-check sanitize sanitize-threads test-old-cpu test-emitted test-oldest \
     test-aarch64 cross-compile test-windows docs workflow-check
 
 $(BIN)/pip:
@@ -84,6 +84,9 @@ compare-models: install $(VENV)/group-models $(VENV)/group-peers
 
 compare-libraries: install $(VENV)/group-libraries
 	$(BIN)/python -m asv_benchmarks.libraries
+
+compare-filters: install $(VENV)/group-filters
+	$(BIN)/python -m asv_benchmarks.filters
 
 sweep: install
 	$(BIN)/python -m asv_benchmarks.sweep $(SWEEP)

@@ -17,9 +17,9 @@ from matplotlib import pyplot
 
 import erased as er
 
-from .benchmarks.calls import SmallCalls
+from .benchmarks.calls import NewShapes, SmallCalls
 from .drawn import KINDS
-from .timing import PAGE, replace_table
+from .timing import PAGE, replace_table, row, table
 from .whole import PROGRAMS
 
 ROUNDS, ROUND_SECONDS = 3, 0.03
@@ -111,16 +111,12 @@ def ratios_of(calls):
     return ours, {name: taken / ours for name, taken in best.items()}
 
 
-def row(*cells):
-    return f"| {' | '.join(cells)} |"
-
-
-def table(*headings):
-    return [row(*headings), "|---|" + "--:|" * (len(headings) - 1)]
-
-
 def mean(ratios):
     return f"{statistics.geometric_mean(ratios):.2f}" if ratios else ""
+
+
+def microseconds(taken):
+    return f"{float(f'{taken * 1e6:.2g}'):g}"
 
 
 def draw(results):
@@ -188,8 +184,8 @@ def programs(seed, _count):
 
 def small_calls(_seed, _count):
     (small := SmallCalls()).setup()
-    x, dest, square = small.x, small.dest, er.Layout("f4", (512, 512))
-    plan, cube = er.FusedPlan([("add", 0, 1)], x, x), er.Layout("f4", (4,) * 6, order="F")
+    x, dest = small.x, small.dest
+    plan = er.FusedPlan([("add", 0, 1)], x, x)
     jobs = {
         "`np.add` with `out=`, for comparison": functools.partial(np.add, x, x, dest),
         "A plan's `execute`": functools.partial(plan.execute, dest, x, x),
@@ -198,19 +194,40 @@ def small_calls(_seed, _count):
         "`er.ops.take`": functools.partial(er.ops.take, x, small.indices),
         "A later call of a fused function of 9 ops": functools.partial(small.fused, x),
         "The first call of one of 27 ops": small.time_first_fused_call,
-        "Planning a transpose of rank 6": functools.partial(er.CopyPlan, cube),
-        "Planning a 512² product": functools.partial(er.DotPlan, square, square, (1, 0)),
     }
     rows = table("Call", "µs")
     for name, job in jobs.items():
         number = timeit.Timer(job).autorange()[0] // 20 + 1
         best = min(timeit.repeat(job, number=number, repeat=50)) / number
-        rows.append(row(name, f"{float(f'{best * 1e6:.2g}'):g}"))
+        rows.append(row(name, microseconds(best)))
+    return rows
+
+
+def new_shapes(_seed, _count):
+    indices, rows = np.array([1, 0, 1]), table("On a new shape", "µs", "NumPy's whole call")
+    for name, label, numpys in [
+        ("add", "`er.ops.add`", lambda x: np.add(x, x)),
+        ("reduce_sum", "`er.ops.reduce_sum`", lambda x: np.sum(x, 0)),
+        ("transpose", "`er.ops.transpose`", lambda x: x.T.copy()),
+        ("take", "`er.ops.take`", lambda x: np.take(x, indices, 0)),
+        ("matmul", "`er.ops.matmul`, beside `np.tensordot`", lambda x: np.tensordot(x, x.T, 1)),
+        ("einsum", "`er.ops.einsum` of two", lambda x: np.einsum("ij,kj", x, x)),
+        ("ReducePlan", "Making a `ReducePlan`", None),
+        ("DotPlan", "Making a `DotPlan`", None),
+        ("transformer block", "Binding a transformer block", None),
+    ]:
+        (shapes := NewShapes()).setup(name)
+        sweep, cells = functools.partial(shapes.time_calls, name), ["", ""]
+        for place, call in enumerate(filter(None, (shapes.call, numpys))):
+            shapes.call = call
+            best = min(timeit.repeat(sweep, number=1, repeat=7)) / len(shapes.operands)
+            cells[place] = microseconds(best)
+        rows.append(row(label, *cells))
     return rows
 
 
 def main():
-    parts = {part.__name__: part for part in (small_calls, programs, kernels)}
+    parts = {part.__name__: part for part in (small_calls, new_shapes, programs, kernels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--seed", type=int, default=2027)

@@ -1,6 +1,6 @@
-"""Time models under torch.compile(backend="erased"), beside eager, Inductor and ONNX Runtime.
+"""Time models and layers under erased's torch backend, beside eager, Inductor and ONNX Runtime.
 
-Usage: [PATTERN]. With no pattern, the table in docs/performance.md is written again.
+Usage: [PATTERN]. With no pattern, the tables in docs/performance.md are written again.
 """
 
 import functools
@@ -15,7 +15,7 @@ import torch
 import transformers
 from torch import nn
 
-from .timing import replace_table
+from .timing import replace_table, row, table
 
 ROUNDS, ROUND_SECONDS = 15, 0.06
 PEERS = "eager", "inductor", "onnxruntime"
@@ -115,6 +115,40 @@ MODELS = {
 }
 
 
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def layer(shape, *modules):
+    return lambda: inference(nn.Sequential(*modules), torch.randn(shape))
+
+
+def attention(shape, is_causal):
+    attend = nn.functional.scaled_dot_product_attention
+    return layer((3, *shape), Function(lambda x: attend(*x.unbind(), is_causal=is_causal)))
+
+
+LAYERS = {
+    "Linear and GELU, 128 x 768 to 3072": layer((128, 768), nn.Linear(768, 3072), nn.GELU()),
+    "Linear, 1 x 768 to 32,000": layer((1, 768), nn.Linear(768, 32000)),
+    "3 x 3 convolution, 128 x 28²": layer(
+        (1, 128, 28, 28), nn.Conv2d(128, 128, 3, 1, 1), nn.ReLU()
+    ),
+    "1 x 1 convolution, 256 x 56² to 64": layer((1, 256, 56, 56), nn.Conv2d(256, 64, 1), nn.ReLU()),
+    "Depthwise 3 x 3, 192 x 56²": layer((1, 192, 56, 56), nn.Conv2d(192, 192, 3, 1, 1, groups=192)),
+    "The same, at a stride of 2": layer((1, 192, 56, 56), nn.Conv2d(192, 192, 3, 2, 1, groups=192)),
+    "Max pooling, 4 x 64 x 112²": layer((4, 64, 112, 112), nn.MaxPool2d(3, 2, 1)),
+    "Attention, 12 heads of 512 x 64": attention((1, 12, 512, 64), False),
+    "Causal attention, 8 of 1024 x 64": attention((1, 8, 1024, 64), True),
+    "Top 50 of 256 rows of 8,000": layer((256, 8000), Function(lambda x: x.topk(50).values)),
+}
+
+
 def seconds(call):
     once = timeit.timeit(call, number=1)
     return statistics.median(timeit.repeat(call, number=1, repeat=int(ROUND_SECONDS / once) + 1))
@@ -156,19 +190,24 @@ def measure(build):
 
 def main(pattern=""):
     torch.compiler.config.force_disable_caches = True  # so that a first call is one
-    rows = [
-        "| Model | erased, ms | Eager | Inductor | ONNX Runtime | First call, s | Inductor's, s |",
-        "|---|--:|--:|--:|--:|--:|--:|",
-    ]
-    for name in filter(re.compile(pattern).search, MODELS):
-        taken, ratios, firsts = measure(MODELS[name])
-        cells = [name, f"{taken * 1e3:.3g}"]
-        cells += [f"{ratios[x]:.2f}" if x in ratios else "" for x in PEERS]
-        cells += [f"{firsts[x]:.1f}" for x in FREEZING]
-        rows.append(f"| {' | '.join(cells)} |")
-        print(rows[-1], flush=True)
-    if not pattern:
-        replace_table(rows)
+    for kind, cases in ("Model", MODELS), ("Layer", LAYERS):
+        rows = table(
+            kind,
+            "erased, ms",
+            "Eager",
+            "Inductor",
+            "ONNX Runtime",
+            "First call, s",
+            "Inductor's, s",
+        )
+        for name in filter(re.compile(pattern).search, cases):
+            taken, ratios, firsts = measure(cases[name])
+            cells = [f"{ratios[x]:.2f}" if x in ratios else "" for x in PEERS]
+            cells += [f"{firsts[x]:.1f}" for x in FREEZING]
+            rows.append(row(name, f"{taken * 1e3:.3g}", *cells))
+            print(rows[-1], flush=True)
+        if not pattern:
+            replace_table(rows)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,14 @@ from pathlib import Path
 PAGE = Path(__file__).parents[1] / "docs/performance.md"
 
 
+def row(*cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def table(*headings):
+    return [row(*headings), "|---|" + "--:|" * (len(headings) - 1)]
+
+
 def replace_table(rows):
     """Puts the rows in the place of the page's table that has the same first heading."""
     heading = re.escape(rows[0].split(" | ")[0])

@@ -43,18 +43,21 @@ cdef tuple geometry():
 
 @functools.cache
 def types_for(a, b, str sums, bint is_wide):
-    """Return what a loop can read of `a` in place or None, the dtype of the terms, and whether they
-    go in pairs; or None if the kernel has no such loops. A wide loop widens nothing itself."""
+    """Return what a loop can read of `a` in place or None, the dtype of the terms, and how many
+    make an item; or None if the kernel has no such loops. A wide loop widens nothing itself."""
     a, b = name_of(a), name_of(b)
+    if is_wide and a == b == "int8" and sums == "uint32":
+        if optional_loop("panel extension int8_quads") != NULL:
+            return "int8_quads", a, 4
     if sums == "uint32" and a in PAIRED_INTEGERS and b in PAIRED_INTEGERS:
-        return "int16_pairs" if is_wide else "int8_pairs" if a == "int8" else None, "int16", True
+        return "int16_pairs" if is_wide else "int8_pairs" if a == "int8" else None, "int16", 2
     if is_wide and a == b == "bfloat16" and sums == "float32":
         if optional_loop("panel extension bfloat16_pairs") != NULL:
-            return "bfloat16_pairs", a, True
+            return "bfloat16_pairs", a, 2
     if sums not in INEXACT:
         return None
     is_widened = sums == "float32" and a in WIDENED
-    return sums if is_wide or a == sums else a if is_widened else None, sums, False
+    return sums if is_wide or a == sums else a if is_widened else None, sums, 1
 
 
 @cython.final
@@ -88,8 +91,8 @@ cdef MatrixChoice candidate(Contraction product, Places k_axes, int m, int loop)
     if types is None or types[0] is None:
         return None
     cdef MatrixChoice choice = MatrixChoice.__new__(MatrixChoice)
-    choice.items, choice.terms, choice.pair = types[0], dtype_named(types[1]), 1 + types[2]
-    choice.sums = dtype_named("int32" if types[1] == "int16" else product.loop_dtype)
+    choice.items, choice.terms, choice.pair = types[0], dtype_named(types[1]), types[2]
+    choice.sums = dtype_named("int32" if choice.terms.kind == "i" else product.loop_dtype)
     choice.product, choice.loop, choice.m, choice.k_axes = product, loop, m, k_axes
     choice.n_axes = product.in_order_of(C, product.of_kind(N))
     choice.is_frozen = is_frozen(a) and loop != ROWS
@@ -113,7 +116,8 @@ cdef MatrixChoice candidate(Contraction product, Places k_axes, int m, int loop)
     ):
         return None
     if choice.pair > 1 or loop == ROWS:
-        choice.packs_b = not (is_plain and is_run and (loop == ROWS or not inner.extent % 2))
+        is_whole = loop == ROWS or not inner.extent % choice.pair
+        choice.packs_b = not (is_plain and is_run and is_whole)
     else:
         is_near = llabs(inner.strides[1]) <= NEAR_STEP and along.extent * size <= FEW_LANES
         choice.packs_b = not (is_plain and (is_run or is_near or loop != PANEL))

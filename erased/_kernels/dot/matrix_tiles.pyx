@@ -291,7 +291,7 @@ cdef class MatrixTiling:
             if axis == self.k_rank:  # an odd number of lines, so that columns share no cache set
                 size = round_up(size, CACHE_LINE) | CACHE_LINE
             strides[axis] = size
-            size *= lengths[axis] + (is_odd and not axis)
+            size *= round_up(lengths[axis], self.choice.pair if is_odd and not axis else 1)
         cdef list axes = [*reversed(range(self.m))]
         cdef View source = self.tile_view(B, axes, lengths)
         cdef View dest = area(

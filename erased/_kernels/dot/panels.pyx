@@ -1,5 +1,5 @@
 """The layout in which the matrix kernel reads `a`: a *panel* has a few vectors of M for each index
-of K, in order. Where a loop takes terms in pairs, each lane has two neighbours along K."""
+of K, in order. Where a loop takes terms in pairs or quads, a lane has those neighbours along K."""
 
 cimport cython
 
@@ -88,7 +88,7 @@ cdef class Panels:
         cdef list found = [], strides = self.strides
         cdef tuple inner = (pair * lanes * size, self.panel_step, pair * size, size)
         for first, count, width in ((0, m // lanes, lanes), (m - m % lanes, 1, m % lanes)):
-            for start, items, terms in ((0, k // pair, pair), (k - 1, k % pair, 1)):
+            for start, items, terms in ((0, k // pair, pair), (k - k % pair, 1, k % pair)):
                 shape = (*outer, items, count, width, terms)
                 if 0 not in shape:
                     found.append((

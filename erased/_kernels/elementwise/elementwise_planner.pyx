@@ -151,10 +151,10 @@ def plan_elementwise(
     packed = planner.tile_with_gaps(work) if not feeds and planner.prefers_gaps() else None
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
-    cdef bint stages = (
+    cdef bint is_staged = (
         not feeds and planner.can_stage(packed) and not starts_like_any(outputs[0], inputs)
     )
-    if stages:
+    if is_staged:
         step.flush = <BlockLoop>find_loop("stream 1")
         step.pack_bytes = round_up(step.nest.tile_size() * step.operands[0].itemsize, CACHE_LINE)
     step.cost = (cost + planner.make_packers(packed)) * step.nest.size
@@ -166,7 +166,7 @@ def plan_elementwise(
 
     cdef tuple deferred = tuple([
         "copy" if starts_like_any(outputs[output], inputs)
-        else "stream" if planner.far and output not in packed and not stages else None
+        else "stream" if planner.far and output not in packed and not is_staged else None
         for output in range(step.outputs)
     ])
     step.streams_rows = "stream" in deferred and planner.line_kind() != LONG_LINES
@@ -174,16 +174,16 @@ def plan_elementwise(
     cdef list accesses = []
     for operand in range(step.operand_count):
         has_rows = emits and not step.operands[operand].step and any(views[operand].strides)
-        is_fetched = emits and operand not in packed and not stages and (
+        is_fetched = emits and operand not in packed and not is_staged and (
             operand in streams if operand >= step.outputs else is_beyond_l2(views[operand])
         )
         accesses.append((step.operands[operand].step, bool(has_rows), bool(is_fetched)))
     sizes = tuple([view.itemsize for view in inputs])
-    line = MEDIUM_LINES if stages else planner.line_kind()  # staged rows come a few at a time
+    line = MEDIUM_LINES if is_staged else planner.line_kind()  # those rows come a few at a time
     setting = (emits, line, is_tiled) if emits else ()
     step.program = formula.program((sizes, tuple(accesses), deferred, *setting))
     step.block = planner.choose_block()
-    if step.program.least_block and not stages:  # machine code prefetches what it reads in place
+    if step.program.least_block and not is_staged:  # machine code prefetches what it reads in place
         streams = [n for n in streams if n in packed]
     if planner.far:
         planner.plan_fetches(streams)
@@ -311,7 +311,8 @@ cdef class ElementwisePlanner:
         cdef Nest nest = self.nest
         for operand in range(self.step.operand_count):
             if self.is_stepped(operand) or (
-                nest.rank > 1 and nest.stride(1, operand) and not (nest.stride(0, operand) or self.far)
+                not self.far and nest.rank > 1 and nest.stride(1, operand)
+                and not nest.stride(0, operand)
             ):
                 return True
         return self.step.operand_count - self.step.outputs > 2 * STENCIL_INPUTS

@@ -30,6 +30,8 @@ tuning_args = {
   'dot': peel,
   'matrix': peel,
   'matrix_extensions': peel + ['-mavx512vnni', '-mavx512bf16'],
+  'matrix_quads': peel + cc.first_supported_argument(  # the second is zig's
+    '-march=armv8.2-a+dotprod', '-mcpu=generic+dotprod'),
   'move': unroll,
   # Long chains of dependent operations run faster when neighbouring vectors are interleaved.
   'maths': cc.get_supported_arguments(
@@ -46,9 +48,12 @@ foreach name, template : {
   'arithmetic': 'elementwise/ops', 'maths': 'elementwise/ops', 'lean_maths': 'elementwise/ops',
   'convert': 'elementwise/convert', 'index': 'index/index',
   'move': 'move/move', 'reduce': 'reduce/reduce', 'dot': 'dot/dot', 'sort': 'sort/sort',
-  'matrix': 'dot/matrix', 'matrix_extensions': 'dot/matrix',
+  'matrix': 'dot/matrix', 'matrix_extensions': 'dot/matrix', 'matrix_quads': 'dot/matrix',
   'lookups_float32': 'maths/lookups', 'lookups_float64': 'maths/lookups',
 }
+  if name == 'matrix_quads' and host_machine.cpu_family() != 'aarch64'
+    continue
+  endif
   stamped = custom_target(input: template + '.pyx.in', output: name + '.pyx',
     command: [build_python, files('stamp.py'), '@INPUT@', '@OUTPUT@'],
     depend_files: [op_table, files('maths/polynomials.toml', 'maths/lookups.toml')])

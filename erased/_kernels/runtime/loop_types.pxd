@@ -145,8 +145,8 @@ ctypedef void (*OffsetsLoop)(
     const Py_ssize_t* coordinates, int64_t shift,
 ) noexcept nogil
 
-# Finds each row's extreme and its position, for rows of four times LANE_BYTES or more. Returns False
-# if a NaN may have spoilt that.
+# Finds each row's extreme and its position, for rows of four times LANE_BYTES or more. Returns
+# False if a NaN may have spoilt that.
 ctypedef bint (*ArgAlongLoop)(
     Target extremes, int64_t* found, const char* x, Py_ssize_t rows, Py_ssize_t stride,
     Py_ssize_t columns,

@@ -7,7 +7,7 @@ cimport cython
 
 from erased._kernels.runtime.context cimport ambient_threads
 from erased._kernels.runtime.processor cimport simd_rank
-from erased._kernels.runtime.system cimport cache_bytes_at, saves_avx512_on_demand
+from erased._kernels.runtime.system cimport cache_bytes_at, has_dot_product, saves_avx512_on_demand
 
 from erased.errors import InvalidValueError
 
@@ -18,10 +18,12 @@ cdef extern from *:
 VERSION = ERASED_VERSION.decode()
 LEVELS = ("baseline", "x86-64-v3", "x86-64-v4")  # each needs more of the CPU than the one before
 # Loops are loaded a family at a time, in this order, until the wanted one is found. If two families
-# define the same name, the earlier wins. Only some levels have the lookups and the extensions.
+# define the same name, the earlier wins. Only some levels have the lookups and the extensions, and
+# only Arm the quads.
 FAMILIES = (
     "move", "arithmetic", "convert", "reduce", "lookups_float32", "lookups_float64", "maths",
-    "index", "dot", "matrix", "matrix_extensions", "sort", "lean_maths",
+    "index", "dot", "matrix", "matrix_extensions", *["matrix_quads"] * has_dot_product(), "sort",
+    "lean_maths",
 )
 
 

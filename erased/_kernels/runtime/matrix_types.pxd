@@ -4,7 +4,7 @@ from erased._kernels.runtime.loop_types cimport Target
 from erased._kernels.runtime.product_types cimport Offsets
 
 # One tile of c[column, m] = the sum over k of a[k, m] * b[column, k]. K is several runs, each of
-# `run_length` items, where an item of the "pairs" loops is two terms.
+# `run_length` items, where an item of the "pairs" loops is two terms, and of the "quads" four.
 #
 # For a "rows" loop, `count` is the length of M, `a_step` goes along M, and K is contiguous, with
 # `run_length` in bytes of b. For the others, M is `count` vectors, a few to each panel, and the

@@ -150,6 +150,16 @@ int saves_avx512_on_demand(void) {
 int saves_avx512_on_demand(void) { return 0; }
 #endif
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+int has_dot_product(void) { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+#elif defined(__aarch64__) && defined(__APPLE__)
+int has_dot_product(void) { return 1; }
+#else
+int has_dot_product(void) { return 0; }
+#endif
+
 #if defined(_WIN32)
 size_t cache_bytes_at(int level) {
     DWORD capacity = 0;

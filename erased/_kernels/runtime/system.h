@@ -37,6 +37,8 @@ void name_process_cpu(int cpu);
 /* Return whether the OS saves AVX-512 registers only from their first use, so that XCR0 may not
    list them yet. */
 int saves_avx512_on_demand(void);
+/* Return whether this is an Arm processor with NEON's dot product of bytes. */
+int has_dot_product(void);
 /* Return the time on a monotonic clock. */
 long long nanoseconds(void);
 /* Return the size of the level 2 or 3 cache that one core reaches, or 0 if it is unknown. */

@@ -21,5 +21,6 @@ cdef extern from "system.h" nogil:
     bint use_process_cpus()
     void name_process_cpu(int cpu)
     bint saves_avx512_on_demand()
+    bint has_dot_product()
     long long nanoseconds()
     size_t cache_bytes_at(int level)

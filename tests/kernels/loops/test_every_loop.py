@@ -213,6 +213,8 @@ def check_every_loop():
     matrix_products()
     loops["panel extension int16_pairs"] = 0  # which hides the plain one
     matrix_products()
+    x = small((200, 200), "i2")
+    assert_same(er.ops.dot_general(x, x, (1, 0), dtype="i4"), x.astype("i4") @ x)
     sorts()
     for stream_bytes in (machine.TUNING.stream_bytes, 0):
         machine.TUNING.stream_bytes = stream_bytes

@@ -122,10 +122,12 @@ cdef inline void divide_by_scalar(
     """Divide by `b`, in doubles where a vector high multiply is missing or slow."""
     cdef bint negative = is_signed(b) & (b <= 0), in_doubles = is_signed(b) & (sizeof(b) == 4)
     cdef natural flip = <natural>-1
-    cdef Py_ssize_t done = 0
+    cdef Py_ssize_t done
+    cdef uint32_t factor
     cdef int shift = 63 - leading_zeros(<uint64_t>b - 1 | 1)
     if integer is int32_t and floors and not remainder and b > 1:
-        done = floor_divide_words(out, a, count, ((1ULL << 32 + shift) - 1) // <uint64_t>b + 1, shift)
+        factor = ((1ULL << 32 + shift) - 1) // <uint64_t>b + 1
+        done = floor_divide_words(out, a, count, factor, shift)
         out, a, count = out + done, a + done, count - done
     if sizeof(b) == 8 and are_small(a, count):
         divide_all[natural, integer](out, a, b, count, floors, remainder, flip * negative, True)

@@ -98,7 +98,9 @@ cdef inline void move_halved(
 ) noexcept nogil:
     """Copy every other item, which the compiler vectorises because the step is a constant."""
     for row in range(rows):
-        halve_line(dest + tile.row_dest[row], <const loose*>(source + tile.row_source[row]), columns)
+        halve_line(
+            dest + tile.row_dest[row], <const loose*>(source + tile.row_source[row]), columns
+        )
 
 
 cdef inline void move_reversed(

@@ -75,6 +75,10 @@ SIMD_INLINE int has_extension(int is_bfloat16) {
 }
 #endif
 
+#if defined(__ARM_FEATURE_DOTPROD)
+#define add_int8_quads(a, b, sum) (Ints) vdotq_s32((int32x4_t)(sum), (int8x16_t)(a), (int8x16_t)(b))
+#endif
+
 /* All ones in the last `count` bytes of a vector, and zeros before them. */
 static const int64_t ZEROS_THEN_ONES[16] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
 #define only_last(x, count) \
