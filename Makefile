@@ -6,6 +6,8 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 PYTEST := python -m pytest -q -n auto
 INSTRUMENTED := -m "not slow and not native"
+# The sanitizers refuse the way in which the disassembler loads its library.
+SANITIZED := --capture=sys $(INSTRUMENTED) --ignore tests/codegen/test_encoders.py
 # Runs make again, with an environment and a build that are named after the target.
 APART = $(MAKE) VENV=.venv-$@ BUILD=build-$@
 
@@ -110,7 +112,7 @@ sanitize:
 	    $(APART) SETUP="-Dboundscheck=true -Doptimization=1" install .venv-$@/group-test
 	PATH=$(abspath .venv-$@)/bin:$$PATH ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-	    $(PYTEST) --capture=sys $(INSTRUMENTED)
+	    $(PYTEST) $(SANITIZED)
 
 # ThreadSanitizer needs fixed addresses, and cannot see how OpenBLAS's threads synchronise.
 sanitize-threads:
@@ -118,7 +120,7 @@ sanitize-threads:
 	    $(APART) SETUP="-Doptimization=1 -Dlevels=native" install .venv-$@/group-test
 	PATH=$(abspath .venv-$@)/bin:$$PATH TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 \
 	    OPENBLAS_NUM_THREADS=1 setarch -R env LD_PRELOAD=$$($(CC) -print-file-name=libtsan.so) \
-	    .venv-$@/bin/$(PYTEST) --capture=sys $(INSTRUMENTED) -k "(eager and not every and not channels) or test_threads or test_free_threads"
+	    .venv-$@/bin/$(PYTEST) $(SANITIZED) -k "(eager and not every and not channels) or test_threads or test_free_threads"
 
 # A CPU without AVX.
 OLD_CPU ?= Nehalem
