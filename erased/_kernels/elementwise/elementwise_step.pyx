@@ -141,7 +141,7 @@ cdef void lay_out(ElementwiseStep step, Frame* frame, Call* call, char* workspac
         # What lay in the gaps could be subnormal, and so slow.
         memset(workspace + step.output_pack_bytes, 0, step.pack_bytes - step.output_pack_bytes)
     for index in range(step.operand_count):
-        frame.tracks[index].packed_from = NULL
+        frame.tracks[index].packed_from, frame.tracks[index].pitch = NULL, 0
         frame.tracks[index].step = step.operands[index].step
 
 

@@ -4,7 +4,6 @@ cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.string cimport memcpy
 
 import abc
 import functools
@@ -68,7 +67,8 @@ cdef object invoke_on(Tape tape, function, PyObject* first, Arguments* args):
     if total_of(args) >= MAX_ARGUMENTS:
         return foreign(tape, types.MethodType(function, <object>first), args)
     items[0] = first
-    memcpy(items + 1, args.items, total_of(args) * sizeof(PyObject*))
+    for index in range(total_of(args)):
+        items[index + 1] = args.items[index]
     return invoke(tape, function, &joined)
 
 

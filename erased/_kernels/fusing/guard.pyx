@@ -135,8 +135,8 @@ cdef bint has_layout(cnp.ndarray array, tuple layout) except -1:
         (array.descr is dtype or array.descr == dtype and is_bare(array.descr))
         and cnp.PyArray_FLAGS(array) & LAYOUT_FLAGS == <int>flags
         and len(<bytes>geometry) == 2 * size
-        and not memcmp(array.shape, <char*>geometry, size)
-        and not memcmp(array.strides, <char*>geometry + size, size)
+        and not (size and memcmp(array.shape, <char*>geometry, size))  # a 0-d array's are NULL
+        and not (size and memcmp(array.strides, <char*>geometry + size, size))
     )
 
 

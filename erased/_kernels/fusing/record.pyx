@@ -198,8 +198,8 @@ cdef list dying_arrays(Tape tape, Arguments* args):
 
 
 cdef bint can_become(cnp.ndarray array, cnp.ndarray layout) noexcept:
-    return array.descr is layout.descr and same_layout(array, layout) and not memcmp(
-        array.strides, layout.strides, array.ndim * sizeof(cnp.npy_intp)
+    return array.descr is layout.descr and same_layout(array, layout) and not (
+        array.ndim and memcmp(array.strides, layout.strides, array.ndim * sizeof(cnp.npy_intp))
     )
 
 
