@@ -123,8 +123,8 @@ cdef inline void move_reversed(
         prefetch(end + REVERSED_BYTES_AHEAD)
         at = 0
         while at + 32 < count:
-            result = load_pair(end - at - 16, end - at - 32)
-            store_pair(to + at, pick_bytes(no_bytes(), result, mask))
+            result = pick_bytes(no_bytes(), load_pair(end - at - 16, end - at - 32), mask)
+            store_pair(to + at, result)
             at += 32
         at = max(count - 32, 0)
         result = pick_bytes(no_bytes(), load_pair(end - at - 16, end - count), mask)
