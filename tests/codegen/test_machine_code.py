@@ -186,7 +186,9 @@ def test_no_page_of_code_is_writable_and_a_child_can_run_it():
         plan = er.FusedPlan(curve(2), x)
     assert "machine code" in plan.explain() and unnamed("r-xp") and unnamed("rwxp") == before
     if not (child := os.fork()):
-        os._exit(int(not (-plan(x) == er.FusedPlan([*curve(2), ("negate", 4)], x)(x)).all()))
+        negated = er.FusedPlan([*curve(2), ("negate", 4)], x)
+        er.set_num_threads(1)  # qemu cannot start a thread in a child
+        os._exit(int(not (-plan(x) == negated(x)).all()))
     assert os.waitpid(child, 0)[1] == 0
 
 

@@ -206,6 +206,8 @@ def check_every_loop():
     tails_of_stepped_inputs()
     if not native_target():
         reached |= {name for name in names if re.fullmatch(r"stepped \d+", name)}
+    elif native_target().vector_bytes == 16:  # one such item leaves no tail
+        reached.add("stepped 16")
     machine.TUNING.least_emitted = 1 << 62
     for family in (elementwise_ops, reductions, column_sums_in_numpys_order, products):
         family()
