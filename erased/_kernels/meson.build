@@ -40,7 +40,7 @@ foreach folder, names : {
   'index': ['index_step', 'indices'],
   'dot': [
     'contraction', 'matrix_choice', 'matrix_step', 'matrix_tiles', 'panels', 'product_planner',
-    'product_step', 'product_tiles', 'small_matrices', 'vectorisation',
+    'product_step', 'product_tiles', 'short_product', 'small_matrices', 'vectorisation',
   ],
   'python': [
     'arena', 'arrays', 'binder', 'cache', 'callback', 'capi', 'direct', 'dispatch', 'dlpack',

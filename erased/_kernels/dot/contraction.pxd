@@ -40,6 +40,7 @@ cdef class Contraction:
     cdef Py_ssize_t size(self, int operand) noexcept
     cdef Py_ssize_t run_length(self, Places places, int operand, Py_ssize_t itemsize) noexcept
     cdef bint is_tiny(self) noexcept
+    cdef bint is_of_native_floats(self) except -1
     cdef View view(self, int operand, Places places)
 
     cdef inline Py_ssize_t width(self, int operand) noexcept:

@@ -148,6 +148,13 @@ cdef class Contraction:
         """
         return self.size_of(self.of_kind(BATCH, True)) <= TINY_PRODUCTS
 
+    cdef bint is_of_native_floats(self) except -1:
+        """Return whether all three operands are float32, or all are float64."""
+        return self.loop_dtype[0] == "f" and all([
+            (<View>view).dtype.kind == "f" and (<View>view).itemsize == self.itemsize
+            for view in self.views
+        ])
+
     cdef View view(self, int operand, Places places):
         """Return the view of an operand along these axes, outermost first."""
         return (<View>self.views[operand]).restrided(

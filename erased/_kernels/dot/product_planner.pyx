@@ -13,6 +13,7 @@ from erased._kernels.dot.matrix_choice cimport ANY_LOOP, ROWS, THIN, MatrixChoic
 from erased._kernels.dot.matrix_tiles cimport matrix_step
 from erased._kernels.dot.product_step cimport ProductStep
 from erased._kernels.dot.product_tiles cimport tiled_product
+from erased._kernels.dot.short_product cimport short_product
 from erased._kernels.dot.small_matrices cimport small_matrices
 from erased._kernels.dot.vectorisation cimport Vectorisation, best_vectorisation
 from erased._kernels.move.move_step cimport MoveStep
@@ -150,7 +151,8 @@ cdef list matrix_steps(MatrixChoice choice, allocate, Summation* how, finish):
 
 cdef list own_steps(Contraction product, allocate, Summation* how):
     """Plan a product. Follow `how` if it can, and set it to what is done."""
-    if not how.parts and (small := small_matrices(product)) is not None:
+    cdef Step small = None if how.parts else small_matrices(product) or short_product(product)
+    if small is not None:
         return [small]
     cdef MatrixChoice choice = (
         choose_matrix(product, how.loop) if how.loop or not how.parts else None

@@ -11,6 +11,7 @@ from erased._kernels.dot.contraction cimport A, B, C, K, N, Axis, kind_of
 from erased._kernels.runtime.loop_types cimport BlockLoop
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.nest cimport ceil_div
+from erased._kernels.runtime.product_types cimport QUAD
 from erased._kernels.runtime.step cimport OK, Call
 from erased._kernels.runtime.view cimport View, locate
 
@@ -21,13 +22,8 @@ cdef double BYTE_COST = 0.02  # nanoseconds
 
 
 cdef Step small_matrices(Contraction product):
-    if product.loop_dtype[0] != "f" or product.size_of(product.of_kind(K)) > MAX_SIDE:
+    if product.size_of(product.of_kind(K)) > MAX_SIDE or not product.is_of_native_floats():
         return None
-    for view in product.views:
-        if (<View>view).dtype != (<View>product.views[C]).dtype or (
-            (<View>view).itemsize != product.itemsize
-        ):
-            return None
     return with_dense_a(product) or with_dense_a(product.swapped())
 
 
@@ -51,9 +47,11 @@ cdef Step with_dense_a(Contraction product):
         return None
     cdef Py_ssize_t a_row = k.extent * size, c_row = n.extent * size
     cdef bint is_shared = not outer.strides[<int>B]
-    cdef bint has_dense_b = (outer.strides[<int>B], k.strides[<int>B], n.strides[<int>B]) == (
-        k.extent * c_row, c_row, size
-    )
+    b_strides = outer.strides[<int>B], k.strides[<int>B], n.strides[<int>B]
+    cdef bint is_crossed = n.extent > 1 and b_strides == (k.extent * c_row, size, a_row)
+    cdef bint has_dense_b = is_crossed or b_strides == (k.extent * c_row, c_row, size)
+    if k.extent == QUAD and not is_shared and (is_crossed or n.extent == 1):
+        return None  # `short_product` is quicker
     if not (
         k.strides[<int>A] == n.strides[<int>C] == size
         and outer.strides[<int>A] == m.extent * a_row and outer.strides[<int>C] == m.extent * c_row
@@ -63,7 +61,7 @@ cdef Step with_dense_a(Contraction product):
     ):
         return None
     cdef SmallMatricesStep step = SmallMatricesStep.__new__(SmallMatricesStep)
-    kind = "shared" if is_shared else "paired"
+    kind = "shared" if is_shared else "crossed" if is_crossed else "paired"
     step.name = f"small {kind} {m.extent} {k.extent} {n.extent} {product.loop_dtype}"
     step.loop = <BlockLoop>find_loop(step.name)
     step.a, step.b, step.c = product.views

@@ -22,6 +22,20 @@ cdef struct Product:
     Py_ssize_t lane_bytes
     const char* signs  # two cache lines of complex signs, which select what is conjugated
 
+# A product with a short K, whose result is contiguous along M: the extents, and each axis's strides.
+cdef struct ShortProduct:
+    Py_ssize_t extents[4]
+    Offsets strides[4]
+
+cdef enum:
+    OUTER_AXIS, M_AXIS, N_AXIS, K_AXIS
+    QUAD = 4, MAX_SHORT_K = 15
+    STAMPED_K = 8  # each K up to this has a loop of its own, with its terms in registers
+
+ctypedef void (*ShortLoop)(
+    Target c, const char* a, const char* b, const ShortProduct* product
+) noexcept nogil
+
 cdef enum:
     AHEAD_STREAMS = 3
     PACE_BYTES = 1 << 20

@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -87,14 +88,40 @@ def test_a_dtype_widens_the_sums(dtype, wide):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("side", [2, 3, 4])
-@pytest.mark.parametrize("text", ["nij,njk->nik", "nij,nj->ni", "ni,ji->nj", "i,ni->n"])
-def test_small_matrices_have_the_same_bits_in_any_layout(text, side, dtype):
+@pytest.mark.parametrize(
+    "text", ["nij,njk->nik", "nij,nkj->nik", "nij,nj->ni", "ni,ji->nj", "i,ni->n"]
+)
+def test_small_matrices_have_the_bits_of_the_general_kernel(text, side, dtype):
     rng, terms = np.random.default_rng(side), text.split("->")[0].split(",")
     xs = [rng.random([1301 if x == "n" else side for x in term]).astype(dtype) for term in terms]
     plan = er.EinsumPlan(text, *xs)
-    assert "small" in plan.explain()
+    assert "[small" in plan.explain() or "[short" in plan.explain()
     np.testing.assert_allclose(plan(*xs), np.einsum(text, *xs), 1e-6)
-    np.testing.assert_array_equal(plan(*xs), er.ops.einsum(text, *map(np.asfortranarray, xs)))
+    general = er.EinsumPlan(text, *(backwards := [np.flip(np.flip(x).copy()) for x in xs]))
+    assert " product " in general.explain()
+    np.testing.assert_array_equal(plan(*xs), general(*backwards))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "text", ["nmk,nk->nm", "nkm,nk->nm", "nk,k->n", "njk,nmk->njm", "nk,km->nm", "nk,mk->mn"]
+)
+def test_short_products_add_their_terms_in_order(text, dtype):
+    rng, (terms, result) = np.random.default_rng(0), text.split("->")
+    seen = 0
+    for k, m in itertools.product(range(2, 16), (4, 5, 7, 9)):
+        extents = {"n": int(rng.integers(32, 6000)), "m": m, "k": k, "j": 3}
+        shapes = [[extents[x] for x in term] for term in terms.split(",")]
+        # The rows have gaps between them, which hold NaN.
+        xs = [np.full((*shape[:-1], shape[-1] + 1), np.nan, dtype)[..., 1:] for shape in shapes]
+        for x in xs:
+            x[...] = rng.random(x.shape)
+        plan = er.EinsumPlan(text, *xs)
+        if "[short" in plan.explain():
+            seen += 1
+            expected = functools.reduce(np.add, np.einsum(f"{terms}->k{result}", *xs))
+            np.testing.assert_array_equal(plan(*xs), expected)
+    assert seen > 10
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])

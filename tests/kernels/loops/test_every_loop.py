@@ -156,9 +156,9 @@ def products():
         x = small((2, 2, 99), dtype)
         got = run(lambda a, b: er.DotPlan(a, b, (1, 0), (2, 2)), x, x)
         assert_same(got, np.einsum("ijn,jkn->nik", x, x))
-    for dtype, side, kind in itertools.product(NATIVE_FLOAT, (2, 3, 4), ["nij,njk", "ni,ij"]):
+    for dtype, side, kind in itertools.product(NATIVE_FLOAT, (2, 3, 4, 5), ["nij,njk", "ni,ij"]):
         a, b = (small([999 if x == "n" else side for x in term], dtype) for term in kind.split(","))
-        for other in (b, b[..., :1].copy()):
+        for other in (b, b.mT, b[..., :1].copy()):
             assert_same(er.ops.matmul(a, other), a @ other)
 
 

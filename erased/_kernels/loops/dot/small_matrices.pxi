@@ -12,9 +12,10 @@ cdef extern from "simd/floats.h" nogil:
 
 cdef inline void multiply_small(
     Target out, const floating* a, const floating* b, Py_ssize_t count, int m, int k, int n,
-    bint is_shared,
+    bint is_shared, bint is_crossed,
 ) noexcept nogil:
-    """Multiply each m x k matrix of `a` by its own k x n one, or by the one that `is_shared`."""
+    """Multiply each m x k matrix of `a` by its own k x n one, or by the one that `is_shared`.
+    One that `is_crossed` is stored by columns."""
     cdef floating right[16]
     cdef floating left, total
     cdef Py_ssize_t i, row, column, term
@@ -22,7 +23,7 @@ cdef inline void multiply_small(
         right[term] = b[term]
     for i in range(count):
         for term in range(0 if is_shared else k * n):
-            right[term] = b[i * k * n + term]
+            right[term] = b[i * k * n + (term % n * k + term // n if is_crossed else term)]
         for row in range(m):
             for column in range(n):
                 total = 0
