@@ -154,7 +154,8 @@ class _RowEmitter(Emitter):
 
 def emit_along(target: Target, terms: Terms, inputs: Sequence[Access], count: int) -> Loop:
     """Return a loop that folds each row, `count` times LANE_BYTES in each turn. It leaves a row of
-    one turn's length that has the same total: the running totals, and then the identity."""
+    one turn's length that has the same total: the running totals, and then the identity. A row
+    must be a whole number of turns."""
     size, formula = dtype_named(terms.dtype).itemsize, _combined(terms, count, False)
     v, lanes = Vectors(target.for_lanes(LANE_BYTES), size), LANE_BYTES // size
     totals, roots = list[int](), list[int]()

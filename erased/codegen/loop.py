@@ -146,14 +146,17 @@ class Emitter:
     def __init__(self, v: Vectors, accesses: Sequence[Access], options: Options) -> None:
         self.v, self.target, self.accesses, self.options = v, v.target, accesses, options
         moving = [n for n, access in enumerate(accesses) if access.step]
-        self.moving, self.pointers = moving, dict(zip(moving, v.target.pointers, strict=False))
+        by_rows = [n for n, access in enumerate(accesses) if access.has_rows and not access.step]
+        self.moving = moving
+        self.pointers = dict(zip(moving + by_rows, v.target.pointers, strict=False))
         self.vectors_start = -(-self.word(len(accesses), 0).offset // _CACHE_LINE) * _CACHE_LINE
         self.constants: list[bytes] = []
         self.homes: dict[int, Home] = {}
         self.slots, self.copies, self.registers = 0, 1, 0
 
     def word(self, operand: int, which: int) -> Address:
-        """Return where an operand's start (0), pitch (1) or pointer (2) is kept."""
+        """Return where an operand's start (0), pitch (1) or pointer (2) is kept. If the pointer
+        has a register, the last word holds the bytes from the end of a row to the next row."""
         return Address(self.target.scratch, _WORD * (1 + 3 * operand + which))
 
     def new_slot(self, area: int) -> Home:
@@ -265,27 +268,36 @@ class Emitter:
         return b"".join(code)
 
     def entered(self) -> bytes:
-        """Start the function, and put away its count of rows."""
-        target = self.target
-        rows = target.write(Address(target.scratch, 0), target.flag)
-        return target.enter(len(self.pointers)) + rows + target.modify("=", target.flag, 0)
+        """Start the function, put away its count of rows, and fill the pointers' registers."""
+        target, spare = self.target, self.target.spare
+        code = [target.enter(len(self.pointers))]
+        code += [target.write(Address(target.scratch, 0), target.flag)]
+        for operand, register in self.pointers.items():
+            code += [
+                target.read(register, self.word(operand, 0)),
+                target.combine("=", spare, target.count),
+                target.modify("*", spare, -self.accesses[operand].step),
+                target.add_word(spare, self.word(operand, 1)),
+                target.write(self.word(operand, 2), spare),
+            ]
+        return b"".join(code) + target.modify("=", target.flag, 0)
 
     def started(self) -> bytes:
-        """Point at the start of a row."""
+        """Start a row, and point at it with the pointers that have no register."""
         code, target = [self.target.combine("=", self.target.left, self.target.count)], self.target
-        for operand in self.moving:
-            code.append(
-                target.read(self.pointers.get(operand, target.spare), self.word(operand, 0))
-            )
-            if operand not in self.pointers:
-                code.append(target.write(self.word(operand, 2), target.spare))
+        for operand in self.moving[len(self.pointers) :]:
+            code.append(target.read(target.spare, self.word(operand, 0)))
+            code.append(target.write(self.word(operand, 2), target.spare))
         return b"".join(code)
 
     def next_row(self) -> bytes:
-        """Move every start on by a row, and leave the count of rows in the spare register."""
+        """Move every operand on to its next row, and leave the count of rows in the spare register.
+        It stores as little as it can, since a store waits behind those that missed the cache."""
         code, target, spare = list[bytes](), self.target, self.target.spare
         for operand, access in enumerate(self.accesses):
-            if access.step or access.has_rows:
+            if operand in self.pointers:
+                code += [target.add_word(self.pointers[operand], self.word(operand, 2))]
+            elif access.step or access.has_rows:
                 start, pitch = self.word(operand, 0), self.word(operand, 1)
                 code += [target.read(spare, start), target.add_word(spare, pitch)]
                 code += [target.write(start, spare)]
