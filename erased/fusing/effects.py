@@ -212,7 +212,7 @@ def _meet_ndimage(module: types.ModuleType) -> None:
         _rule(known[name], "", "r", False)
     for op in filter_ops.EXACT + filter_ops.ROUNDED:
         _rule(op, "", "r", True).is_exact = op in filter_ops.EXACT
-        ELEMENT_COSTS[op] = _FILTER_COST * (op is not filter_ops.IS_TAME)
+        ELEMENT_COSTS[op] = _FILTER_COST * (op is not filter_ops.CHECK_TAME)
     for shortcut, uses in ndimage.SHORTCUTS.items():
         if function := getattr(module._nd_image, shortcut.__name__, None):
             _rule(function, "", uses, False).shortcut = shortcut

@@ -9,7 +9,7 @@ import numpy as np
 from erased.dtypes import DType
 from erased.graph import filters
 from erased.graph.filters import Border
-from erased.graph.values import Value, apply, convert, kernel, scalar
+from erased.graph.values import Value, apply, convert, kernel, requiring, scalar
 from erased.graph.windows import reduced_along
 from erased.layout import Shape
 from erased.ops.definition import Definition
@@ -32,9 +32,11 @@ def holds(dtype: DType, *numbers: float) -> bool:
     return all(low <= x <= high and x == int(x) for x in numbers)
 
 
-def _is_tame(x: Value) -> Value:
+def _check_tame(x: Value) -> Value:
+    """Fail unless all of `x` is tame. The result, one byte, means nothing."""
     is_small = apply("less", apply("abs", x), scalar(TAME, x.dtype))
-    return kernel(reduce("all", is_small, None, False, None, "filter"), is_small)
+    is_tame = kernel(reduce("all", is_small, None, True, None, "filter"), is_small)
+    return requiring(convert(is_tame, np.dtype("u1")), is_tame)
 
 
 def _cast(x: Value, dtype: DType, fits: bool) -> Value:
@@ -104,7 +106,7 @@ def _ranked(x: Value, window: Shape, border: Any, footprint: str, rank: int, dty
 
 
 # These give SciPy's very bits, and so `fuse` may take them at sizes where it later goes back.
-EXACT = IS_TAME, CORRELATE, ALONG, RANKED = [
-    Definition(rule).function for rule in (_is_tame, _correlate, _along, _ranked)
+EXACT = CHECK_TAME, CORRELATE, ALONG, RANKED = [
+    Definition(rule).function for rule in (_check_tame, _correlate, _along, _ranked)
 ]
 ROUNDED = CORRELATE_FLOATS, MEAN_OF_FLOATS = [Definition(x).function for x in (_correlate, _along)]

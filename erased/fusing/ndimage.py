@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from erased._kernels.fusing.calls import made_by, perform, put_off
+from erased._kernels.fusing.calls import made_by, put_off
 from erased.dtypes import Array, DType
 from erased.fusing import filter_ops
 from erased.fusing.filter_ops import TAME, holds, limits
@@ -159,8 +159,7 @@ def _check_items(x: Array, out: Array, fill: float) -> None:
     _require(abs(fill) < TAME if x.dtype.kind == "f" else holds(x.dtype, fill))
     makers = filter_ops.ALONG, filter_ops.MEAN_OF_FLOATS, filter_ops.RANKED
     if x.dtype.kind == "f" and made_by(x) not in makers:
-        is_tame = put_off(filter_ops.IS_TAME, x)
-        _require(is_tame is not NotImplemented and perform(bool, is_tame))
+        _require(put_off(filter_ops.CHECK_TAME, x) is not NotImplemented)
 
 
 def uniform_filter1d(x: Array, size: int, axis: int, out: Array, *border: Any) -> None:

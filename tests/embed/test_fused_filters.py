@@ -147,3 +147,15 @@ def test_float32_neither_cancels_nor_overflows_midway():
 def test_scipy_refuses_what_it_would(options):
     with fuse_mode("check"), pytest.raises(TypeError):
         fused(ndimage.correlate1d, np.ones((9, 9)), [1, 2, 1], **options)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.parametrize("name", ["gaussian", "median", "maximum", "uniform"])
+def test_a_filter_skips_scipys_python_and_follows_its_arguments(name, dtype):
+    function, rng = getattr(ndimage, f"{name}_filter"), np.random.default_rng(0)
+    skipping = er.fuse(lambda x, size: function(x, size))
+    for size, special in [(3, 7), (3, 9), (2, 7), (3, np.nan), (3, np.inf), (3, 7)]:
+        x = rng.integers(0, 255, (40, 50)).astype(dtype)
+        x[5, 6] = special if dtype == "f4" else 0
+        np.testing.assert_allclose(skipping(x, size), function(x, size), 1e-6)
+    assert skipping.explain(x, 3).startswith("Python is skipped")

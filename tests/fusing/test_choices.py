@@ -93,6 +93,24 @@ def test_a_skipped_function_follows_the_error_state_and_its_data():
         fused(x, np.array([1]), np.array([0]))
 
 
+def test_a_skipped_function_may_read_the_small_arrays_that_it_makes():
+    def function(x, width):
+        weights = np.exp(-np.arange(5) / width)
+        assert weights.flags.contiguous
+        return x * weights[: int((weights > 0.1).sum())].sum()
+
+    fused, x = er.fuse(function), np.arange(9.0)
+    assert is_skipped(fused, x, 1.0)
+    for width in (1.0, 0.5, 1.0, 4.0):
+        np.testing.assert_array_equal(fused(x, width), function(x, width))
+
+
+@pytest.mark.parametrize("size", [0, 9])
+def test_the_flags_of_an_argument_are_read_at_each_call(size):
+    fused, x = er.fuse(lambda x, y: y + x.flags.owndata), np.zeros(size)
+    assert [fused(a, np.zeros(1))[0] for a in (x, x[:], x)] == [1, 0, 1]
+
+
 def test_a_trial_has_no_effect():
     log = []
 

@@ -66,6 +66,9 @@ cdef object of_array(Tape tape, holder, name):
     found = class_attribute(type(holder), name)
     if found is None or type(found) in METHODS or (name in OWNERSHIP and tape.guard is None):
         return getattr(holder, name)
+    if name == "flags" and type(holder) is cnp.ndarray:
+        if tape.guard.slot_of(holder) < 0 and not tape.guard.can_vary(holder):  # the trial made it
+            return holder.flags
     if name not in VIEWS:
         return by_foreign_code(tape, holder, name)
     if type(holder) is not cnp.ndarray:

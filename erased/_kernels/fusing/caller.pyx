@@ -25,7 +25,7 @@ from erased._kernels.fusing.thread cimport (
 )
 from erased._kernels.runtime.context cimport limit_of
 
-from erased._kernels.fusing.guard import NeedsPython, globals_read
+from erased._kernels.fusing.guard import NEEDS_VALUES, NeedsPython, globals_read
 from erased.errors import InvalidValueError
 
 cdef enum:
@@ -185,34 +185,41 @@ cdef class Caller(Wrapper):
             finally:
                 switch_to(previous)
 
-    cdef Replay try_to_skip(self, Verdict verdict, tuple read, tuple names, out, ctx):
+    cdef Replay try_to_skip(
+        self, Verdict verdict, tuple read, tuple names, out, ctx, bint folds=False
+    ):
         """Make a trial run, which defers everything and stops before any other effect. Return its
         replay, or None if it fails.
+
+        Small new arrays are deferred at first, in case they are written to or returned. If values
+        are then needed, a second trial `folds` those arrays into constants.
         """
         cdef Tape tape = new_tape(0)
         cdef Guard guard = Guard()
-        cdef Replay replay
-        tape.guard, tape.recorder = guard, warning_recorder()
+        tape.guard, tape.recorder, guard.folds = guard, warning_recorder(), folds
         previous = switch_to(tape)
         self.trials += 1
         try:
-            read = tuple([guard.argument(n, x, True) for n, x in enumerate(read)])
+            given = tuple([guard.argument(n, x, True) for n, x in enumerate(read)])
             function = guard.argument(-1, self._function, False)
             result = self.run_on(
-                tape, function, read if out is None else read[:len(read) - 1], names, out, ctx
+                tape, function, given if out is None else given[:len(given) - 1], names, out, ctx
             )
-            replay = replay_of(tape, result, len(read), names)
+            return replay_of(tape, result, len(read), names)
         except NeedsPython as refusal:
-            self.trials += FAILED_TRIAL
-            verdict.reason = self._located(refusal)
+            reason, is_final = self._located(refusal), refusal.args != (NEEDS_VALUES,)
             refusal.__traceback__ = None  # its frames would keep the trial's arrays alive
-            return None
         except Exception:  # the function's own error, which the real run will raise again
             return None
         finally:
             guard.refusal = None
             switch_to(previous)
-        return replay
+        if guard.could_fold and not is_final:
+            tape = None
+            return self.try_to_skip(verdict, read, names, out, ctx, True)
+        self.trials += FAILED_TRIAL
+        verdict.reason = reason
+        return None
 
     def _observe(self, observer, tuple args, dict named, ctx):
         """Run the twin under an observer. Return whether later calls would run plain instead."""

@@ -16,6 +16,8 @@ cdef class Guard:
     cdef set done
     cdef list checked  # results that must be computed even if unused, since that can fail
     cdef object refusal
+    cdef bint folds  # NumPy does small work on constants at once, so that its values can be read
+    cdef bint could_fold  # such work has been put off instead
 
     cdef int refuse(self, reason) except -1
     cdef Py_ssize_t slot_of(self, value) noexcept
@@ -28,6 +30,7 @@ cdef class Guard:
     cdef object attribute(self, holder, name, value)
     cdef object computed(self, function, tuple operands, value)
     cdef int pin(self, value) except -1
+    cdef bint can_vary(self, cnp.ndarray array) except -1
     cdef int use_values(self, cnp.ndarray array) except -1
 
 

@@ -89,6 +89,9 @@ cdef dict PARTS = {
 cdef tuple SINGLETONS = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, frozenset)
 
 
+NEEDS_VALUES = "it needs an array's values"
+
+
 class NeedsPython(BaseException):
     """Ends a trial run, before it has any effect."""
 
@@ -357,9 +360,13 @@ cdef class Guard:
             (<Read>self.reads[slot]).check, (<Read>self.reads[slot]).expected = SAME_VALUE, value
         return 0
 
-    cdef int use_values(self, cnp.ndarray array) except -1:
-        """End the trial, unless it made `array` from constants and so its values cannot vary."""
+    cdef bint can_vary(self, cnp.ndarray array) except -1:
+        """Return whether `array` meets one that the trial read, and so did not make."""
         for other in self.values:
             if cnp.PyArray_CheckExact(other) and spans_meet(span_of(array), span_of(other)):
-                self.refuse("it needs an array's values")
-        return 0
+                return True
+        return False
+
+    cdef int use_values(self, cnp.ndarray array) except -1:
+        """End the trial, unless it made `array` from constants and so its values cannot vary."""
+        return self.refuse(NEEDS_VALUES) if self.can_vary(array) else 0

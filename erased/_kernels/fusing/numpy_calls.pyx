@@ -24,6 +24,7 @@ cdef enum:
     MAX_LOOKED_AT = 512  # entries of one argument; checking more would cost more than a flush
     MAX_RANK = 64
     HOLDS_OBJECTS = 1  # a dtype's flag
+    MAX_FOLDED = 4096  # elements of a call on constants that a trial may leave to NumPy
     LISTED_OPERANDS = 32  # entries of a list argument that count towards a call's size
 
 
@@ -138,7 +139,7 @@ cdef struct Survey:
     Py_ssize_t extents[MAX_RANK]  # of the operands' broadcast, last axis first
     int rank
     double total
-    bint is_pending, has_selection, has_arrays, is_complex
+    bint is_pending, has_selection, has_arrays, is_complex, can_vary
 
 
 cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
@@ -152,6 +153,7 @@ cdef int survey(Tape tape, Survey* found, value, bint is_listed) except -1:
         found.is_complex |= cnp.PyArray_ISCOMPLEX(array)
         found.is_pending |= buffer is not None or tape.store_to(array) is not None
         found.has_selection |= buffer is not None and buffer.mask is not None
+        found.can_vary |= tape.guard is not None and tape.guard.can_vary(array)
         found.total += cnp.PyArray_SIZE(array)
         for axis in range(array.ndim):
             extent = array.shape[array.ndim - 1 - axis]
@@ -185,7 +187,7 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
     """
     cdef Survey found
     cdef double elements = 1
-    found.rank, found.total = 0, 0
+    found.rank, found.total, found.can_vary = 0, 0, False
     found.is_pending = found.has_selection = found.has_arrays = found.is_complex = False
     for index in range(total_of(args)):
         survey(tape, &found, <object>args.items[index], False)
@@ -205,6 +207,11 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
             elements *= found.extents[axis]
     else:
         elements = max(found.total, 1)
+    if tape.guard is not None and elements <= MAX_FOLDED:
+        if not (found.is_pending or found.can_vary):
+            if tape.guard.folds:
+                return REFUSED
+            tape.guard.could_fold = True
     # Even a small op is deferred if an operand is pending, provided that its bits cannot change.
     joins = found.is_pending and rule.is_exact and not found.is_complex
     if not (joins or is_large(tape, elements, rule, found.is_complex)):

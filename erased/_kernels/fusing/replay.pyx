@@ -4,6 +4,8 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
+import numpy as np
+
 from erased._kernels.fusing.blocks cimport LEAST_POOLED_BYTES, enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport (
     ByteRange, is_numpys_memory, new_array, span_holds, span_of, spans_meet, value_of_scalar,
@@ -38,6 +40,7 @@ cdef enum Kind:
     FIXED  # a constant that the trial made
 
 MISSED = object()
+cdef object flags_type = type(np.empty(0).flags)  # which belong to one array
 
 
 @cython.final
@@ -105,7 +108,7 @@ cdef object with_slots(Guard guard, value, dict made, set seen, int depth):
         parts = value.values() if kind is dict else value
         entries = [with_slots(guard, x, made, seen, depth + 1) for x in parts]
         return kind, tuple(value) if kind is dict else None, entries
-    if not is_atom(value):
+    if not is_atom(value) or kind is flags_type:
         guard.refuse(f"it returns a {'view' if kind is cnp.ndarray else kind.__name__}")
     return value
 

@@ -22,6 +22,8 @@ from erased._kernels.fusing.segment cimport Node, Recipe, Segment, is_load, need
 from erased._kernels.python.dispatch cimport weak_scalar
 from erased._kernels.runtime.system cimport nanoseconds
 
+from erased._kernels.fusing.guard import NEEDS_VALUES
+
 cnp.import_array()
 
 
@@ -309,7 +311,7 @@ cdef class Tape:
         cdef Buffer buffer
         cdef Node node
         if self.guard is not None:
-            self.guard.refuse("it needs an array's values")
+            self.guard.refuse(NEEDS_VALUES)
         if wanted.mask is not None:
             return self.compute_selection(wanted)
         self.sweep()
