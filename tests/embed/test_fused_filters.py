@@ -69,6 +69,8 @@ def drawn_call(rng, x):
             ("rank_filter", [int(rng.integers(np.prod(small))), small], {}),
         ],
     )
+    if x.ndim == 1 and name in ("median_filter", "rank_filter"):
+        return drawn_call(rng, x)  # SciPy keeps those, and its loop for them overruns its arrays
     options = {"mode": pick(rng, MODES), "cval": pick(rng, [0, 0, 3, -1.5]), **options}
     output = pick(rng, [None] * 4 + ["f4", "f8", "i2"])
     return getattr(ndimage, name), args, options | {"output": output}
@@ -155,7 +157,7 @@ def test_a_filter_skips_scipys_python_and_follows_its_arguments(name, dtype):
     function, rng = getattr(ndimage, f"{name}_filter"), np.random.default_rng(0)
     skipping = er.fuse(lambda x, size: function(x, size))
     for size, special in [(3, 7), (3, 9), (2, 7), (3, np.nan), (3, np.inf), (3, 7)]:
-        x = rng.integers(0, 255, (40, 50)).astype(dtype)
+        x = rng.integers(0, 255, (70, 80)).astype(dtype)
         x[5, 6] = special if dtype == "f4" else 0
         np.testing.assert_allclose(skipping(x, size), function(x, size), 1e-6)
     assert skipping.explain(x, 3).startswith("Python is skipped")
