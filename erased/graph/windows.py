@@ -93,7 +93,7 @@ def reduced_along(
 
 
 def reduce_window(op: str, x: Value, windows: Sliding, dtype: DType, name: str) -> Value:
-    """Reduce each window into `dtype`. Large windows go an axis at a time."""
+    """Reduce each window into `dtype`. All but the smallest go an axis at a time."""
     op, kind = one_of(op, _OPS, f"{name}: op"), numeric_name(dtype, f"{name}: x")
     if kind in (("bool",) if op == "sum" else COMPLEX):
         raise UnsupportedOpError(f"{name}: {op} is not defined for {kind}")
@@ -107,7 +107,7 @@ def reduce_window(op: str, x: Value, windows: Sliding, dtype: DType, name: str) 
         padding = pad(x, lead + windows.low, lead + windows.high, None, name)
         x = kernel(padding.keeping_order(), x, fill)
     working = dtype_named(working_dtype(kind)) if op == "sum" else dtype
-    if math.prod(windows.shape) <= _MAX_TAPS:
+    if math.prod(windows.shape) <= _RADIX:
         sizes, steps = (dict(zip(axes, each, strict=True)) for each in (counts, windows.strides))
         starts = [
             range(0, n * gap, gap) for n, gap in zip(windows.shape, windows.dilation, strict=True)
