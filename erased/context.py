@@ -32,7 +32,6 @@ def show_config() -> None:
         f"SIMD level: {simd_level()}",
         f"threads: {get_num_threads()}",
         f"L2 cache: {machine.TUNING.cache_bytes >> 10} KiB",
-        f"streaming stores: for jobs over {machine.TUNING.stream_bytes >> 20} MiB"
-        " (half that with one thread)",
+        f"last-level cache: {machine.TUNING.stream_bytes >> 20} MiB",
         sep="\n",
     )

@@ -98,7 +98,7 @@ cdef double traffic_of(list views) except -1:
     cdef double total = 0
     for view in views:
         total += view.reach or <Py_ssize_t>view.size * view.itemsize
-    if not is_far(total):
+    if not is_far(total, True):
         return total
     distinct = {(view.buffer, view.size): view for view in views}.values()
     return sum([view.reach or view.size * view.itemsize for view in distinct])
@@ -125,7 +125,7 @@ def plan_elementwise(
     cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
     cdef double weight = formula.weight
     # Streaming paces the prefetches by the result, and so starves inputs that are much wider.
-    planner.far = not cached and is_far(traffic_of(outputs + inputs)) and (
+    planner.far = not cached and is_far(traffic_of(outputs + inputs), planner.jumps()) and (
         not outputs or NARROWEST_STREAMED * step.operands[0].itemsize >= planner.widest
     )
 
@@ -227,6 +227,13 @@ cdef class ElementwisePlanner:
                 self.element_bytes += view.itemsize
                 self.widest = max(self.widest, view.itemsize)
         return step
+
+    cdef bint jumps(self) noexcept:
+        """Return whether some operand's neighbours along a line are in different cache lines."""
+        for operand in range(self.step.operand_count):
+            if llabs(self.nest.stride(0, operand)) >= CACHE_LINE:
+                return True
+        return False
 
     cdef int run_rank(self, int operand) noexcept:
         """Return along how many inner axes of a tile `operand` is contiguous, or constant."""

@@ -380,7 +380,7 @@ cdef Move plan_move(
     cdef Nest nest = new_nest(shape, (dest_strides, source_strides))
     nest.simplify(DEST)
     planner.move, planner.nest, planner.width, move.nest = move, nest, itemsize, nest
-    planner.far = staged and is_far(traffic)
+    planner.far = staged and is_far(traffic, llabs(nest.stride(0, SOURCE)) >= CACHE_LINE)
     planner.choose()
     move.tile.width = planner.width
     move.tile.dest_step, move.tile.source_step = nest.stride(0, DEST), nest.stride(0, SOURCE)

@@ -9,6 +9,6 @@ cdef class Tuning:
 
 cdef Tuning tuning
 
-cpdef bint is_far(traffic) except -1
+cpdef bint is_far(traffic, bint jumps=*) except -1
 cdef void* find_loop(str name) except NULL
 cdef void* optional_loop(str name) except? NULL

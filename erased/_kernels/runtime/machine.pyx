@@ -60,6 +60,9 @@ cdef bint wants_machine_code() except -1:
     return wanted == "1"
 
 
+cdef double OVERFLOW = 1.5  # times the last-level cache
+
+
 @cython.final
 cdef class Tuning:
     """Thresholds that depend on the machine. None of them may change a result's bits.
@@ -100,11 +103,14 @@ cdef object address_of(str name):
     return loops.get(name, 0)
 
 
-cpdef bint is_far(traffic) except -1:
+cpdef bint is_far(traffic, bint jumps=False) except -1:
     """Return whether a job that touches `traffic` bytes is too large for the caches.
 
-    A process with one thread counts on only half the cache, since other cores' work takes the rest.
+    A cache still holds part of a job that overflows it, which is enough for one that goes through
+    memory in order, but not for one that `jumps` from line to line. A process with one thread
+    counts on only half the cache, since other cores' work takes the rest.
     """
+    traffic = traffic if jumps else traffic / OVERFLOW
     if 2 * traffic <= tuning.stream_bytes:
         return False
     return traffic > tuning.stream_bytes or ambient_threads() == 1
