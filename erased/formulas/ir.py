@@ -48,6 +48,11 @@ class Formula(NamedTuple):
         """The numbers of the operations that can refuse the call."""
         return tuple([n for n, x in enumerate(self.code) if not x.dtype])
 
+    @property
+    def weight(self) -> int:
+        """The time of its operations, in additions."""
+        return sum([OPS[x.op].cost if x.op in OPS else bool(x.args) for x in self.code])
+
     def __str__(self) -> str:
         lines = []
         for n, x in enumerate(self.code):

@@ -19,7 +19,6 @@ from erased._kernels.runtime.nest cimport MAX_AXES, MAX_RAGGED, Nest, ceil_div, 
 
 from erased.codegen import stages
 from erased.codegen.stages import Setting, is_all_emitted
-from erased.op_table import OPS
 
 cdef enum:
     KEPT_FORMULAS = 256
@@ -73,9 +72,8 @@ cdef class Assembler:
     cdef Py_ssize_t length
 
     def __init__(self, formula):
-        code = formula.code[len(formula.inputs):]
-        self.formula, self.programs, self.length = formula, {}, len(code)
-        self.weight = sum([OPS[x.op].cost if x.op in OPS else bool(x.args) for x in code])
+        self.formula, self.programs, self.weight = formula, {}, formula.weight
+        self.length = len(formula.code) - len(formula.inputs)
 
     cdef Bytecode program(self, tuple setting):
         if (program := self.programs.get(setting)) is None:

@@ -30,8 +30,12 @@ from erased.geometry import boxes
 from erased.geometry.boxes import Box
 from erased.layout import FIRST_OPERAND_BUFFER, Shape, View
 from erased.primitives.base import Allocate, Steps, Work
+from erased.primitives.elementwise import Map
 
-REPEATS, _FAR_REPEATS = 1.4, 2.5  # where the arrays fit in the caches, and where they do not
+# What it costs to store an element and read it back, in additions, and the most repeats that are
+# allowed. The second of each is for arrays beyond the caches.
+_STORING_COSTS, _MAX_REPEATS = (2.5, 12), (1.8, 2.5)
+_USUAL_WEIGHT = 6  # of work that is not a formula
 _MAX_KINDS = 64  # each of which takes time to plan
 
 
@@ -39,9 +43,11 @@ class Overwrites(Exception):
     """A tile would write memory that another tile, or a later task of its own, still reads."""
 
 
-def max_repeats(group: TileGroup) -> float:
+def max_repeats(group: TileGroup, member: Member) -> float:
     """Return how often a member may compute each element, before storing it would be quicker."""
-    return _FAR_REPEATS if is_far(3 * max(group.accesses).nbytes) else REPEATS
+    far = is_far(3 * max(group.accesses).nbytes, True)
+    weight = member.work.formula.weight if isinstance(member.work, Map) else _USUAL_WEIGHT
+    return min(_MAX_REPEATS[far], 1 + _STORING_COSTS[far] / max(1, weight))
 
 
 def cover(group: TileGroup, lengths: Shape) -> list[TileBounds]:
@@ -70,7 +76,8 @@ def cover(group: TileGroup, lengths: Shape) -> list[TileBounds]:
                 pending.append((*block[:axis], run, *block[axis + 1 :]))
     for member in group.members:
         made = [math.prod(x.counts) * boxes.size_of(box) for x in kinds for box in x.boxes[member]]
-        if member.seams is None and sum(made) > max_repeats(group) * math.prod(member.shape):
+        most = max_repeats(group, member) * math.prod(member.shape)
+        if member.seams is None and sum(made) > most:
             raise Unfit(member)
     return kinds[::-1]
 

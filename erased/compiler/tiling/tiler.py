@@ -56,10 +56,10 @@ def _repeats(shape: Shape, lengths: Shape, halo: list[float]) -> float:
 
 
 def _tile_size(group: TileGroup, halos: dict[Member, list[float]]) -> sizes.TileSize:
-    """Choose the tile. Where halos would repeat too much work, arrays beyond the caches get a
-    larger one. Failing that, the last member that repeats too much is refused, and so stored."""
-    widest, limit = list(map(max, zip(*halos.values(), strict=True))), loops.max_repeats(group)
-    goals = [sizes.cached_tile_bytes()] + [sizes.largest_tile_bytes()] * (limit > loops.REPEATS)
+    """Choose the tile. Where halos would repeat too much work, try a larger one. Failing that, the
+    last member that repeats too much is refused, and so stored."""
+    widest = list(map(max, zip(*halos.values(), strict=True)))
+    goals = [sizes.cached_tile_bytes(), 2 * sizes.cached_tile_bytes(), sizes.largest_tile_bytes()]
     if not group.is_stencil:
         goals = [min(goals[0], _PLAIN_TILE_BYTES, _LOCAL_BYTES // _most_alive(group))]
     for goal in goals:
@@ -67,7 +67,10 @@ def _tile_size(group: TileGroup, halos: dict[Member, list[float]]) -> sizes.Tile
             size := sizes.choose_lengths(group.shape, group.loops, group.accesses, goal, widest)
         ):
             raise Unfit
-        wasteful = [x for x in halos if _repeats(group.shape, size.lengths, halos[x]) > limit]
+        wasteful = [
+            x for x in halos
+            if _repeats(group.shape, size.lengths, halos[x]) > loops.max_repeats(group, x)
+        ]  # fmt: skip
         if not wasteful:
             return size
     raise Unfit(wasteful[0])
