@@ -16,7 +16,7 @@ from erased._kernels.fusing.operators import assign
 from erased.dtypes import Array
 
 _COPY_MODES = {np._CopyMode.ALWAYS: True, np._CopyMode.IF_NEEDED: None, np._CopyMode.NEVER: False}
-_LAZY_ZEROS = 1 << 21  # elements from which `np.zeros` is left to NumPy
+_LAZY_ZEROS = 1 << 25  # bytes from which glibc always maps fresh pages
 
 
 def as_array(a: Array, dtype: Any = None, order: Any = None, **options: Any) -> Any:
@@ -157,9 +157,10 @@ def _arange(start: Any, stop: Any = None, step: Any = 1, *_: Any, **__: Any) -> 
     return float(np.real(start if stop is None else (stop - start) / step))
 
 
-def _zeros(shape: Any, *_: Any, **__: Any) -> Any:
+def _zeros(shape: Any, dtype: Any = None, *_: Any, **__: Any) -> Any:
     """Return the size, or leave a huge array to NumPy, whose zero pages are free until touched."""
-    return _product(shape) if _product(shape) < _LAZY_ZEROS else NotImplemented
+    size = _product(shape)
+    return size if size * np.dtype(dtype).itemsize < _LAZY_ZEROS else NotImplemented
 
 
 # Estimates of how many elements a call makes, where its operands' sizes do not say.
