@@ -6,7 +6,7 @@ arithmetic. These loops read both factors where they lie, and add the terms in o
 
 cimport cython
 
-from erased._kernels.dot.contraction cimport A, B, BATCH, C, K, M, N, Axis, kind_of
+from erased._kernels.dot.contraction cimport C, K, M, N, kind_of
 from erased._kernels.runtime.machine cimport find_loop
 from erased._kernels.runtime.product_types cimport (
     K_AXIS, M_AXIS, MAX_SHORT_K, N_AXIS, OUTER_AXIS, QUAD, STAMPED_K, Offsets, ShortLoop,

@@ -22,7 +22,7 @@ cdef struct Product:
     Py_ssize_t lane_bytes
     const char* signs  # two cache lines of complex signs, which select what is conjugated
 
-# A product with a short K, whose result is contiguous along M: the extents, and each axis's strides.
+# A product with a short K, whose result is contiguous along M. Its axes are those below.
 cdef struct ShortProduct:
     Py_ssize_t extents[4]
     Offsets strides[4]
