@@ -124,6 +124,7 @@ CASES = {
     "contract two apart f8": Case(
         random("f8", (32,) * 4, (32, 32, 8)), lambda a, b: er.DotPlan(a, b, ((0, 2), (0, 1)))
     ),
+    "20k 6x6 f4, each times a vector": einsum("nij,nj->ni", "f4", (20_000, 6, 6), (20_000, 6)),
     "200k products of 3x3 f8": einsum("nij,njk->nik", "f8", *[(200_000, 3, 3)] * 2),
     "128 rows through a layer f4": einsum("ij,kj->ik", "f4", (128, 768), (3072, 768)),
     "matrix times vector f2": einsum("ij,j->i", "f2", (4096, 4096), 4096),
