@@ -134,8 +134,10 @@ class _Describer:
             (layout,) = compile_graph(graph, Operands("fuse", self._layouts)).outputs
         return tuple([stride * value.dtype.itemsize for stride in layout.strides])
 
-    def _recipe(self, number: int, strides: Shape, is_scalar: bool = False) -> Recipe:
+    def _recipe(self, number: int, strides: Shape, small: Any = None) -> Recipe:
+        """`small` is NumPy's result on miniatures. Its dtype may be another C type of equal size."""
         call, splice = self._call, self._traced.splice(number)
+        is_scalar = isinstance(small, np.generic)
         result, used = splice.values[-1], tuple(splice.inputs)
         self._values += splice.values
         kernels = [x.primitive for x in splice.values if isinstance(x, Kernel)]
@@ -146,7 +148,7 @@ class _Describer:
         unused = [n for place, x in enumerate(self._layouts) if place not in used for n in x.shape]
         return late(
             Recipe, source, None if is_recording() else splice, (*unused, *self._extents),
-            late(meta, result.dtype, result.shape, strides),
+            late(meta, (result if small is None else small).dtype, result.shape, strides),
             _numpys_time(splice.values, [self._layouts[n] for n in used])
             + ELEMENT_COSTS.get(call.rule.function, 0) * result.size,
             bool(kernels) and not assembles, is_scalar, any(isinstance(x, Dot) for x in kernels),
@@ -174,7 +176,7 @@ class _Describer:
         strides = strides_like(small, value.shape)
         if strides is None:
             raise Refused("NumPy lays its result out in another way")
-        return self._recipe(number, strides, is_scalar)
+        return self._recipe(number, strides, small)
 
     def meaning(self) -> Meaning:
         call, traced, returned = self._call, self._traced, self._traced.returned

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from erased._kernels.python.arrays import as_array
 from erased.checks import Axes, Operand, as_axes
 from erased.dtypes import Array, as_item
@@ -118,7 +120,8 @@ class PadPlan(PrimitivePlan):
         )
 
     def _as_input(self, position: int, value: Any, where: str) -> Array:
-        if position == 0 or isinstance(value, memoryview) or hasattr(value, "__dlpack__"):
+        is_array = isinstance(value, memoryview) or hasattr(value, "__dlpack__")
+        if position == 0 or (is_array and not isinstance(value, np.generic)):
             return as_array(value, where)
         return as_item(value, self.dtype, "PadPlan: fill")
 

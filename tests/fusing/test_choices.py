@@ -220,3 +220,13 @@ def test_running_sums_of_halves_are_numpys():
         return (x / 4).cumsum(), (x * 2).var(), (x + 1).reshape(-1, 4).sum(0)
 
     assert assert_like_plain(function, lambda: (np.ones(SIZE, "f2"),))
+
+
+def test_results_keep_numpys_choice_between_equal_c_types(checked):
+    def function(x, y):
+        return x + y, x % 3 + y, -(x + y), (x + y).sum(dtype=y.dtype)
+
+    fused = er.fuse(function)
+    for pair in ("ll", "lq", "ql", "qq", "ii", "il", "li"):
+        x, y = (np.ones(9, kind) for kind in pair)
+        assert [z.dtype.char for z in fused(x, y)] == [z.dtype.char for z in function(x, y)]

@@ -30,7 +30,7 @@ def is_fused(function):
 @pytest.fixture
 def module_of(tmp_path, monkeypatch):
     def load(name, text):
-        (tmp_path / f"{name}.py").write_text(textwrap.dedent(text))
+        (tmp_path / f"{name}.py").write_text(textwrap.dedent(text), "utf-8")
         monkeypatch.delitem(sys.modules, name, raising=False)
         importlib.invalidate_caches()
         monkeypatch.setitem(sys.modules, name, importlib.import_module(name))

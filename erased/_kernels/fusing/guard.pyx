@@ -136,6 +136,7 @@ cdef bint has_layout(cnp.ndarray array, tuple layout) except -1:
     cdef Py_ssize_t size = array.ndim * sizeof(cnp.npy_intp)
     return (
         (array.descr is dtype or array.descr == dtype and is_bare(array.descr))
+        and array.descr.type_num == (<cnp.dtype>dtype).type_num  # `==` takes long for long long
         and cnp.PyArray_FLAGS(array) & LAYOUT_FLAGS == <int>flags
         and len(<bytes>geometry) == 2 * size
         and not (size and memcmp(array.shape, <char*>geometry, size))  # a 0-d array's are NULL
