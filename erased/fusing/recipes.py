@@ -135,7 +135,7 @@ class _Describer:
         return tuple([stride * value.dtype.itemsize for stride in layout.strides])
 
     def _recipe(self, number: int, strides: Shape, small: Any = None) -> Recipe:
-        """`small` is NumPy's result on miniatures. Its dtype may be another C type of equal size."""
+        """`small` is NumPy's result on miniatures. Its dtype may be another, equal C type."""
         call, splice = self._call, self._traced.splice(number)
         is_scalar = isinstance(small, np.generic)
         result, used = splice.values[-1], tuple(splice.inputs)
