@@ -89,7 +89,8 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (np.errstate, "u", "__enter__ __exit__"),
     (np, "a", "errstate dtype finfo iinfo issubdtype isdtype promote_types broadcast_shapes"),
     (np, "d", "result_type can_cast shape ndim iscomplexobj isrealobj isscalar iterable"),
-    (np, "l", "atleast_1d atleast_2d atleast_3d broadcast_arrays may_share_memory"),
+    (np, "l", "atleast_1d atleast_2d atleast_3d broadcast_arrays"),
+    (np, "s", "may_share_memory"),
     (np, "lr", """
         size transpose permute_dims swapaxes moveaxis rollaxis matrix_transpose squeeze expand_dims
         broadcast_to flipud fliplr rot90 diagonal split array_split real imag
@@ -144,7 +145,6 @@ _EXACT = frozenset("""
 """.split())  # fmt: skip
 # Element-wise functions that are not ufuncs, each with its `Rule.numbers`.
 _ELEMENTWISE = {"where": 3, "clip": 3, "astype": 0, "copy": 0, "fill": 2, "copyto": 2, "putmask": 3}
-# The length of these functions' results depends on the data.
 _OPERATORS = {
     "add": ("+", "add"), "sub": ("-", "subtract"), "mul": ("*", "multiply"),
     "truediv": ("/", "divide"), "floordiv": ("//", "floor_divide"), "mod": ("%", "remainder"),

@@ -78,10 +78,10 @@ class Observer:
         """Note a call that is about to run unfused. Return it as a reason to end a segment."""
         name, refusal, self._refusal = name_of_call(function, args), self._refusal, ""
         is_large = any(type(x) is np.ndarray and x.size >= _LARGE for x in args)
-        if rule is None:
-            self.plain[current_line(), f"{name}, which erased cannot see into"] += 1
-        elif refusal:
+        if refusal:
             self.plain[current_line(), f"{name}, since {refusal}"] += 1
+        elif rule is None:
+            self.plain[current_line(), f"{name}, which erased cannot see into"] += 1
         elif is_large and not rule.fuses and rule.uses[:1] in b"rw":
             self.plain[current_line(), f"{name}, which has no rule"] += 1
         return f"it called {name}"

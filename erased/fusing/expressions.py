@@ -199,7 +199,7 @@ class ExpressionRewriter:
     def _Compare(self, node: ast.Compare) -> ast.expr:
         operands = [node.left, *node.comparators]
         match node:
-            case ast.Compare(ops=[ast.Is() | ast.IsNot()], comparators=[ast.Constant()]):
+            case ast.Compare(ops=[ast.Is() | ast.IsNot()], comparators=[ast.Constant(None)]):
                 return changed(node, left=self.value(node.left))
             case ast.Compare(ops=[op]):
                 return self._call(self._operator(op, *operands), node, *self._values(operands))

@@ -289,6 +289,13 @@ def test_explain_changes_nothing_and_says_why():
     assert f"  test_state.py:{line + 5}: partition, which has no rule" in text
 
 
+def test_explain_names_an_error_state_that_stops_fusing():
+    fused, x = er.fuse(lambda x: np.exp(x) + x), np.zeros(70_000)
+    with np.errstate(all="raise"):
+        assert "add, since np.errstate" in fused.explain(x)
+        assert "exp, since np.errstate" in fused.profile(x).lines[0].reason
+
+
 def test_the_plan_of_a_function():
     w, x = np.full(3, 2.0), np.ones(3)
     plan = er.fuse(lambda x, s: x * w + s).plan(x, 1.0)

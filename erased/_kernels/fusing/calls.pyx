@@ -15,9 +15,7 @@ import types
 import numpy as np
 
 from erased._kernels.fusing.attributes cimport get_attribute
-from erased._kernels.fusing.iteration cimport (
-    ITEMS, READ_ITEMS, is_inert_iterable, is_inert_iterator, iterable,
-)
+from erased._kernels.fusing.iteration cimport ITEMS, READ_ITEMS, is_inert_iterator, iterable
 from erased._kernels.fusing.numpy_calls cimport (
     ATOMS, LOOK, READ, call_by_rule, is_data, prepare, try_to_put_off, use_of,
 )
@@ -26,7 +24,9 @@ from erased._kernels.fusing.record cimport REFUSED
 from erased._kernels.fusing.references cimport (
     Arguments, class_attribute, native, positional, total_of,
 )
-from erased._kernels.fusing.rules cimport Performer, Rule, Wrapper, rule_of, rule_of_method
+from erased._kernels.fusing.rules cimport (
+    Performer, Rule, Wrapper, is_inert_iterable, rule_of, rule_of_method,
+)
 from erased._kernels.fusing.segment cimport Node
 from erased._kernels.fusing.tape cimport Buffer, Store, Tape
 from erased._kernels.fusing.thread cimport current, foreign
@@ -55,7 +55,7 @@ cdef object object_new = object.__new__, object_class = vars(object)["__class__"
 cdef object type_call = vars(type)["__call__"], END = object()
 cdef tuple CLASS_CHECKS = (vars(type)["__instancecheck__"], abc.ABCMeta.__instancecheck__)
 cdef object GETATTR = getattr, HASATTR = hasattr, ISINSTANCE = isinstance, ISSUBCLASS = issubclass
-cdef object SUM = sum, TYPE = type, ADD = operator.add
+cdef object SUM = sum, TYPE = type, ADD = operator.add, MAY_SHARE = np.may_share_memory
 
 
 cdef object invoke_on(Tape tape, function, PyObject* first, Arguments* args):
@@ -296,6 +296,9 @@ cdef object call_special(Tape tape, function, Arguments* args):
         return get_item(tape, first, second)
     elif function is SETITEM and args.count == 3:
         return set_item(tape, args)
+    elif function is MAY_SHARE and args.count == 2 and type(first) is type(second) is cnp.ndarray:
+        if tape.guard is None or not (tape.guard.can_vary(first) and tape.guard.can_vary(second)):
+            return native(function, args)
     elif function is SUM and args.count <= 2:
         return add_up(tape, first, second if args.count == 2 else 0)
     elif type(second) is str and (function is GETATTR or function is HASATTR and args.count == 2):

@@ -24,7 +24,7 @@ from erased._kernels.fusing.references cimport (
 from erased._kernels.fusing.rules cimport Rule, is_container, rule_of
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport current, foreign, own_tape, pause
-from erased._kernels.fusing.twins cimport twin_of
+from erased._kernels.fusing.twins cimport special_method, twin_of
 from erased._kernels.python.fast_calls cimport PyVectorcall_Call, PyVectorcall_NARGS, call_through
 
 cnp.import_array()
@@ -398,7 +398,8 @@ cdef class Manager:
 
     def __enter__(self):
         cdef Arguments args = positional(NULL, 0)
-        return invoke(current(), bound(self.manager, "__enter__"), &args)
+        cdef Tape tape = current()
+        return invoke(tape, bound(tape, self.manager, "__enter__"), &args)
 
     def __exit__(self, kind, error, traceback):
         cdef PyObject* items[3]
@@ -408,8 +409,10 @@ cdef class Manager:
         return error is not None and truth(current(), result)
 
 
-cdef object bound(holder, name):
-    found = class_attribute(type(holder), name)
+cdef object bound(Tape tape, holder, name):
+    found = class_attribute(type(holder), name) if tape is None else special_method(
+        tape, holder, name
+    )
     return found.__get__(holder, type(holder)) if hasattr(type(found), "__get__") else found
 
 
@@ -420,5 +423,5 @@ def manager(value, /):
     ):
         return value  # Python raises
     cdef Manager found = Manager.__new__(Manager)
-    found.manager, found.leave = value, bound(value, "__exit__")
+    found.manager, found.leave = value, bound(current(), value, "__exit__")
     return found

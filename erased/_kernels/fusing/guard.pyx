@@ -23,7 +23,9 @@ import numpy as np
 
 from erased._kernels.fusing.geometry cimport is_bare, span_of, spans_meet, value_of_scalar
 from erased._kernels.fusing.references cimport class_attribute
-from erased._kernels.fusing.rules cimport is_atom, is_numpy_number, is_python_number, rule_of
+from erased._kernels.fusing.rules cimport (
+    is_atom, is_inert_iterable, is_numpy_number, is_python_number, rule_of,
+)
 
 cnp.import_array()
 
@@ -74,7 +76,7 @@ cdef enum Check:
     SAME_FUNCTION
     SAME_AS_PEER
 
-cdef object MISSING = object()
+cdef object MISSING = object(), duration_type = np.timedelta64
 cdef object function_type = types.FunctionType, builtin_type = types.BuiltinFunctionType
 # Objects of these types are checked through the listed attributes.
 cdef dict PARTS = {
@@ -150,14 +152,22 @@ cdef tuple layout_of(cnp.ndarray array):
     return array.descr, cnp.PyArray_FLAGS(array) & LAYOUT_FLAGS, geometry
 
 
+cdef inline bint is_plain_numpy_number(value) noexcept:
+    """Return whether it is a NumPy number whose type says all but its value. A duration has a unit.
+    """
+    return is_numpy_number(value) and type(value) is not duration_type
+
+
 cdef bint is_same_value(a, b) except -1:
-    """Compare by type and bits: 1, 1.0 and True all differ, and so do 0.0 and -0.0."""
+    """Compare by type and bits: 1, 1.0 and True all differ, and so do 0.0 and -0.0. So do equal
+    atoms that print differently, such as one date in two units.
+    """
     if a is b or type(a) is not type(b):
         return a is b
-    if type(a) is float or type(a) is complex or is_numpy_number(a):
+    if type(a) is float or type(a) is complex or is_plain_numpy_number(a):
         size = a.itemsize if is_numpy_number(a) else 8 if type(a) is float else 16
         return not memcmp(value_of_scalar(a), value_of_scalar(b), size)
-    return a == b
+    return a == b and (type(a) is int or type(a) is str or repr(a) == repr(b))
 
 
 cdef bint passes(Read read, value, list values) except -1:
@@ -239,7 +249,7 @@ cdef class Guard:
             read.check = SAME_AS_PEER
             return value
         kind = type(value)
-        if is_python_number(value) or is_numpy_number(value) and kind is not np.bool_:
+        if is_python_number(value) or is_plain_numpy_number(value) and kind is not np.bool_:
             if varies or not is_python_number(value):
                 self.slots[<size_t><void*>value] = slot
             else:
@@ -278,7 +288,9 @@ cdef class Guard:
             read.check, read.expected = IDENTICAL, value
             if not is_atom(value.__self__):
                 self.refuse(f"it reaches a method of a {type(value.__self__).__name__}")
-        elif kind is set or hasattr(kind, "__next__"):
+        elif kind is frozenset and all([is_atom(item) for item in value]):
+            pass
+        elif is_inert_iterable(value) or hasattr(kind, "__next__"):  # its items cannot be logged
             self.refuse(f"it reaches a {kind.__name__}")
         else:
             for name in PARTS.get(

@@ -27,7 +27,5 @@ cdef class Iterator:
 # Return an object for Python to iterate over in place of `value`. `pattern` is None unless the
 # target is nested, as in `a, (b, c)`. It then has a pattern for each item (see `pattern_of`).
 cdef object iterable(Tape tape, value, tuple pattern, Mode mode)
-# Return whether `value` is a built-in collection, which can be iterated without running any code.
-cdef bint is_inert_iterable(value) except -1
 # Return whether advancing an iterator runs no code, or only a twin.
 cdef bint is_inert_iterator(value, int depth) except -1

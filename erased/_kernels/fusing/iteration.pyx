@@ -15,7 +15,7 @@ from erased._kernels.fusing.ledger cimport affords_setup, balance, setup_share
 from erased._kernels.fusing.numpy_calls cimport READ, is_data
 from erased._kernels.fusing.operators cimport get_item
 from erased._kernels.fusing.references cimport Arguments, class_attribute, positional
-from erased._kernels.fusing.rules cimport Performer, is_container
+from erased._kernels.fusing.rules cimport Performer, is_inert_iterable
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport current, foreign, own_tape, pause, watch
 from erased._kernels.fusing.twins cimport is_twins_generator
@@ -30,8 +30,7 @@ cdef enum:
 cdef double ALLOWED_LOSS = 100e3  # nanoseconds that a loop may lose before it stops fusing
 
 IDLE = "a loop had nothing to gain"
-cdef object ITER = iter, NEXT = next, END = object(), tuple_iterator = tuple.__iter__
-cdef frozenset VIEWS = frozenset([type(x) for x in ({}.keys(), {}.values(), {}.items())])
+cdef object ITER = iter, NEXT = next, END = object()
 cdef frozenset INERT = frozenset([
     *[type(iter(x)) for x in ([], (), "", "é", b"", range(1), range(1 << 64), set())],
     *[type(f(x)) for f in (iter, reversed) for x in ([], {}, {}.values(), {}.items())],
@@ -56,14 +55,6 @@ cdef bint is_inert_iterator(value, int depth) except -1:
         if kind is map and not isinstance(parts[1], Performer):
             return False
     return all([is_inert_iterator(x, depth + 1) for x in sources])
-
-
-cdef bint is_inert_iterable(value) except -1:
-    kind = type(value)
-    return (
-        is_container(value) or kind is range or kind is str or kind in VIEWS or kind is frozenset
-        or class_attribute(kind, "__iter__") is tuple_iterator
-    )
 
 
 cdef object iterable(Tape tape, value, tuple pattern, Mode mode):

@@ -13,7 +13,7 @@ from erased._kernels.fusing.rules cimport (
     Rule, is_atom, is_container, is_numpy_number, is_python_number,
 )
 from erased._kernels.fusing.tape cimport Buffer, Tape
-from erased._kernels.fusing.thread cimport may_put_off
+from erased._kernels.fusing.thread cimport may_put_off, why_at_once
 from erased._kernels.fusing.twins cimport call_foreign, call_unknown
 
 cnp.import_array()
@@ -45,6 +45,8 @@ cdef bint has_only_data(Tape tape, value, Use use, int* budget) except -1:
                 tape.guard.pin(value)
             if tape.nodes and not is_python_number(value):
                 tape.settle(value)
+            if tape.guard is not None and value != value:  # a container finds a NaN by its address
+                tape.guard.refuse("it looks at a NaN")
         return True
     if kind is slice:
         value = value.start, value.stop, value.step
@@ -126,7 +128,10 @@ cdef object call_prepared(Tape tape, Rule rule, Arguments* args):
         if all([
             is_python_number(x) or is_numpy_number(x) and tape.pending(x) is None for x in operands
         ]):
-            result = native(rule.function, args)
+            try:
+                result = native(rule.function, args)
+            except Exception:  # which the function may catch; it comes again once they are pinned
+                result = None
             if type(result) is bool or is_python_number(result) or is_numpy_number(result):
                 return tape.guard.computed(rule.function, operands, result)
     for index in range(total):
@@ -242,6 +247,8 @@ cdef object call_by_rule(Tape tape, Rule rule, Arguments* args):
         tape.is_quiet = 0  # check the error state again, since this call may enter `np.errstate`
         return native(rule.function, args)
     if not may_put_off(tape):
+        if tape.observer is not None:
+            tape.observer.refused(why_at_once(tape))
         return call_foreign(tape, rule.function, args)
     if rule.shortcut is not None and args.count and type(<object>args.items[0]) is cnp.ndarray:
         if is_data(tape, <object>args.items[0], LOOK) and all([

@@ -3,6 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.ref cimport PyObject
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from erased._kernels.fusing.geometry cimport (
     ByteRange, is_numpys_memory, new_array, span_holds, span_of, spans_meet, value_of_scalar,
 )
 from erased._kernels.fusing.guard cimport Guard, reread
+from erased._kernels.fusing.references cimport has_references
 from erased._kernels.fusing.rules cimport is_atom
 from erased._kernels.fusing.segment cimport Node, Segment, launch
 from erased._kernels.fusing.tape cimport Buffer, Store, Tape
@@ -88,6 +90,9 @@ cdef ArraySource loaded(Guard guard, Node node, dict arrays):
         role = weak_scalar(number)[1] if type(number) is int else None
         return operand(INTEGER if role else NUMBER, None, slot, role)
     found = view_of(guard, node.array, arrays) if type(number) is Buffer else None
+    if found is None and type(number) is Buffer:
+        if not has_references(<PyObject*>(<Buffer>number).owner, 1):  # so the trial did not make it
+            guard.refuse("it reads an array that no later call could find")
     return found or operand(FIXED, node.array, 0, node.source)
 
 
@@ -163,8 +168,8 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
     used = {found.slot for found in replay.operands if found.kind == VIEW}
     replay.links = [
         (slot, other, (<cnp.ndarray>array).data - (<cnp.ndarray>arrays[slot]).data)
-        for slot in used for other, array in arrays.items()
-        if other != slot and spans_meet(span_of(array), span_of(arrays[slot]))
+        for slot in arrays for other, array in arrays.items()
+        if other > slot and spans_meet(span_of(array), span_of(arrays[slot]))
     ]
     replay.stored = [
         (slot, [x for x in used if not spans_meet(span_of(arrays[x]), span_of(arrays[slot]))])

@@ -36,6 +36,8 @@ cdef Rule rule_of_method(method)  # a C method, bound or not
 cdef bint is_numpy_number(value) noexcept
 # Return whether a value is immutable, holds no array, and can never run user code.
 cdef bint is_atom(value) except -1
+# Return whether iterating runs no Python, so that a twin takes the items with no entry point.
+cdef bint is_inert_iterable(value) except -1
 
 
 cdef inline bint is_python_number(value) noexcept:

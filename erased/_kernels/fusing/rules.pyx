@@ -6,7 +6,7 @@
 cimport cython
 cimport numpy as cnp
 
-cimport erased._kernels.fusing.references
+from erased._kernels.fusing.references cimport class_attribute
 
 import itertools
 import types
@@ -31,6 +31,8 @@ cdef extern from *:
 cdef dict rules = {}  # by the address of a function, or of a C method's definition
 cdef object next_serial = itertools.count().__next__
 cdef object ufunc_type = np.ufunc, method_type = types.MethodDescriptorType
+cdef object tuple_iterator = tuple.__iter__
+cdef frozenset DICT_VIEWS = frozenset([type(x) for x in ({}.keys(), {}.values(), {}.items())])
 cdef dict atom_types = {}  # by address, since a metaclass may have its own hash
 
 
@@ -113,3 +115,11 @@ cdef bint is_atom(value) except -1:
     if kind is ufunc_type:
         return rule_of(value) is not None
     return isinstance(value, cnp.dtype) or <size_t><void*>kind in atom_types
+
+
+cdef bint is_inert_iterable(value) except -1:
+    kind = type(value)
+    return (
+        is_container(value) or kind is range or kind is str or kind in DICT_VIEWS
+        or kind is frozenset or class_attribute(kind, "__iter__") is tuple_iterator
+    )

@@ -27,3 +27,4 @@ cdef bint errors_are_quiet() except -1
 cdef object warning_recorder()  # a different object inside each `catch_warnings(record=True)`
 cdef bint is_debugged() except -1
 cdef bint may_put_off(Tape tape) except -1
+cdef str why_at_once(Tape tape)

@@ -197,3 +197,10 @@ cdef bint may_put_off(Tape tape) except -1:
     return tape.is_quiet == QUIET and not (
         tape.finalizers is not None and tape.finalizers.has_lost_one
     )
+
+
+cdef str why_at_once(Tape tape):
+    """Return why `may_put_off` is false."""
+    if tape.is_quiet == LOUD:
+        return "np.errstate or the warning filters would act on its errors"
+    return "an object's finalizer may run at any time"

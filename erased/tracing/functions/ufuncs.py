@@ -8,7 +8,7 @@ import numpy as np
 
 from erased import ops
 from erased.dtypes import name_of
-from erased.op_table import FLOAT, NUMBER, OPS
+from erased.op_table import FLOAT, INEXACT, NUMBER, OPS
 from erased.tracing.functions.rules import as_inexact, as_type, lifted, unsupported
 from erased.tracing.stand_ins import UFUNCS, StandIn
 
@@ -28,7 +28,7 @@ def _power(x: Any, y: Any) -> Any:
             return ops.multiply(x, x)
         if y == 3 and kind in FLOAT:
             return ops.multiply(ops.multiply(x, x), x)
-        if y == 0.5 and kind in FLOAT:
+        if y == 0.5 and kind in INEXACT:
             return ops.sqrt(x)
         if y == -1 and kind in FLOAT:
             return ops.divide(1, x)

@@ -1,0 +1,132 @@
+"""A call that skips Python must not outlive anything that its first call depended on."""
+
+import math
+
+import numpy as np
+import pytest
+from support import assert_same
+
+import erased as er
+
+X, BUFFER = np.ones(100), np.arange(200.0)
+WEIGHT = 1.0
+
+
+class Box:
+    def __init__(self, w):
+        self.w = w
+
+
+class Weighing:
+    def __enter__(self):
+        return WEIGHT
+
+    def __exit__(self, *_):
+        pass
+
+
+def agrees(function, calls):
+    fused = er.fuse(function)
+    for arguments in calls:
+        assert_same(fused(*arguments), function(*arguments))
+
+
+def unpacked(x, view):
+    a, b = view
+    return x + a * b
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, view: x + sum(a * a for a in view),
+        lambda x, view: x + list(view)[1],
+        lambda x, view: x + np.add(*view),
+        unpacked,
+    ],
+)
+@pytest.mark.parametrize("kind", [float, X.__mul__])
+def test_a_dict_s_view(function, kind):
+    agrees(function, [(X, {"u": kind(n), "v": kind(n + 1)}.values()) for n in range(3)])
+
+
+def test_objects_in_a_frozen_set():
+    box = Box(1.0)
+    boxes, fused = frozenset([box]), er.fuse(lambda x, boxes: x * sum([b.w for b in boxes]))
+    for box.w in (1.0, 2.0, X * 3, X * 4):
+        assert_same(fused(X, boxes), X * box.w)
+
+
+def test_what_a_context_manager_reads(monkeypatch):
+    @er.fuse
+    def weighed(x, manager):
+        with manager as weight:
+            return x * weight
+
+    for weight in (1.0, 2.0, 3.0):
+        monkeypatch.setitem(globals(), "WEIGHT", weight)
+        assert_same(weighed(X, Weighing()), X * weight)
+
+
+@pytest.mark.parametrize(
+    ("formula", "bad"),
+    [(lambda t: 1 / t, 0.0), (lambda t: 7 // t, 0), (math.log, 0.0), (int, math.inf)],
+)
+def test_arithmetic_that_raised_once(formula, bad):
+    def function(x, t):
+        try:
+            return x * formula(t)
+        except (ArithmeticError, ValueError):
+            return x - 1
+
+    agrees(function, [(X, t) for t in (bad, type(bad)(2), type(bad)(4), bad)])
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda p: p in (None, np.nan),
+        lambda p: p in {np.nan},
+        lambda p: {np.nan: 1}.get(p),
+        lambda p: [p] == [np.nan],
+        lambda p: len({p, np.nan}) == 1,
+    ],
+)
+def test_containers_find_a_nan_by_its_address(test):
+    calls = [(X, p) for p in (np.nan, float("nan"), 1.0, np.nan)]
+    for order in (calls, calls[1:], calls[2:]):
+        agrees(lambda x, p: x * 2 if test(p) else x + 5, order)
+
+
+def test_equal_values_that_differ():
+    agrees(lambda x, r: x + r.stop, [(X, range(0, n, 2)) for n in (9, 10)])
+    days = [np.datetime64("2020-01-01"), np.datetime64("2020-01-01T00")]
+    agrees(lambda x, day: x + len(str(day)), [(X, day) for day in days])
+    steps = [(X, np.timedelta64(1, unit)) for unit in "hDm"]
+    agrees(lambda x, step: x * step.astype("m8[s]").astype(float), steps)
+
+
+def test_whether_arguments_share_memory():
+    pairs = [(BUFFER[:100], BUFFER[n : n + 100]) for n in (100, 50, 100)]
+    agrees(lambda a, b: a * 2 if np.may_share_memory(a, b) else a + b, pairs)
+
+
+def test_a_copy_that_was_once_onto_itself():
+    @er.fuse
+    def copy(a, b, x):
+        a[:] = b
+        return x * 2
+
+    a = np.zeros(100)
+    copy(a[:], a[:], X)
+    copy(a, BUFFER[:100], X)
+    assert_same(a, BUFFER[:100])
+
+
+@pytest.mark.parametrize("x", [np.arange(200_000.0), np.tile(np.float32([8, 0.125]), (500, 200))])
+def test_a_long_product_overflows_only_where_numpy_s_does(x):
+    agrees(lambda x: (x * 1).prod(-1), [(x,)] * 2)
+
+
+def test_the_root_of_a_complex_infinity():
+    agrees(lambda z: z**0.5, [(np.full(200_000, complex(np.inf, 1)),)])
