@@ -193,14 +193,14 @@ def small_calls(_seed, _count):
         "`er.ops.add`": functools.partial(er.ops.add, x, x),
         "`er.ops.take`": functools.partial(er.ops.take, x, small.indices),
         "A later call of a fused function of 9 ops": functools.partial(small.fused, x),
-        "The first call of one of 27 ops": small.time_first_fused_call,
     }
     rows = table("Call", "µs")
     for name, job in jobs.items():
         number = timeit.Timer(job).autorange()[0] // 20 + 1
         best = min(timeit.repeat(job, number=number, repeat=50)) / number
         rows.append(row(name, microseconds(best)))
-    return rows
+    first = microseconds(small.track_first_fused_call())
+    return [*rows, row("The first call of one of 27 ops, which compiles it", first)]
 
 
 def new_shapes(_seed, _count):

@@ -85,10 +85,12 @@ def as_flag(value: Any, where: str) -> bool:
         raise InvalidValueError(f"{where} needs True or False; got {value!r}") from None
 
 
-def one_of(value: Any, choices: Collection[str], where: str) -> str:
+def one_of(
+    value: Any, choices: Collection[str], where: str, error: type[Exception] = InvalidValueError
+) -> str:
     """Return `value`, checking that it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise InvalidValueError(f"{where} needs one of {', '.join(choices)}; got {value!r}")
+        raise error(f"{where} needs one of {', '.join(choices)}; got {value!r}")
     return value
 
 

@@ -17,6 +17,9 @@ _MAX_ATTEMPTS = 256
 class Unknowns(Recording):
     """A recording whose variables have only sample values."""
 
+    def __init__(self) -> None:
+        super().__init__(has_samples=True)
+
     def show(self, extent: Extent) -> str:
         """Print an extent as a layout has it."""
         return "None"

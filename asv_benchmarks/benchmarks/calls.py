@@ -1,5 +1,10 @@
 """What a call costs beyond its kernel: one-shot, eager and fused calls, and compiling."""
 
+import pathlib
+import subprocess
+import sys
+import timeit
+
 import numpy as np
 
 import erased as er
@@ -7,6 +12,12 @@ import erased as er
 from .cases import gelu
 
 SHAPES = 2000
+
+
+def print_first_call():
+    x = np.ones(16)
+    er.fuse(lambda x: x - 1)(x)  # which imports what any first call needs
+    print(timeit.timeit(lambda: er.fuse(lambda x: gelu(gelu(gelu(x))))(x), number=1))
 
 
 class SmallCalls:
@@ -29,8 +40,13 @@ class SmallCalls:
     def time_fused_call(self):
         self.fused(self.x)
 
-    def time_first_fused_call(self):
-        er.fuse(lambda x: gelu(gelu(gelu(x))))(self.x)
+    def track_first_fused_call(self):
+        """Each try has a process of its own, since a second one would find its plan in a cache."""
+        command = [sys.executable, "-c", "import benchmarks.calls as c; c.print_first_call()"]
+        home = pathlib.Path(__file__).parents[1]
+        return min(float(subprocess.check_output(command, cwd=home)) for _ in range(5))
+
+    track_first_fused_call.unit = "seconds"
 
     def timeraw_import(self):
         return "import erased", "import numpy"

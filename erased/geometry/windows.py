@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -106,7 +107,7 @@ def _each(value: Any, rank: int, where: str) -> Sequence[Any]:
 def positives(value: Axes, rank: int, where: str) -> Shape:
     """Check a positive number for each axis, or one for all."""
     numbers = tuple([as_integer(n, where) for n in _each(value, rank, where)])
-    if any(not 0 < n < 2**63 for n in numbers):
+    if any(not 0 < n <= sys.maxsize for n in numbers):
         raise ShapeError(f"{where} needs positive numbers; got {value!r}")
     return numbers
 

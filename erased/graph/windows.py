@@ -94,7 +94,8 @@ def reduced_along(
 
 def reduce_window(op: str, x: Value, windows: Sliding, dtype: DType, name: str) -> Value:
     """Reduce each window into `dtype`. All but the smallest go an axis at a time."""
-    op, kind = one_of(op, _OPS, f"{name}: op"), numeric_name(dtype, f"{name}: x")
+    one_of(op, _OPS, f"{name}: op", UnsupportedOpError)
+    kind = numeric_name(dtype, f"{name}: x")
     if kind in (("bool",) if op == "sum" else COMPLEX):
         raise UnsupportedOpError(f"{name}: {op} is not defined for {kind}")
     first, counts = x.ndim - len(windows.shape), windows.counts(x.shape)

@@ -34,10 +34,10 @@ def argmin(x: Any, axis: Axes | None = None, keepdims: bool = False, *, out: Any
         ctx: Context = None) -> Array:
     """The first position of the least along `axis`, or in C order over all. NaN wins. Raises
     `ShapeError` for an axis out of range, or over nothing."""
-def argsort(x: Any, axis: int = -1, descending: bool = False, *, out: Any = None,
+def argsort(x: Any, axis: int | None = -1, descending: bool = False, *, out: Any = None,
         ctx: Context = None) -> Array:
-    """The int64 indices that sort `x` along `axis`. Ties keep their order, in either direction.
-    Raises `UnsupportedOpError` for complex numbers."""
+    """The int64 indices that sort `x` along `axis`. Ties keep their order, in either direction. An
+    `axis` of None flattens. Raises `UnsupportedOpError` for complex numbers."""
 def atan2(y: Any, x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The angle of the point `(x, y)`."""
 def bitwise_and(a: Any, b: Any, *, out: Any = None, ctx: Context = None) -> Array:
@@ -301,10 +301,10 @@ def slice(x: Any, starts: Axes, limits: Axes, steps: Axes | None = None, *, out:
         ctx: Context = None) -> Array:
     """`x[start:limit:step, ...]`, where `0 <= start <= limit <= extent` and steps are positive.
     Raises `ShapeError` otherwise."""
-def sort(x: Any, axis: int = -1, descending: bool = False, *, out: Any = None,
+def sort(x: Any, axis: int | None = -1, descending: bool = False, *, out: Any = None,
         ctx: Context = None) -> Array:
-    """`x`, sorted along `axis`. NaN is larger than everything, and equal items keep their order.
-    Raises `UnsupportedOpError` for complex numbers."""
+    """`x`, sorted along `axis`. NaN is larger than everything, and equal items keep their order. An
+    `axis` of None flattens. Raises `UnsupportedOpError` for complex numbers."""
 def sqrt(x: Any, *, out: Any = None, ctx: Context = None) -> Array:
     """The principal square root."""
 def stack(xs: Sequence[Any], axis: int, *, out: Any = None, ctx: Context = None) -> Array:

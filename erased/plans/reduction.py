@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from erased.checks import Axes, Operand
+from erased.checks import Axes, Operand, one_of
 from erased.errors import UnsupportedOpError
 from erased.layout import layout_of
 from erased.naming import public
@@ -39,10 +39,7 @@ class ReducePlan(PrimitivePlan):
         dtype: Any = None,
         out: Operand = None,
     ) -> None:
-        if not isinstance(op, str) or op not in REDUCTIONS:
-            raise UnsupportedOpError(
-                f"ReducePlan: op needs one of {', '.join(REDUCTIONS)}; got {op!r}"
-            )
+        one_of(op, REDUCTIONS, "ReducePlan: op", UnsupportedOpError)
         name = f"ReducePlan({op})"
         x = layout_of(x, f"{name}: x")
         rule = reduce(op, x, axes, keepdims, dtype, name)
@@ -91,8 +88,7 @@ class ScanPlan(PrimitivePlan):
         dtype: Any = None,
         out: Operand = None,
     ) -> None:
-        if not isinstance(op, str) or op not in SCANS:
-            raise UnsupportedOpError(f"ScanPlan: op needs one of {', '.join(SCANS)}; got {op!r}")
+        one_of(op, SCANS, "ScanPlan: op", UnsupportedOpError)
         name = f"ScanPlan({op})"
         x = layout_of(x, f"{name}: x")
         rule = scan(op, x, axis, reverse, dtype, name)

@@ -58,5 +58,6 @@ def check_requirements(requires: Sequence[Dim], values: Sequence[Shaped]) -> Non
     for condition in requires:
         if (number := resolve(condition, values)) < 0:
             raise ShapeError(
-                f"the program requires {condition} >= 0; got {number}. Trace it for these extents"
+                f"the program requires {condition} >= 0; got {number}. If its trace compared free "
+                "extents, trace it again with `samples` like these shapes"
             )

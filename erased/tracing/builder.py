@@ -3,25 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from erased.errors import ArityError
-from erased.free_extents import as_declared, is_free
-from erased.layout import Layout
 from erased.naming import public
 from erased.ops.definition import find_definition
 from erased.program.program import Program
 from erased.tracing.recorder import Recorder
-from erased.tracing.trace import program_of, stand_in
+from erased.tracing.trace import program_of, stand_ins
 from erased.tracing.traced import recorded
-
-
-def _checked(samples: Sequence[Sequence[int]], examples: Sequence[Any]) -> list[Any]:
-    where = "ProgramBuilder: samples"
-    if len(samples) != len(examples):
-        raise ArityError(f"{where} needs {len(examples)} shape(s); got {len(samples)}")
-    return [
-        as_declared(Layout(x.dtype, shape), x, where).shape if is_free(x) else None
-        for x, shape in zip(examples, samples, strict=True)
-    ]
 
 
 @public
@@ -42,11 +29,7 @@ class ProgramBuilder:
 
     def __init__(self, *examples: Any, samples: Sequence[Sequence[int]] | None = None) -> None:
         self._recorder = Recorder()
-        self._recorder.is_all_dense = False  # the program will take any strides
-        shapes = [None] * len(examples) if samples is None else _checked(samples, examples)
-        self.inputs: tuple[Any, ...] = tuple(
-            [stand_in(self._recorder, x, None, n) for x, n in zip(examples, shapes, strict=True)]
-        )
+        self.inputs: tuple[Any, ...] = stand_ins(self._recorder, examples, samples)
 
     def call(self, name: str, /, *operands: Any, **attrs: Any) -> Any:
         """As `erased.ops.call`, but recorded even if no operand is a stand-in, as for `iota`."""

@@ -33,6 +33,7 @@ class TracedExtents(Unknowns):
     anchor: Any
 
     def __init__(self) -> None:
+        super().__init__()
         self._dims: dict[int, Dim] = {}
         self._is_in_rule = self._was_fixed = False
 
@@ -97,8 +98,9 @@ class TracedExtents(Unknowns):
         for node, outcome in self.guards.items():
             opcode, first, second = self.nodes[node]
             a, b = self._dim(first), self._dim(second)
+            over, under = a if b == 0 else a - b, b if a == 0 else b - a
             if SYMBOLS[opcode] == "<":
-                found.append(b - a - 1 if outcome else a - b)
+                found.append(under - 1 if outcome else over)
             else:
-                found.append((a - b).min(b - a) if outcome else (a - b).max(b - a) - 1)
+                found.append(over.min(under) if outcome else over.max(under) - 1)
         return found

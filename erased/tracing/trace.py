@@ -1,6 +1,6 @@
 """Running a function on stand-ins, to make a program of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ from erased._kernels.python.arrays import as_ndarray
 from erased._kernels.python.dispatch import weak_scalar
 from erased._kernels.runtime.extent import Extent
 from erased._kernels.runtime.float_mode import DefaultFloatMode
-from erased.errors import ProgramError
+from erased.errors import ArityError, OutOfBoundsError, ProgramError, ShapeError
+from erased.free_extents import SAMPLE, as_declared, is_free
 from erased.layout import Layout, Shape
 from erased.naming import public
 from erased.ops.intake import is_weak
@@ -40,6 +41,21 @@ def stand_in(
     return as_result(traced) if isinstance(example, np.generic) else traced
 
 
+def stand_ins(
+    recorder: Recorder, examples: Sequence[Any], samples: Sequence[Sequence[int]] | None
+) -> tuple[Traced, ...]:
+    """Add the inputs of a program that takes any strides. `samples` has a shape for each."""
+    if samples is not None and len(samples) != len(examples):
+        raise ArityError(f"samples needs {len(examples)} shape(s); got {len(samples)}")
+    recorder.is_all_dense = False
+    shapes = [
+        as_declared(Layout(x.dtype, samples[n]), x, "samples").shape
+        if samples is not None and is_free(x) else None
+        for n, x in enumerate(examples)
+    ]  # fmt: skip
+    return tuple([stand_in(recorder, x, None, n) for x, n in zip(examples, shapes, strict=True)])
+
+
 def as_output(recorder: Recorder, leaf: Any) -> Recorded:
     """Return the recorded value for one array or number that the traced function returned."""
     if isinstance(leaf, Selection):
@@ -68,12 +84,16 @@ def program_of(recorder: Recorder, returned: Any) -> Program:
 
 
 @public
-def trace(function: Callable[..., Any], *examples: Any) -> Program:
+def trace(
+    function: Callable[..., Any], *examples: Any, samples: Sequence[Sequence[int]] | None = None
+) -> Program:
     """The program that ordinary NumPy code computes, for the examples' shapes and dtypes only.
 
     Each example is an array, a `Layout` or a Python number, and is one of the program's inputs.
     The program refuses other dtypes and ranks, and other extents if the function read any.
-    Where a layout has a free extent, `x.shape` has an integer whose value is not known.
+    Where a layout has a free extent, `x.shape` has an integer whose value is not known. A
+    comparison of it comes out as it would for `samples`, which has a shape for each example, or
+    else for an extent of 840. The program then requires that outcome.
 
     Raises `ProgramError` if the function needs an array's values, as to branch on them.
 
@@ -82,12 +102,15 @@ def trace(function: Callable[..., Any], *examples: Any) -> Program:
     array([-1.,  0.,  1.])
     """
     recorder = Recorder()
-    recorder.is_all_dense = False  # the program will take any strides
-    arguments = [stand_in(recorder, example) for example in examples]
+    arguments = stand_ins(recorder, examples, samples)
     try:
         # Constants computed here stay in the program, so ignore the caller's float mode.
         with DefaultFloatMode(), refusals_raised():
             returned = function(*arguments)
         return program_of(recorder, returned)
+    except (ShapeError, OutOfBoundsError) as error:
+        if recorder.extents and samples is None:
+            error.add_note(f"Each free extent was taken to be {SAMPLE}. Pass `samples` for others.")
+        raise
     finally:
         recorder.close()

@@ -97,7 +97,8 @@ def test_layers_with_constant_kernels(rng):
     second = values(rng, (channels, channels, *[3] * rank), "f4") % 3 - 1
 
     def layers(x, kernel, second, bias):
-        y = np.clip(ops.convolution(x, kernel, *sliding, groups) + bias, 0, 99)
+        # Winograd's error follows the largest result, which the clip hides. So round it away here.
+        y = np.clip(np.rint(ops.convolution(x, kernel, *sliding, groups) + bias), 0, 99)
         return np.maximum(ops.convolution(y, second, padding=1) + y, 0)
 
     y = np.clip(convolved(x.astype("f8"), kernel, groups, *sliding) + bias, 0, 99)

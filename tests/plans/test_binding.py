@@ -170,6 +170,35 @@ def test_what_no_extents_could_satisfy_is_refused_at_once():
         er.DotPlan(er.Layout("f8", (None, 2)), er.Layout("f8", (3, None)), (1, 0))
     with pytest.raises(er.LayoutError):
         er.Layout("f8", (None, 2), (2, 1))
+    with pytest.raises(er.LayoutError):
+        er.Layout("f8", (None, 2), order="F")
+    with pytest.raises(er.LayoutError):
+        er.Layout("f8", (None, 2**62))
+
+
+@pytest.mark.parametrize("rank", [6, 7, 16])
+def test_any_number_of_extents_may_be_free(rank):
+    like, x = er.Layout("i8", (None,) * rank), np.arange(2**rank).reshape((2,) * rank)
+    summed = [list(range(max(1, rank - 6)))] * 2
+    assert_same(er.ReducePlan("sum", like, 0)(x), x.sum(0))
+    assert_same(er.CopyPlan(like, out=like)(x.T), x.T.copy())
+    assert_same(er.DotPlan(like, like, summed)(x, x), np.tensordot(x, x, summed))
+
+    def function(x):
+        return np.tensordot(x, x, summed).reshape(-1, 2)[::3].sum(0) // x.size
+
+    assert_same(er.trace(function, like).compile(like)(x), function(x))
+
+
+def test_windows_follow_free_extents():
+    like, x = er.Layout("f8", (None, None, None)), np.arange(30.0).reshape(1, 1, 30)
+    whole = er.trace(lambda x: ops.reduce_window(x, "max", x.shape[1:]), like).compile(like)
+    halves = er.ReduceWindowPlan("sum", like, [er.dim(0, 2) // 2], er.dim(0, 2) // 2)
+    thirds = er.ConvolutionPlan(like, like, strides=er.dim(0, 2) // 3)
+    for part in (x, x[..., :6], x[..., :12], x[..., :18]):
+        assert_same(whole(part), part.max(2, keepdims=True))
+        assert_same(halves(part), part.reshape(1, 1, 2, -1).sum(3))
+        assert_same(thirds(part, x[..., 1:2]), part[..., :: part.size // 3].copy())
 
 
 def test_in_place():

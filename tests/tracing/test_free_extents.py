@@ -134,3 +134,21 @@ def test_what_a_trace_assumed_is_checked_before_any_write(text, good, bad):
 def test_an_unknown_extent_is_never_taken_for_a_number(text):
     with pytest.raises(er.ProgramError, match=r"free extent dim\(0, 0\)"):
         er.trace(lambda_of("x", text), er.Layout("f8", (None,)))
+
+
+def test_a_median_takes_odd_and_even_lengths():
+    plan = er.trace(lambda x: np.median(x, 0), FREE).compile(FREE)
+    x = np.random.default_rng(0).random((7, 3)) * 1e308 + 7e307
+    for part in (x[:1], x[:2] / 4, x[:6] / 4, x):
+        assert_same(plan(part), np.median(part, 0))
+
+
+@pytest.mark.parametrize(
+    "text", ["x[1000]", "np.split(x, 16)[1]", "np.lib.stride_tricks.sliding_window_view(x, 999)[3]"]
+)
+def test_samples_decide_what_numpy_s_functions_compare(text):
+    function, free, x = lambda_of("x", text), er.Layout("f8", (None,)), np.arange(4096.0)
+    with pytest.raises(er.ErasedError, match="Pass `samples`"):
+        er.trace(function, free)
+    plan = er.trace(function, free, samples=[(1024,)]).compile(free)
+    assert_same(plan(x), np.array(function(x)))

@@ -11,7 +11,7 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 import numpy as np
 
 from erased._kernels.python.arrays cimport as_array, as_bytes
-from erased._kernels.runtime.extent cimport Extent, value_of
+from erased._kernels.runtime.extent cimport Extent, is_sample, value_of
 from erased._kernels.runtime.view cimport CONSTANTS, FIRST_OPERAND
 
 from erased.dtypes import as_dtype
@@ -106,8 +106,11 @@ cdef class Layout:
                 )
         measured(self)
         if is_free:
-            if strides is not None:
-                raise LayoutError(f"Layout: a free extent allows any strides; got {self.strides}")
+            if strides is not None or order != "C":
+                raise LayoutError(
+                    "Layout: a free extent allows any strides, so it takes no strides or order. "
+                    "For a result in another order, pass such an array to `execute`"
+                )
             self.shape = tuple([n if n is None else m for n, m in zip(shape, self.shape)])
             self.strides = self.size = self.span = None
 
@@ -116,8 +119,10 @@ cdef class Layout:
         cdef Py_ssize_t dense_bytes = itemsize, span = itemsize, extent, stride, reach = 0
         cdef bint empty = 0 in self.shape, is_symbolic = False
         for axis in range(len(self.shape)):
-            extent = value_of(self.shape[axis])
             is_symbolic |= type(self.shape[axis]) is Extent or type(self.strides[axis]) is Extent
+            if is_sample(self.shape[axis]) or is_sample(self.strides[axis]):
+                continue  # only the real extents can overflow
+            extent = value_of(self.shape[axis])
             if multiply_overflows(dense_bytes, extent or 1, &dense_bytes):
                 raise OverflowError
             if extent == 1 or empty:

@@ -8,7 +8,8 @@ cdef enum Opcode:  # of a node, whose two arguments are the numbers of earlier n
 
 cdef class Recording:
     cdef readonly list nodes  # each (opcode, argument, argument)
-    cdef object values  # of the nodes in this run, as an array of 64-bit integers
+    cdef readonly bint has_samples  # so its values are no array's, and may be of any size
+    cdef object values  # of the nodes in this run; an array of 64-bit integers, unless samples
     cdef dict numbers  # of the nodes
     cdef public dict guards  # the outcome of each comparison, by its node's number
     cdef public dict assumed  # the outcomes to give to some comparisons, whatever their values
@@ -25,7 +26,11 @@ cdef class Recording:
 cdef class Extent:
     cdef readonly Recording recording
     cdef readonly int node
-    cdef readonly Py_ssize_t value
+    cdef readonly object value
+
+
+cdef inline bint is_sample(number) noexcept:
+    return type(number) is Extent and (<Extent>number).recording.has_samples
 
 
 cdef inline Py_ssize_t value_of(number) except? -1:

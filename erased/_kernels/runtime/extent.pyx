@@ -29,6 +29,10 @@ cdef class Recording:
         self.nodes, self.numbers, self.guards, self.assumed = [], {}, {}, {}
         self.values, self.is_open = array.array("q"), True
 
+    def __init__(self, bint has_samples=False):
+        if has_samples:
+            self.has_samples, self.values = True, []
+
     cdef int node(self, Opcode opcode, first, second, value) except -1:
         number = self.numbers.setdefault((opcode, first, second), len(self.nodes))
         if number == len(self.nodes):

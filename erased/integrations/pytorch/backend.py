@@ -8,6 +8,7 @@ import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 
+import erased as er
 from erased.integrations.pytorch.report import Report
 from erased.integrations.pytorch.rules import DECOMPOSITIONS
 from erased.integrations.pytorch.run import with_runs
@@ -23,6 +24,8 @@ def backend(
 
     The option "freeze" makes parameters constants, in graphs that need no gradient.
     """
+    if unknown := set(options or ()) - {"freeze"}:
+        raise er.InvalidValueError(f'erased has only the option "freeze"; got {sorted(unknown)}')
     is_symbolic = any(isinstance(x, torch.SymInt) for x in examples)
     inference = functools.partial(compile_graph, freezes=bool((options or {}).get("freeze")))
     return aot_autograd(

@@ -7,6 +7,7 @@ import numpy as np
 
 from erased import ops
 from erased.checks import as_axes
+from erased.tracing.extents import is_traced_extent
 from erased.tracing.functions.forms import Integers, TracedArray
 from erased.tracing.functions.rules import as_type, between, rule, unsupported
 from erased.tracing.stand_ins import METHODS, as_result
@@ -18,7 +19,7 @@ _KINDS = None, "quicksort", "heapsort", *_STABLE
 def _checked(a: Any, axis: Any, kind: Any, order: Any, stable: Any) -> tuple[Any, Any]:
     if order is not None or kind not in _KINDS or not (stable is None or kind is None):
         raise unsupported("this sort")
-    return (a.reshape(-1), 0) if axis is None else (a, axis)
+    return a, axis
 
 
 @rule()
@@ -98,8 +99,9 @@ class _Sample:
 def _middle(sample: _Sample) -> Any:
     dtype = sample.values.dtype if sample.values.dtype.kind == "f" else np.dtype(float)
     low, high = (as_type(sample.at(n // 2), dtype) for n in (sample.count - 1, sample.count))
-    if sample.is_ragged:
-        return sample.finished(ops.select(sample.count % 2 == 1, low, (low + high) / 2) + 0)
+    if sample.is_ragged or is_traced_extent(sample.count):
+        is_odd = ops.equal(sample.count % 2, 1)
+        return sample.finished(ops.select(is_odd, low, (low + high) / 2) + 0)
     return sample.finished((low if sample.count % 2 else (low + high) / 2) + 0)
 
 

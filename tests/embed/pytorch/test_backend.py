@@ -87,6 +87,11 @@ def frozen(model):
     return torch.compile(model, backend="erased", options={"freeze": True})
 
 
+def test_a_mistyped_option_is_refused():
+    with pytest.raises(RuntimeError, match="freez'"):
+        torch.compile(mlp(), backend="erased", options={"freez": True})(torch.ones(1, 40))
+
+
 def test_frozen_parameters_follow_their_module_and_its_changes(left, plans):
     models, x = [mlp().eval(), mlp().eval()], torch.randn(300, 40)
     with torch.no_grad():

@@ -86,6 +86,12 @@ def test_infinity_is_no_sentinel():
     assert values.tolist() == [-2, -np.inf, -np.inf] and indices.tolist() == [1, 0, 2]
 
 
+def test_an_axis_of_none_flattens():
+    x = np.array([[3, 1, 2], [0, 1, 5]]).T
+    assert_same(ops.sort(x, None), np.sort(x, None))
+    assert_same(ops.argsort(x, None), np.argsort(x, None, stable=True))
+
+
 def test_results_may_overwrite_the_input():
     x, places = np.array([3.0, 1, 2]), np.empty(3, int)
     assert ops.sort(x, out=x) is x and x.tolist() == [1, 2, 3]
