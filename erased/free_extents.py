@@ -1,9 +1,10 @@
 """Runs shape rules on unknown extents, to learn the results' dtypes and ranks."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Container, Sequence
+from typing import Any, TypeVar
 
-from erased._kernels.runtime.extent import Extent, Recording
+from erased._kernels.python.plan import Plan
+from erased._kernels.runtime.extent import SYMBOLS, Extent, Recording
 from erased.checks import same_dtype
 from erased.errors import LayoutError, ShapeError
 from erased.layout import Layout, Shaped
@@ -23,6 +24,14 @@ class Unknowns(Recording):
     def show(self, extent: Extent) -> str:
         """Print an extent as a layout has it."""
         return "None"
+
+    def coincidences(self) -> set[int]:
+        """Return the integers that a sample happened to equal. A rule may have taken one of those
+        for the extent, so in its result such an integer is not sure to be fixed."""
+        equal = [x for x, holds in self.guards.items() if holds and x not in self.assumed]
+        sides = [self.nodes[x][1:] for x in equal if SYMBOLS[self.nodes[x][0]] == "=="]
+        nodes = [self.nodes[side] for pair in sides for side in pair]
+        return {value for opcode, value, _ in nodes if SYMBOLS[opcode] == "constant"}
 
     def sampled(self, layout: Layout) -> Layout:
         """Return a layout with a new variable for each free extent."""
@@ -59,9 +68,9 @@ def is_free(operand: object) -> bool:
     return type(operand) is Layout and None in operand.shape
 
 
-def freed(like: Shaped) -> Layout:
-    """Return the layout of a dtype and shape, in which each extent that is no integer is free."""
-    return Layout(like.dtype, [None if type(n) is Extent else n for n in like.shape])
+def freed(like: Shaped, unsure: Container[int] = ()) -> Layout:
+    """Return the layout of a dtype and shape, in which each extent but a sure integer is free."""
+    return Layout(like.dtype, [None if type(n) is Extent or n in unsure else n for n in like.shape])
 
 
 def as_declared(given: Layout, declared: Layout, where: str) -> Layout:
@@ -71,3 +80,10 @@ def as_declared(given: Layout, declared: Layout, where: str) -> Layout:
     if given.ndim != declared.ndim or any(m is not None and n != m for n, m in pairs):
         raise ShapeError(f"{where} needs shape {declared.shape}; got {given.shape}")
     return Layout(given.dtype, [n if m is None else m for n, m in pairs], given.strides)
+
+
+def check_outputs(plan: Plan, outs: Any, name: str) -> None:
+    """Check a bound plan's results against the fixed extents of its free plan's `out`."""
+    for result, out in zip(plan.outputs, outs if type(outs) is tuple else [outs], strict=True):
+        if out is not None and result.ndim:  # any `out` of one element takes a full reduction
+            as_declared(result, out, f"{name}: out")

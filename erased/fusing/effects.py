@@ -20,7 +20,8 @@ treated as unknown.
 | `s` | Has its own code, in `calls.pyx` | |
 
 Keyword arguments count as `r`, except that `out` is `w` and `overwrite_input` is `x`. In an entry
-that has a `k`, such as `dict`, they all count as `u`.
+that has a `k`, such as `dict`, they all count as `u`. If a first argument that is `w` comes by
+keyword, they all count as `x`.
 """
 
 import abc
@@ -115,12 +116,12 @@ _KNOWN: list[tuple[Any, str, str]] = [
 _USES = {
     **dict.fromkeys("where select isclose meshgrid gradient pad diff einsum".split(), "r"),
     **dict.fromkeys(["zeros_like", "ones_like", "empty_like", "full_like"], "lr"),
-    **dict.fromkeys(["fill", "copyto", "putmask", "nan_to_num"], "wr"),
+    **dict.fromkeys(["fill", "copyto", "nan_to_num"], "wr"),
     **dict.fromkeys(["conj", "conjugate"], "rw"),
     **dict.fromkeys(["sort", "argsort", "convolve", "correlate"], "r"),
     **dict.fromkeys(["median", "nanmedian"], "rrwx"),
     **dict.fromkeys(["percentile", "quantile", "nanpercentile", "nanquantile"], "rrrwx"),
-    "clip": "rrrw", "place": "wv", "extract": "v",
+    "clip": "rrrw", "place": "wv", "putmask": "wv", "extract": "v",
 }  # fmt: skip
 _SHORTCUTS: dict[Any, Callable[..., Any]] = {
     np.asarray: shortcuts.as_array, np.asanyarray: shortcuts.as_array, np.array: shortcuts.array,
@@ -128,7 +129,7 @@ _SHORTCUTS: dict[Any, Callable[..., Any]] = {
     np.ndarray.reshape: shortcuts.reshape, np.ndarray.ravel: shortcuts.ravel,
     np.ndarray.flatten: shortcuts.flatten, np.ndarray.conj: shortcuts.conjugate,
     np.ndarray.conjugate: shortcuts.conjugate, np.ndarray.view: shortcuts.view,
-    np.place: shortcuts.place, np.extract: shortcuts.extract,
+    np.putmask: shortcuts.putmask, np.place: shortcuts.place, np.extract: shortcuts.extract,
 }  # fmt: skip
 # These get no rule: their Python code is rewritten, and calls a method that has one.
 _REWRITTEN = frozenset("reshape ravel astype".split())

@@ -58,6 +58,17 @@ def contains(node: ast.AST, *kinds: type) -> bool:
     return any(isinstance(x, kinds) for x in ast.walk(node))
 
 
+def _is_captured(node: Comprehension) -> bool:
+    """Return whether a lambda may keep a comprehension's variable. That cannot then stop fusing,
+    since its original code would go on with another variable."""
+    bodies = [x.body for x in ast.walk(node) if isinstance(x, ast.Lambda)]
+    used, bound = (
+        {x.id for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Name)}
+        for trees in (bodies, [x.target for x in node.generators])
+    )
+    return bool(used & bound)
+
+
 def _temporaries(operands: Sequence[ast.expr]) -> int:
     """Return a bit mask of the operands that are temporaries."""
     if any(isinstance(x, ast.Starred) for x in operands):
@@ -255,6 +266,8 @@ class ExpressionRewriter:
         """Rewrite the generator in a call like `sum(x for ...)`. Nothing else can see it, so the
         original generator can take over if it stops fusing.
         """
+        if _is_captured(node):
+            return self._GeneratorExp(node)
         twin = self._GeneratorExp(node, self._call(entries.is_consumer, node, consumer))
         nothing = ast.arguments([], [], None, [], [], None, [])
         rest = placed(node, ast.Lambda(nothing, self._rest_of(node)))
@@ -336,6 +349,8 @@ class ExpressionRewriter:
         return changed(node, generators=loops, elt=element(node.elt))
 
     def _ListComp(self, node: Comprehension) -> ast.expr:
+        if _is_captured(node):
+            return self._GeneratorExp(node)
         rest = self._rest_of(node)
         pair = placed(node, ast.Tuple([self._call(entries.paused, node, IDLE), rest], LOAD))
         stopped = self._call(entries.has_stopped, node)

@@ -289,7 +289,7 @@ class StrictFused(Fused, StrictCaller):
         if is_own or kind.__name__ in ("SimpleNamespace", "Namespace"):
             attributes = attributes_of(value)
             return _Remade(kind, tuple(attributes)), attributes.values()
-        if not isinstance(value, Hashable):
+        if not isinstance(value, Hashable) or kind.__module__.startswith("numpy.random"):
             raise ProgramError(f"{self!r} is not one plan: it gets a {kind.__name__}")
         return "constant", value
 

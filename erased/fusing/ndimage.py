@@ -136,7 +136,7 @@ def _correlated(
 ) -> None:
     _require(weights.dtype == _FLOAT64 and weights.size <= _MAX_WEIGHTS)
     op, operand, *rest = _arithmetic(weights.tobytes(), is_line, x.dtype, out.dtype, border[1])
-    _stored(op, out, x, operand, window, border, *rest)
+    _stored(op, out, x, operand.copy(), window, border, *rest)  # a trial needs its own weights
 
 
 def correlate1d(x: Array, weights: Array, axis: int, out: Array, *border: Any) -> None:

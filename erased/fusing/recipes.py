@@ -114,6 +114,10 @@ def _is_long_product(value: Value) -> bool:
     return is_product and value.dtype.kind in "fc" and value.args[0].size > _FACTORS * value.size
 
 
+def _is_blend(new: Value, old: Value) -> bool:
+    return isinstance(new, Apply) and new.op == "select" and old in new.args[1:]
+
+
 class _Describer:
     """Compares a call on stand-ins with one on miniatures, and makes its recipes."""
 
@@ -215,9 +219,10 @@ class _Describer:
         if is_numpys and any(map(_is_long_product, values)):
             raise Refused("a long product may overflow in another order")
         is_real = not any(x.dtype.kind == "c" for x in (*values, *traced.inputs))
+        blends = written >= 0 and _is_blend(values[-1], traced.inputs[written])
         return late(
             Meaning, None, tuple(recipes), container, written, returned is not None,
-            any(map(may_fail, values)), call.rule.is_exact and (call.is_erased or is_real),
+            any(map(may_fail, values)), call.rule.is_exact and (call.is_erased or is_real), blends,
         )  # fmt: skip
 
 

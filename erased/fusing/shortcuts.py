@@ -59,6 +59,10 @@ def as_contiguous(a: Array, dtype: Any = None) -> Any:
     return perform(np.ndarray.astype, a, a.dtype if dtype is None else dtype, "C", copy=False)
 
 
+def _has_order(a: Array, order: Any) -> bool:
+    return a.flags.forc if order == "A" else {"C": a.flags["C"], "F": a.flags["F"]}[order]
+
+
 def astype(
     a: Array,
     dtype: Any,
@@ -68,7 +72,7 @@ def astype(
     copy: bool = True,
 ) -> Any:
     """Handle `ndarray.astype` when it returns the array itself."""
-    is_same = not copy and np.dtype(dtype) == a.dtype and (order == "K" or a.flags[order])
+    is_same = not copy and np.dtype(dtype) == a.dtype and (order == "K" or _has_order(a, order))
     if not is_same:
         return NotImplemented
     return a.astype(dtype, order, casting, subok, copy)  # type: ignore[call-overload]
@@ -108,20 +112,24 @@ def conjugate(a: Array) -> Any:
     return a if a.dtype.kind in "biuf" else NotImplemented
 
 
-def view(a: Array, dtype: Any = None) -> Any:
+def view(a: Array, *args: Any, **named: Any) -> Any:
     """Handle `ndarray.view`, unless it asks for a subclass."""
-    return a.view() if dtype is None else a.view(dtype) if dtype is np.ndarray or not (
-        isinstance(dtype, type) and issubclass(dtype, np.ndarray)
-    ) else NotImplemented  # fmt: skip
+    is_subclass = any(np.ndarray in getattr(x, "__mro__", ())[1:] for x in (*args, *named.values()))
+    return NotImplemented if is_subclass else a.view(*args, **named)
+
+
+def putmask(a: Array, mask: Array, values: Any) -> Any:
+    """`np.putmask`, for one number."""
+    return NotImplemented if type(values) is np.ndarray else place(a, mask, values)
 
 
 def place(arr: Array, mask: Array, vals: Any) -> Any:
     """`np.place`, for one value or for as many as the mask picks."""
     if mask.dtype != bool or mask.shape != arr.shape or not arr.ndim or not arr.flags.writeable:
         return NotImplemented
-    if type(vals) in (int, float):
+    if type(vals) in (int, float, arr.dtype.type):
         return perform(operator.setitem, arr, mask, vals)
-    if vals.dtype != arr.dtype:
+    if type(vals) is not np.ndarray or vals.dtype != arr.dtype:
         return NotImplemented
     if vals.size == 1:
         return perform(operator.setitem, arr, mask, vals.reshape(()))

@@ -13,7 +13,7 @@ from erased._kernels.runtime.extent import Extent
 from erased.checks import binding_role
 from erased.dims import has_dims, resolve
 from erased.errors import ShapeError
-from erased.free_extents import Unknowns, as_declared, explored, freed, is_free
+from erased.free_extents import Unknowns, as_declared, check_outputs, explored, freed, is_free
 from erased.layout import Layout, layout_of
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
@@ -75,16 +75,20 @@ def _plan_freely(plan: Plan, arguments: _Constructor) -> None:
     try:
         explored(unknowns, lambda: arguments.construct(plan, samples, sampled_out))
     except _Declared as declared:
-        name, inputs, outputs = declared.args[0], *[[*map(freed, x)] for x in declared.args[1:]]
+        name, inputs, outputs = declared.args
+        inputs = [freed(x) for x in inputs]
+        outputs = [freed(x, unknowns.coincidences()) for x in outputs]
     else:
         return  # nothing was free, but an attribute had a `dim`
 
     def build(_: None, operands: Sequence[Any], dests: Any, __: None) -> Plan:
         wheres = [f"{name}: input {n}" for n in range(len(inputs))]
         layouts = list(map(as_declared, map(layout_of, operands, wheres), inputs, wheres))
-        return arguments.construct(
-            late(kind.__new__, kind), layouts, out if dests is None else dests
-        )
+        bound = late(kind.__new__, kind)
+        arguments.construct(bound, layouts, out if dests is None else dests)
+        if arguments.out is not None:
+            late(check_outputs, bound, arguments.out, name)
+        return bound
 
     named = {**arguments.bound.kwargs, "out": arguments.out}
     plan._prepare_free(name, arguments.bound.args[1:], named, inputs, outputs, build)

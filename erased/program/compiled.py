@@ -9,10 +9,11 @@ import numpy as np
 
 from erased._kernels.python.arrays import as_array
 from erased._kernels.python.plan import Plan
+from erased._kernels.python.recorder import late
 from erased.checks import result_layouts
 from erased.compiler.allocation import Compiled
 from erased.dtypes import Array, as_item
-from erased.free_extents import Unknowns, as_declared, explored, freed, is_free
+from erased.free_extents import Unknowns, as_declared, check_outputs, explored, freed, is_free
 from erased.layout import Layout, Shape, layout_of
 from erased.ops.intake import is_weak
 from erased.program.constants import Constants
@@ -83,12 +84,14 @@ class FreeProgramPlan(ProgramPlan):
             results = [(x.dtype, x.shape, None) for x in graph.outputs]
             return result_layouts(sampled_outs, results, samples, options.in_calls()[0], NAME)
 
-        outputs = [freed(x) for x in explored(unknowns, declared)]
+        outputs = [freed(x, unknowns.coincidences()) for x in explored(unknowns, declared)]
         fixed = outs and tuple([None if is_free(x) else x for x in outs])
 
         def build(_: None, operands: Sequence[Any], dests: Any, __: None) -> Plan:
             layouts = list(map(as_declared, map(layout_of, operands, wheres), inputs, wheres))
             plan: Plan = source._compile(layouts, fixed if dests is None else dests, options)
+            if outs:
+                late(check_outputs, plan, outs, NAME)
             return plan
 
         self._prepare_free(NAME, (source,), options.pickled(outs), inputs, outputs, build)

@@ -52,15 +52,20 @@ class TracedExtents(Unknowns):
         guards, self.guards, self._is_in_rule, self._was_fixed = self.guards, {}, True, False
         try:
             results = explored(self, rule)
+            unsure = self.coincidences()
         finally:
             self.guards, self.assumed, self._is_in_rule = guards, {}, False
         return [
-            self.numbered(x, number, self._are_free(x.shape))
+            self.numbered(x, number, self._are_free(x.shape, unsure))
             for number, x in enumerate(results, first_number)
         ]
 
-    def _are_free(self, shape: Shape) -> list[bool]:
-        return [self._was_fixed or is_traced_extent(n) for n in shape]
+    def _are_free(self, shape: Shape, unsure: set[int]) -> list[bool]:
+        return [self._was_fixed or is_traced_extent(n) or n in unsure for n in shape]
+
+    def is_hidden(self) -> bool:
+        """Only a rule knows of extents."""
+        return not self._is_in_rule
 
     def fix(self, extent: Extent) -> int:
         """Only a rule may look at an extent's sample value."""

@@ -168,6 +168,53 @@ def test_what_gains_nothing_goes_back_to_its_own_code():
     assert first - before < 1000 and ops_put_off() == first
 
 
+class Rewinding:
+    def __iter__(self):
+        self.count = 0
+        return self
+
+    def __next__(self):
+        self.count += 1
+        if self.count > 5000:
+            raise StopIteration
+        return self.count
+
+
+def test_a_loop_that_stops_fusing_goes_on_where_it_was():
+    def function(x):
+        total, y = 0, np.exp(x * 0) * 2
+        for n in Rewinding():
+            total += n
+        for n in range(10**20):
+            if n > 5000:
+                break
+        last = [lambda: n for n in range(5000)][0]()  # noqa: B023, RUF015
+        return y, total, last, len([n + 1 for n in Rewinding()]), sum(n + 1 for n in Rewinding())
+
+    assert_like_plain(function, lambda: (np.ones(300_000),))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda a: np.copyto(dst=a[:10], src=7.0),
+        lambda a: np.place(arr=a[:10], mask=a[:10] > 0, vals=7.0),
+    ],
+)
+def test_a_destination_that_comes_by_keyword(write):
+    def function(a):
+        y = a * 2
+        write(a)
+        return y if y.max() > 0 else -y
+
+    assert_like_plain(function, lambda: (np.ones(300_000),))
+
+
+def test_shortcuts_that_turn_out_to_copy_or_convert(checked):
+    assert_like_plain(lambda x: (x * 2)[::2].astype(float, order="A", copy=False))
+    assert_like_plain(lambda x: (x * 2).astype("f4")[:2].view(None))
+
+
 def test_keywords_that_the_function_takes_are_its_own():
     def function(x, **options):
         return x + 1, options

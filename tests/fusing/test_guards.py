@@ -130,3 +130,27 @@ def test_a_long_product_overflows_only_where_numpy_s_does(x):
 
 def test_the_root_of_a_complex_infinity():
     agrees(lambda z: z**0.5, [(np.full(200_000, complex(np.inf, 1)),)])
+
+
+def test_an_exponent_that_becomes_a_root():
+    with np.errstate(invalid="ignore"):
+        agrees(lambda x, p: x**p, [(X * -np.inf, p) for p in (2.5, 0.5, 3.5)])
+
+
+def test_out_is_never_taken_for_an_argument():
+    for order in (0, 1), (1, 0):
+        fused = er.fuse(lambda x, bias=None: x * 2 if bias is None else x * 2 + bias)
+        for is_out in order * 2:
+            other = X * 10
+            result = fused(X, out=other) if is_out else fused(X, other)
+            assert (result is other, result[0], other[0]) == [(False, 12, 10), (True, 2, 2)][is_out]
+
+
+def test_a_number_that_is_placed():
+    def filled(x, number):
+        y = x * 2
+        np.place(y, y > 9, y.mean())
+        np.putmask(y, y < 3, number)
+        return y
+
+    agrees(filled, [(BUFFER, np.float64(n)) for n in (5, 6)])

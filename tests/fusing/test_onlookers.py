@@ -1,5 +1,6 @@
 """Other threads and processes see a fused function's effects as they would the plain one's."""
 
+import concurrent.futures
 import mmap
 import os
 import queue
@@ -158,3 +159,35 @@ def test_an_interrupt_leaves_a_prefix_of_the_statements():
             assert np.ptp(a) == np.ptp(b) == 0 and a[0] - b[0] in (0, 1)
     finally:
         signal.signal(signal.SIGALRM, before)
+
+
+def by_number(out, mask, values):
+    out[mask] = 7
+
+
+def by_selection(out, mask, values):
+    out[mask] = values[mask] * 1
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        by_number,
+        by_selection,
+        lambda out, mask, values: np.copyto(out, values, where=mask),
+        lambda out, mask, values: np.multiply(values, 1, out=out, where=mask),
+        lambda out, mask, values: np.putmask(out, mask, values),
+        lambda out, mask, values: np.putmask(out, mask, 7),
+        lambda out, mask, values: np.place(out, mask, 7),
+    ],
+)
+def test_a_masked_write_leaves_the_other_elements_to_other_threads(write):
+    fused, values = er.fuse(write), np.full(500_003, 7.0)
+    first = np.random.default_rng(0).random(len(values)) < 0.5
+    first[:999], first[-999:] = True, False
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        for _ in range(12):
+            out = np.zeros_like(values)
+            list(pool.map(fused, [out] * 2, [first, ~first], [values] * 2))
+            assert (out == 7).all()
+    assert_like_plain(write, lambda: (np.zeros_like(values), first, values))

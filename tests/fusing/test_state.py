@@ -321,6 +321,7 @@ def test_strict_never_loses_a_write():
         (lambda x: outside.fill(1) or x * 2, np.ones(2)),
         (lambda x: np.add(x, 1, out=outside), np.ones(2)),
         (lambda x: x * 2 if x.sum() else x, np.ones(2)),
+        (lambda rng: np.ones(2) * rng.random(), np.random.default_rng(0)),
     ]:
         with pytest.raises(er.ProgramError, match="not one plan"):
             er.fuse(function, strict=True)(argument)

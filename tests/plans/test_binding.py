@@ -176,6 +176,18 @@ def test_what_no_extents_could_satisfy_is_refused_at_once():
         er.Layout("f8", (None, 2**62))
 
 
+def test_the_fixed_extents_of_out_are_kept():
+    like, rows = er.Layout("f8", (None, None)), er.Layout("f8", (None, 4))
+    program = er.trace(lambda x: -x, like)
+    for plan in (er.CopyPlan(like, out=rows), program.compile(like, out=rows)):
+        for n in range(2, 7):
+            assert plan(np.ones((n, 4))).shape == (n, 4)
+            dest = np.zeros((n, 3))
+            with pytest.raises(er.ShapeError):
+                plan.execute(dest, dest + 1)
+            assert not dest.any()
+
+
 @pytest.mark.parametrize("rank", [6, 7, 16])
 def test_any_number_of_extents_may_be_free(rank):
     like, x = er.Layout("i8", (None,) * rank), np.arange(2**rank).reshape((2,) * rank)

@@ -1,5 +1,6 @@
 """Traces of layouts with free extents, against NumPy at many extents."""
 
+import contextlib
 import itertools
 import pickle
 
@@ -65,6 +66,12 @@ assigned(x, np.s_[1:], 7)
 assigned(x, np.s_[:, 1::2], x[:, 1::2] * 2)
 assigned(x, np.s_[-2:, ::-1], x[-2:])
 through_views(x)
+x * (x.shape[0] + 1) ** -1
+x[: x.shape[0] >> 1, : x.shape[1] & ~1]
+np.broadcast_to(w[0, 0], x.shape[0] ** 2)
+x * isinstance(x.shape[0], int) * np.isscalar(x.size)
+np.pad(x, ((0, -x.shape[0] % 4), (1, x.shape[1])))
+np.roll(x, (x.shape[0] // 2, -1), (0, 1))
 """.strip().splitlines()
 FREE = er.Layout("f8", (None, None))
 
@@ -130,7 +137,10 @@ def test_what_a_trace_assumed_is_checked_before_any_write(text, good, bad):
         program.run(x[:bad])
 
 
-@pytest.mark.parametrize("text", ["x / len(x)", "sum(x)", "x + np.ones(x.shape)", "float(x.size)"])
+@pytest.mark.parametrize("text", [
+    "x / len(x)", "sum(x)", "x + np.ones(x.shape)", "float(x.size)", "x * (x.size in {1, 2})",
+    "x * {4: 2}.get(x.size, 1)", "f'{x.size:d}'",
+])  # fmt: skip
 def test_an_unknown_extent_is_never_taken_for_a_number(text):
     with pytest.raises(er.ProgramError, match=r"free extent dim\(0, 0\)"):
         er.trace(lambda_of("x", text), er.Layout("f8", (None,)))
@@ -152,3 +162,49 @@ def test_samples_decide_what_numpy_s_functions_compare(text):
         er.trace(function, free)
     plan = er.trace(function, free, samples=[(1024,)]).compile(free)
     assert_same(plan(x), np.array(function(x)))
+
+
+# Each takes `x` of shape (n, 4) and `b` of shape (1, 4).
+COINCIDENCES = """
+b + x
+b * x[::1000]
+np.where(b > 0, b, x)
+x.reshape(2, -1)
+x.reshape(-1, 4, order="F")
+x.reshape(1, -1)
+x.reshape(4, -1).T
+np.outer(b[0, :1], x[:, 0])
+np.outer(x[:, 0], b)
+b[None] @ x[:, :, None]
+np.einsum("ij,ij->ij", b, x)
+np.take_along_axis(b, np.argsort(x, stable=True), 1)
+np.broadcast_to(b, x.shape)
+np.concatenate([b, x])
+ops.pad_to_match(b, x, 0)
+ops.pad_to_match(x, b.T, 0)
+ops.reduce_window(x, "max", (2, 1), (2, 1))
+ops.convolution(x[None, None], b[None, None])
+ops.tensordot(x.T, x, 1)
+np.tile(x, (2, 1))[:4]
+x.diagonal()
+np.sort(x, None)
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("text", COINCIDENCES)
+def test_a_sample_never_becomes_a_fixed_extent(text):
+    function, free = lambda_of("x, b", text, ops=ops), er.Layout("f8", (None, 4))
+    b, served = np.ones((1, 4)), 0
+    for sample in (0, 1, 2, 4, 840):
+        builder = er.ProgramBuilder(free, b, samples=[(sample, 4), b.shape])
+        with contextlib.suppress(er.ErasedError):
+            result = function(*builder.inputs)
+            plan = builder.program(result).compile(free, b)
+            for rows in (1, 2, 3, 4, 6, 2400):
+                with contextlib.suppress(er.ShapeError):
+                    shape = plan(np.ones((rows, 4)), b).shape
+                    for declared in (result.shape, plan.outputs[0].shape):
+                        pairs = zip(declared, shape, strict=True)
+                        assert all(type(n) is not int or n == m for n, m in pairs), (sample, rows)
+                    served += 1
+    assert served > 10

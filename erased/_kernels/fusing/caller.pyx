@@ -125,18 +125,19 @@ cdef class Caller(Wrapper):
         cdef tuple names = tuple(named) if named else ()
         cdef tuple arguments = args + tuple(named.values()) if named else args
         cdef tuple read = arguments if out is None else (*arguments, out)
+        cdef tuple read_names = names if out is None else (*names, "out")
         cdef Signature signature = signature_of(read, self.root, self.global_names)
         cdef Verdict verdict = self.verdict(signature)
         cdef object shapes = signature.exact >> 4
         for replay in <tuple>verdict.replays.get(shapes, ()):
-            result = (<Replay>replay).run(self._function, read, names, limit)
+            result = (<Replay>replay).run(self._function, read, read_names, limit)
             if result is not MISSED:
                 return result
         if verdict.reason is None and self.trials < MAX_TRIALS:
             replay = self.try_to_skip(verdict, read, names, out, ctx)
             if replay is not None:
                 verdict.replays[shapes] = (*verdict.replays.get(shapes, ()), replay)
-                result = (<Replay>replay).run(self._function, read, names, limit)
+                result = (<Replay>replay).run(self._function, read, read_names, limit)
                 if result is not MISSED:
                     return result
         if mode != CHECK and not verdict.runs_twin(shapes):
@@ -205,7 +206,7 @@ cdef class Caller(Wrapper):
             result = self.run_on(
                 tape, function, given if out is None else given[:len(given) - 1], names, out, ctx
             )
-            return replay_of(tape, result, len(read), names)
+            return replay_of(tape, result, len(read), names if out is None else (*names, "out"))
         except NeedsPython as refusal:
             reason, is_final = self._located(refusal), refusal.args != (NEEDS_VALUES,)
             refusal.__traceback__ = None  # its frames would keep the trial's arrays alive

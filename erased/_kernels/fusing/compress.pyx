@@ -31,7 +31,7 @@ cdef struct CompressJob:
     void* picked
     const uint8_t* mask
     Py_ssize_t size, count
-    bint expands
+    bint expands, fills
 
 
 cdef inline uint64_t word_at(const uint8_t* mask) noexcept nogil:
@@ -53,6 +53,9 @@ cdef double raggedness(cnp.ndarray mask) noexcept:
 
 cdef void copy_picked(Item* whole, CompressJob* job) noexcept nogil:
     """Do the copy. `job.count` bounds every access, even if another thread changes the mask."""
+    if job.fills:
+        fill_picked(whole, job)
+        return
     cdef Item* picked = <Item*>job.picked
     cdef const uint8_t* mask = job.mask
     cdef Item spare
@@ -94,10 +97,29 @@ cdef void copy_picked(Item* whole, CompressJob* job) noexcept nogil:
         done, at = done + (mask[at] != 0), at + 1
 
 
+cdef void fill_picked(Item* whole, CompressJob* job) noexcept nogil:
+    cdef Item spare, item = (<Item*>job.picked)[0]
+    cdef const uint8_t* mask = job.mask
+    cdef uint64_t word
+    cdef Py_ssize_t at = 0, n
+    while at + WORD <= job.size:
+        word = word_at(mask + at)
+        if word == ALL_TRUE:
+            for n in range(WORD):
+                whole[at + n] = item
+        elif word:
+            for n in range(WORD):
+                (whole + at + n if mask[at + n] else &spare)[0] = item
+        at += WORD
+    for n in range(at, job.size):
+        if mask[n]:
+            whole[n] = item
+
+
 cdef void run(cnp.ndarray whole, cnp.ndarray picked, cnp.ndarray mask, bint expands) noexcept:
     cdef CompressJob job = CompressJob(
         whole.data, picked.data, <uint8_t*>mask.data, cnp.PyArray_SIZE(mask),
-        cnp.PyArray_SIZE(picked), expands,
+        cnp.PyArray_SIZE(picked), expands, picked.ndim == 0,
     )
     cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(whole)
     with nogil:

@@ -79,7 +79,8 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     iterator.source = iter(value) if is_inert or iterator.is_inert else foreign(tape, ITER, &args)
     iterator.pattern, iterator.mode = pattern, mode
     if mode >= LOOP:
-        iterator.is_short = is_inert and len(value) <= SHORT_TRIPS
+        start = value[:<int>SHORT_TRIPS + 1] if kind is range else value  # or `len` may overflow
+        iterator.is_short = is_inert and len(start) <= SHORT_TRIPS
     return iterator
 
 
@@ -101,7 +102,9 @@ cdef class Iterator:
     def __next__(self):
         cdef Tape tape = current()
         if tape is not None and self.mode >= LOOP and self.ends_trip(tape):
-            tape.rest = self.source
+            # The original loop calls `iter` on this, which could rewind a user's own iterator.
+            is_builtin = self.is_inert or self.array is not None
+            tape.rest = self.source if is_builtin else map(next, itertools.repeat(self.source))
             raise StopIteration
         item = next(self.source, END) if tape is None else self.step(tape)
         if item is END and self.mode == STOPPABLE_LOOP and own_tape() is not None:

@@ -3,6 +3,9 @@
 The mask is counted at once, so the selection is a real array of the right length. Its pending value
 is a formula over whole arrays. `a[m] = f(a[m], b[m])` is then one pass, whose plan does not depend
 on the count, and so is a reduction of a selection.
+
+That pass stores all of `a`, which could undo another thread's write to the other elements. So it
+needs a private `a`. Any other is written at once, and only where the mask is true.
 """
 
 cimport numpy as cnp
@@ -154,7 +157,7 @@ cdef object store_selected(Tape tape, cnp.ndarray array, cnp.ndarray mask, value
     tape.settle(mask)
     tape.prepare_store(array)
     cdef Buffer buffer = selection_of(tape, value)
-    if buffer is not None and is_same_mask(buffer.mask, tape.load(mask)):
+    if is_private and buffer is not None and is_same_mask(buffer.mask, tape.load(mask)):
         node = record_spread(
             tape, PUT_WHERE, [array, layout_of(buffer.mask), layout_of(buffer.value)],
             [None, buffer.mask, buffer.value],
@@ -164,7 +167,7 @@ cdef object store_selected(Tape tape, cnp.ndarray array, cnp.ndarray mask, value
             tape.gain += PICK_COST * len(value) * raggedness(mask)
             return None
     if not (
-        value.shape == (count_nonzero(mask),) and value.dtype == array.dtype
+        (not value.ndim or value.shape == (count_nonzero(mask),)) and value.dtype == array.dtype
         and all([cnp.PyArray_ISCARRAY_RO(x) for x in (array, mask, value)])
         and not (may_meet(array, value) or may_meet(array, mask))
     ):
@@ -173,5 +176,7 @@ cdef object store_selected(Tape tape, cnp.ndarray array, cnp.ndarray mask, value
         tape.flush("it wrote through a mask to an array that others can see")
     tape.settle(value)
     tape.settle_for_write(array)
+    count = len(value) if value.ndim else cnp.PyArray_SIZE(mask) // 2  # or so, where it is ragged
+    tape.gain += PICK_COST * count * raggedness(mask)
     expand(array, value, mask)
     return None

@@ -94,6 +94,8 @@ cdef char use_of(Rule rule, Py_ssize_t index, Arguments* args) except 0:
     name = (<tuple>args.names)[index - args.count]
     if b"k" in rule.uses:
         return b"u"
+    if not args.count and rule.uses[:1] == b"w":  # so any keyword may name the destination
+        return b"x"
     return b"w" if name == "out" else b"x" if name == "overwrite_input" else b"r"
 
 

@@ -39,7 +39,7 @@ cdef enum Key:
 cdef object GETITEM = operator.getitem, SETITEM = operator.setitem, TRUTH = operator.truth
 cdef object CONTAINS = operator.contains, IS = operator.is_, IS_NOT = operator.is_not
 cdef object object_equals = object.__eq__, object_differs = object.__ne__
-cdef object tuple_item = tuple.__getitem__, integer_type = np.integer
+cdef object tuple_item = tuple.__getitem__, integer_type = np.integer, ONE_TRUE = np.ones(1, bool)
 
 
 def assign(dest, value):
@@ -271,8 +271,12 @@ cdef object set_item_of_array(Tape tape, cnp.ndarray array, key, value, Argument
         if dest.ndim > mask.ndim:
             mask = np.broadcast_to(mask[(..., *[None] * (dest.ndim - mask.ndim))], dest.shape)
         items[0], items[1], items[2] = <PyObject*>dest, <PyObject*>mask, <PyObject*>value
-        parts.count = 3
+        parts.count, parts.is_private = 3, args.is_private
         result = try_to_put_off(tape, ASSIGN_WHERE, &parts)
+        if result is REFUSED and dest.dtype.kind in "biufc" and is_data(tape, value, READ):
+            item = np.empty(1, dest.dtype)
+            item[ONE_TRUE] = value  # which converts it, or raises, as the whole assignment would
+            result = store_selected(tape, dest, mask, item.reshape(()), False)
     elif masked is not None and masked[0].ndim == masked[1].ndim:
         result = store_selected(tape, masked[0], masked[1], value, is_private(tape, array, args))
     elif kind == ADVANCED:

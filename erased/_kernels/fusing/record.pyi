@@ -14,4 +14,5 @@ class Meaning:
         returns: bool = False,
         may_fail: bool = False,
         is_exact: bool = False,
+        blends: bool = False,
     ) -> None: ...

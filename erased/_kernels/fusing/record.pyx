@@ -53,22 +53,23 @@ cdef class Meaning:
     Each of `recipes` gives one result, and several results are returned in a `container`.
     Alternatively, a single recipe gives the new value of operand number `written`, and `returns`
     says whether the call returns that operand. A call that `may_fail` on its data is never
-    deferred, except in a trial.
+    deferred, except in a trial. One that `blends` writes through a mask, by storing the old values
+    of the other elements again.
     """
 
     cdef tuple recipes
     cdef object container
     cdef readonly object refusal
     cdef Py_ssize_t written
-    cdef bint returns, may_fail, is_exact
+    cdef bint returns, may_fail, is_exact, blends
 
     def __init__(
         self, refusal, tuple recipes=(), container=None, Py_ssize_t written=NOTHING,
-        bint returns=False, bint may_fail=False, bint is_exact=False,
+        bint returns=False, bint may_fail=False, bint is_exact=False, bint blends=False,
     ):
         self.recipes, self.container, self.refusal = recipes, container, refusal
         self.written, self.returns = written, returns
-        self.may_fail, self.is_exact = may_fail, is_exact
+        self.may_fail, self.is_exact, self.blends = may_fail, is_exact, blends
 
 
 @cython.final
@@ -139,17 +140,23 @@ cdef Meaning meaning_of(Tape tape, Rule rule, Arguments* args, int numbers, Call
         tape.pauses -= 1
 
 
-cdef int run_time_numbers(Rule rule, Arguments* args) except -1:
+def is_cheap_exponent(exponent):
+    return exponent == 0.5 or (-4 <= exponent <= 8 and exponent == int(exponent))
+
+
+cdef int run_time_numbers(Tape tape, Rule rule, Arguments* args) except -1:
     """Return how many leading arguments pass their numbers at run time. An exponent that is 0.5 or
     a small integer stays a constant, since that makes the power a cheaper op.
     """
     if rule.numbers >= 0:
         return rule.numbers
     exponent = <object>args.items[1] if args.count > 1 else None
-    is_special = (type(exponent) is int or type(exponent) is float) and (
-        exponent == 0.5 or (-4 <= exponent <= 8 and exponent == int(exponent))
-    )
-    return 1 if is_special else 2
+    if type(exponent) is not int and type(exponent) is not float:
+        return 2
+    is_cheap = is_cheap_exponent(exponent)
+    if tape.guard is not None:
+        tape.guard.computed(is_cheap_exponent, (exponent,), is_cheap)
+    return 1 if is_cheap else 2
 
 
 cdef bint is_private(Tape tape, array, Arguments* args) except -1:
@@ -300,7 +307,8 @@ cdef Meaning best_meaning(Tape tape, Rule rule, Arguments* args, list operands):
     left to NumPy.
     """
     cdef CallTemplate template = CallTemplate()
-    cdef Meaning meaning = meaning_of(tape, rule, args, run_time_numbers(rule, args), template)
+    cdef int numbers = run_time_numbers(tape, rule, args)
+    cdef Meaning meaning = meaning_of(tape, rule, args, numbers, template)
     if (
         meaning is not None and (meaning.may_fail or meaning.refusal)
         and "number" in template.tokens
@@ -327,6 +335,10 @@ cdef object record(Tape tape, Rule rule, Arguments* args):
     if meaning.written != NOTHING:
         dest = operands[meaning.written]
         if not (cnp.PyArray_ISWRITEABLE(dest) and is_nested(dest) and is_numpys_memory(dest)):
+            return REFUSED
+        if meaning.blends and not is_private(tape, dest, args):  # it could undo a thread's write
+            if tape.observer is not None:
+                tape.observer.refused("it writes through a mask to an array that others can see")
             return REFUSED
         # A one-element write may set a flag that another thread waits for, so it is not deferred.
         if cnp.PyArray_SIZE(dest) == 1 and tape.guard is None and tape.pending(dest) is None:

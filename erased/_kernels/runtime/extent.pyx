@@ -11,10 +11,12 @@ written with extents in mind is still right, and only has to be recorded more of
 cimport cython
 
 import array
+import math
 import operator
 
 import numpy as np
 
+cdef int MAX_POWER = 8  # that is written as a product, and so is still an extent
 cdef tuple FUNCTIONS = (
     operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, min, max,
     operator.lt, operator.eq,
@@ -58,6 +60,10 @@ cdef class Recording:
     def as_number(self, Extent extent):
         """Return what stands for an extent in any arithmetic other than that of integers."""
         return self.fix(extent)
+
+    def is_hidden(self):
+        """Return whether the code that runs now is a user's, which may not learn a value."""
+        return False
 
     def show(self, Extent extent):
         """Return an extent's text, for messages."""
@@ -116,6 +122,11 @@ cdef object combine(Opcode opcode, first, second):
     recording.last_guard = node
     recording.guards[node] = value = recording.assumed.get(node, value)
     return value
+
+
+cdef bint is_negative(exponent, base=0) except -1:
+    """Return whether Python's power of two integers is a float."""
+    return type(base) is int and type(exponent) in (int, Extent) and exponent < 0
 
 
 cdef object negated(outcome):
@@ -180,10 +191,26 @@ cdef class Extent:
         return inexact(operator.truediv, other, self)
 
     def __pow__(self, other):
-        return inexact(operator.pow, self, other)
+        if type(other) is int and 0 <= other <= MAX_POWER:
+            return math.prod([self] * other)
+        return inexact(operator.pow, self, other * 1.0 if is_negative(other) else other)
 
     def __rpow__(self, other):
-        return inexact(operator.pow, other, self)
+        return inexact(operator.pow, float(other) if is_negative(self, other) else other, self)
+
+    def __lshift__(self, other):
+        return self * (1 << operator.index(other))
+
+    def __rshift__(self, other):
+        return self // (1 << operator.index(other))
+
+    def __and__(self, other):
+        """Keep or clear the low bits, as `n & 7` and `n & ~7` do. Other masks need the value."""
+        mask = operator.index(other)
+        low = mask if mask >= 0 else ~mask
+        if low & (low + 1):
+            return operator.index(self) & mask
+        return self % (low + 1) if mask >= 0 else self - self % (low + 1)
 
     def min(self, other):
         """As `Dim.min`."""
@@ -224,7 +251,20 @@ cdef class Extent:
         return not combine(EQUAL, self, 0)
 
     def __hash__(self):
+        if self.recording.is_hidden():  # whose dict may have integers for keys
+            return hash(operator.index(self))
         return 0  # so a dict compares any two extents, and those comparisons are guarded
+
+    @property
+    def __class__(self):
+        return int if self.recording.is_hidden() else Extent
+
+    def __format__(self, spec):
+        return format(operator.index(self), spec) if spec else repr(self)
+
+    def bit_length(self):
+        """As `int.bit_length`."""
+        return operator.index(self).bit_length()
 
     def __index__(self):
         return self.recording.fix(self) if self.recording.is_open else self.value

@@ -227,6 +227,7 @@ def _check_choice(call: _LabelledCall) -> None:
             other = call.library.values(x) if type(x) in call.library.kinds else x
             require(call.formula is not formulas.clip and other.dtype in (dtype, bool))
     if call.formula is formulas.clip:
+        require(bool(numbers))  # with no bound, pandas returns the object itself
         require(numbers.get("lower", -math.inf) <= numbers.get("upper", math.inf))
 
 

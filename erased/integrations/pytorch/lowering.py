@@ -43,6 +43,14 @@ def _layout(tensor: Any, fake: Any) -> er.Layout:
     return er.Layout(DTYPES[tensor.dtype], shape)
 
 
+def _require_same_fit(number: int, tensors: Any) -> None:
+    """Compare a symbolic number with the tensors' limits, so that the plan requires that outcome.
+    One that stops fitting is then planned again, and eager mode may refuse it."""
+    for dtype in {np.dtype(DTYPES[x.dtype]) for x in _tensors(tensors)}:
+        if dtype.kind in "iu" and dtype.itemsize < 8:
+            _ = np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
+
+
 def _reason(error: Exception) -> str:
     text = str(error).partition("\n")[0]
     return text if isinstance(error, Declined) else f"{type(error).__name__}: {text}"
@@ -125,6 +133,7 @@ class _NodeInterpreter(fx.Interpreter):  # type: ignore[misc]
                 number = evaluated(source.meta["val"], self._symbols)
                 is_extent = type(number) is not int and type(self.env[source]) is int
                 if is_extent and "int" not in kinds[name]:  # it is data here, and no size
+                    _require_same_fit(number, [fakes, self.fetch_args_kwargs_from_env(node)])
                     return self.follower.builder.call("constant", value=number, dtype="int64")
                 return number
 

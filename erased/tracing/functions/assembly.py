@@ -8,8 +8,9 @@ import numpy as np
 
 from erased import ops
 from erased._kernels.python.layout import as_index
-from erased._kernels.runtime.extent import most
+from erased._kernels.runtime.extent import Extent, most
 from erased.checks import as_axis
+from erased.dims import replaced
 from erased.errors import ShapeError
 from erased.layout import as_integers
 from erased.ops.intake import is_weak
@@ -102,13 +103,31 @@ def _meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> Any:
     return tuple([ops.broadcast_to(x, x.shape if sparse else shape) for x in grids])
 
 
+def _without_extents(numbers: Any) -> Any:
+    return np.asarray(replaced(numbers, Extent, lambda _: 0))
+
+
+def _flat(numbers: Any) -> list[Any]:
+    if type(numbers) in (tuple, list):
+        return [x for entry in numbers for x in _flat(entry)]
+    return [numbers] if type(numbers) is Extent else [*np.ravel(numbers).tolist()]
+
+
+def _spread(numbers: Any, shape: tuple[int, ...]) -> list[Any]:
+    """Broadcast nested numbers, which may be free extents, and return them in one list."""
+    like, flat = _without_extents(numbers), _flat(numbers)
+    return [flat[n] for n in np.broadcast_to(np.arange(like.size).reshape(like.shape), shape).flat]
+
+
 @rule()
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return ops.reshape(_roll(a.ravel(), shift, 0), a.shape)
     result = a
-    for places, each in np.broadcast(shift, axis):
-        cut = -int(places) % most(1, a.shape[as_axis(each, a.ndim, source_line())])
+    shape = np.broadcast_shapes(_without_extents(shift).shape, np.shape(axis))
+    for places, each in zip(_spread(shift, shape), _spread(axis, shape), strict=True):
+        back = -places if is_traced_extent(places) else -int(places)
+        cut = back % most(1, a.shape[as_axis(each, a.ndim, source_line())])
         if is_traced_extent(cut) or cut:
             parts = [between(result, each, cut, None), between(result, each, 0, cut)]
             result = ops.concatenate(parts, int(each))
@@ -138,16 +157,16 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", **options: Any) -> 
     fill = options.pop("constant_values", 0) if mode == "constant" else 0
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric") or np.ndim(fill) or options:
         raise unsupported("np.pad with this mode, or with several values,")
-    widths = np.broadcast_to(pad_width, (array.ndim, 2))
-    if widths.min(initial=0) < 0 or widths.dtype.kind not in "iu":
+    widths = _spread(pad_width, (array.ndim, 2))
+    if _without_extents(pad_width).dtype.kind not in "iu" or any(n < 0 for n in widths):
         raise ShapeError(
             f"{source_line()}: np.pad needs widths that are not negative; got {pad_width}"
         )
     if mode == "constant":
         fill = fill if isinstance(fill, StandIn) else np.array(fill)[()]
-        return ops.pad(array, stored(fill, array.dtype, array), *widths.T.tolist())
+        return ops.pad(array, stored(fill, array.dtype, array), widths[::2], widths[1::2])
     result = array._copied("K")
-    for axis, (low, high) in enumerate(widths.tolist()):
+    for axis, (low, high) in enumerate(zip(widths[::2], widths[1::2], strict=True)):
         if low or high:
             before, after = _borders(result, axis, low, high, mode)
             result = ops.concatenate([before, result, after], axis)

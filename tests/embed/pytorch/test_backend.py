@@ -87,6 +87,24 @@ def frozen(model):
     return torch.compile(model, backend="erased", options={"freeze": True})
 
 
+@pytest.mark.parametrize(
+    ("function", "bad"),
+    [
+        (lambda x, k: torch.select_scatter(x * 2, x[0] + 1, 0, k) * 2, 100),
+        (lambda x, k: x.to(torch.int8).clamp(max=k) * 2 + 1, 128),
+        (lambda x, k: (x * 2).to(torch.uint8).masked_fill(x > 3, k) + 1, 300),
+        (lambda x, k: torch.nn.functional.pad(x * 2 + 1, (-k, 6)) * 2, 5),
+    ],
+)
+def test_a_symbolic_integer_that_goes_out_of_range(function, bad):
+    model, x = torch.compile(function, backend="erased"), torch.arange(12.0).reshape(4, 3)
+    for k in (0, 2, 3):
+        same(model(x, k), function(x, k))
+    for call in (function, model):
+        with pytest.raises((IndexError, RuntimeError)):
+            call(x, bad)
+
+
 def test_a_mistyped_option_is_refused():
     with pytest.raises(RuntimeError, match="freez'"):
         torch.compile(mlp(), backend="erased", options={"freez": True})(torch.ones(1, 40))

@@ -85,6 +85,9 @@ def _concatenate(use: Use, xs: Sequence[Any], dim: int = 0) -> Any:
 def _pad(use: Use, x: Any, pairs: Sequence[int], value: Any = 0) -> Any:
     """Pad with a constant. `pairs` lists (before, after) widths, starting from the last axis."""
     pairs = [*pairs, *[0] * (2 * x.ndim - len(pairs))]
+    sides = zip(pairs[::2], pairs[1::2], strict=True)
+    if any(x.shape[-1 - n] + least(a, 0) + least(b, 0) < 0 for n, (a, b) in enumerate(sides)):
+        raise Declined("it crops more than there is")
     return ops.pad(x, cast(value, use.dtype), pairs[::2][::-1], pairs[1::2][::-1])
 
 
@@ -110,6 +113,8 @@ def _slice_scatter(
 
 @rule("select_scatter")
 def _select_scatter(use: Use, x: Any, part: Any, dim: int, index: int) -> Any:
+    if not -x.shape[dim] <= index < x.shape[dim]:  # which a later call may be, if it is symbolic
+        raise Declined("its index is out of range")
     return _slice_scatter(use, x, _with_axis(part, dim), dim, index)
 
 
