@@ -16,7 +16,7 @@ SHAPES = 2000
 
 def print_first_call():
     x = np.ones(16)
-    er.fuse(lambda x: x - 1)(x)  # which imports what any first call needs
+    er.fuse(lambda x: np.exp(x).sum())(x)  # which imports the modules and loops that it needs
     print(timeit.timeit(lambda: er.fuse(lambda x: gelu(gelu(gelu(x))))(x), number=1))
 
 
