@@ -59,9 +59,12 @@ def contains(node: ast.AST, *kinds: type) -> bool:
 
 
 def _is_captured(node: Comprehension) -> bool:
-    """Return whether a lambda may keep a comprehension's variable. That cannot then stop fusing,
-    since its original code would go on with another variable."""
-    bodies = [x.body for x in ast.walk(node) if isinstance(x, ast.Lambda)]
+    """Return whether a lambda or a generator may keep a comprehension's variable. That cannot then
+    stop fusing, since its original code would go on with another variable."""
+    calls = [x for x in ast.walk(node) if isinstance(x, ast.Call) and x.args]
+    used_up = [x.args[0] for x in calls if getattr(x.func, "id", 0) in entries.CONSUMER_NAMES]
+    lazy = ast.Lambda, ast.GeneratorExp
+    bodies = [x for x in ast.walk(node) if isinstance(x, lazy) and x not in (node, *used_up)]
     used, bound = (
         {x.id for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Name)}
         for trees in (bodies, [x.target for x in node.generators])

@@ -45,8 +45,8 @@ def _narrowest(*numbers: float) -> DType | None:
 
 
 @_remembered
-def _low_widths(shape: Shape, window: Shape, origins: Shape) -> Shape:
-    turns = MAX_TURNS if sum([n > 1 for n in window]) == 1 else 1
+def _low_widths(shape: Shape, window: Shape, origins: Shape, is_line: bool) -> Shape:
+    turns = MAX_TURNS if is_line else 1  # beyond that, SciPy's own borders are irregular
     axes = list(zip(shape, window, origins, strict=True))
     _require(all(0 <= n // 2 + at < n <= turns * max(1, extent - 1) for extent, n, at in axes))
     return tuple([n // 2 + origin for _, n, origin in axes])
@@ -60,7 +60,7 @@ def _border(
     _require(x.shape == out.shape and {x.dtype.char, out.dtype.char} <= set("?bBhHiIlLqQfd"))
     _require(is_line if x is out else not np.may_share_memory(x, out))
     _require(isinstance(fill, Real))
-    low = _low_widths(x.shape, window, tuple(map(operator.index, origins)))
+    low = _low_widths(x.shape, window, tuple(map(operator.index, origins)), is_line)
     return _MODES[mode], float(fill) if _MODES[mode] == "constant" else 0.0, low
 
 

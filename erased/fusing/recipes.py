@@ -39,7 +39,6 @@ ELEMENT_COSTS: dict[Any, int] = {}  # of the compiled code that these ops stand 
 _BYTE_COST = round(1000 * NANOSECONDS_FOR_A_BYTE)
 _SKINNY = 16  # BLAS is slow on a product that has no more than this in two of M, N and K
 _SMALL_PRODUCT = 1 << 15  # multiplications
-_FACTORS = 8  # the most floats that are multiplied in another order than NumPy's
 _SERIALS, _COUNTER = PlanCache(8192), itertools.count()
 
 
@@ -105,13 +104,6 @@ def _sums_halves(values: Sequence[Value]) -> bool:
     return any(name_of(x.dtype) in HALF for x in values) and any(
         isinstance(x, Reduce | Scan) and x.op in ("sum", "prod", "sum_squares") for x in primitives
     )
-
-
-def _is_long_product(value: Value) -> bool:
-    """Return whether parts of a product could overflow and underflow where the whole does not."""
-    primitive = value.primitive if isinstance(value, Kernel) else None
-    is_product = isinstance(primitive, Reduce) and primitive.op == "prod"
-    return is_product and value.dtype.kind in "fc" and value.args[0].size > _FACTORS * value.size
 
 
 def _is_blend(new: Value, old: Value) -> bool:
@@ -216,8 +208,6 @@ class _Describer:
             raise Refused("BLAS does it as well")
         if is_numpys and _sums_halves([*values, *traced.inputs]):
             raise Refused("NumPy's running sums of halves round at each step")
-        if is_numpys and any(map(_is_long_product, values)):
-            raise Refused("a long product may overflow in another order")
         is_real = not any(x.dtype.kind == "c" for x in (*values, *traced.inputs))
         blends = written >= 0 and _is_blend(values[-1], traced.inputs[written])
         return late(

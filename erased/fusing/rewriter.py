@@ -60,6 +60,10 @@ class _Rewriter(ExpressionRewriter):
                     node, f"it has a statement that is not rewritten ({type(node).__name__})"
                 )
             ]
+        if isinstance(node, ast.Try | ast.With) and contains(node, ast.Yield):
+            # A trial must end here, or the generator would clean up after the trial was dropped.
+            end = self._call(entries.published, node, None, "it has a generator that cleans up")
+            return [placed(node, ast.Expr(end)), rewritten]
         return rewritten if isinstance(rewritten, list) else [rewritten]
 
     def _paused(self, node: ast.stmt, reason: str) -> ast.stmt:

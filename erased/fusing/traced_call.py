@@ -11,18 +11,21 @@ from erased import ops
 from erased._kernels.fusing.rules import Rule
 from erased._kernels.python.dispatch import INTEGER_BOUNDS
 from erased._kernels.python.op_function import OpFunction
+from erased.checks import as_axes
 from erased.dtypes import DType
 from erased.fusing.templates import filled, operand_roles, split
 from erased.graph.queries import ancestors
 from erased.graph.values import Value, constant
 from erased.layout import Layout, Shape
 from erased.ops.definition import Definition
+from erased.tracing.functions.rules import as_type, between
 from erased.tracing.recorder import Recorded, Recorder, refusals_raised
 from erased.tracing.stand_ins import CREATORS
 from erased.tracing.trace import stand_in
 from erased.tracing.traced import Traced, value_of
 
 _SUMS = ("reduce_sum", "einsum", "dot_general", "matmul", "tensordot")
+_MAX_FACTORS = 16  # of a product of floats, which becomes one formula
 _CREATOR_NAMES = {id(getattr(np, name)): name for name in CREATORS}
 
 
@@ -59,8 +62,18 @@ def _cast_as_numpy(x: Any, target: DType) -> Any:
     return ops.convert(ops.select(fits, ops.convert(x, through), nan), target)
 
 
+def _product_in_order(x: Any, axes: Any, result: Value) -> Any:
+    """Multiply floats in sequence. In another order, parts could overflow where NumPy's do not."""
+    along = [n for n in as_axes(axes, x.ndim, "axis") if x.shape[n] != 1]
+    if len(along) != 1 or not 0 < x.shape[along[0]] <= _MAX_FACTORS:
+        raise Refused("a long product of floats may overflow in another order")
+    x = as_type(x, result.dtype)
+    factors = [between(x, along[0], n, n + 1) for n in range(x.shape[along[0]])]
+    return ops.reshape(functools.reduce(ops.multiply, factors), result.shape)
+
+
 class _NumPyRecorder(Recorder):
-    """Gives NumPy's values where erased's ops differ: in casts of floats, and in sums of -0.0."""
+    """Gives NumPy's values where erased's differ: in floats' casts and products, and sums of -0."""
 
     _is_inside = False
 
@@ -69,7 +82,7 @@ class _NumPyRecorder(Recorder):
     ) -> list[Recorded]:
         if op.name == "copy":  # a recipe's result is laid out as NumPy's is, whatever its graph
             return [operands[0]._replace(weak=None)]
-        if self._is_inside or (op.name != "convert" and op.name not in _SUMS):
+        if self._is_inside or op.name not in ("convert", "reduce_prod", *_SUMS):
             return super().record(op, operands, attributes)
         self._is_inside = True
         try:
@@ -77,6 +90,10 @@ class _NumPyRecorder(Recorder):
             source, target = operands[0], result.value.dtype
             if op.name in _SUMS:
                 return [value_of(Traced(result) + 0.0) if target.kind in "fc" else result]
+            if op.name == "reduce_prod":
+                if target.kind not in "fc" or target.itemsize == 2:  # halves are refused later
+                    return [result]
+                return [value_of(_product_in_order(Traced(source), attributes[0], result.value))]
             kind = source.value.dtype.kind if isinstance(source, Recorded) else "b"
             if kind == "c" and target.kind not in "cb":
                 raise Refused("it drops an imaginary part")

@@ -46,7 +46,9 @@ class Map(Work):
             return []
         shape, (checks, body) = dests[0].shape, split_checks(self.formula)
         inputs = [sources[n] for n in body.inputs]
-        step = late(plan_elementwise, assembler_of(body), shape, dests, inputs, self.cached)
+        unread = [x for n, x in enumerate(sources) if n not in body.inputs] or None
+        options = self.cached, False, unread
+        step = late(plan_elementwise, assembler_of(body), shape, dests, inputs, *options)
         return [_check_step(checks, shape, sources), step] if checks.code else [step]
 
     def __str__(self) -> str:

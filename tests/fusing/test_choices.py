@@ -189,6 +189,7 @@ def test_a_loop_that_stops_fusing_goes_on_where_it_was():
             if n > 5000:
                 break
         last = [lambda: n for n in range(5000)][0]()  # noqa: B023, RUF015
+        last += sum([(n for _ in "a") for n in range(5000)][0])  # noqa: RUF015
         return y, total, last, len([n + 1 for n in Rewinding()]), sum(n + 1 for n in Rewinding())
 
     assert_like_plain(function, lambda: (np.ones(300_000),))

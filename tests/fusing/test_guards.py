@@ -123,8 +123,16 @@ def test_a_copy_that_was_once_onto_itself():
     assert_same(a, BUFFER[:100])
 
 
-@pytest.mark.parametrize("x", [np.arange(200_000.0), np.tile(np.float32([8, 0.125]), (500, 200))])
-def test_a_long_product_overflows_only_where_numpy_s_does(x):
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.arange(200_000.0),
+        np.tile(np.float32([8, 0.125]), (500, 200)),
+        np.tile(np.float32([0, 1e20, 1e20, 1e20]), (100_000, 1)),
+        np.tile([1e160, 1e-160], (100_000, 4)),
+    ],
+)
+def test_a_product_overflows_only_where_numpy_s_does(x):
     agrees(lambda x: (x * 1).prod(-1), [(x,)] * 2)
 
 
@@ -154,3 +162,45 @@ def test_a_number_that_is_placed():
         return y
 
     agrees(filled, [(BUFFER, np.float64(n)) for n in (5, 6)])
+
+
+def shifted(x):
+    x += 1
+    try:
+        yield x
+    finally:
+        x -= 1
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_trial_leaves_no_generator_to_clean_up():
+    x = np.ones(100)
+    total = er.fuse(lambda x: [float(y.sum()) for g in [shifted(x)] for y in g])(x)
+    assert total == [200] and (x == 1).all()
+
+
+def scattered(number):
+    x = np.zeros(300_000, "u1")
+    x[np.arange(0, 300_000, 2)] = number
+    return x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda n: np.full(300_000, n, "u1"),
+        lambda n: np.full_like(np.empty(300_000, "u1"), n),
+        lambda n: np.add.outer(np.ones(300_000, "u1"), np.uint8(0)) + n,
+        scattered,
+    ],
+)
+def test_an_integer_that_stops_fitting(function):
+    fused = er.fuse(function)
+    for n in (3, 4, 5, 6):
+        assert_same(fused(n), function(n))
+    with pytest.raises(OverflowError):
+        fused(300)
+
+
+def test_the_length_of_a_vast_range():
+    agrees(lambda n: np.arange(10**18, 10**18 + n * 10**11 + 1, 10**11), [(300_000,)])

@@ -67,6 +67,7 @@ assigned(x, np.s_[:, 1::2], x[:, 1::2] * 2)
 assigned(x, np.s_[-2:, ::-1], x[-2:])
 through_views(x)
 x * (x.shape[0] + 1) ** -1
+x.astype("f4") * (x.shape[0] * np.int64(2))
 x[: x.shape[0] >> 1, : x.shape[1] & ~1]
 np.broadcast_to(w[0, 0], x.shape[0] ** 2)
 x * isinstance(x.shape[0], int) * np.isscalar(x.size)
@@ -120,6 +121,7 @@ def test_a_fixed_extent_stays_an_integer_only_where_it_is_sure():
         ("x.reshape(-1, 4)", 8, 9),
         ("x + np.arange(3.0)", 3, 2),
         ("x.max()", 1, 0),
+        ("np.pad(x, 2, 'edge')", 1, 0),
     ],
 )
 def test_what_a_trace_assumed_is_checked_before_any_write(text, good, bad):

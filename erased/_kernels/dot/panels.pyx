@@ -105,7 +105,8 @@ cdef class Panels:
 
     cdef View frozen(self):
         cdef View source = self.source, dest, piece
-        key = source.offset, source.shape, source.strides, source.dtype, self.k_rank, self.pair
+        form = self.k_rank, self.lanes, self.pair
+        key = source.offset, source.shape, source.strides, source.dtype, form
         if (memory := source.owner.forms.get(key)) is None:
             memory = np.zeros(self.nbytes + CACHE_LINE, np.uint8)
             memory = memory[-memory.ctypes.data % <object>CACHE_LINE:]

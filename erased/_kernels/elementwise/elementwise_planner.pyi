@@ -16,4 +16,5 @@ def plan_elementwise(
     inputs: list[View],
     cached: bool = False,
     feeds: bool = False,
+    unread: list[View] | None = None,
 ) -> Step: ...

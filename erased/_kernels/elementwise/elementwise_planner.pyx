@@ -110,18 +110,22 @@ cdef bint starts_like_any(View view, list others) noexcept:
 
 
 def plan_elementwise(
-    Assembler formula, tuple shape, list outputs, list inputs, bint cached=False, bint feeds=False
+    Assembler formula, tuple shape, list outputs, list inputs, bint cached=False, bint feeds=False,
+    list unread=None,
 ):
     """Return a step that evaluates a formula over `shape`, which is not empty.
 
     `inputs` has a view for each of the formula's. A `cached` result is about to be read again, so
     it is not streamed. A step that `feeds` a reduction goes through its first output in order.
+    An output counts as in place if it is an input or among the `unread` views, since a call may
+    pass such a view as another input too.
     """
     cdef View view
     cdef list views = outputs + [view.broadcast(shape) for view in inputs]
     cdef ElementwisePlanner planner = ElementwisePlanner.__new__(ElementwisePlanner)
     cdef ElementwiseStep step = planner.start(shape, views, len(outputs))
     cdef double weight = formula.weight
+    cdef list sources = inputs + unread if unread else inputs
     # Streaming paces the prefetches by the result, and so starves inputs that are much wider.
     planner.far = not cached and is_far(traffic_of(outputs + inputs), planner.jumps()) and (
         not outputs or NARROWEST_STREAMED * step.operands[0].itemsize >= planner.widest
@@ -150,7 +154,7 @@ def plan_elementwise(
     if packed is None:
         packed = planner.choose_tile(<Py_ssize_t>(tuning.thread_cost / cost))
     cdef bint is_staged = (
-        not feeds and planner.can_stage(packed) and not starts_like_any(outputs[0], inputs)
+        not feeds and planner.can_stage(packed) and not starts_like_any(outputs[0], sources)
     )
     if is_staged:
         step.flush = <BlockLoop>find_loop("stream 1")
@@ -163,7 +167,7 @@ def plan_elementwise(
     step.one_line = step.nest.rank == 1 and not (packed or planner.far)
 
     cdef tuple deferred = tuple([
-        "copy" if starts_like_any(outputs[output], inputs)
+        "copy" if starts_like_any(outputs[output], sources)
         else "stream" if planner.far and output not in packed and not is_staged else None
         for output in range(step.outputs)
     ])

@@ -98,9 +98,14 @@ cdef object inexact(function, left, right):
     return function(*[as_number(x) if type(x) is Extent else x for x in (left, right)])
 
 
+cdef bint keeps_dtype(first, second) except -1:
+    """Return whether a user's code has an extent meet a NumPy integer, which sets the dtype."""
+    return type(first) is Extent and isinstance(second, np.integer) and first.recording.is_hidden()
+
+
 cdef object combine(Opcode opcode, first, second):
     left, right = settled(first), settled(second)
-    if left is None or right is None:
+    if left is None or right is None or (opcode < LEAST and keeps_dtype(first, second)):
         return inexact(FUNCTIONS[opcode], first, second)
     if type(left) is int and opcode in (ADD, MULTIPLY, EQUAL):
         left, right = right, left

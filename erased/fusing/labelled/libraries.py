@@ -71,7 +71,7 @@ class Pandas:
         """Return what, besides the layout of `x`, a call's result may depend on."""
         uses_numexpr = "numexpr" in sys.modules and self.module.get_option("compute.use_numexpr")
         require(not uses_numexpr or self.values(x).dtype.char in "d?")  # it promotes otherwise
-        return None if x.ndim == 2 else (type(x.name), x.name)
+        return None if x.ndim == 2 else (type(x.name), x.name, repr(x.name))
 
     def miniature(self, x: Any, values: Array) -> Any:
         """Return an object like `x`, with these values and default labels."""
@@ -128,6 +128,7 @@ class Xarray:
         return (
             type(x.name),
             x.name,
+            repr(x.name),
             _attrs_key(x.attrs),
             repr(x.encoding),
             tuple(coords),

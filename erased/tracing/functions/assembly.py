@@ -137,7 +137,7 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
 def _borders(a: Any, axis: int, low: int, high: int, mode: str) -> tuple[Any, Any]:
     """Return the padding that goes before and after `a` along `axis`, for a non-constant mode."""
     extent = a.shape[axis]
-    if mode == "edge":
+    if mode == "edge" and extent:
         edges = between(a, axis, 0, 1), between(a, axis, -1, None)
         return _repeat(edges[0], low, axis), _repeat(edges[1], high, axis)
     skipped = mode == "reflect"

@@ -8,6 +8,7 @@ import numpy as np
 
 from erased import ops
 from erased._kernels.python.layout import as_index
+from erased._kernels.runtime.extent import Extent
 from erased.dtypes import as_dtype
 from erased.layout import as_integers
 from erased.ops.definition import DEFINITIONS
@@ -29,7 +30,7 @@ def _full(anchor: Any, shape: Extents, fill_value: Any, dtype: Any = None) -> An
 
 def _cast(value: Any, dtype: Any, like: Any) -> Any:
     """Convert a fill value to `dtype`, as `np.copyto` does with `casting="unsafe"`."""
-    if type(value) is int or isinstance(value, StandIn):
+    if type(value) in (int, Extent) or isinstance(value, StandIn):
         return stored(value, as_dtype(dtype), like)
     return as_type(like._lift(value), as_dtype(dtype))
 
@@ -76,6 +77,8 @@ def _arange(anchor: Any, start: Any, stop: Any = None, step: Any = 1, dtype: Any
         limits = np.iinfo(dtype if dtype.kind in "iu" else np.int64)
         if not all(limits.min <= n <= min(limits.max, 1 << 62) for n in (start, stop)):
             raise unsupported(f"an arange that {dtype} cannot hold")
+        if abs(stop - start) > 1 << 52:
+            raise unsupported("an arange whose length NumPy rounds")
         start, step = int(start), int(step)  # only `stop` often changes from call to call
         return as_type(_counts(anchor, -((start - stop) // step)) * step + start, dtype)
     if dtype not in (np.float32, np.float64):

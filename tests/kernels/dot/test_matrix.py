@@ -196,3 +196,15 @@ def test_refused_constants(error, options):
     x = np.ones(3)
     with pytest.raises(error):
         er.trace(np.add, x, x).compile(x, x, **options)
+
+
+@pytest.mark.parametrize(("narrow", "wide"), [("i1", "f8"), ("f2", "f8"), ("u1", "c8")])
+def test_one_constant_in_products_of_two_widths(narrow, wide):
+    def both(a, b, w):
+        return a @ w, b @ w
+
+    w, a = (np.arange(64 * 200).reshape(64, 200) % 9).astype(narrow), np.ones((50, 64), "f4")
+    b = a.astype(wide)
+    plan = er.trace(both, a, b, w).compile(a, b, constants={2: w})
+    for got, expected in zip(plan(a, b), both(a, b, w), strict=True):
+        np.testing.assert_array_equal(got, expected, strict=True)

@@ -67,6 +67,14 @@ def test_in_place_reads_everything_first(rng):
         assert_same(result, wanted)
 
 
+@pytest.mark.parametrize("size", [8, 100_003])
+def test_in_place_where_only_the_twin_is_read(size):
+    x = np.full(size, 3, "f4")
+    er.FusedPlan([("multiply", 1, 1), ("add", 2, 1)], x, x, inplace=True)(x, x)
+    plan = er.FusedPlan([("negate", 1), ("add", 1, 1)], x, x, outputs=[2, 3], inplace=True)
+    assert (plan(x, x)[1] == 24).all() and (x == -12).all()
+
+
 def test_in_place_refusals():
     x, other = np.arange(9.0), np.zeros(8)
     plan = er.FusedPlan([("add", 0, 1)], x[:8], x[1:], inplace=True)
