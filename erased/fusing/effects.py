@@ -19,9 +19,9 @@ treated as unknown.
 | `x` | Anything: passing this argument makes the call unknown | Everything |
 | `s` | Has its own code, in `calls.pyx` | |
 
-Keyword arguments count as `r`, except that `out` is `w` and `overwrite_input` is `x`. In an entry
-that has a `k`, such as `dict`, they all count as `u`. If a first argument that is `w` comes by
-keyword, they all count as `x`.
+Keyword arguments count as `r`, except that `out` is `w`, and `key` and `overwrite_input` are `x`.
+In an entry that has a `k`, such as `dict`, they all count as `u`. If a first argument that is `w`
+comes by keyword, they all count as `x`.
 """
 
 import abc

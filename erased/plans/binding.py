@@ -1,5 +1,6 @@
 """Lets a plan class's constructor bind what it has seen before, and take free extents."""
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -48,6 +49,7 @@ class _Constructor:
         for name in self._operands:
             self.bound.arguments[name] = _mapped(self._layout, self.bound.arguments[name])
             _mapped(self.inputs.append, self.bound.arguments[name])
+        self.bound.arguments = copy.deepcopy(self.bound.arguments)  # each compile reads them again
 
     def _layout(self, operand: Any) -> Layout:
         where = self.init.__qualname__.partition(".")[0]

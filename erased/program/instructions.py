@@ -48,10 +48,13 @@ def _frozen(attribute: Any) -> Any:
 def _frozen_attrs(op: str, attrs: Mapping[str, Any]) -> Mapping[str, Any]:
     """Return a read-only copy of the attributes, with lists as tuples and arrays copied.
 
-    The attributes of a user's op (whose name has a dot) and a constant's array are kept as given.
+    The attributes of a user's op (whose name has a dot) are kept as given, and so is a constant's
+    array that needs no converting.
     """
+    kept = attrs.get("value") if op == "constant" else None
+    is_kept = isinstance(kept, np.ndarray) and kept.dtype == attrs.get("dtype")
     return MappingProxyType({
-        name: x if "." in op or (op == "constant" and isinstance(x, np.ndarray)) else _frozen(x)
+        name: x if "." in op or (is_kept and x is kept) else _frozen(x)
         for name, x in attrs.items()
     })  # fmt: skip
 

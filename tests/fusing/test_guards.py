@@ -204,3 +204,41 @@ def test_an_integer_that_stops_fitting(function):
 
 def test_the_length_of_a_vast_range():
     agrees(lambda n: np.arange(10**18, 10**18 + n * 10**11 + 1, 10**11), [(300_000,)])
+
+
+def test_a_trial_leaves_the_error_state_alone():
+    def long_loop(x):
+        with np.errstate(divide="ignore"):
+            return sum([1 / n for n in range(1, 30_000)]) / x
+
+    def given(x, state):
+        with state:
+            return np.partition(1 / x, 3)
+
+    before = np.geterr()
+    agrees(long_loop, [(X,)])
+    assert_same(er.fuse(given)(X, np.errstate(all="ignore")), X)
+    assert np.geterr() == before
+
+
+def test_a_class_as_a_key():
+    ranks = [0, 1]
+
+    class Rank(int):
+        def __new__(cls, n):
+            return ranks[n]
+
+    fused = er.fuse(lambda x: x + min((0, 1), key=Rank))
+    for ranks[0] in (0, 2):
+        assert_same(fused(X), X + (ranks[0] > 1))
+
+
+def test_an_integer_whose_only_use_is_dropped():
+    def widened(x, n):
+        try:
+            x + n
+        except OverflowError:
+            x = x.astype("i4")
+        return x * 200
+
+    agrees(widened, [(np.full(100, 2, "u1"), n) for n in (5, -7, 6, 300)])

@@ -176,6 +176,19 @@ def test_what_no_extents_could_satisfy_is_refused_at_once():
         er.Layout("f8", (None, 2**62))
 
 
+def test_a_free_plan_keeps_its_own_arguments():
+    rows, x = er.Layout("f8", (None, 4)), np.arange(16.0).reshape(4, 4)
+    axes, code, inplace, ones = [0], [["add", 0, 0]], {}, np.ones(4, "f4")
+    steps = [er.Instruction("constant", [], {"value": ones, "dtype": "f8"})]
+    program = er.Program(1, [*steps, er.Instruction("add", [0, 1])], [2])
+    plans = [er.ReducePlan("sum", rows, axes), er.FusedPlan(code, rows, inplace=inplace)]
+    plans.append(program.compile(rows))
+    axes[0], code[0][0], inplace[0], ones[:] = 1, "multiply", 0, 2
+    for plan, expected in zip(plans, (x.sum(0), x + x, x + 1), strict=True):
+        assert_same(plan(x), expected)
+        assert_same(pickle.loads(pickle.dumps(plan))(x), expected)
+
+
 def test_the_fixed_extents_of_out_are_kept():
     like, rows = er.Layout("f8", (None, None)), er.Layout("f8", (None, 4))
     program = er.trace(lambda x: -x, like)

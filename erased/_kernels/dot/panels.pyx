@@ -14,13 +14,15 @@ from erased._kernels.python.layout import constant_view
 
 cdef enum:
     SAMPLE = 4096  # elements that are looked at first
+    # An array keeps panels of so many times its size. Slices that follow free extents have no end.
+    KEPT_COPIES = 8
 
 
 class Frozen(np.ndarray):
     """An array that a plan owns and nobody changes. `forms` keeps what is made of it, by keys."""
 
     def __array_finalize__(self, _):
-        self.forms = {}
+        self.forms, self.packed = {}, 0  # `packed` counts the elements that were put in panels
 
 
 cdef bint is_frozen(View view) except -1:
@@ -114,5 +116,7 @@ cdef class Panels:
                 plan_move(dest.shape, dest.strides, piece.strides, dest.itemsize).run_all(
                     <char*>dest.c_offset, <char*>piece.c_offset
                 )
-            memory = source.owner.forms.setdefault(key, memory)
+            source.owner.packed += source.size
+            if source.owner.packed <= KEPT_COPIES * source.owner.size:
+                memory = source.owner.forms.setdefault(key, memory)
         return constant_view(memory).retyped(source.dtype)

@@ -143,7 +143,7 @@ cdef list matrix_steps(MatrixChoice choice, allocate, Summation* how, finish):
         how.loop = choice.loop
         is_split = is_few and not choice.is_frozen
         how.parts = 1 << (<object>how.parts).bit_length() - 1 if is_split else 1
-    if how.parts > 1:
+    if 1 < how.parts <= k:  # a tile may have another outer axis than the whole has
         return None if finish else split_k(choice.cost, product, outer, how[0], allocate)
     step = matrix_step(choice, finish)
     return None if step is None else [step]

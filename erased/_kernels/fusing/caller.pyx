@@ -5,6 +5,7 @@ kind of call is made once and then kept.
 """
 
 cimport cython
+from cpython.contextvars cimport PyContext_CopyCurrent, PyContext_Enter, PyContext_Exit
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
 
@@ -198,6 +199,8 @@ cdef class Caller(Wrapper):
         cdef Tape tape = new_tape(0)
         cdef Guard guard = Guard()
         tape.guard, tape.recorder, guard.folds = guard, warning_recorder(), folds
+        context = PyContext_CopyCurrent()  # since it may be abandoned inside `np.errstate`
+        PyContext_Enter(context)
         previous = switch_to(tape)
         self.trials += 1
         try:
@@ -215,6 +218,7 @@ cdef class Caller(Wrapper):
         finally:
             guard.refusal = None
             switch_to(previous)
+            PyContext_Exit(context)
         if guard.could_fold and not is_final:
             tape = None
             return self.try_to_skip(verdict, read, names, out, ctx, True)

@@ -18,7 +18,7 @@ from erased._kernels.fusing.twins cimport call_foreign, call_unknown
 
 cnp.import_array()
 
-cdef object COMPLEX = np.complexfloating
+cdef object COMPLEX = np.complexfloating, errstate_type = np.errstate
 
 cdef enum:
     MAX_LOOKED_AT = 512  # entries of one argument; checking more would cost more than a flush
@@ -96,7 +96,7 @@ cdef char use_of(Rule rule, Py_ssize_t index, Arguments* args) except 0:
         return b"u"
     if not args.count and rule.uses[:1] == b"w":  # so any keyword may name the destination
         return b"x"
-    return b"w" if name == "out" else b"x" if name == "overwrite_input" else b"r"
+    return b"w" if name == "out" else b"x" if name in ("overwrite_input", "key") else b"r"
 
 
 cdef bint prepare(Tape tape, char use, Py_ssize_t index, Arguments* args) except -1:
@@ -246,6 +246,9 @@ cdef bint are_layouts_data(Tape tape, Arguments* args) except -1:
 cdef object call_by_rule(Tape tape, Rule rule, Arguments* args):
     cdef bint is_refused = False
     if rule.uses == b"u":
+        if tape.guard is not None and args.count and type(<object>args.items[0]) is errstate_type:
+            if tape.guard.slot_of(<object>args.items[0]) >= 0:  # which can be entered only once
+                tape.guard.refuse("it uses an errstate that it did not make")
         tape.is_quiet = 0  # check the error state again, since this call may enter `np.errstate`
         return native(rule.function, args)
     if not may_put_off(tape):

@@ -22,6 +22,7 @@ from erased._kernels.fusing.tape cimport Buffer, Tape, new_tape
 from erased._kernels.fusing.template cimport Template
 from erased._kernels.python.binder cimport EXTENTS, FIXED, OPERANDS
 from erased._kernels.python.cache cimport PlanCache
+from erased._kernels.python.dispatch cimport weak_scalar
 
 from erased._kernels.python.cache import Hashed
 from erased.errors import ErasedError
@@ -138,6 +139,11 @@ cdef Meaning meaning_of(Tape tape, Rule rule, Arguments* args, int numbers, Call
         return meaning
     finally:
         tape.pauses -= 1
+
+
+def role_of(integer):
+    """Return a name for the dtypes that an integer fits, on which a call's meaning depends."""
+    return weak_scalar(integer)[1]
 
 
 def is_cheap_exponent(exponent):
@@ -323,6 +329,9 @@ cdef Meaning best_meaning(Tape tape, Rule rule, Arguments* args, list operands):
     if tape.guard is not None:
         for number in template.numbers:
             tape.guard.pin(number)
+        for number in template.operands:
+            if type(number) is int:
+                tape.guard.computed(role_of, (number,), role_of(number))
     operands += template.operands
     return meaning
 

@@ -38,7 +38,7 @@ cdef enum Kind:
     NEW_SCALAR
     VIEW  # a view of the array in a slot
     NUMBER  # the number in a slot
-    INTEGER  # the Python int in a slot, which must keep its role (the range of dtypes that it fits)
+    INTEGER  # the Python int in a slot
     FIXED  # a constant that the trial made
 
 MISSED = object()
@@ -52,7 +52,7 @@ cdef class ArraySource:
     cdef Kind kind
     cdef Py_ssize_t slot, offset
     cdef cnp.ndarray array
-    cdef object extra  # an integer's role, or what keeps a fixed array alive
+    cdef object extra  # what keeps a fixed array alive
 
 
 @cython.final
@@ -87,8 +87,7 @@ cdef ArraySource loaded(Guard guard, Node node, dict arrays):
     number = node.source if node.python_number is None else node.python_number
     cdef Py_ssize_t slot = -1 if type(number) is Buffer else guard.slot_of(number)
     if slot >= 0:
-        role = weak_scalar(number)[1] if type(number) is int else None
-        return operand(INTEGER if role else NUMBER, None, slot, role)
+        return operand(INTEGER if type(number) is int else NUMBER, None, slot)
     found = view_of(guard, node.array, arrays) if type(number) is Buffer else None
     if found is None and type(number) is Buffer:
         if not has_references(<PyObject*>(<Buffer>number).owner, 1):  # so the trial did not make it
@@ -194,9 +193,7 @@ cdef bint overlap_as_before(Replay replay, list values) except -1:
 
 
 cdef char* address_of(ArraySource found, list values, list kept) except? NULL:
-    """Return an operand's address, or NULL if an integer's role has changed. A new result is
-    allocated, and appended to `values`.
-    """
+    """Return an operand's address. A new result is allocated, and appended to `values`."""
     cdef double blank[2]
     if found.kind == VIEW:
         return (<cnp.ndarray>values[found.slot]).data + found.offset
@@ -205,9 +202,8 @@ cdef char* address_of(ArraySource found, list values, list kept) except? NULL:
     if found.kind == NUMBER:  # Python's float and complex have the layout of NumPy's scalars
         return value_of_scalar(values[found.slot])
     if found.kind == INTEGER:
-        array, role = weak_scalar(values[found.slot])
-        kept.append(array)
-        return (<cnp.ndarray>array).data if role == found.extra else NULL
+        kept.append(array := weak_scalar(values[found.slot])[0])
+        return (<cnp.ndarray>array).data
     if found.kind == NEW_SCALAR:
         blank[0] = blank[1] = 0
         made = PyArray_Scalar(blank, found.array.descr, NULL)
@@ -246,8 +242,6 @@ cdef class Replay:
             for index in range(count):
                 found = <ArraySource>self.operands[index]
                 buffers[FIRST_OPERAND + index] = address_of(found, values, kept)
-                if buffers[FIRST_OPERAND + index] == NULL:
-                    return MISSED
             launch(self.plan, buffers, limit)
         except ErasedError:
             if not self.may_fail:

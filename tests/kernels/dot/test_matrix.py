@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -208,3 +209,24 @@ def test_one_constant_in_products_of_two_widths(narrow, wide):
     plan = er.trace(both, a, b, w).compile(a, b, constants={2: w})
     for got, expected in zip(plan(a, b), both(a, b, w), strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)
+
+
+def test_a_tile_whose_summed_axes_change_places():
+    def product(a, b):
+        return np.einsum("mij,jin->mn", a.astype("i1").astype("i4"), b.astype("i4"))
+
+    rng = np.random.default_rng(0)
+    a, b = rng.random((64, 1024, 5)) * 9, rng.integers(9, size=(5, 1024, 8), dtype="i1")
+    np.testing.assert_array_equal(er.trace(product, a, b).compile(a, b)(a, b), product(a, b))
+
+
+def test_slices_of_a_constant_take_bounded_memory():
+    w, like = np.arange(256 * 128, dtype="f4").reshape(256, 128) % 7, er.Layout("f4", (32, None))
+    plan = er.trace(lambda x, w: x @ w[: x.shape[1]], like, w).compile(like, constants={1: w})
+    tracemalloc.start()
+    try:
+        for x in [np.ones((32, n), "f4") for n in range(256, 0, -1)]:
+            np.testing.assert_array_equal(plan(x), x @ w[: x.shape[1]])
+        assert tracemalloc.get_traced_memory()[0] < 48 * w.nbytes  # all would take 128 times
+    finally:
+        tracemalloc.stop()
