@@ -12,6 +12,9 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from erased.integrations.pytorch.nodes import is_write
 from erased.integrations.pytorch.sizes import symbols_of
 
+# A parameter's place, storage and address. A storage may outlive its memory, as in `share_memory`.
+_Identity = tuple[int, int, int]
+
 
 class FrozenRuns:
     """A run for each set of parameters, since modules of one class share a graph. `make` makes one,
@@ -22,14 +25,15 @@ class FrozenRuns:
         inputs = enumerate(graph.find_nodes(op="placeholder"))
         self._places = [n for n, node in inputs if node not in written and not symbols_of(node)]
         self._make = make
-        self._runs: dict[tuple[int, ...], tuple[list[int], Any]] = {}  # by places and addresses
+        self._runs: dict[tuple[_Identity, ...], tuple[list[int], Any]] = {}
         _all_runs().add(self)
 
     def call(self, *arguments: Any) -> Any:
         """Execute the subgraph, with the plans that hold these parameters."""
         frozen = [n for n in self._places if _can_freeze(arguments[n])]
         parameters = [arguments[n] for n in frozen]
-        key = (*frozen, *[x.data_ptr() for x in parameters])
+        pairs = zip(frozen, parameters, strict=True)
+        key = tuple([(n, x.untyped_storage()._cdata, x.data_ptr()) for n, x in pairs])
         versions = [x._version for x in parameters]
         known, run = self._runs.get(key, (None, None))
         if run is None or known != versions:
@@ -41,7 +45,7 @@ class FrozenRuns:
     def forget(self, addresses: Collection[int]) -> None:
         """Drop the runs that hold a parameter at any of these addresses."""
         for key in list(self._runs):
-            if any(address in addresses for address in key[len(key) // 2 :]):
+            if any(address in addresses for *_, address in key):
                 self._runs.pop(key, None)
 
 

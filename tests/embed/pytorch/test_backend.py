@@ -105,6 +105,25 @@ def test_a_symbolic_integer_that_goes_out_of_range(function, bad):
             call(x, bad)
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_the_weight_norm_of_a_vector(dynamic):
+    model, x = nn.utils.parametrizations.weight_norm(nn.LayerNorm(4)), torch.randn(3, 4)
+
+    def function(x):
+        return model(x) * 2 + (x[:, :1] * 1e20).norm(dim=1, keepdim=True) / 1e20
+
+    same(torch.compile(function, backend="erased", dynamic=dynamic)(x), function(x))
+
+
+def test_a_new_parameter_at_a_frozen_one_s_old_address():
+    function, kept = frozen(lambda x, w: (x @ w).tanh() + 1), []
+    with torch.no_grad():
+        for n in range(3):  # so large that the system maps each at the address just freed
+            x, w = torch.ones(1, 4096), nn.Parameter(torch.full((4096, 2100), n * 1e-4))
+            same(function(x, w), (x @ w).tanh() + 1)
+            kept.append(w.share_memory_())
+
+
 def test_a_mistyped_option_is_refused():
     with pytest.raises(RuntimeError, match="freez'"):
         torch.compile(mlp(), backend="erased", options={"freez": True})(torch.ones(1, 40))

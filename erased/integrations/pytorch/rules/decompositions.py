@@ -1,5 +1,8 @@
 """Ops that need no rule, because torch can decompose them into ops that have one."""
 
+from typing import Any
+
+import torch
 from torch._decomp import get_decompositions
 
 from erased.integrations.pytorch.rules.use import overloads
@@ -18,3 +21,13 @@ DECOMPOSITIONS = get_decompositions(
         """
     )
 )
+_WEIGHT_NORM = torch.ops.aten._weight_norm_interface.default
+_decomposed_weight_norm = DECOMPOSITIONS[_WEIGHT_NORM]
+
+
+def _weight_norm(v: Any, *others: Any) -> Any:
+    """torch's decomposition takes a vector's norm, where eager mode takes each item's."""
+    return NotImplemented if v.ndim == 1 else _decomposed_weight_norm(v, *others)
+
+
+DECOMPOSITIONS[_WEIGHT_NORM] = _weight_norm

@@ -103,6 +103,8 @@ def _norm(
     use: Use, x: Any, order: float = 2, dims: Any = None, keepdim: bool = False, **_dtype: Any
 ) -> Any:
     x, axes = use.operand(x), axes_of(x, dims)
+    if order and all(x.shape[n] == 1 for n in axes):  # so no power overflows, as in eager mode
+        order = 1
     if order == 2:
         return ops.sqrt(ops.reduce_sum_squares(x, axes, keepdim))
     if math.isinf(order):
