@@ -25,7 +25,7 @@ np.select([m > 1, m < -1], [m, v], 7); np.nan_to_num(x); np.count_nonzero(x); np
 np.polyval(v[:3], m); np.polyval([1, 0, 2], v)
 np.lib.stride_tricks.sliding_window_view(v, 3).sum(1)
 np.lib.stride_tricks.sliding_window_view(x, (2, 2), (0, 2)).max((-1, -2)); np.ptp(x, 1)
-np.round(x, 1) + 0; np.pad(m, 2, "edge"); np.pad(m, (1, 2), "wrap"); np.pad(x, 2, "reflect")
+np.round(x / 3, 1); np.pad(m, 2, "edge"); np.pad(m, (1, 2), "wrap"); np.pad(x, 2, "reflect")
 np.pad(v, 3, "symmetric"); np.pad(m, 1, constant_values=2); np.flipud(m) + np.fliplr(m)
 np.atleast_2d(v) + 0; np.cumulative_sum(v); np.add.reduce(x, 1); np.multiply.reduce(m)
 np.maximum.reduce(x, None); np.logical_or.reduce(x, -1); np.add.accumulate(m)
@@ -115,3 +115,11 @@ def test_every_real_ufunc_is_fused(dtype):
         except TypeError:
             continue
         assert_close(er.fuse(ufunc, strict=True)(*arguments), expected)
+
+
+@pytest.mark.usefixtures("checked")
+@pytest.mark.parametrize("strict", [False, True])
+def test_integers_are_rounded_already(strict):
+    """Under NumPy 2.3 this gives the array itself, and so is left to NumPy."""
+    x = np.arange(-5, 5, dtype="i2")
+    assert_close(er.fuse(lambda x: np.round(x, 1) + 0, strict=strict)(x), x)

@@ -1,6 +1,7 @@
 """Other threads and processes see a fused function's effects as they would the plain one's."""
 
 import concurrent.futures
+import gc
 import mmap
 import os
 import queue
@@ -150,6 +151,7 @@ def test_an_interrupt_leaves_a_prefix_of_the_statements():
         raise KeyboardInterrupt
 
     before, fused = signal.signal(signal.SIGALRM, interrupt), er.fuse(function)
+    gc.disable()  # Python drops an exception that comes inside Hypothesis's collector callback
     try:
         for turn in range(20):
             a, b = np.zeros((2, SIZE))
@@ -158,6 +160,7 @@ def test_an_interrupt_leaves_a_prefix_of_the_statements():
                 fused(a, b)
             assert np.ptp(a) == np.ptp(b) == 0 and a[0] - b[0] in (0, 1)
     finally:
+        gc.enable()
         signal.signal(signal.SIGALRM, before)
 
 

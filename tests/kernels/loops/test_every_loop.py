@@ -193,6 +193,7 @@ def sorts():
 
 
 def check_every_loop():
+    er.set_num_threads(1)  # a short plan keeps the GIL, which a worker's stub would wait for
     reached, loops = set(), machine.all_loops()
     names = {name for name, address in loops.items() if address}
     for name in names:
