@@ -26,6 +26,7 @@ from erased.tracing.traced import Traced, value_of
 
 _SUMS = ("reduce_sum", "einsum", "dot_general", "matmul", "tensordot")
 _MAX_FACTORS = 16  # of a product of floats, which becomes one formula
+_PROBES = -300, 7e4, 3e9, -3e9, 1e12 + 5, -1e12 - 5, 1e19  # beyond each width of integer
 _CREATOR_NAMES = {id(getattr(np, name)): name for name in CREATORS}
 
 
@@ -49,11 +50,24 @@ def _out_of_range(source: DType, target: DType) -> list[Any]:
         return [np.full(64, x, source).astype(target)[0] for x in (np.inf, -np.inf, np.nan)]
 
 
+@functools.cache
+def _is_regular(source: DType, through: DType, target: DType) -> bool:
+    """Return whether NumPy's long and short loops both cast as `_cast_as_numpy` does."""
+    with np.errstate(all="ignore"):
+        above, below, _ = _out_of_range(np.promote_types(source, "f4"), through)
+        limit = 2.0 ** (8 * through.itemsize - 1)
+        for x in np.array(_PROBES).astype(source).tolist():
+            whole = through.type(x) if abs(x) < limit else above if x > 0 else below
+            if {np.full(n, x, source).astype(target)[0] for n in (1, 64)} != {whole.astype(target)}:
+                return False
+    return True
+
+
 def _cast_as_numpy(x: Any, target: DType) -> Any:
     """Cast a float to an integer as NumPy does, which goes through int32 or int64, and wraps."""
-    if target.kind == "u" and target.itemsize >= 4:  # which differs between NumPy's own loops
-        return ops.convert(x, target, checked=True)
     through = np.dtype(np.int64 if target.itemsize == 8 else np.int32)
+    if (target.kind == "u" and target.itemsize >= 4) or not _is_regular(x.dtype, through, target):
+        return ops.convert(x, target, checked=True)  # which leaves what does not fit to NumPy
     x = ops.convert(x, "f4") if x.itemsize == 2 else x
     above, below, nan = _out_of_range(x.dtype, through)
     if not above == below == nan:
