@@ -45,7 +45,7 @@ test: install $(VENV)/group-test
 
 # A few cases of each property, at one SIMD level.
 test-quick: install $(VENV)/group-test
-	EXAMPLES=6 $(BIN)/$(PYTEST) -m "not slow and not native and not linux" $(TESTS)
+	EXAMPLES=6 $(BIN)/$(PYTEST) -m "not slow and not thorough and not native and not linux" $(TESTS)
 
 test-stubs: install $(VENV)/group-lint
 	$(BIN)/python -m mypy.stubtest --ignore-missing-stub --ignore-disjoint-bases \

@@ -58,6 +58,7 @@ def test_new_pickles_and_tracebacks_name_only_public_modules():
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("0*")), ids=lambda path: path.name)
+@pytest.mark.thorough
 def test_a_pickle_opens_before_erased_is_imported(path):
     code = f"import pickle; print(len(pickle.load(open({str(path)!r}, 'rb'))))"
     assert int(subprocess.check_output([sys.executable, "-P", "-c", code])) >= 3

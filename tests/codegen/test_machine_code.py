@@ -32,6 +32,7 @@ def both_ways(instructions, xs, **options):
     return plans
 
 
+@pytest.mark.thorough
 def test_each_op_and_conversion():
     rng, emitted = np.random.default_rng(0), set()
     for instruction, dtypes in single_ops():

@@ -53,6 +53,7 @@ def peak_op_by_op(program):
 
 @pytest.mark.parametrize("name", TERMS)
 @pytest.mark.usefixtures("common_caches")
+@pytest.mark.thorough
 def test_a_long_sum_keeps_few_terms_alive(name):
     def function(u):
         return sum(TERMS[name](u, i) for i in range(1, 61))
@@ -80,6 +81,7 @@ def test_scratch_is_a_small_multiple_of_what_ops_keep_alive(rng):
 
 @pytest.mark.parametrize("terms", [24, 100, 300])
 @pytest.mark.parametrize("profile", [(50,), (60, 1)])
+@pytest.mark.thorough
 def test_a_long_formula_with_a_profile_needs_no_array(terms, profile):
     def function(a, depth):
         parts = [(a + k) * a for k in range(terms)]

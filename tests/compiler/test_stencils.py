@@ -122,6 +122,7 @@ def test_drawn_stencils_give_numpys_bits(rng):
     check_stencil(rng)
 
 
+@pytest.mark.thorough
 def test_the_drawn_stencils_reach_each_path():
     paths, seen = (
         (" tiles;", "stored one late", "across gaps", "machine code"),

@@ -112,6 +112,7 @@ def test_tiles_change_no_bit(rng):
     check_program(rng)
 
 
+@pytest.mark.thorough
 def test_each_primitive_is_tiled_as_a_producer_and_as_a_consumer():
     seen = collections.Counter()
     for seed in range(150):

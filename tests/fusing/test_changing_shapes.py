@@ -29,6 +29,7 @@ def operands(k):
 
 
 @pytest.mark.usefixtures("checked")
+@pytest.mark.thorough
 def test_each_function_at_many_sizes(planned):
     unbound = []
     for text in CALLS:

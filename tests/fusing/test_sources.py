@@ -153,6 +153,7 @@ def test_no_source_is_said_once_and_only_of_the_decorated_function():
 
 
 @pytest.mark.parametrize(("mode", "ops"), [("off", "0"), ("check", "2"), ("", "0")])
+@pytest.mark.thorough
 def test_the_environment_variable(mode, ops):
     code = """
     from support import lambda_of

@@ -300,6 +300,7 @@ def test_a_host_learns_the_shape_and_the_scratch_first():
         assert status == 4 and text in message and (dest == 7).all()
 
 
+@pytest.mark.thorough
 def test_new_shapes_run_no_python_and_leave_nothing_behind():
     data, index = np.ones(40_000), np.array([1, 0])
 

@@ -106,6 +106,7 @@ def test_small_matrices_have_the_bits_of_the_general_kernel(text, side, dtype):
 @pytest.mark.parametrize(
     "text", ["nmk,nk->nm", "nkm,nk->nm", "nk,k->n", "njk,nmk->njm", "nk,km->nm", "nk,mk->mn"]
 )
+@pytest.mark.thorough
 def test_short_products_add_their_terms_in_order(text, dtype):
     rng, (terms, result) = np.random.default_rng(0), text.split("->")
     seen = 0

@@ -9,6 +9,7 @@ import math
 import re
 
 import numpy as np
+import pytest
 from oracle import evaluate
 from support import SERIAL, assert_same, run_python, values
 
@@ -230,6 +231,7 @@ if __name__ == "check":
     check_every_loop()
 
 
+@pytest.mark.thorough
 def test_every_loop_runs_and_is_right():
     """In a process of its own, since caches keep the stubs, which need the GIL."""
     run_python(f"import runpy; runpy.run_path({__file__!r}, run_name='check')")

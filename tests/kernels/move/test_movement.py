@@ -108,6 +108,7 @@ def test_channels(dtype, channels):
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "u4"])
 @pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.thorough
 def test_every_end_of_a_line_of_pixels(dtype, at_end):
     rng, size = np.random.default_rng(0), np.dtype(dtype).itemsize
     for pixels, channels in itertools.product(range(86, 120), range(2, 8)):
@@ -172,6 +173,7 @@ def test_fills_that_do_not_fit(dtype, fill):
 
 @pytest.mark.parametrize("at_end", [False, True])
 @pytest.mark.parametrize("width", [1, 2, 3, 4, 5, 7, 8, 9, 15])
+@pytest.mark.thorough
 def test_short_lines_reversed_and_odd_items_transposed(width, at_end):
     rng = np.random.default_rng(width)
     for rows, columns in itertools.product((1, 13, 90), (*range(2, 36), 171, 300)):

@@ -235,6 +235,7 @@ def digest():
 
 
 @pytest.mark.parametrize("level", [x for x in machine.usable_levels() if x != er.simd_level()])
+@pytest.mark.thorough
 def test_the_same_bits_at_each_simd_level(level):
     code = f"import runpy; print(er.simd_level(), runpy.run_path({__file__!r})['digest']())"
     assert run_python(code, ERASED_SIMD=level, ERASED_NUM_THREADS="5") == f"{level} {digest()}"
