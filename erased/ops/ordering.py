@@ -1,14 +1,12 @@
 """Sorting."""
 
-import math
-
 from erased.graph import ordering, views
 from erased.graph.values import Value
 from erased.ops.definition import op
 
 
 def _along(x: Value, axis: int | None) -> tuple[Value, int]:
-    return (views.reshaped(x, (math.prod(x.shape),)), 0) if axis is None else (x, axis)
+    return (views.reshaped(x, (x.size,)), 0) if axis is None else (x, axis)
 
 
 @op()

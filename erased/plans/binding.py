@@ -78,8 +78,8 @@ def _plan_freely(plan: Plan, arguments: _Constructor) -> None:
         explored(unknowns, lambda: arguments.construct(plan, samples, sampled_out))
     except _Declared as declared:
         name, inputs, outputs = declared.args
-        inputs = [freed(x) for x in inputs]
-        outputs = [freed(x, unknowns.coincidences()) for x in outputs]
+        unsure = unknowns.coincidences()
+        inputs, outputs = [freed(x) for x in inputs], [freed(x, unsure) for x in outputs]
     else:
         return  # nothing was free, but an attribute had a `dim`
 

@@ -84,7 +84,9 @@ class FreeProgramPlan(ProgramPlan):
             results = [(x.dtype, x.shape, None) for x in graph.outputs]
             return result_layouts(sampled_outs, results, samples, options.in_calls()[0], NAME)
 
-        outputs = [freed(x, unknowns.coincidences()) for x in explored(unknowns, declared)]
+        sampled_results = explored(unknowns, declared)
+        unsure = unknowns.coincidences()
+        outputs = [freed(x, unsure) for x in sampled_results]
         fixed = outs and tuple([None if is_free(x) else x for x in outs])
 
         def build(_: None, operands: Sequence[Any], dests: Any, __: None) -> Plan:

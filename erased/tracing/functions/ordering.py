@@ -16,10 +16,9 @@ _STABLE = "stable", "mergesort"
 _KINDS = None, "quicksort", "heapsort", *_STABLE
 
 
-def _checked(a: Any, axis: Any, kind: Any, order: Any, stable: Any) -> tuple[Any, Any]:
+def _check_options(kind: Any, order: Any, stable: Any) -> None:
     if order is not None or kind not in _KINDS or not (stable is None or kind is None):
         raise unsupported("this sort")
-    return a, axis
 
 
 @rule()
@@ -31,7 +30,8 @@ def _sort(
     *,
     stable: Any = None,
 ) -> Any:
-    return ops.sort(*_checked(a, axis, kind, order, stable))
+    _check_options(kind, order, stable)
+    return ops.sort(a, axis)
 
 
 def _sort_in_place(a: Any, axis: int = -1, *args: Any, **options: Any) -> None:
@@ -54,7 +54,8 @@ def _argsort(
 ) -> Any:
     if kind not in _STABLE and stable is not True:
         raise unsupported("an argsort that is not stable")
-    return ops.argsort(*_checked(a, axis, kind, order, stable))
+    _check_options(kind, order, stable)
+    return ops.argsort(a, axis)
 
 
 class _Sample:
