@@ -3,6 +3,7 @@ import logging
 import pytest
 import torch
 
+import erased as er
 from erased.integrations.pytorch import run
 
 
@@ -24,3 +25,16 @@ def left(caplog):
         return line.partition("left to torch: ")[2].removesuffix("nothing")
 
     return last
+
+
+@pytest.fixture
+def plans(monkeypatch):
+    """Each plan that is made."""
+    made, compile_ = [], er.Program.compile
+
+    def recording(*args, **options):
+        made.append(compile_(*args, **options))
+        return made[-1]
+
+    monkeypatch.setattr(er.Program, "compile", recording)
+    return made

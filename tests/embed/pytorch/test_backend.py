@@ -1,8 +1,6 @@
 """torch.compile(backend="erased") behaves as eager does, and says what it left to torch."""
 
 import ast
-import copy
-import gc
 import os
 import subprocess
 import sys
@@ -12,23 +10,10 @@ import pytest
 import torch
 from support import ROOT, run_examples
 from torch import nn
-from torch.utils._pytree import tree_leaves
+from torch_modules import compiled, mlp, same, trained
 
 import erased as er
-from erased.integrations.pytorch import freezing, lowering, run
-
-compiled = torch.compile(backend="erased")
-
-
-def same(result, expected, tolerance=2e-5):
-    torch.testing.assert_close(result, expected, rtol=tolerance, atol=tolerance, check_stride=True)
-
-
-def mlp():
-    return nn.Sequential(
-        nn.Linear(40, 128), nn.GELU(), nn.LayerNorm(128), nn.Linear(128, 128), nn.SiLU(),
-        nn.Linear(128, 10),
-    )  # fmt: skip
+from erased.integrations.pytorch import lowering, run
 
 
 def cnn():
@@ -40,32 +25,6 @@ def cnn():
 
 def formula(x):
     return (x.sin() * 2 + x).softmax(-1)
-
-
-@pytest.fixture
-def plans(monkeypatch):
-    """Each plan that is made."""
-    made, compile_ = [], er.Program.compile
-
-    def recording(*args, **options):
-        made.append(compile_(*args, **options))
-        return made[-1]
-
-    monkeypatch.setattr(er.Program, "compile", recording)
-    return made
-
-
-def trained(model, x, prepare):
-    """The model's state and gradients, after a few steps with the same data."""
-    model, labels = copy.deepcopy(model), torch.arange(len(x)) % 10
-    optimiser = torch.optim.AdamW(model.parameters(), eps=1e-3)
-    loss = prepare(lambda: nn.functional.cross_entropy(model(x), labels))
-    step = prepare(optimiser.step)
-    for _ in range(3):
-        optimiser.zero_grad()
-        loss().backward()
-        step()
-    return model.state_dict(), [x.grad for x in model.parameters()]
 
 
 def test_an_mlp_trains_with_nothing_left_to_torch(left, caplog):
@@ -81,10 +40,6 @@ def test_a_cnn_is_all_planned(left, memory):
     with torch.no_grad():
         same(compiled(model)(x), model(x))
     assert not left()
-
-
-def frozen(model):
-    return torch.compile(model, backend="erased", options={"freeze": True})
 
 
 @pytest.mark.parametrize(
@@ -113,65 +68,6 @@ def test_the_weight_norm_of_a_vector(dynamic):
         return model(x) * 2 + (x[:, :1] * 1e20).norm(dim=1, keepdim=True) / 1e20
 
     same(torch.compile(function, backend="erased", dynamic=dynamic)(x), function(x))
-
-
-def test_a_new_parameter_at_a_frozen_one_s_old_address():
-    function, kept = frozen(lambda x, w: (x @ w).tanh() + 1), []
-    with torch.no_grad():
-        for n in range(3):  # so large that the system maps each at the address just freed
-            x, w = torch.ones(1, 4096), nn.Parameter(torch.full((4096, 2100), n * 1e-4))
-            same(function(x, w), (x @ w).tanh() + 1)
-            kept.append(w.share_memory_())
-
-
-def test_a_mistyped_option_is_refused():
-    with pytest.raises(RuntimeError, match="freez'"):
-        torch.compile(mlp(), backend="erased", options={"freez": True})(torch.ones(1, 40))
-
-
-def test_frozen_parameters_follow_their_module_and_its_changes(left, plans):
-    models, x = [mlp().eval(), mlp().eval()], torch.randn(300, 40)
-    with torch.no_grad():
-        for model in models * 2:
-            same(frozen(model)(x), model(x))
-        assert [len(plan.inputs) for plan in plans] == [1, 1]
-        assert "packed once" in plans[0].explain()
-        models[0].load_state_dict(mlp().state_dict())
-        models[1][0].weight.data = torch.randn(128, 40) / 8
-        for model in models:
-            same(frozen(model)(x), model(x))
-    models[0](x).sum().backward()
-    torch.optim.AdamW(models[0].parameters(), 0.01, fused=True).step()
-    with torch.no_grad():
-        same(frozen(models[0])(x), models[0](x), 1e-4)
-    with torch.inference_mode():
-        made_inside = mlp()
-        for _ in range(2):
-            same(frozen(made_inside)(x), made_inside(x))
-            made_inside.load_state_dict(mlp().state_dict())
-    same(trained(models[0], x, frozen), trained(models[0], x, lambda function: function), 2e-4)
-    assert not left()
-
-
-def test_a_freed_modules_plans_are_dropped(left):
-    def count():
-        return sum(len(runs._runs) for runs in freezing._all_runs())
-
-    model = mlp()
-    with torch.no_grad():
-        frozen(model)(torch.randn(300, 40))
-    gc.collect()
-    before = count()
-    model[0].weight.data = torch.zeros(128, 40)
-    gc.collect()
-    assert count() == before - 1
-
-
-def test_frozen_convolutions_are_near_float64s(left):
-    layers = [nn.Conv2d(before, 48, 3, padding=1) for before in (32, 48)]
-    model, x = nn.Sequential(layers[0], nn.ReLU(), layers[1]), torch.randn(2, 32, 30, 27)
-    with torch.no_grad():
-        same(frozen(model)(x), copy.deepcopy(model).double()(x.double()).float(), 5e-6)
 
 
 @pytest.mark.parametrize(("is_causal", "shared"), [(False, 4), (True, 2)])
@@ -345,104 +241,6 @@ def test_inputs_of_any_strides_and_address(left):
     for x in (room[:, ::2], room.T[5:215], room[:1, :210].expand(210, 210), odd[:, :210]):
         same(compiled(function)(x, x.T / 9), function(x, x.T / 9), 1e-3)
         assert not left()
-
-
-def add_in_place(x, y):
-    x.add_(y.exp()).mul_(2)
-    return x, x.sum()
-
-
-def write_through_views(x, y):
-    x[1:, ::2] += y[:-1, ::2].tanh()
-    x.T[0].zero_()
-    return x[2] * 3 + 1
-
-
-def swap(x, y):
-    kept = x.clone()
-    x.copy_(y)
-    y.copy_(kept.T)
-    return kept + 1
-
-
-def shift(x, y):
-    x[1:] = x[:-1] * 1
-    y.copy_(y.flip(0) + x)
-    return y.T
-
-
-def change_a_shape(x, y):
-    x.t_().mul_(y.cos() + 1)
-    return x + 1
-
-
-def give_views(x, y):
-    z = x.exp() + y * 2
-    return z, z.T, z[1], z[::2, 1:], x[3], y, z.view(-1), (z * 2).expand(2, -1, -1), z.detach()
-
-
-def give_equal_values(x, y):
-    return x + y, x + y, x.clone(), x * 1, torch.zeros(3), torch.zeros(3)
-
-
-def memory_of(tensors):
-    """Which tensors share memory, and where in it each starts."""
-    addresses = [x.untyped_storage().data_ptr() for x in tensors]
-    return [
-        (addresses.index(at), x.storage_offset()) for at, x in zip(addresses, tensors, strict=True)
-    ]
-
-
-PAIRS = {
-    "apart": lambda room: (room[:6].clone(), room[6:].clone()),
-    "halves": lambda room: (room[:6], room[6:].T),
-    "interleaved": lambda room: (room[::2], room[1::2]),
-    "overlapping": lambda room: (room[:6], room[3:9]),
-    "same": lambda room: (room[:6].clone(),) * 2,
-}
-
-
-@pytest.mark.parametrize("pair", PAIRS)
-@pytest.mark.parametrize(
-    "function",
-    [add_in_place, write_through_views, swap, shift, give_views, give_equal_values],
-)
-def test_mutation_and_aliases_are_as_in_eager(left, any_size, function, pair):
-    if (function, pair) == (swap, "overlapping"):
-        pytest.skip("eager refuses it")
-    for room in torch.randn(2, 12, 6):
-        outcomes = []
-        for way in (function, compiled(function)):
-            own = room.clone()
-            inputs = PAIRS[pair](own)
-            outcomes.append(tree_leaves([own, inputs, way(*inputs)]))
-        same(*outcomes)
-        assert memory_of(outcomes[0]) == memory_of(outcomes[1])
-    assert pair != "apart" or not left()
-
-
-def test_an_input_whose_shape_is_changed(left):
-    x, y = torch.randn(2, 6, 6)
-    twin = (x := x.clone()).clone()
-    same((compiled(change_a_shape)(x, y), x), (change_a_shape(twin, y), twin))
-
-
-def test_inputs_that_overlap_only_in_a_later_call(left, any_size):
-    """torch does not check again, and a plan refuses them."""
-    function = compiled(lambda x, y: x.add_(y.exp() * 2))
-    function(torch.zeros(6), torch.zeros(6))
-    room = torch.arange(8.0) / 8
-    expected = room[:6] + room[2:].exp() * 2
-    same(function(room[:6], room[2:]), expected)
-
-
-def test_autograd_sees_that_a_saved_tensor_was_overwritten(left, any_size):
-    x, weight = torch.ones(5), torch.ones(5, requires_grad=True)
-    loss = (x * weight).sum()
-    compiled(lambda x: x.mul_(2).add_(1))(x)
-    assert not left()
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        loss.backward()
 
 
 @pytest.mark.parametrize("first", [[0, 1], [0, 9]], ids=["planned", "unplanned"])
