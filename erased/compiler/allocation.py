@@ -8,6 +8,7 @@ from erased._kernels.python.recorder import is_recording, late, late_integer
 from erased.compiler.tasks import Task, TaskList
 from erased.layout import ARENA_BUFFER, FIRST_OPERAND_BUFFER, Layout, View
 from erased.primitives.base import Steps
+from erased.primitives.elementwise import Map
 
 
 class Compiled(NamedTuple):
@@ -26,15 +27,26 @@ def _last_uses(tasks: Sequence[Task]) -> dict[int, int]:
     return {view.buffer: n for n, task in enumerate(tasks) for view in task.dests + task.sources}
 
 
+def _may_overwrite(task: Task, buffer: int, host: int) -> bool:
+    """Return whether a task could read `buffer` from the very elements of `host` that it writes."""
+    written = [x for x in task.dests if x.buffer in (buffer, host)]
+    if not isinstance(task.work, Map) or [x.buffer for x in written] != [host]:
+        return False
+    return all(
+        x.moved(host, x.offset).is_same(*written) for x in task.sources if x.buffer == buffer
+    )
+
+
 def _borrowed_destinations(program: TaskList, last: dict[int, int]) -> dict[int, int]:
-    """Choose a fresh destination to hold each large temporary that dies before that is written."""
+    """Choose a fresh destination to hold each large temporary that is dead once that is written."""
     tasks, temporaries = program.tasks, program.temporaries
     first = {buffer: len(tasks) - 1 - n for buffer, n in _last_uses(tasks[::-1]).items()}
     sizes = {FIRST_OPERAND_BUFFER + n: program.outputs[n].span for n in program.operands.fresh}
     hosts, taken_until = dict[int, int](), dict.fromkeys(sizes, -1)
     for buffer in sorted(first.keys() & temporaries.keys(), key=first.__getitem__):
         for host, size in sizes.items():
-            is_free = taken_until[host] < first[buffer] and last[buffer] < first[host]
+            end = last[buffer] - _may_overwrite(tasks[last[buffer]], buffer, host)
+            is_free = taken_until[host] < first[buffer] and end < first[host]
             if is_free and size // 2 < temporaries[buffer] <= size:
                 hosts[buffer], taken_until[host] = host, last[buffer]
                 break

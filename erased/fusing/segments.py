@@ -17,15 +17,18 @@ from erased.compiler.schedule import Operands
 from erased.graph import views
 from erased.graph.values import Apply, Graph, Input, Kernel, Value, next_serial
 from erased.layout import Layout, layout_of
+from erased.primitives.movement import Concatenate, Pad
 from erased.primitives.reduction import Reduce
 
 _NAME = "segment"
 
 
 def _in_numpys_order(value: Value) -> dict[str, Any]:
-    """Return the changes that make a float32 sum add in NumPy's order. NumPy's sums along a slow
-    axis drift by enough to show in a program's results."""
+    """Return the changes that lay a join or a pad out as NumPy does, and make a float32 sum add in
+    its order. NumPy's sums along a slow axis drift by enough to show in a program's results."""
     match value:
+        case Kernel(primitive=Concatenate() | Pad() as assembly):
+            return {"primitive": assembly.keeping_order()}
         case Kernel(primitive=Reduce(op="sum" | "sum_squares") as total) if (
             value.dtype == np.float32
         ):

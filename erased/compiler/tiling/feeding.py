@@ -42,6 +42,7 @@ class FedReduction(Work):
     reduction: Reduce
     written: View
     read: View
+    is_stored: bool  # the second destination holds that result too
 
     def lower(self, dests: list[View], sources: list[View], allocate: Allocate) -> Steps:
         written, inputs = self.written, [sources[n] for n in self.formula.inputs]
@@ -51,9 +52,14 @@ class FedReduction(Work):
         terms = terms_for(self.formula, self.reduction, self.read)
         if isinstance(steps[0], ReduceStep) and steps[0].feed_from(producer, terms):
             return steps
-        scratch = allocate(Layout(self.read.dtype, self.read.size))
-        written, read = [x.moved(scratch.buffer, scratch.offset) for x in (written, self.read)]
-        steps = Map(self.formula).lower([written, *dests[1:]], sources, allocate)
+        if self.is_stored:
+            del outputs[0]
+        else:
+            scratch = allocate(Layout(self.read.dtype, self.read.size))
+            outputs[0] = written.moved(scratch.buffer, scratch.offset)
+        work = Map(self.formula._replace(results=self.formula.results[self.is_stored :]))
+        read = self.read.moved(outputs[0].buffer, outputs[0].offset)
+        steps = work.lower(outputs, sources, allocate)
         return steps + self.reduction.lower(dests[:1], [read], allocate)
 
     def __str__(self) -> str:
@@ -71,7 +77,7 @@ def _fed(task: Task, reader: Task, is_private: bool) -> Task | None:
     found = [n for n, x in enumerate(task.dests) if (x.buffer, x.offset, x.size, x.dtype) == run]
     if not (found and read.is_dense() and task.dests[found[0]].is_dense()):
         return None
-    stored = [n for n in range(len(task.dests)) if not is_private or n not in found]
+    stored = found * (not is_private) + [n for n in range(len(task.dests)) if n not in found]
     if (
         read.size * read.itemsize <= TUNING.cache_bytes // (_RESULTS_IN_CACHE if is_private else 1)
         or result.buffer in [x.buffer for x in task.sources + task.dests]
@@ -83,7 +89,8 @@ def _fed(task: Task, reader: Task, is_private: bool) -> Task | None:
     # The two views are never in memory, so they get a place that nothing else has.
     views = [x.moved(ARENA_BUFFER, -1) for x in (task.dests[found[0]], read)]
     dests = [result, *[task.dests[n] for n in stored]]
-    return Task(FedReduction(formula, reduction, *views), dests, task.sources, reader.label)
+    work = FedReduction(formula, reduction, views[0], views[1], not is_private)
+    return Task(work, dests, task.sources, reader.label)
 
 
 def feed_reductions(program: TaskList) -> TaskList:
