@@ -99,6 +99,7 @@ fuzz: install $(VENV)/group-test
 SEEDS ?= 0 100000
 fuzz-fuse: install $(VENV)/group-test
 	PYTHONPATH=tests $(BIN)/python tests/fusing/differential.py $(SEEDS)
+	PYTHONPATH=tests $(BIN)/python tests/fusing/drawn_calls.py $(SEEDS)
 
 torch-samples: install $(VENV)/group-heavy $(VENV)/group-samples
 	$(BIN)/python tools/torch_samples.py $(SAMPLES)

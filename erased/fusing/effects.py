@@ -53,7 +53,7 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (builtins, "u", "callable slice super"),
     (builtins, "s", "type isinstance issubclass getattr hasattr sum"),
     (builtins, "c", "len"),
-    (builtins, "r", "bool int float complex round divmod pow"),
+    (builtins, "r", "bool int float complex round"),
     (builtins, "a", "range str repr format hash ord chr"),
     (builtins, "i", "tuple list"),
     (builtins, "e", "any all min max sorted set frozenset"),
@@ -65,6 +65,7 @@ _KNOWN: list[tuple[Any, str, str]] = [
     (typing, "u", "cast"),
     (builtins, "nu", "next"),
     (functools, "u", "partial"),
+    (functools, "fzu", "reduce"),
     (itertools, "q", "product"),
     (itertools, "a", "combinations permutations repeat"),
     (operator, "r", "index"),
@@ -274,6 +275,8 @@ def fill() -> None:
     for name, ufunc in _UNARY.items():
         _operator(getattr(operator, f"__{name}__"), ufunc, name, name)
     _operator(abs, "absolute", "abs", "abs")
+    _operator(pow, "power", "** or pow()", "pow").reflected = "__rpow__"
+    _operator(divmod, "divmod", "divmod()", "divmod").reflected = "__rdivmod__"
     for function in (operator.contains, operator.is_, operator.is_not):
         rule = _rule(function, "", "r", False)
         rule.symbol, rule.method, rule.reflected = function.__name__, "__eq__", ""

@@ -145,17 +145,18 @@ class _Describer:
         result, used = splice.values[-1], tuple(splice.inputs)
         self._values += splice.values
         kernels = [x.primitive for x in splice.values if isinstance(x, Kernel)]
-        assembles = bool(kernels) and all(isinstance(x, Concatenate | Pad) for x in kernels)
+        filter_cost = ELEMENT_COSTS.get(call.rule.function, 0)
+        is_pass = filter_cost > 0 or not all(isinstance(x, Concatenate | Pad) for x in kernels)
         kinds = [x if isinstance(x, np.dtype) else type(x) for x in call.examples]
         key = call.rule.serial, call.names, call.tokens, kinds, call.ranks, number, used
         source = Origin(_SERIALS.get(_new_serial, (), key), call, number, used)
         unused = [n for place, x in enumerate(self._layouts) if place not in used for n in x.shape]
+        time = _numpys_time(splice.values, [self._layouts[n] for n in used])
         return late(
             Recipe, source, None if is_recording() else splice, (*unused, *self._extents),
             late(meta, (result if small is None else small).dtype, result.shape, strides),
-            _numpys_time(splice.values, [self._layouts[n] for n in used])
-            + ELEMENT_COSTS.get(call.rule.function, 0) * result.size,
-            bool(kernels) and not assembles, is_scalar, any(isinstance(x, Dot) for x in kernels),
+            time + filter_cost * result.size, is_pass, is_scalar,
+            any(isinstance(x, Dot) for x in kernels),
         )  # fmt: skip
 
     def _result(self, number: int, small: Any, operands: list[Any]) -> Recipe:

@@ -1,5 +1,7 @@
 """Runs a function plain and fused, and compares all that can be seen of the two calls."""
 
+import collections
+import sys
 import traceback
 import warnings
 
@@ -31,6 +33,10 @@ def described(thing, depth=0):
     return kind.__name__, repr(thing) if depth < 6 else None
 
 
+def is_skipped(function, *arguments):
+    return function.explain(*arguments).startswith("Python is skipped")
+
+
 def outcome(function, arguments):
     try:
         result = function(*arguments)
@@ -53,3 +59,17 @@ def assert_like_plain(function, make_arguments=lambda: (np.arange(float(SIZE)),)
                 for call in range(3):
                     assert outcome(fused, make_arguments()) == expected, (mode, call)
     return ops_put_off() - before
+
+
+def run_seeds(outcome):
+    """The command line of a fuzzer, which takes the first seed and a count."""
+    first, count = map(int, sys.argv[1:])
+    tally = collections.Counter()
+    for seed in range(first, first + count):
+        try:
+            tally[outcome(seed)] += 1
+        except Exception as error:
+            tally["wrong"] += 1
+            print(seed, type(error).__name__, error, flush=True)
+    print(dict(tally))
+    sys.exit(tally["wrong"] > 0)

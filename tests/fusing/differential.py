@@ -5,13 +5,12 @@ Most run as under `ERASED_FUSE=check`.
 `python tests/fusing/differential.py FIRST COUNT` runs that many seeds, and shows each that differs.
 """
 
-import collections
 import random
-import sys
 import types
 import warnings
 
 import numpy as np
+from comparing import run_seeds
 from drawn_source import PRELUDE, Source
 from support import fuse_mode, with_source
 
@@ -138,13 +137,4 @@ def outcome(seed):
 
 
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
-    tally = collections.Counter()
-    for seed in range(first, first + count):
-        try:
-            tally[outcome(seed)] += 1
-        except Exception as error:
-            tally["wrong"] += 1
-            print(seed, type(error).__name__, error, flush=True)
-    print(dict(tally))
-    sys.exit(tally["wrong"] > 0)
+    run_seeds(outcome)

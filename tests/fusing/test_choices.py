@@ -5,16 +5,12 @@ import warnings
 
 import numpy as np
 import pytest
-from comparing import SIZE, assert_like_plain, described
+from comparing import SIZE, assert_like_plain, described, is_skipped
 
 import erased as er
 from erased._kernels.fusing.ledger import ops_put_off
 
 SETTINGS = {"scale": 2.0}
-
-
-def is_skipped(function, *arguments):
-    return function.explain(*arguments).startswith("Python is skipped")
 
 
 def test_numbers_that_vary_need_no_new_trial():

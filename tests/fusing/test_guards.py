@@ -242,3 +242,12 @@ def test_an_integer_whose_only_use_is_dropped():
         return x * 200
 
     agrees(widened, [(np.full(100, 2, "u1"), n) for n in (5, -7, 6, 300)])
+
+
+def test_a_tuple_whose_subscript_is_its_own():
+    class Stuck(tuple):
+        def __getitem__(self, _):
+            return 1
+
+    fused, x = er.fuse(lambda x, pair: [x * v for v in pair]), np.ones(2)
+    assert [fused(x, Stuck([n, n]))[0][0] for n in (1, 2)] == [1, 2]

@@ -224,6 +224,44 @@ def containers_that_hold_themselves(x):
     return table["self"]["y"], items[1][0], len(repr(items))
 
 
+@case
+def a_numpy_number_reads_a_sequences_arrays(x):
+    rows = (x + 1, x + 2)
+    rows += np.float64(2)
+    return rows, [x * 2] + np.int64(1), [x * 3] * np.int64(2)
+
+
+class Unhashable(type):
+    def __eq__(cls, other):
+        return cls is other
+
+
+class Fallback(metaclass=Unhashable):
+    def __init__(self, values):
+        self.values = values
+
+    def __iter__(self):
+        yield self.values + 1
+
+    @property
+    def twice(self):
+        return self.missing
+
+    def __getattr__(self, name):
+        if name != "twice":
+            raise AttributeError("no such part")
+        return self.values * 2
+
+
+@case
+def attributes_that_fall_back(x):
+    thing = Fallback(x + 1)
+    try:
+        return thing.thrice
+    except AttributeError as error:
+        return thing.twice, [*thing], error.name, error.obj is thing, hasattr(thing, "other")
+
+
 @pytest.mark.parametrize("function", case, ids=lambda x: x.__name__)
 def test_it_does_what_the_plain_function_does(function):
     assert assert_like_plain(function)

@@ -11,16 +11,13 @@ import weakref
 
 import numpy as np
 import pytest
+from comparing import is_skipped
 from support import assert_same
 
 import erased as er
 
 SIZES = pytest.mark.parametrize("size", [2, 70_000])
 SCALE, TOTAL = 1.0, None
-
-
-def skips_python(function, *arguments):
-    return function.explain(*arguments).startswith("Python is skipped")
 
 
 @dataclasses.dataclass
@@ -55,13 +52,13 @@ def test_two_objects_are_never_mixed_up(kind, size, strict):
     fused(first, x)
     first.w *= 10
     assert (fused(second, x)[0], fused(first, x)[0]) == (1, 10)
-    assert skips_python(fused, first, x)
+    assert is_skipped(fused, first, x)
 
 
 @SIZES
 def test_methods_see_and_set_attributes(size):
     model, x = Model(np.ones(size)), np.ones(size)
-    assert model.predict(x)[0] == 2 and skips_python(model.predict, x)
+    assert model.predict(x)[0] == 2 and is_skipped(model.predict, x)
     model.dt = 3.0
     assert model.predict(x)[0] == 4
     assert model.advance(x).advance(x) is model
@@ -90,7 +87,7 @@ def test_globals_closures_and_generators(size, monkeypatch):
     x, w, offset, rng = np.ones(size), np.ones(size), 0, np.random.default_rng(0)
     shares = er.fuse(lambda x: x * w / w.sum() * SCALE + offset)
     noisy = er.fuse(lambda x: x + rng.normal(size=x.shape))
-    assert shares(x)[0] == 1 / size and skips_python(shares, x)
+    assert shares(x)[0] == 1 / size and is_skipped(shares, x)
     w[1:], offset = 0, 5
     monkeypatch.setitem(globals(), "SCALE", 2.0)
     assert shares(x)[0] == 7
@@ -264,7 +261,7 @@ def relu(x, floor=0):
 def test_what_needs_no_python(function, other):
     x, fused = np.arange(3.0), er.fuse(function)
     np.testing.assert_allclose(fused(x, other), function(x, other), strict=True)
-    assert skips_python(fused, x, other)
+    assert is_skipped(fused, x, other)
 
 
 def test_explain_changes_nothing_and_says_why():

@@ -1,5 +1,5 @@
-"""Attribute access. A stored attribute runs no code, a property runs as a twin, and any other
-access is foreign.
+"""Attribute access. A stored attribute runs no code, a property or `__getattr__` runs as a twin,
+and any other access is foreign.
 """
 
 cimport numpy as cnp
@@ -11,11 +11,13 @@ import threading
 import types
 
 from erased._kernels.fusing.numpy_calls cimport is_private_container
-from erased._kernels.fusing.references cimport Arguments, class_attribute, native, positional
+from erased._kernels.fusing.references cimport (
+    Arguments, class_attribute, has_type_in, native, positional,
+)
 from erased._kernels.fusing.rules cimport Wrapper, is_atom, is_numpy_number
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport watch
-from erased._kernels.fusing.twins cimport call_foreign, call_unknown
+from erased._kernels.fusing.twins cimport call_foreign, call_unknown, twin_of
 
 cnp.import_array()
 
@@ -29,7 +31,7 @@ cdef extern from *:
     bint is_descriptor(object value)
     bint has_generic_getattr(object value)
     bint has_generic_setattr(object value)
-    bint PyModule_Check(object value)
+    bint PyFunction_Check(object value)
     PyObject* PyModule_GetDict(object module)
 
 cdef object MISSING = object(), GETATTR = getattr, SETATTR = setattr
@@ -45,11 +47,17 @@ cdef frozenset LAYOUT = frozenset(
     "shape dtype ndim size strides itemsize nbytes device __class__".split()
 )
 cdef frozenset VIEWS = frozenset(["T", "mT", "real", "imag"])
+cdef frozenset IDENTITY = frozenset(["__class__", "__dict__"])
 cdef frozenset OWNERSHIP = frozenset(["flags", "base"])
 # Classes whose attribute lookup is C code that runs no Python.
 cdef frozenset CODE = frozenset([
     types.FunctionType, types.MethodType, types.BuiltinFunctionType, threading.local
 ])
+
+
+cdef inline bint is_only_bound(found) except -1:
+    """Return whether getting a class's attribute at most binds a method."""
+    return not is_descriptor(found) or has_type_in(found, METHODS)
 
 
 cdef object by_foreign_code(Tape tape, holder, name):
@@ -64,7 +72,7 @@ cdef object of_array(Tape tape, holder, name):
     if name in LAYOUT:
         return getattr(holder, name)
     found = class_attribute(type(holder), name)
-    if found is None or type(found) in METHODS or (name in OWNERSHIP and tape.guard is None):
+    if found is None or has_type_in(found, METHODS) or (name in OWNERSHIP and tape.guard is None):
         return getattr(holder, name)
     if name == "flags" and type(holder) is cnp.ndarray:
         if tape.guard.slot_of(holder) < 0 and not tape.guard.can_vary(holder):  # the trial made it
@@ -86,7 +94,7 @@ cdef object of_class(Tape tape, holder, name):
         if tape.guard is not None and name != "__name__":
             tape.guard.refuse(f"it reads {name}")
         return getattr(holder, name)
-    is_stored = not is_descriptor(found) or type(found) in METHODS or type(found) is getset_type
+    is_stored = type(found) is getset_type or is_only_bound(found)
     is_missing = found is None and class_attribute(type(holder), "__getattr__") is not None
     is_hidden = of_metaclass is not None and (
         found is None or hasattr(type(of_metaclass), "__set__")
@@ -104,42 +112,47 @@ cdef object of_super(Tape tape, holder, name):
         found = vars(base).get(name, MISSING)
         if found is not MISSING:
             break
-    if tape.guard is None and (type(found) in METHODS or not is_descriptor(found)):
+    if tape.guard is None and is_only_bound(found):
         return getattr(holder, name)
     return by_foreign_code(tape, holder, name)
 
 
 cdef object of_instance(Tape tape, holder, name):
-    cdef PyObject* item = <PyObject*>holder
-    cdef Arguments args = positional(&item, 1)
-    kind = type(holder)
+    cdef PyObject* items[2]
+    items[0], items[1] = <PyObject*>holder, <PyObject*>name
+    cdef Arguments args = positional(items, 1)
+    kind, fallback = type(holder), None
     cdef bint has_fallback = not has_generic_getattr(holder)
     if has_fallback and class_attribute(kind, "__getattribute__") is not object_getattribute:
-        if kind in CODE and tape.guard is None:
+        if has_type_in(holder, CODE) and tape.guard is None:
             return getattr(holder, name)
         return by_foreign_code(tape, holder, name)
     found = class_attribute(kind, name)
     if tape.guard is not None:
         tape.guard.note_class_attribute(holder, name)
-    if type(found) is property and not has_fallback and found.fget is not None:
-        return call_unknown(tape, found.fget, &args)
-    if is_descriptor(found) and not (
-        type(found) in METHODS or isinstance(found, Wrapper)
-        or type(found) is member_type or type(found) is field_type
-        or (type(found) is getset_type and (name in ("__class__", "__dict__") or kind in CODE))
+    elif has_fallback and PyFunction_Check(class_attribute(kind, "__getattr__")):
+        fallback = twin_of(tape, class_attribute(kind, "__getattr__"))
+    is_property = type(found) is property and found.fget is not None
+    if not (
+        is_only_bound(found) or is_property and (fallback is not None or not has_fallback)
+        or type(found) is member_type or type(found) is field_type or isinstance(found, Wrapper)
+        or type(found) is getset_type and (name in IDENTITY or has_type_in(holder, CODE))
     ):
         return by_foreign_code(tape, holder, name)
     try:
+        if is_property:
+            return call_unknown(tape, found.fget, &args)
         value = PyObject_GenericGetAttr(holder, name)
     except AttributeError:
-        if not has_fallback and tape.guard is None:
+        if not has_fallback and (tape.guard is None or is_property):
             raise
     else:
         watch(tape, value)
         if tape.guard is None or type(found) is types.MethodDescriptorType:
             return value
         return tape.guard.attribute(holder, name, value)
-    return by_foreign_code(tape, holder, name)
+    args.count = 2
+    return by_foreign_code(tape, holder, name) if fallback is None else native(fallback, &args)
 
 
 cdef object get_attribute(Tape tape, holder, name):
@@ -159,9 +172,14 @@ cdef object get_attribute(Tape tape, holder, name):
         if tape.guard is not None:
             tape.guard.pin(holder)
         return getattr(holder, name)
-    return (
-        of_super(tape, holder, name) if type(holder) is super else of_instance(tape, holder, name)
-    )
+    if type(holder) is super:
+        return of_super(tape, holder, name)
+    try:
+        return of_instance(tape, holder, name)
+    except AttributeError as error:
+        if error.name is None is error.obj:  # Python fills these in, to suggest another name
+            error.name, error.obj = name, holder
+        raise
 
 
 cdef object set_attribute(Tape tape, Arguments* args):

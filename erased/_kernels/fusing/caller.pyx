@@ -135,7 +135,7 @@ cdef class Caller(Wrapper):
             if result is not MISSED:
                 return result
         if verdict.reason is None and self.trials < MAX_TRIALS:
-            replay = self.try_to_skip(verdict, read, names, out, ctx)
+            replay = self.try_to_skip(verdict, read, read_names, out, ctx)
             if replay is not None:
                 verdict.replays[shapes] = (*verdict.replays.get(shapes, ()), replay)
                 result = (<Replay>replay).run(self._function, read, read_names, limit)
@@ -191,7 +191,7 @@ cdef class Caller(Wrapper):
         self, Verdict verdict, tuple read, tuple names, out, ctx, bint folds=False
     ):
         """Make a trial run, which defers everything and stops before any other effect. Return its
-        replay, or None if it fails.
+        replay, or None if it fails. `read` and `names` end with `out`, if that is given.
 
         Small new arrays are deferred at first, in case they are written to or returned. If values
         are then needed, a second trial `folds` those arrays into constants.
@@ -206,10 +206,9 @@ cdef class Caller(Wrapper):
         try:
             given = tuple([guard.argument(n, x, True) for n, x in enumerate(read)])
             function = guard.argument(-1, self._function, False)
-            result = self.run_on(
-                tape, function, given if out is None else given[:len(given) - 1], names, out, ctx
-            )
-            return replay_of(tape, result, len(read), names if out is None else (*names, "out"))
+            own = slice(None if out is None else -1)
+            result = self.run_on(tape, function, given[own], names[own], out, ctx)
+            return replay_of(tape, result, len(read), names)
         except NeedsPython as refusal:
             reason, is_final = self._located(refusal), refusal.args != (NEEDS_VALUES,)
             refusal.__traceback__ = None  # its frames would keep the trial's arrays alive

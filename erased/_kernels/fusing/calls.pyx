@@ -95,7 +95,8 @@ cdef object invoke(Tape tape, function, Arguments* args):
         if rule is not None:
             return invoke_on(tape, rule.function, PyCFunction_GET_SELF(function), &rest)
     elif kind is dispatcher_type:
-        if are_data(tape, args):  # so no argument has its own `__array_function__`
+        # Plain data has no `__array_function__` of its own.
+        if all([is_data(tape, <object>args.items[n], LOOK) for n in range(total_of(args))]):
             return call_unknown(tape, function._implementation, args)
     elif isinstance(function, partial_type) and class_attribute(kind, "__call__") is partial_call:
         return call_partial(tape, function, args)
@@ -117,14 +118,6 @@ cdef object invoke(Tape tape, function, Arguments* args):
         if PyFunction_Check(method):
             return invoke_on(tape, method, <PyObject*>function, &rest)
     return call_foreign(tape, function, args)
-
-
-cdef bint are_data(Tape tape, Arguments* args) except -1:
-    for index in range(total_of(args)):
-        value = <object>args.items[index]
-        if not (PyFunction_Check(value) or is_data(tape, value, LOOK)):
-            return False
-    return True
 
 
 cdef object call_partial(Tape tape, function, Arguments* args):
@@ -269,7 +262,7 @@ cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):
             is_ready, items[index] = True, Performed(value)
         elif use == b"t" or use == b"z":
             is_ready = is_inert_iterable(value) or is_inert_iterator(value, 0)
-            if use == b"z" and type(value) is cnp.ndarray:
+            if use == b"z" and type(value) is cnp.ndarray and value.ndim:
                 is_ready, items[index] = True, iterable(tape, value, None, ITEMS)
         elif use == b"n":
             is_ready = is_inert_iterator(value, 0)
@@ -299,7 +292,7 @@ cdef object call_special(Tape tape, function, Arguments* args):
     elif function is MAY_SHARE and args.count == 2 and type(first) is type(second) is cnp.ndarray:
         if tape.guard is None or not (tape.guard.can_vary(first) and tape.guard.can_vary(second)):
             return native(function, args)
-    elif function is SUM and args.count <= 2:
+    elif function is SUM and args.count <= 2 and not isinstance(second, (str, bytes, bytearray)):
         return add_up(tape, first, second if args.count == 2 else 0)
     elif type(second) is str and (function is GETATTR or function is HASATTR and args.count == 2):
         try:

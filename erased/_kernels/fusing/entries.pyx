@@ -113,7 +113,10 @@ cdef class PendingCall:
 
     def __getattribute__(self, name):
         """Forward to the callee, since Python asks for its name to report bad arguments."""
-        return getattr(self.function, name)
+        return getattr(published(self.function, "it raised"), name)
+
+    def __str__(self):
+        return str(published(self.function, "it raised"))
 
 
 cdef object call_callee(PendingCall self, PyObject** items, size_t count, PyObject* names):
@@ -151,6 +154,8 @@ cdef object callee_of(Tape tape, function, uint64_t temporaries):
         twin = twin_of(tape, inner)
         if twin is not None:
             return PyMethod_New(twin, <object>PyMethod_GET_SELF(function)) if is_bound else twin
+    if not callable(function):
+        return function  # Python raises
     cdef PendingCall call = PendingCall.__new__(PendingCall)
     call.function, call.temporaries = function, temporaries
     return call

@@ -14,7 +14,7 @@ cdef class Guard:
     cdef list reads, values
     cdef dict slots
     cdef set done
-    cdef list checked  # results that must be computed even if unused, since that can fail
+    cdef list checked  # the nodes that can fail on their data, which the plan must not drop
     cdef object refusal
     cdef bint folds  # NumPy does small work on constants at once, so that its values can be read
     cdef bint could_fold  # such work has been put off instead

@@ -12,6 +12,7 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_New
 from cpython.object cimport Py_SIZE, PyObject_GenericGetAttr
 from cpython.ref cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.string cimport memcmp
 
 import dis
@@ -79,14 +80,13 @@ cdef enum Check:
 cdef object MISSING = object(), duration_type = np.timedelta64
 cdef object function_type = types.FunctionType, builtin_type = types.BuiltinFunctionType
 # Objects of these types are checked through the listed attributes.
-cdef dict PARTS = {
-    slice: ("start", "stop", "step"),
-    types.MethodType: ("__func__", "__self__"),
-    functools.partial: ("func", "args", "keywords"),
-    property: ("fget",),
-    staticmethod: ("__func__",),
-    classmethod: ("__func__",),
-}
+cdef tuple PARTS = (
+    (slice, ("start", "stop", "step")),
+    (types.MethodType, ("__func__", "__self__")),
+    (functools.partial, ("func", "args", "keywords")),
+    (property, ("fget",)),
+    ((staticmethod, classmethod), ("__func__",)),
+)
 # Objects of these types are checked by identity.
 cdef tuple SINGLETONS = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, frozenset)
 
@@ -130,7 +130,9 @@ cdef object fetch(Read read, list values, function, tuple arguments):
     if type(holder) is dict:
         found = PyDict_GetItemWithError(holder, read.key)
         return MISSING if found == NULL else <object>found
-    return (<list>holder)[read.key] if type(holder) is list else (<tuple>holder)[read.key]
+    if type(holder) is list:
+        return (<list>holder)[read.key]
+    return <object>PyTuple_GET_ITEM(holder, read.key)  # a subclass may have its own `__getitem__`
 
 
 cdef bint has_layout(cnp.ndarray array, tuple layout) except -1:
@@ -293,10 +295,8 @@ cdef class Guard:
         elif is_inert_iterable(value) or hasattr(kind, "__next__"):  # its items cannot be logged
             self.refuse(f"it reaches a {kind.__name__}")
         else:
-            for name in PARTS.get(
-                functools.partial if isinstance(value, functools.partial) else kind, ()
-            ):
-                self.note(ATTRIBUTE, slot, name, getattr(value, name), False)
+            for name in [x for base, names in PARTS if issubclass(kind, base) for x in names]:
+                self.note(ATTRIBUTE, slot, name, PyObject_GenericGetAttr(value, name), False)
         return 0
 
     cdef object argument(self, Py_ssize_t position, value, bint varies):

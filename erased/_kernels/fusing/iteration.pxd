@@ -18,7 +18,9 @@ cdef class Iterator:
     cdef Mode mode
     cdef bint is_inert, is_short
     cdef Py_ssize_t trips, epoch
-    cdef double first_balance
+    cdef Py_ssize_t length  # of a loop, or 0 if that is not known
+    cdef Tape tape  # that a loop began on
+    cdef double first_balance, outer_repeats
 
     cdef object step(self, Tape tape)
     cdef bint ends_trip(self, Tape tape) except -1

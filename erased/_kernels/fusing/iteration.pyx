@@ -7,6 +7,7 @@ loop costs more than it gains, the loop continues in its original code.
 cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
+from cpython.sequence cimport PySequence_Check
 
 import gc
 import itertools
@@ -14,7 +15,7 @@ import itertools
 from erased._kernels.fusing.ledger cimport affords_setup, balance, setup_share
 from erased._kernels.fusing.numpy_calls cimport READ, is_data
 from erased._kernels.fusing.operators cimport get_item
-from erased._kernels.fusing.references cimport Arguments, class_attribute, positional
+from erased._kernels.fusing.references cimport Arguments, class_attribute, has_type_in, positional
 from erased._kernels.fusing.rules cimport Performer, is_inert_iterable
 from erased._kernels.fusing.tape cimport Tape
 from erased._kernels.fusing.thread cimport current, foreign, own_tape, pause, watch
@@ -24,6 +25,7 @@ cnp.import_array()
 
 cdef enum:
     SHORT_TRIPS = 4  # a loop with no more trips, such as one over axes, is never cut into segments
+    MANY_TRIPS = 1 << 20
     UNROLLED_NODES = 64  # element-wise trips share a segment until it has this many nodes
     MAX_NESTING = 4  # of iterators such as `enumerate(zip(...))`
 
@@ -41,9 +43,9 @@ cdef frozenset NESTING = frozenset([enumerate, zip, map, reversed])
 
 cdef bint is_inert_iterator(value, int depth) except -1:
     kind = type(value)
-    if kind in INERT or kind is Iterator:
+    if has_type_in(value, INERT) or kind is Iterator:
         return True
-    if kind not in NESTING or depth == MAX_NESTING:
+    if not has_type_in(value, NESTING) or depth == MAX_NESTING:
         return is_twins_generator(value)
     parts = gc.get_referents(value)
     if kind is reversed:
@@ -67,10 +69,7 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     if kind is Iterator and mode <= READ_ITEMS and pattern is None and (<Iterator>value).rest_of:
         (<Iterator>value).mode = mode
         return value
-    if (
-        not is_inert
-        and class_attribute(kind, "__iter__") is None is class_attribute(kind, "__getitem__")
-    ):
+    if not is_inert and class_attribute(kind, "__iter__") is None and not PySequence_Check(value):
         return value  # Python raises
     cdef Iterator iterator = Iterator.__new__(Iterator)
     iterator.is_inert = is_inert or is_inert_iterator(value, 0)
@@ -79,8 +78,9 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     iterator.source = iter(value) if is_inert or iterator.is_inert else foreign(tape, ITER, &args)
     iterator.pattern, iterator.mode = pattern, mode
     if mode >= LOOP:
-        start = value[:<int>SHORT_TRIPS + 1] if kind is range else value  # or `len` may overflow
-        iterator.is_short = is_inert and len(start) <= SHORT_TRIPS
+        start = value[:<int>MANY_TRIPS] if kind is range else value  # or `len` may overflow
+        iterator.length = len(start) if is_inert else 0
+        iterator.is_short = is_inert and iterator.length <= SHORT_TRIPS
     return iterator
 
 
@@ -98,6 +98,10 @@ cdef class Iterator:
 
     def __reduce__(self):
         return iter, (self.source,)
+
+    def __dealloc__(self):
+        if self.tape is not None:
+            self.tape.repeats = self.outer_repeats
 
     def __next__(self):
         cdef Tape tape = current()
@@ -150,11 +154,14 @@ cdef class Iterator:
             return False
         if not self.trips:
             self.first_balance = balance(tape) - setup_share(tape)
+            self.tape, self.outer_repeats = tape, tape.repeats
         elif self.epoch == tape.epoch and not self.is_short and (
             tape.has_passes or len(tape.nodes) >= UNROLLED_NODES
         ):
             tape.flush("a loop came round")
         self.epoch = tape.epoch
+        if tape is self.tape:
+            tape.repeats = self.outer_repeats * max(self.length, self.trips + 1)
         return self.mode == STOPPABLE_LOOP and self.trips > SHORT_TRIPS and not tape.checks and (
             balance(tape) - setup_share(tape) < self.first_balance - ALLOWED_LOSS
             or not affords_setup(tape)

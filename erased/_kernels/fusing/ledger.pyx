@@ -55,7 +55,7 @@ cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexc
         tape.least_inexact = min(<int>SURE_ELEMENTS, 1 + max(
             ELEMENTS_FOR_A_STEP * tape.steps, ELEMENTS_FOR_A_BYTE * tape.code_bytes
         ))
-    return elements >= tape.least_inexact
+    return elements * tape.repeats >= tape.least_inexact
 
 
 cdef bint is_first_use(Tape tape, key) except -1:

@@ -126,6 +126,11 @@ cdef object on_selections(Tape tape, Rule rule, Arguments* args, bint is_complex
         tape, cnp.PyArray_SIZE(first.mask.array), rule.masked or rule, is_complex
     ):
         return REFUSED
+    cdef Py_ssize_t epoch = tape.epoch, nbytes = cnp.PyArray_NBYTES(first.layout)
+    nbytes *= not (dying or rule.immutable or rule.masked)
+    tape.prepare_result(nbytes, nbytes)
+    if tape.epoch != epoch:  # so they are selections no more
+        return REFUSED
     if rule.masked is not None:
         operands.append(layout_of(first.mask))
         node = record_spread(tape, rule.masked, operands, [first.value, first.mask])

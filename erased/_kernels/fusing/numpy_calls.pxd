@@ -3,7 +3,7 @@ from erased._kernels.fusing.rules cimport Rule
 from erased._kernels.fusing.tape cimport Tape
 
 cdef enum Use:
-    LOOK  # only check the value's types
+    LOOK  # only check the value's types; Python functions pass too
     READ  # settle its arrays and numbers, so that they can be read
     ATOMS  # settle its numbers; it must contain no array
 

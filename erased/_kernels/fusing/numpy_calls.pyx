@@ -3,6 +3,8 @@
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 
+import types
+
 import numpy as np
 
 from erased._kernels.fusing.ledger cimport affords_setup, is_large
@@ -19,6 +21,7 @@ from erased._kernels.fusing.twins cimport call_foreign, call_unknown
 cnp.import_array()
 
 cdef object COMPLEX = np.complexfloating, errstate_type = np.errstate
+cdef object function_type = types.FunctionType
 
 cdef enum:
     MAX_LOOKED_AT = 512  # entries of one argument; checking more would cost more than a flush
@@ -53,7 +56,7 @@ cdef bint has_only_data(Tape tape, value, Use use, int* budget) except -1:
     elif kind is dict:
         value = (*value, *value.values()) if len(value) < budget[0] else range(budget[0] + 1)
     elif not (is_container(value) or kind is frozenset):
-        return is_atom(value)
+        return is_atom(value) or use == LOOK and kind is function_type
     if len(value) > budget[0]:
         return False
     for entry in tuple(value):
@@ -220,7 +223,7 @@ cdef object try_to_record(Tape tape, Rule rule, Arguments* args, bint* is_refuse
                 return REFUSED
             tape.guard.could_fold = True
     # Even a small op is deferred if an operand is pending, provided that its bits cannot change.
-    joins = found.is_pending and rule.is_exact and not found.is_complex
+    joins = found.is_pending and rule.is_exact and elements and not found.is_complex
     if not (joins or is_large(tape, elements, rule, found.is_complex)):
         return REFUSED
     is_refused[0] = True
@@ -273,6 +276,9 @@ cdef object call_by_rule(Tape tape, Rule rule, Arguments* args):
         return call_unknown(tape, rule.implementation, args)  # whose parts may fuse
     if tape.observer is not None:
         tape.observer.left(rule.function, [<object>args.items[n] for n in range(args.count)], rule)
+    if tape.plain_peak and tape.guard is None and (rule.fuses or rule.uses[:1] == b"r"):
+        first = <object>args.items[0] if args.count else None
+        tape.make_room(cnp.PyArray_NBYTES(first) if type(first) is cnp.ndarray else 0)
     result = call_prepared(tape, rule, args)
     tape.count_new(result)
     return result

@@ -2,6 +2,7 @@
 
 cimport numpy as cnp
 from cpython.ref cimport PyObject
+from cpython.type cimport PyType_IsSubtype
 
 import operator
 
@@ -75,7 +76,8 @@ cdef object by_method(Tape tape, Rule rule, Arguments* args):
     left, right = <object>args.items[0], <object>args.items[args.count - 1]
     swapped[0], swapped[1] = <PyObject*>right, <PyObject*>left
     is_comparison = rule.method in ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
-    if is_comparison or (type(left) is not type(right) and isinstance(right, type(left))):
+    is_subclass = type(left) is not type(right) and PyType_IsSubtype(type(right), type(left))
+    if is_comparison or is_subclass:
         return call_foreign(tape, rule.function, args)
     if type(left) is float or type(left) is int:
         method, args = special_method(tape, right, rule.reflected or ""), &reflected
@@ -127,23 +129,24 @@ cdef object operate(Tape tape, Rule rule, Arguments* args):
         return compare_identity(tape, rule, args)
     if rule.immutable is not None and kind is not cnp.ndarray:
         if (
-            kind is list and type(<object>right) in (list, tuple)
+            kind is list and (type(<object>right) is list or type(<object>right) is tuple)
             and is_private_container(tape, args)
         ):
             return native(rule.function, args)
         if not (is_atom(<object>left) or kind is tuple):
             return by_method(tape, rule, args)
-        if not (is_numeric(<object>left) and is_numeric(<object>right)):
-            is_plain = kind is type(<object>right) or is_data(tape, <object>right, LOOK)
-            return operate(tape, rule.immutable, args) if is_plain else by_method(tape, rule, args)
-        rule = rule.immutable
+        if is_numeric(<object>left) and is_numeric(<object>right):
+            rule = rule.immutable
+        elif type(<object>right) is cnp.ndarray:
+            return by_method(tape, rule, args)
     if kind is cnp.ndarray or type(<object>right) is cnp.ndarray or (
         is_numeric(<object>left) and is_numeric(<object>right)
     ):
         if kind is not str and is_data(tape, <object>left, LOOK):
             return call_by_rule(tape, rule, args)
-    elif (kind is tuple or kind is list) and rule.symbol in ("+", "*"):
-        if type(<object>right) is kind or is_data(tape, <object>right, ATOMS):
+    elif (kind is tuple or kind is list) and rule.symbol in ("+", "+=", "*"):
+        is_count = type(<object>right) is int and is_data(tape, <object>right, ATOMS)
+        if type(<object>right) is kind or is_count:  # a NumPy number would read the items
             return native(rule.function, args)
     elif rule.function is CONTAINS and (kind is dict or kind is set or kind is frozenset):
         if is_data(tape, <object>right, ATOMS):

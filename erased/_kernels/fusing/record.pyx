@@ -222,7 +222,10 @@ cdef Node apply(Tape tape, Meaning meaning, Recipe recipe, list operands, list n
         if nodes[index] is None:
             nodes[index] = tape.load(operands[index])
     count_op(tape, recipe, meaning.is_exact)
-    return tape.add(recipe, tuple([nodes[index] for index in recipe.used]), recipe.result)
+    node = tape.add(recipe, tuple([nodes[index] for index in recipe.used]), recipe.result)
+    if meaning.may_fail and tape.guard is not None:
+        tape.guard.checked.append(node)
+    return node
 
 
 cdef object result_of(Tape tape, Node node, list dying):
@@ -354,10 +357,7 @@ cdef object record(Tape tape, Rule rule, Arguments* args):
             return REFUSED
     if meaning.may_fail and tape.guard is None:
         return run_alone(tape, meaning, operands, args)
-    result = put_off(tape, meaning, operands, dying, rule.symbol is not None)
-    if meaning.may_fail:
-        tape.guard.checked.append(result if meaning.written == NOTHING else dest)
-    return result
+    return put_off(tape, meaning, operands, dying, rule.symbol is not None)
 
 
 cdef Node record_spread(Tape tape, Rule rule, list operands, list nodes):

@@ -51,6 +51,11 @@ cdef inline object native(function, Arguments* args):
     return PyObject_Vectorcall(function, args.items, args.count, args.names)
 
 
+cdef inline bint has_type_in(value, frozenset kinds) except -1:
+    """Look up built-in classes. Hashing any other could run its metaclass's code."""
+    return type(type(value)) is type and type(value) in kinds
+
+
 cdef inline object class_attribute(kind, name):
     """Return what a class or a base defines as `name`, or None. This runs no descriptor."""
     cdef PyObject* found = _PyType_Lookup(<PyTypeObject*>kind, name)

@@ -133,17 +133,21 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
     cdef Guard guard = tape.guard
     cdef Buffer buffer
     cdef ArraySource found
+    cdef Node node
+    cdef list kept = []
     if guard.refusal is not None:
         raise guard.refusal
-    tape.sweep()
+    if tape.everything() is None:
+        guard.refuse("it computes no array")
+    for node in [x for x in guard.checked if (<Node>x).number < 0]:  # unused, but it can fail
+        kept.append(array := new_array(node.array, NULL))
+        tape.await_value(array, node.array, node)
     cdef list new = [buffer for buffer in tape.buffers if buffer.value is not None]
     made = {id(buffer.owner): len(guard.values) + n for n, buffer in enumerate(new)}
     cdef Replay replay = Replay.__new__(Replay)
     replay.result = with_slots(guard, result, made, set(), 0)
     replay.reads, replay.count, replay.names = guard.reads, count, names
     replay.may_fail = bool(guard.checked)
-    if not (new or tape.stores):
-        guard.refuse("it computes no array")
     if tape.stores and guard.checked:
         guard.refuse("it could fail between two of its writes")
     arrays = {

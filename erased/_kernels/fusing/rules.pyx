@@ -6,7 +6,7 @@
 cimport cython
 cimport numpy as cnp
 
-from erased._kernels.fusing.references cimport class_attribute
+from erased._kernels.fusing.references cimport class_attribute, has_type_in
 
 import itertools
 import types
@@ -82,6 +82,11 @@ def register(Rule rule not None):
     return rule
 
 
+def registered():
+    """Return every callable that has a rule."""
+    return [(<Rule>rule).function for rule in rules.values()]
+
+
 def register_atoms(kinds):
     """Treat instances of exactly these classes, not of their subclasses, as atoms."""
     atom_types.update({id(kind): kind for kind in kinds})
@@ -120,6 +125,6 @@ cdef bint is_atom(value) except -1:
 cdef bint is_inert_iterable(value) except -1:
     kind = type(value)
     return (
-        is_container(value) or kind is range or kind is str or kind in DICT_VIEWS
+        is_container(value) or kind is range or kind is str or has_type_in(value, DICT_VIEWS)
         or kind is frozenset or class_attribute(kind, "__iter__") is tuple_iterator
     )

@@ -20,8 +20,11 @@ cnp.import_array()
 cdef extern from *:
     """
     #define size_class(n) (64 - __builtin_clzll((unsigned long long)(n) << 1 | 1))
-    #define has_dict(value) (Py_TYPE(value)->tp_dictoffset != 0 && !PyType_Check(value) \\
-        && !PyModule_Check(value) && !PyFunction_Check(value))
+    static int has_dict(PyObject* value) {  /* but not one that asking for it would create */
+        Py_ssize_t offset = Py_TYPE(value)->tp_dictoffset;
+        return offset < 0 || (offset > 0 && *(PyObject**)((char*)value + offset)
+            && !PyType_Check(value) && !PyModule_Check(value) && !PyFunction_Check(value));
+    }
     """
     int size_class(long long n)
     bint has_dict(object value)

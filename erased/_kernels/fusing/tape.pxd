@@ -51,6 +51,7 @@ cdef class Tape:
     # See `ledger.pyx`.
     cdef Py_ssize_t steps, steps_at_last_op, new_recipes, code_bytes, least_inexact
     cdef double gain
+    cdef double repeats  # the product of the trips that the running loops are known to make
     cdef double binding  # what new layouts have cost. This alone depends on earlier calls
     cdef bint is_inexact, checks
     cdef set seen, sizes
@@ -76,6 +77,7 @@ cdef class Tape:
     cdef Segment everything(self)
 
     cdef Py_ssize_t new_bytes(self) noexcept
+    cdef int make_room(self, Py_ssize_t nbytes) except -1
     cdef int count_new(self, value) except -1
     cdef Buffer hold(self, owner)
     cdef Py_ssize_t sweep(self) except -1

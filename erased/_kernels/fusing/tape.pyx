@@ -73,6 +73,7 @@ cdef cnp.ndarray scalar_as_array(scalar):
 cdef Tape new_tape(int limit):
     cdef Tape tape = Tape.__new__(Tape)
     tape.nodes, tape.loads, tape.stores, tape.buffers, tape.limit = [], [], [], [], limit
+    tape.repeats = 1
     return tape
 
 
@@ -155,7 +156,8 @@ cdef class Tape:
 
     cdef int prepare_result(self, Py_ssize_t ours, Py_ssize_t numpys) except -1:
         """Flush if the tape is full, or if a new result would make the call hold more memory than
-        NumPy would. The result takes `ours` new bytes here, and `numpys` in plain NumPy.
+        NumPy would. The result takes `ours` new bytes here, and `numpys` in plain NumPy. A trial
+        only counts, since its plan's memory is checked at the end.
         """
         if len(self.nodes) >= MAX_NODES:
             return self.flush("the segment was full")
@@ -163,15 +165,23 @@ cdef class Tape:
             return 0
         cdef Py_ssize_t only_held = self.sweep(), new = self.new_bytes()
         self.plain_peak = max(self.plain_peak, new + numpys - only_held)
-        if new + ours + self.scratch > self.plain_peak + SLACK_BYTES:
+        if new + ours + self.scratch > self.plain_peak + SLACK_BYTES and self.guard is None:
             self.flush("it held arrays that were no longer in use")
             self.plain_peak = numpys
         return 0
 
+    cdef int make_room(self, Py_ssize_t nbytes) except -1:
+        """Free what NumPy would have freed by now, before it makes a result of up to this size."""
+        cdef Py_ssize_t peak = self.plain_peak
+        self.sweep()
+        self.prepare_result(nbytes, nbytes)
+        self.plain_peak = min(self.plain_peak, peak)
+        return 0
+
     cdef int count_new(self, value) except -1:
         """Count an eager result towards the call's memory, if only the caller refers to it."""
-        if self.nodes and cnp.PyArray_CheckExact(value) and has_references(<PyObject*>value, 1):
-            if cnp.PyArray_NBYTES(value) >= SLACK_BYTES and root_of(value) == <PyObject*>value:
+        if self.plain_peak and cnp.PyArray_CheckExact(value) and root_of(value) == <PyObject*>value:
+            if cnp.PyArray_NBYTES(value) >= SLACK_BYTES and has_references(<PyObject*>value, 1):
                 self.hold(value).is_new = cnp.PyArray_CHKFLAGS(value, cnp.NPY_ARRAY_OWNDATA)
         return 0
 
@@ -377,7 +387,7 @@ cdef class Tape:
         cdef Buffer buffer
         if self.guard is not None:
             self.guard.refuse(reason)
-        self.epoch, self.unborn = self.epoch + 1, NULL
+        self.epoch, self.unborn, self.plain_peak = self.epoch + 1, NULL, 0
         if not (self.nodes or self.buffers):
             return 0
         self.pauses += 1  # since the compiler and finalizers are Python
@@ -387,7 +397,7 @@ cdef class Tape:
                     self.compute_selection(buffer)
             buffer = None
             self.run(self.everything(), reason)
-            self.plain_peak, self.scratch, self.has_passes = 0, 0, False
+            self.scratch, self.has_passes = 0, False
             del self.nodes[:], self.loads[:], self.stores[:], self.buffers[:]
             if self.finalizers is not None:
                 del self.finalizers.kept[:]
