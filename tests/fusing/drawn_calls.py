@@ -31,6 +31,7 @@ Colour = enum.IntEnum("Colour", "RED GREEN BLUE")
 # This has no source, so it is never rewritten.
 SPIES = compile(
     """
+import weakref
 def spying(base, **results):
     def method(name, result):
         def spy(self, *args, **named):
@@ -45,10 +46,15 @@ Spy = spying(
     object, index=1, float=1.5, int=1, bool=True, len=2, hash=1, eq=True, lt=False, gt=True, call=1,
     repr="spy", add=1, radd=2, mul=3, rmul=4, neg=5, abs=6, round=7, pow=8, rpow=9, contains=False,
     iter=lambda _: iter([1, 0]), next=0, getitem=1, setitem=0, array=lambda *_, **__: np.ones(2),
+    enter=1, exit=False, delitem=0, iadd=1,
 )
 SpyInt, SpyFloat, SpyText, SpyTuple, SpyList, SpyDict, SpyNumber = map(
     spying, [int, float, str, tuple, list, dict, np.float64]
 )
+Mortal = spying(object, repr="mortal", **{"del": 0})
+def mortal(thing):
+    weakref.finalize(thing, lambda: SEEN.append(("callback", int(CANARY[0]))))
+    return thing
 SpyArray = spying(np.ndarray, array_finalize=0)
 SpyClass = spying(type, hash=None, instancecheck=True, subclasscheck=True)("Spied", (), {})
 """,
@@ -62,7 +68,7 @@ class Slotted:
     def __init__(self, a):
         self.a = a
     def __repr__(self):
-        return f"thing({self.a!r})"
+        return f"thing({getattr(self, 'a', None)!r})"
 class Plain(Slotted):
     a = None
     b = 1
@@ -83,6 +89,14 @@ class Bunch(dict):
         if name not in self:
             raise AttributeError(name)
         return self[name]
+def guarded():
+    def stages():
+        try:
+            yield 1
+        finally:
+            SEEN.append(("clean-up", int(CANARY[0])))
+    next(started := stages())
+    return started
 def closure(a):
     return lambda *_, b=a: a + b
 """)
@@ -124,12 +138,26 @@ np.fromiter([Spy(), Spy()], object); np.dtype(float, metadata={'a': Spy()}); int
 SYNTAX = """
 _ + _; _ * _; _ % _; _ ** _; _ @ _; _ & _; -_; ~_; not _; _ == _; _ != _; _ < _; _ < _ < _; _ in _
 _ is _; _ and _; _ or _; _ if _ else _; _[_]; _[_, _]; _[_:_]; _(); _(_); _(*_); _(**_)
-dict(a=_, **_); [*_]; {_}; {_, _}; {_: _}; {_: 1, _: 2}; {**_}; {1: 0, 'a': 0, **_}; f"{_}"
-f"{_!r}"; f"{_:{_}}"; [v for v in _]; {v for v in _}; [a for a, b in _]; _.a; _.b; _.c; _.real
-_.shape; _.T; _.dtype; _.name; _.names; _.start; _.max; _.value; _.base; _.flags.writeable
-_.flags.c_contiguous; _.__class__; _.__dict__; _.__name__
+dict(a=_, **_); [*_]; {_}; len({_, _}); {_: _}; {_: 1, _: 2}; {**_}; {1: 0, 'a': 0, **_}; f"{_}"[:9]
+f"{_!r}"[:9]; f"{_:{_}}"; [v for v in _]; len({v for v in _}); [a for a, b in _]; _.a; _.b; _.c
+_.real; _.shape; _.T; _.dtype; _.name; _.names; _.start; _.max; _.value; _.base; _.flags.writeable
+_.flags.c_contiguous; _.__class__.__name__; _.__dict__; _.__name__
 """
-KEYWORDS = "axis dtype out key order default start copy keepdims where initial like reverse".split()
+# Each sets r. A bar ends a line.
+STATEMENTS = """
+r = _|r[_] = _; r = _|r.a = _; r = _|del r[_]; r = _|del r.a; r = _|r[_] += _; r = _|r.a *= _
+r = _|r += _; r = _|r *= _; r = _|r &= _; r = _|r.append(_); r = _|r.pop(); r = _|r.update(_)
+r = _|r[:] = _; r = _|r = _; r = _|r.clear(); r = _|del r|r = 1; r = 1|_; r, q = _; q, *r = _
+(q, r), p = _; r = q = _; r = 1|for r in _: pass; r = 1|for q, r in _: break; with _ as r: pass
+r = 1|assert _, _; r = 1|while _: break; r = 1|try: raise _|except TypeError: pass
+r = 1|try: 1 / 0|except _: pass; def r(a=_): return a|r = r(); global G|G = r = _|G = 0
+"""
+# What has a finalizer, and is made within the function.
+MORTALS = """
+Mortal(); [Mortal()]; (1, Mortal()); {'a': Mortal()}; Plain(Mortal()); [[Plain([Mortal()])]]
+mortal(y + 1); mortal(Plain(1)); [mortal(y * 2)]; closure(Mortal()); iter([Mortal()]); guarded()
+"""
+KEYWORDS = "axis dtype out key order default start copy keepdims initial like reverse".split()
 
 
 @functools.cache
@@ -153,14 +181,20 @@ class Program:
     def __init__(self, rng):
         self.rng, self.pieces, self.functions = rng, [], []
         self.has_spies = rng.random() < 0.4
-        self.expression = self.call(1)
+        is_statement = rng.random() < 0.3
+        body = (
+            self.filled(rng.choice(entries(STATEMENTS)), 1)
+            if is_statement
+            else f"r = {self.call(1)}"
+        )
         names = [f"s{n}" for n in range(len(self.pieces))]
         self.is_argument = [rng.random() < 0.5 for _ in names]
         given = [name for name, flag in zip(names, self.is_argument, strict=True) if flag]
         result = rng.choice(["r", "r", "x * r", "str(r)", "1 if r else 0", "len(r)"])
+        tick = "CANARY[...] += 1" if self.has_spies else "pass"
         self.text = "\n    ".join([
-            f"def f({', '.join(['x', *given])}):", "CANARY[...] += 1" if self.has_spies else "pass",
-            "y = x + 1", f"r = {self.expression}", f"return y * 2, {result}",
+            f"def f({', '.join(['x', *given])}):", tick, "y = x + 1", *body.split("|"), tick,
+            f"return y * 2, {result}",
         ])  # fmt: skip
 
     def value(self, depth):
@@ -168,7 +202,8 @@ class Program:
         if depth and rng.random() < 0.2:
             return f"({self.call(depth - 1)})"
         if rng.random() < 0.5:
-            return f"({rng.choice(entries(VALUES))})"
+            text = MORTALS if self.has_spies and rng.random() < 0.3 else VALUES
+            return f"({rng.choice(entries(text))})"
         text = SPIED if self.has_spies and rng.random() < 0.6 else STATE
         self.pieces.append(rng.choice(entries(text)).partition(" -> ")[::2])
         return f"s{len(self.pieces) - 1}"
@@ -186,6 +221,9 @@ class Program:
             arguments = ["_"] * (count - is_method)
             arguments += [f"{rng.choice(KEYWORDS)}=_"] * (rng.random() < 0.2)
             form = f"{head}({', '.join(arguments)})"
+        return self.filled(form, depth)
+
+    def filled(self, form, depth):
         return re.sub(r"(?<!\w)_(?!\w)", lambda _: self.value(depth), form)
 
 
@@ -203,7 +241,9 @@ class World:
         number, n = self.rng.randrange(len(self.state)), self.rng.randrange(3)
         made, change = self.program.pieces[number]
         if change and self.rng.random() < 0.8:
-            with contextlib.suppress(IndexError, ValueError):  # the function may have changed it
+            with contextlib.suppress(
+                LookupError, TypeError, ValueError
+            ):  # the function may have changed it
                 exec(change, self.scope | {"n": n, "v": self.state[number]})
         else:
             self.state[number] = eval(made, self.scope | {"n": n})
@@ -216,13 +256,13 @@ class World:
         return tuple(arguments)
 
     def run(self, function):
-        arguments = self.arguments()
+        arguments, start = self.arguments(), self.scope["CANARY"][0]
         self.scope["SEEN"].clear()
         try:
             result = function(*arguments)
         except Exception as error:
-            result = error
-        optional = [(name, self.scope["CANARY"][0]) for name in ("len", "hash")]
+            result = error.with_traceback(None)
+        optional = [(name, start + n) for name in ("len", "hash") for n in (1, 2)]
         seen = [x for x in self.scope["SEEN"] if x not in optional]
         return isinstance(result, Exception), *map(described, [result, arguments, self.state]), seen
 
@@ -237,7 +277,7 @@ def described(thing, depth=0):
     if (kind is np.ndarray or isinstance(thing, np.generic)) and thing.dtype.kind in "fc":
         rounded = [f"{x + 0:.2g}" for x in thing.ravel().tolist()]
         return kind.__name__, thing.dtype.str, thing.shape, " ".join(rounded)
-    text = re.sub(r"0x[0-9a-f]+|\w+\.(?=\w+\(\) takes)", "", repr(thing))
+    text = "" if isinstance(thing, TypeError) else re.sub("0x[0-9a-f]+", "", repr(thing))
     return kind.__name__, "".join(sorted(text)) if "{" in text else text  # a set has no order
 
 

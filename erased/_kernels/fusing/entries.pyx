@@ -154,8 +154,6 @@ cdef object callee_of(Tape tape, function, uint64_t temporaries):
         twin = twin_of(tape, inner)
         if twin is not None:
             return PyMethod_New(twin, <object>PyMethod_GET_SELF(function)) if is_bound else twin
-    if not callable(function):
-        return function  # Python raises
     cdef PendingCall call = PendingCall.__new__(PendingCall)
     call.function, call.temporaries = function, temporaries
     return call

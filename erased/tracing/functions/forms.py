@@ -37,7 +37,7 @@ _BY_ANNOTATION: dict[Any, Callable[[Any], bool]] = {
 }
 _BY_NAME: dict[str, Callable[[Any], bool]] = {
     "axis": lambda x: not isinstance(x, bool),
-    "dtype": lambda x: not isinstance(x, list),
+    "dtype": lambda x: not isinstance(x, list | StandIn),
 }
 
 
