@@ -145,6 +145,7 @@ _EXACT = frozenset("""
     column_stack append tile repeat roll pad diff take take_along_axis meshgrid outer tril triu
     max min amax amin argmax argmin any all count_nonzero eye identity argsort
 """.split())  # fmt: skip
+_COSTLY = "sort", "median", "quantile", "percentile", "convolve", "correlate", "sinc", "angle"
 # Element-wise functions that are not ufuncs, each with its `Rule.numbers`.
 _ELEMENTWISE = {"where": 3, "clip": 3, "astype": 0, "copy": 0, "fill": 2, "copyto": 2, "putmask": 3}
 _OPERATORS = {
@@ -172,13 +173,14 @@ def _masked(name: str) -> Rule:
         return getattr(np, name)(whole, where=mask, **first)
 
     rule = Rule(reduced, "r")
-    rule.is_exact, rule.is_elementwise = name in _EXACT, True  # use element-wise size thresholds
+    rule.is_exact, rule.is_costly = name in _EXACT, True
     return rule
 
 
 def _rule(function: Any, name: str, uses: str, fuses: bool) -> Rule:
     rule = Rule(function, uses)
     rule.fuses, rule.is_exact = fuses, name in _EXACT
+    rule.is_costly = name in _ELEMENTWISE or name.endswith(_COSTLY)
     rule.size, rule.shortcut = shortcuts.SIZES.get(function), _SHORTCUTS.get(function)
     rule.is_elementwise, rule.numbers = name in _ELEMENTWISE, _ELEMENTWISE.get(name, 0)
     rule.masked = _masked(name) if name in _MASKED_REDUCTIONS else None
@@ -189,7 +191,7 @@ def _rule(function: Any, name: str, uses: str, fuses: bool) -> Rule:
 
 def _as_ufunc(function: Any, ufunc: np.ufunc, uses: str, fuses: bool) -> Rule:
     rule = _rule(function, ufunc.__name__, uses, fuses)
-    rule.is_elementwise = ufunc.signature is None
+    rule.is_elementwise = rule.is_costly = ufunc.signature is None
     rule.numbers = _SPECIAL_EXPONENTS if ufunc is umath.power else ufunc.nin
     return rule
 
@@ -213,7 +215,8 @@ def _meet_ndimage(module: types.ModuleType) -> None:
     for name in known.keys() & ndimage.HELPERS:
         _rule(known[name], "", "r", False)
     for op in filter_ops.EXACT + filter_ops.ROUNDED:
-        _rule(op, "", "r", True).is_exact = op in filter_ops.EXACT
+        rule = _rule(op, "", "r", True)
+        rule.is_exact, rule.is_costly = op in filter_ops.EXACT, True
         ELEMENT_COSTS[op] = _FILTER_COST * (op is not filter_ops.CHECK_TAME)
     for shortcut, uses in ndimage.SHORTCUTS.items():
         if function := getattr(module._nd_image, shortcut.__name__, None):
@@ -231,6 +234,10 @@ def _operator(
 ) -> Rule:
     rule = _as_ufunc(function, getattr(umath, ufunc), uses, True)
     rule.symbol, rule.method = symbol, f"__{method}__"
+    if ufunc == "power":
+        rule.squaring = square = Rule(function, uses)
+        square.symbol, square.numbers = symbol, 1
+        square.fuses = square.is_exact = square.is_elementwise = square.is_costly = True
     return rule
 
 
@@ -270,6 +277,8 @@ def fill() -> None:
         )
         plain.reflected = in_place.reflected = f"__r{name}__"
         in_place.immutable, in_place.fuses = plain, name != "matmul"
+        if in_place.squaring:
+            in_place.squaring.immutable = plain
     for name, (symbol, ufunc) in _COMPARISONS.items():
         _operator(getattr(operator, name), ufunc, symbol, name).reflected = ""
     for name, ufunc in _UNARY.items():

@@ -209,11 +209,12 @@ class _Describer:
             raise Refused("BLAS does it as well")
         if is_numpys and _sums_halves([*values, *traced.inputs]):
             raise Refused("NumPy's running sums of halves round at each step")
-        is_real = not any(x.dtype.kind == "c" for x in (*values, *traced.inputs))
+        kinds = {x.dtype.kind for x in (*values, *traced.inputs)}
+        is_exact = kinds <= {*"biu"} or (call.rule.is_exact and not (is_numpys and "c" in kinds))
         blends = written >= 0 and _is_blend(values[-1], traced.inputs[written])
         return late(
             Meaning, None, tuple(recipes), container, written, returned is not None,
-            any(map(may_fail, values)), call.rule.is_exact and (call.is_erased or is_real), blends,
+            any(map(may_fail, values)), is_exact, blends,
         )  # fmt: skip
 
 

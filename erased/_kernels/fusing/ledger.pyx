@@ -15,7 +15,7 @@ cdef enum:
     LEAST_EXACT = 4096
     # Inexact ops need more elements. A call that has rounded differently from NumPy can never go
     # back to it, so the gain must be certain.
-    LEAST_COSTLY = 16384  # for transcendentals
+    LEAST_COSTLY = 16384  # for transcendentals, sorts and filters
     LEAST_INEXACT = 49152  # for sums and the like
     # Those minimums rise with the steps so far and the functions' size, since much Python may
     # follow.
@@ -27,8 +27,9 @@ cdef enum:
     IDLE_CALLS = 24  # after this many such calls, a function runs plain until an op is deferred
 
 cdef double STEP_COST = 100  # of an entry point
-# An upper bound for a step and its overheads, in code that runs once.
-cdef double COLD_STEP_COST = 400
+# What a call, each distinct op and each step cost when nothing is in cache, and the share of its
+# estimated gain that a call can count on.
+cdef double COLD_CALL_COST = 40e3, COLD_OP_COST = 5000, COLD_STEP_COST = 500, SURE_SHARE = 0.65
 cdef double OP_COST = 800  # of putting an op off, beyond what NumPy's call would cost
 cdef double NEW_SIZE_COST = 8000  # of binding an op that this call has done at another size
 cdef double RECIPE_COST = 300e3  # of tracing a call and compiling it, the first time
@@ -49,13 +50,17 @@ cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexc
     cdef bint is_exact = rule.is_exact and not is_complex
     if tape.checks or tape.guard is not None:
         return elements > 0 or tape.guard is not None
-    if is_exact or elements < (LEAST_COSTLY if rule.is_elementwise else LEAST_INEXACT):
+    if is_exact or elements < (LEAST_COSTLY if rule.is_costly else LEAST_INEXACT):
         return is_exact and elements >= LEAST_EXACT
     if not tape.least_inexact:  # the first inexact op fixes the minimum for all similar calls
         tape.least_inexact = min(<int>SURE_ELEMENTS, 1 + max(
             ELEMENTS_FOR_A_STEP * tape.steps, ELEMENTS_FOR_A_BYTE * tape.code_bytes
         ))
-    return elements * tape.repeats >= tape.least_inexact
+    if tape.is_inexact:  # so there is no way back to keep open
+        return True
+    if rule.is_costly:
+        return elements >= tape.least_inexact or elements * tape.repeats >= 2 * SURE_ELEMENTS
+    return elements * LEAST_COSTLY >= tape.least_inexact * <double>LEAST_INEXACT
 
 
 cdef bint is_first_use(Tape tape, key) except -1:
@@ -110,11 +115,12 @@ cdef double setup_share(Tape tape) noexcept:
 
 
 cdef double net_gain(Tape tape) noexcept:
-    return tape.gain - COLD_STEP_COST * tape.steps
+    cold = COLD_CALL_COST + COLD_OP_COST * tape.new_recipes + COLD_STEP_COST * tape.steps
+    return SURE_SHARE * tape.gain - cold
 
 
 cdef bint is_better_plain(Tape tape) noexcept:
-    return not tape.is_inexact and net_gain(tape) < 1
+    return not tape.is_inexact and net_gain(tape) < 0
 
 
 cdef double balance(Tape tape) noexcept:

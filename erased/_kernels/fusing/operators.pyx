@@ -142,6 +142,8 @@ cdef object operate(Tape tape, Rule rule, Arguments* args):
     if kind is cnp.ndarray or type(<object>right) is cnp.ndarray or (
         is_numeric(<object>left) and is_numeric(<object>right)
     ):
+        if rule.squaring is not None and kind is cnp.ndarray and type(<object>right) is int:
+            rule = rule.squaring if <object>right == 2 else rule
         if kind is not str and is_data(tape, <object>left, LOOK):
             return call_by_rule(tape, rule, args)
     elif (kind is tuple or kind is list) and rule.symbol in ("+", "+=", "*"):

@@ -10,9 +10,9 @@ cdef class Rule:
     cdef readonly Py_ssize_t serial
     cdef bint iterates
     cdef public int numbers
-    cdef public bint fuses, is_exact, is_elementwise
+    cdef public bint fuses, is_exact, is_costly, is_elementwise
     cdef public object size, shortcut, implementation, symbol, method, reflected
-    cdef public Rule masked, immutable
+    cdef public Rule masked, immutable, squaring
 
 
 @cython.final

@@ -9,6 +9,7 @@ class Rule:
     numbers: int
     fuses: bool
     is_exact: bool
+    is_costly: bool
     is_elementwise: bool
     size: Callable[..., Any] | None
     shortcut: Callable[..., Any] | None
@@ -18,6 +19,7 @@ class Rule:
     reflected: str | None
     masked: Rule | None
     immutable: Rule | None
+    squaring: Rule | None
     def __init__(self, function: Any, uses: str) -> None: ...
 
 class Wrapper:

@@ -44,6 +44,7 @@ cdef class Rule:
     |---|---|
     | `fuses` | A call can be put off |
     | `is_exact` | erased matches NumPy bit for bit, for real operands |
+    | `is_costly` | If it is not exact, NumPy spends far longer on it than on reading its operands |
     | `is_elementwise` | It can run on a whole array instead of the elements that a mask picks |
     | `numbers` | Python numbers among this many leading arguments are run-time operands |
     | `size` | Gives a call's work in elements, where that is not its operands' broadcast size |
@@ -51,6 +52,7 @@ cdef class Rule:
     | `implementation` | NumPy's Python code, whose twin runs if a large call can't be deferred |
     | `masked` | The rule of `f(whole, mask)`, which gives this one's result for `whole[mask]` |
     | `symbol`, `method`, `reflected` | An operator's spelling, and its special methods |
+    | `squaring` | For a power, the rule of an array to the power 2, which is exact |
     | `immutable` | For an augmented assignment, the plain operator that immutable values use |
     """
 
