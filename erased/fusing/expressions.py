@@ -28,6 +28,8 @@ _OPERATORS: dict[type, str] = {
 _IDENTITY: dict[type, Any] = {ast.Is: operator.is_, ast.IsNot: operator.is_not}
 # Expressions whose value is never a variable's, so that its reference count can be trusted.
 _TEMPORARIES = (ast.BinOp, ast.UnaryOp, ast.Call, ast.Compare, ast.Subscript, ast.Attribute)
+# A generator expression that is passed to any other name is taken to be for foreign code.
+_TAKE_TWINS = frozenset([*entries.CONSUMER_NAMES, "enumerate", "iter", "next", "zip"])
 LEAVES = (ast.Name, ast.Constant)
 LOAD, STORE = ast.Load(), ast.Store()
 _SETS = "it set a variable that other code can see"
@@ -257,6 +259,10 @@ class ExpressionRewriter:
                 func=ast.Name() as name, args=[ast.GeneratorExp() as items], keywords=[]
             ) if name.id in entries.CONSUMER_NAMES and not contains(items, ast.NamedExpr):
                 args = [self._continued(name, items)]
+            case ast.Call(args=[ast.GeneratorExp() as items, *others]) if (
+                getattr(called, "id", getattr(called, "attr", None)) not in _TAKE_TWINS
+            ):
+                args = [self._original(items), *self._values(others)]
             case _:
                 args = self._values(node.args)
         keywords = [
@@ -276,12 +282,16 @@ class ExpressionRewriter:
         rest = placed(node, ast.Lambda(nothing, self._rest_of(node)))
         return self._call(entries.continued, node, consumer, twin, rest)
 
+    def _original(self, node: Comprehension, items: ast.expr | None = None) -> Comprehension:
+        """Return a comprehension's own code, over these `items` or else its own. The enclosing
+        function evaluates those."""
+        first, *others = node.generators
+        items = items or self._call(entries.items, first.iter, self.value(first.iter), None)
+        return changed(node, generators=[changed(first, iter=items), *others])
+
     def _rest_of(self, node: Comprehension) -> Comprehension:
         """Return the original comprehension, over the items that remain after fusing stops."""
-        first, *others = node.generators
-        return changed(
-            node, generators=[changed(first, iter=self._call(entries.rest, node)), *others]
-        )
+        return self._original(node, self._call(entries.rest, node))
 
     def _mapping(self, node: ast.expr) -> ast.expr:
         return self._call(entries.mapping, node, self.value(node))

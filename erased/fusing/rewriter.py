@@ -146,36 +146,31 @@ class _Rewriter(ExpressionRewriter):
     def _can_stop(self, node: ast.For | ast.While) -> bool:
         """Return whether a loop can stop fusing part-way, and continue in its original code."""
         self._share_captured(node)
-        return not (node.orelse or (self._is_generator and contains(node, ast.Yield)))
+        return not (self._is_generator and contains(node, ast.Yield))
 
-    def _or_rest(self, rest: ast.stmt) -> list[ast.stmt]:
+    def _or_rest(self, rest: list[ast.stmt], orelse: list[ast.stmt]) -> list[ast.stmt]:
         """Return a loop's `else` block, which runs the original loop `rest` if fusing stopped."""
-        stopped = self._call(entries.has_stopped, rest)
-        return [placed(rest, ast.If(stopped, [self._paused(rest, IDLE)], []))]
+        stopped, paused = self._call(entries.has_stopped, rest[-1]), self._paused(rest[-1], IDLE)
+        return [placed(rest[-1], ast.If(stopped, [*rest[:-1], paused], orelse))]
 
     def _For(self, node: ast.For) -> ast.stmt:
         can_stop = self._can_stop(node)
         head, body = self._loop(node.target, node.iter, can_stop), self.block(node.body)
-        rest = changed(node, iter=self._call(entries.rest, node))
-        orelse = self._or_rest(rest) if can_stop else self.block(node.orelse)
+        rest, orelse = changed(node, iter=self._call(entries.rest, node)), self.block(node.orelse)
+        orelse = self._or_rest([rest], orelse) if can_stop else orelse
         return changed(node, **head, body=body, orelse=orelse)
 
     def _While(self, node: ast.While) -> ast.stmt:
+        """A loop that can stop becomes `for () in trips()`, with its test and `else` inside."""
         can_stop, at = self._can_stop(node), node.test
-        nothing = placed(at, ast.Tuple([], STORE))
-        if not can_stop:
+        test, body, orelse = self._test(at), self.block(node.body), self.block(node.orelse)
+        if not can_stop or any(contains(x, ast.Break, ast.Continue) for x in node.orelse):
             trip = placed(at, ast.Expr(self._call(entries.dropped, at)))
-            body = [trip, *self.block(node.body)]
-            return changed(node, test=self._test(at), body=body, orelse=self.block(node.orelse))
-        leave = placed(
-            at, ast.If(self._test(at), [placed(at, ast.Pass())], [placed(at, ast.Break())])
-        )
-        rest = changed(node, test=at)
-        orelse = self._or_rest(rest)
-        clear_rest = placed(at, ast.Expr(self._call(entries.rest, at)))
-        orelse[0].body.insert(0, clear_rest)  # type: ignore[attr-defined]
-        trips = self._call(entries.trips, at, True)
-        return placed(node, ast.For(nothing, trips, [leave, *self.block(node.body)], orelse))
+            return changed(node, test=test, body=[trip, *body], orelse=orelse)
+        step = placed(at, ast.If(test, body, [*orelse, placed(at, ast.Break())]))
+        rest = self._or_rest([placed(at, ast.Expr(self._call(entries.rest, at))), node], [])
+        nothing, trips = placed(at, ast.Tuple([], STORE)), self._call(entries.trips, at)
+        return placed(node, ast.For(nothing, trips, [step], rest))
 
     def _With(self, node: ast.With) -> ast.stmt:
         items = []
@@ -224,16 +219,23 @@ class _Rewriter(ExpressionRewriter):
         return changed(node, args=self._defaults(args), decorator_list=decorators)
 
 
+def _is_placeholder(constant: Any) -> bool:
+    return type(constant) is bytes and constant.startswith(PLACEHOLDER)
+
+
 def _linked(code: CodeType, constants: list[Any], originals: dict[CodeType, CodeType]) -> CodeType:
     """Return `code` with its placeholder constants replaced by entry points, and with the original
     code of its nested functions.
     """
 
     def linked(constant: Any) -> Any:
-        if isinstance(constant, CodeType):
-            return originals.get(constant) or _linked(constant, constants, originals)
-        is_placeholder = type(constant) is bytes and constant.startswith(PLACEHOLDER)
-        return constants[int(constant[len(PLACEHOLDER) :])] if is_placeholder else constant
+        if _is_placeholder(constant):
+            return constants[int(constant[len(PLACEHOLDER) :])]
+        if not isinstance(constant, CodeType):
+            return constant
+        if any(map(_is_placeholder, constant.co_consts)):
+            return _linked(constant, constants, originals)
+        return originals.get(constant, constant)
 
     return code.replace(co_consts=(*map(linked, code.co_consts), MARK))
 

@@ -191,6 +191,73 @@ def test_a_loop_that_stops_fusing_goes_on_where_it_was():
     assert_like_plain(function, lambda: (np.ones(300_000),))
 
 
+def searches(x, wanted):
+    y, found = x + 1, []
+    for _ in range(2):
+        for n in range(5000):
+            if n == wanted:
+                break
+        else:
+            found.append(y * 2)
+            continue
+        found.append(n)
+    return found
+
+
+def counts_up(x, wanted):
+    y, n = x + 1, 0
+    while n < 5000:
+        n += 1
+        if n == wanted:
+            break
+    else:
+        y = y * 2
+    return y, n
+
+
+def nests(x, wanted):
+    y, total = x + 1, 0
+    for a in range(3):
+        for b in range(4):
+            total += len([a * b + n + wanted for n in range(2) for _ in range(1000)])
+    return y, total
+
+
+@pytest.mark.parametrize("wanted", [3, 4000, -1])
+@pytest.mark.parametrize("function", [searches, counts_up, nests])
+def test_short_loops_and_those_with_an_else_stop_fusing_too(function, wanted):
+    assert_like_plain(function, lambda: (np.ones(300_000), wanted))
+    if wanted != 3:
+        assert "a loop had nothing to gain" in er.fuse(function).explain(np.ones(300_000), wanted)
+
+
+def test_long_iterables_and_foreign_generators_see_the_work_before_them():
+    def function(x):
+        x += 1
+        totals = [
+            sum(x[:900]),
+            max(x[:900]),
+            [*(x + 1)[:900]],
+            len(list(zip(x + 2, x, strict=True))),
+        ]
+        x += 1
+        return (
+            totals,
+            ",".join(str(v + x[0]) for v in (x + 3)[:4]),
+            np.fromiter((v for v in x * 2), "f4"),
+        )
+
+    assert assert_like_plain(function)
+
+
+@pytest.mark.parametrize("formula", [lambda x: x**2, lambda x: (x > 1).sum()])
+def test_what_is_exact_can_go_back_to_numpy(formula):
+    def function(x):
+        return formula(x), len([id(n) for n in range(9) for _ in range(900)])
+
+    assert "run as plain NumPy" in er.fuse(function).explain(np.ones(100_000))
+
+
 @pytest.mark.parametrize(
     "write",
     [

@@ -232,6 +232,12 @@ def loops_with_else(x):
         x += 3
     else:
         x -= 1
+    for _ in range(3):
+        while x[0] < 0:
+            pass
+        else:
+            x += 1
+            break
 
 
 def fibonacci(n):

@@ -15,7 +15,9 @@ import types
 import numpy as np
 
 from erased._kernels.fusing.attributes cimport get_attribute
-from erased._kernels.fusing.iteration cimport ITEMS, READ_ITEMS, is_inert_iterator, iterable
+from erased._kernels.fusing.iteration cimport (
+    ITEMS, READ_ITEMS, is_inert_iterator, is_long, iterable,
+)
 from erased._kernels.fusing.numpy_calls cimport (
     ATOMS, LOOK, READ, call_by_rule, is_data, prepare, try_to_put_off, use_of,
 )
@@ -245,6 +247,10 @@ cdef object by_rule(Tape tape, Rule rule, Arguments* args):
     )
 
 
+cdef inline bint is_inert(value) except -1:
+    return is_inert_iterable(value) or is_inert_iterator(value, 0)
+
+
 cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):
     """Call C code that iterates over an argument, with an iterator that handles pending work."""
     cdef list items = [<object>args.items[n] for n in range(total_of(args))]
@@ -252,16 +258,18 @@ cdef object call_with_iterables(Tape tape, Rule rule, Arguments* args):
     cdef char use
     for index in range(len(items)):
         use, value = use_of(rule, index, args), items[index]
+        if use in b"iez" and is_long(value):
+            return call_foreign(tape, rule.function, args)
         if use == b"e" and is_data(tape, value, READ):
             continue
         if use == b"i" or use == b"e":
-            is_ready = len(items) == 1 and (is_inert_iterable(value) or is_inert_iterator(value, 0))
+            is_ready = len(items) == 1 and is_inert(value)
             if is_ready:
                 items[index] = iterable(tape, value, None, ITEMS if use == b"i" else READ_ITEMS)
         elif use == b"f":
             is_ready, items[index] = True, Performed(value)
         elif use == b"t" or use == b"z":
-            is_ready = is_inert_iterable(value) or is_inert_iterator(value, 0)
+            is_ready = is_inert(value)
             if use == b"z" and type(value) is cnp.ndarray and value.ndim:
                 is_ready, items[index] = True, iterable(tape, value, None, ITEMS)
         elif use == b"n":
@@ -292,8 +300,10 @@ cdef object call_special(Tape tape, function, Arguments* args):
     elif function is MAY_SHARE and args.count == 2 and type(first) is type(second) is cnp.ndarray:
         if tape.guard is None or not (tape.guard.can_vary(first) and tape.guard.can_vary(second)):
             return native(function, args)
-    elif function is SUM and args.count <= 2 and not isinstance(second, (str, bytes, bytearray)):
-        return add_up(tape, first, second if args.count == 2 else 0)
+    elif function is SUM and args.count <= 2 and not is_long(first):
+        is_own = type(first) is cnp.ndarray or is_inert(first)
+        if is_own and not isinstance(second, (str, bytes, bytearray)):  # which `sum` refuses
+            return add_up(tape, first, second if args.count == 2 else 0)
     elif type(second) is str and (function is GETATTR or function is HASATTR and args.count == 2):
         try:
             value = get_attribute(tape, first, second)

@@ -332,9 +332,9 @@ def loop(value, tuple pattern, bint can_stop, /):
     return iterable(current(), value, pattern, STOPPABLE_LOOP if can_stop else LOOP)
 
 
-def trips(bint can_stop, /):
+def trips():
     """Return an endless iterator that drives the trips of a `while` loop."""
-    return iterable(current(), itertools.repeat(()), None, STOPPABLE_LOOP if can_stop else LOOP)
+    return iterable(current(), itertools.repeat(()), None, STOPPABLE_LOOP)
 
 
 def is_consumer(function, /):

@@ -17,7 +17,7 @@ cdef class Iterator:
     cdef tuple pattern
     cdef Mode mode
     cdef bint is_inert, is_short
-    cdef Py_ssize_t trips, epoch
+    cdef Py_ssize_t trips, epoch, first_step
     cdef Py_ssize_t length  # of a loop, or 0 if that is not known
     cdef Tape tape  # that a loop began on
     cdef double first_balance, outer_repeats
@@ -31,3 +31,5 @@ cdef class Iterator:
 cdef object iterable(Tape tape, value, tuple pattern, Mode mode)
 # Return whether advancing an iterator runs no code, or only a twin.
 cdef bint is_inert_iterator(value, int depth) except -1
+# Return whether a value has so many items that passing each through an entry point would lose.
+cdef bint is_long(value) except -1

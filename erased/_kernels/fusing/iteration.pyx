@@ -6,8 +6,10 @@ loop costs more than it gains, the loop continues in its original code.
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport Py_SIZE
 from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Check
+from cpython.tuple cimport PyTuple_Check
 
 import gc
 import itertools
@@ -26,6 +28,8 @@ cnp.import_array()
 cdef enum:
     SHORT_TRIPS = 4  # a loop with no more trips, such as one over axes, is never cut into segments
     MANY_TRIPS = 1 << 20
+    IDLE_STEPS = 4000  # even a short loop stops fusing after so many, if it has put nothing off
+    LONG_ITEMS = 512  # C code takes more items than this by itself, once pending work has run
     UNROLLED_NODES = 64  # element-wise trips share a segment until it has this many nodes
     MAX_NESTING = 4  # of iterators such as `enumerate(zip(...))`
 
@@ -59,6 +63,20 @@ cdef bint is_inert_iterator(value, int depth) except -1:
     return all([is_inert_iterator(x, depth + 1) for x in sources])
 
 
+cdef bint is_long(value) except -1:
+    return known_length(value) > LONG_ITEMS
+
+
+cdef Py_ssize_t known_length(value) except -1:
+    """Return how many items a built-in iterable or an array has, or else 0."""
+    if type(value) is range:
+        return len(value[:<int>MANY_TRIPS])  # since its own length may overflow
+    if PyTuple_Check(value):  # a subclass may have its own `__len__`
+        return Py_SIZE(value)
+    is_sized = is_inert_iterable(value) or type(value) is cnp.ndarray and value.ndim
+    return len(value) if is_sized else 0
+
+
 cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     cdef PyObject* item = <PyObject*>value
     cdef Arguments args = positional(&item, 1)
@@ -66,6 +84,9 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     if is_inert and mode == ITEMS and pattern is None:
         return value
     kind = type(value)
+    if kind is cnp.ndarray and mode == ITEMS and pattern is None and is_long(value):
+        if tape is None or is_data(tape, value, READ):  # Python is about to unpack it
+            return value
     if kind is Iterator and mode <= READ_ITEMS and pattern is None and (<Iterator>value).rest_of:
         (<Iterator>value).mode = mode
         return value
@@ -78,8 +99,7 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     iterator.source = iter(value) if is_inert or iterator.is_inert else foreign(tape, ITER, &args)
     iterator.pattern, iterator.mode = pattern, mode
     if mode >= LOOP:
-        start = value[:<int>MANY_TRIPS] if kind is range else value  # or `len` may overflow
-        iterator.length = len(start) if is_inert else 0
+        iterator.length = known_length(value)
         iterator.is_short = is_inert and iterator.length <= SHORT_TRIPS
     return iterator
 
@@ -154,7 +174,7 @@ cdef class Iterator:
             return False
         if not self.trips:
             self.first_balance = balance(tape) - setup_share(tape)
-            self.tape, self.outer_repeats = tape, tape.repeats
+            self.tape, self.outer_repeats, self.first_step = tape, tape.repeats, tape.steps
         elif self.epoch == tape.epoch and not self.is_short and (
             tape.has_passes or len(tape.nodes) >= UNROLLED_NODES
         ):
@@ -162,7 +182,10 @@ cdef class Iterator:
         self.epoch = tape.epoch
         if tape is self.tape:
             tape.repeats = self.outer_repeats * max(self.length, self.trips + 1)
-        return self.mode == STOPPABLE_LOOP and self.trips > SHORT_TRIPS and not tape.checks and (
+        if self.mode != STOPPABLE_LOOP or tape.checks:
+            return False
+        if self.trips <= SHORT_TRIPS:
+            return tape.steps_at_last_op < self.first_step < tape.steps - IDLE_STEPS
+        return not affords_setup(tape) or (
             balance(tape) - setup_share(tape) < self.first_balance - ALLOWED_LOSS
-            or not affords_setup(tape)
         )
