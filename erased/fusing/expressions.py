@@ -286,6 +286,9 @@ class ExpressionRewriter:
         """Return a comprehension's own code, over these `items` or else its own. The enclosing
         function evaluates those."""
         first, *others = node.generators
+        if first.is_async:
+            raise UnknownSyntax
+        self._share_captured(node)
         items = items or self._call(entries.items, first.iter, self.value(first.iter), None)
         return changed(node, generators=[changed(first, iter=items), *others])
 

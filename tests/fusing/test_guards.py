@@ -251,3 +251,16 @@ def test_a_tuple_whose_subscript_is_its_own():
 
     fused, x = er.fuse(lambda x, pair: [x * v for v in pair]), np.ones(2)
     assert [fused(x, Stuck([n, n]))[0][0] for n in (1, 2)] == [1, 2]
+
+
+@pytest.mark.parametrize("view", [np.s_[::-1, 0], np.s_[:, 1]])
+def test_a_dropped_write_that_can_fail(view):
+    def function(x, indices):
+        dropped, scale = np.zeros((2000, 2)), float(np.ones(3).sum())
+        dropped[view][indices] = x
+        return x * scale
+
+    fused, x = er.fuse(function), np.ones(2000)
+    assert fused(x, np.arange(2000)).tolist() == [3] * 2000
+    with pytest.raises(IndexError):
+        fused(x, np.arange(2000) + 1)

@@ -262,6 +262,34 @@ def attributes_that_fall_back(x):
         return thing.twice, [*thing], error.name, error.obj is thing, hasattr(thing, "other")
 
 
+def bump(x):
+    x += 1
+
+
+@case
+def a_star_is_unpacked_after_the_keywords(x):
+    return (lambda *items, _: items[0])(*x[:600], _=bump(x))
+
+
+class Stream:
+    def __init__(self, values):
+        self.values = values
+
+    def __aiter__(self):
+        self.first = self.values[0]
+        return self
+
+    async def __anext__(self):
+        raise StopAsyncIteration
+
+
+@case
+def an_async_generator_expression(x):
+    stream = Stream(x)
+    x += 1
+    return callable(v async for v in stream), stream.first
+
+
 @pytest.mark.parametrize("function", case, ids=lambda x: x.__name__)
 def test_it_does_what_the_plain_function_does(function):
     assert assert_like_plain(function)

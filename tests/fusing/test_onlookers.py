@@ -57,6 +57,14 @@ def by_a_global(a, shared):
     a += 1
 
 
+def by_a_cell(a, shared):
+    is_ready = False
+    shared.peeks.extend((lambda: is_ready) for _ in "a")
+    a += 1
+    is_ready = True
+    a += 1
+
+
 def by_a_queue(a, shared):
     a += 1
     shared.queue.put(1)
@@ -72,7 +80,7 @@ def by_a_lock(a, shared):
 
 def state():
     return types.SimpleNamespace(
-        seen=False, flag=False, flags=np.zeros(1), items=[], queue=queue.Queue(),
+        seen=False, flag=False, flags=np.zeros(1), items=[], peeks=[], queue=queue.Queue(),
         lock=threading.Lock(), was_locked=False,
     )  # fmt: skip
 
@@ -91,7 +99,8 @@ def test_a_thread_that_is_waited_for_sees_the_write(function):
 
 
 @pytest.mark.parametrize(
-    "function", [by_an_attribute, by_an_element, by_a_list, by_a_global, by_a_queue, by_a_lock]
+    "function",
+    [by_an_attribute, by_an_element, by_a_list, by_a_global, by_a_cell, by_a_queue, by_a_lock],
 )
 def test_a_write_is_done_before_the_signal_that_follows_it(function, monkeypatch):
     """The segment that is told of the first write must run before any signal is given."""
@@ -104,7 +113,7 @@ def test_a_write_is_done_before_the_signal_that_follows_it(function, monkeypatch
         def ran(self, *_):
             signals = shared.flag, shared.flags[0], shared.items, FLAG, shared.queue.qsize()
             is_released = shared.was_locked and not shared.lock.locked()
-            seen.append((a[-1], any(signals) or is_released))
+            seen.append((a[-1], any(signals) or is_released or any(x() for x in shared.peeks)))
 
     observe(er.fuse(function), Onlooker(), (a, shared), {}, None)
     assert seen == [(1, False), (2, True)]

@@ -84,9 +84,6 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     if is_inert and mode == ITEMS and pattern is None:
         return value
     kind = type(value)
-    if kind is cnp.ndarray and mode == ITEMS and pattern is None and is_long(value):
-        if tape is None or is_data(tape, value, READ):  # Python is about to unpack it
-            return value
     if kind is Iterator and mode <= READ_ITEMS and pattern is None and (<Iterator>value).rest_of:
         (<Iterator>value).mode = mode
         return value
@@ -114,7 +111,11 @@ cdef class Iterator:
     """
 
     def __iter__(self):
-        return self
+        """Python unpacks a long array by itself, which it starts to do now."""
+        if self.mode != ITEMS or self.pattern is not None or not is_long(self.array):
+            return self
+        cdef Tape tape = current()
+        return self.source if tape is None or is_data(tape, self.array, READ) else self
 
     def __reduce__(self):
         return iter, (self.source,)

@@ -9,7 +9,7 @@ import numpy as np
 
 from erased._kernels.fusing.blocks cimport LEAST_POOLED_BYTES, enter_pool, leave_pool
 from erased._kernels.fusing.geometry cimport (
-    ByteRange, is_numpys_memory, new_array, span_holds, span_of, spans_meet, value_of_scalar,
+    ByteRange, is_numpys_memory, meta, new_array, span_holds, span_of, spans_meet, value_of_scalar,
 )
 from erased._kernels.fusing.guard cimport Guard, reread
 from erased._kernels.fusing.references cimport has_references
@@ -140,8 +140,8 @@ cdef Replay replay_of(Tape tape, result, Py_ssize_t count, tuple names):
     if tape.everything() is None:
         guard.refuse("it computes no array")
     for node in [x for x in guard.checked if (<Node>x).number < 0]:  # unused, but it can fail
-        kept.append(array := new_array(node.array, NULL))
-        tape.await_value(array, node.array, node)
+        kept.append(array := np.empty_like(node.array, order="C"))  # a write's may have gaps
+        tape.await_value(array, meta(array.dtype, array.shape, array.strides), node)
     cdef list new = [buffer for buffer in tape.buffers if buffer.value is not None]
     made = {id(buffer.owner): len(guard.values) + n for n, buffer in enumerate(new)}
     cdef Replay replay = Replay.__new__(Replay)

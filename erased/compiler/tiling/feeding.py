@@ -53,13 +53,15 @@ class FedReduction(Work):
         if isinstance(steps[0], ReduceStep) and steps[0].feed_from(producer, terms):
             return steps
         if self.is_stored:
-            del outputs[0]
+            results, outputs = self.formula.results[1:], dests[1:]
         else:
             scratch = allocate(Layout(self.read.dtype, self.read.size))
-            outputs[0] = written.moved(scratch.buffer, scratch.offset)
-        work = Map(self.formula._replace(results=self.formula.results[self.is_stored :]))
+            results, outputs[0] = (
+                self.formula.results,
+                written.moved(scratch.buffer, scratch.offset),
+            )
         read = self.read.moved(outputs[0].buffer, outputs[0].offset)
-        steps = work.lower(outputs, sources, allocate)
+        steps = Map(self.formula._replace(results=results)).lower(outputs, sources, allocate)
         return steps + self.reduction.lower(dests[:1], [read], allocate)
 
     def __str__(self) -> str:
@@ -77,7 +79,8 @@ def _fed(task: Task, reader: Task, is_private: bool) -> Task | None:
     found = [n for n, x in enumerate(task.dests) if (x.buffer, x.offset, x.size, x.dtype) == run]
     if not (found and read.is_dense() and task.dests[found[0]].is_dense()):
         return None
-    stored = found * (not is_private) + [n for n in range(len(task.dests)) if n not in found]
+    others = [n for n in range(len(task.dests)) if n not in found]
+    stored = others if is_private else found + others
     if (
         read.size * read.itemsize <= TUNING.cache_bytes // (_RESULTS_IN_CACHE if is_private else 1)
         or result.buffer in [x.buffer for x in task.sources + task.dests]
