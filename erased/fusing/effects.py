@@ -46,7 +46,7 @@ from erased.fusing.recipes import ELEMENT_COSTS
 from erased.ops.definition import DEFINITIONS, Definition
 from erased.tracing import functions  # noqa: F401  (it registers the rules)
 from erased.tracing.functions.reductions import neutral
-from erased.tracing.functions.ufunc_methods import SCIPY_UFUNCS
+from erased.tracing.functions.special import SCIPY_UFUNCS
 from erased.tracing.stand_ins import CREATORS, FUNCTIONS, METHODS, UFUNCS, VIEWS
 
 _KNOWN: list[tuple[Any, str, str]] = [

@@ -184,6 +184,39 @@ def test_scipy_is_fused(text):
     assert ops_in(text, x=values(40, 7))
 
 
+@pytest.mark.parametrize("dtypes", ["dd", "ff", "fd", "bl", "?e"])
+@pytest.mark.parametrize("name", ["xlogy", "xlog1py", "entr", "rel_entr"])
+def test_scipys_logarithms_at_their_edges(name, dtypes):
+    edges = [
+        -np.inf,
+        -2,
+        -1,
+        -0.0,
+        0,
+        1e-310,
+        1e-30,
+        0.5,
+        1 - 1e-7,
+        1,
+        3,
+        1e30,
+        1e308,
+        np.inf,
+        np.nan,
+    ]
+    ufunc, function = getattr(scipy.special, name), lambda *xs: ufunc(*xs[: ufunc.nin])
+    with np.errstate(all="ignore"):
+        x, y = (z.astype(char) for z, char in zip(np.meshgrid(edges, edges), dtypes, strict=True))
+    fused = er.fuse(function)
+    for given in (x, y), (x, 2), (x, 0.25):
+        assert fused.explain(*given).startswith("Python is skipped")
+        expected = function(*given)
+        limits = np.finfo(expected.dtype)
+        np.testing.assert_allclose(
+            fused(*given), expected, 8 * limits.eps, limits.tiny, strict=True
+        )
+
+
 def test_a_tensor_stays_a_tensor():
     def function(t, x):
         x += 1

@@ -1,7 +1,6 @@
 """Tracing of ufunc calls, with `out=`, `where=` and `dtype=`, and of methods such as `reduce`."""
 
 import functools
-import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,8 +13,8 @@ from erased.ops.intake import is_weak
 from erased.tracing.functions.forms import checking
 from erased.tracing.functions.masks import can_fail
 from erased.tracing.functions.rules import as_type, for_accumulating, lifted, unsupported
+from erased.tracing.functions.special import SCIPY_UFUNCS
 from erased.tracing.functions.subscripts import combine_at
-from erased.tracing.functions.ufuncs import as_real
 from erased.tracing.stand_ins import FUNCTIONS, METHODS, UFUNCS, StandIn, as_result
 from erased.tracing.traced import invoke
 
@@ -26,11 +25,6 @@ _REDUCTIONS = {
 _SCANS = {"add": "cumsum", "multiply": "cumprod", "maximum": "cummax", "minimum": "cummin"}
 _NUMBERS = int, float, complex
 _OUTER_IS_WEAK = np.add.outer(1.0, np.float32(1)).dtype == np.float32  # as in later NumPys
-SCIPY_UFUNCS: dict[str, Callable[..., Any]] = {
-    "erf": ops.erf, "erfc": ops.erfc, "expit": ops.logistic, "expm1": ops.expm1, "log1p": ops.log1p,
-    "round": ops.round,
-    "ndtr": lambda x: as_type(0.5 * ops.erfc(as_type(as_real(x), "f8") * -math.sqrt(0.5)), x.dtype),
-}  # fmt: skip
 
 
 def _reduce(name: str, x: Any, axis: Any = 0, **options: Any) -> Any:
@@ -64,9 +58,7 @@ def _find_rule(ufunc: np.ufunc, name: str) -> Callable[..., Any]:
         name in SCIPY_UFUNCS
         and getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc
     ):
-        return lambda x: SCIPY_UFUNCS[name](
-            ops.convert(x, ufunc.resolve_dtypes((x.dtype, None))[0])
-        )
+        return lambda *xs: SCIPY_UFUNCS[name](*_as_loop_of(ufunc, xs, None))
     raise unsupported(f"the ufunc {name}")
 
 
