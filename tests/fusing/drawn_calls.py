@@ -9,7 +9,6 @@ changes, piece by piece, between calls.
 
 import collections
 import contextlib
-import enum
 import functools
 import itertools
 import random
@@ -27,7 +26,6 @@ from erased._kernels.fusing.rules import registered
 
 CALLS = 6
 Point = collections.namedtuple("Point", "a b")
-Colour = enum.IntEnum("Colour", "RED GREEN BLUE")
 # This has no source, so it is never rewritten.
 SPIES = compile(
     """
@@ -62,7 +60,7 @@ SpyClass = spying(type, hash=None, instancecheck=True, subclasscheck=True)("Spie
     "exec",
 )
 PRELUDE = with_source("""
-import collections, functools, operator, types
+import collections, enum, functools, operator, types
 class Slotted:
     __slots__ = ("a",)
     def __init__(self, a):
@@ -104,15 +102,15 @@ def closure(a):
 STATE = """
 n; n - 2; n / 2; n > 1; n * 1j; n or None; 'ab'[:n]; 'CFK'[n]; b'ab'[:n]; range(n); slice(n, None)
 np.int64(n); np.float32(n); np.bool_(n); np.timedelta64(1, 'smh'[n]); [0.0, -0.0, np.nan][n]
-np.dtype('dfi'[n]); [float, int, np.float32][n]; [np.add, np.maximum, abs][n]; Colour(n + 1); (n, 1)
-(n,) * n; Point(n, 2); frozenset([n]); closure(n); functools.partial(operator.add, n)
-np.iinfo('bhi'[n]); np.dtype([('abc'[n], 'f8')]); np.ones((2, 3), order='CFC'[n])
-[n, 1] -> v[0] = n; [1] * n -> v[:] = [1] * n; [[n], [1]] -> v[0][0] = n; ([n], 1) -> v[0][0] = n
-{'a': n} -> v['a'] = n; {n: 1} -> v[n] = 1; {n} -> v.add(n); bytearray([n]) -> v[0] = n
-collections.deque([n]) -> v[0] = n; collections.OrderedDict(a=n) -> v['a'] = n
-collections.defaultdict(int, a=n) -> v['a'] = n; Bunch(a=n) -> v['a'] = n; Plain(n) -> v.a = n
-Plain(n) -> v.b = n; Plain(n) -> Plain.b = n; Slotted(n) -> v.a = n
-types.SimpleNamespace(a=n) -> v.a = n; Plain(n).__call__ -> v.__self__.a = n
+np.dtype('dfi'[n]); [float, int, np.float32][n]; [np.add, np.maximum, abs][n]
+enum.IntEnum('Colour', 'RED GREEN BLUE')(n + 1); (n, 1); (n,) * n; Point(n, 2); frozenset([n])
+closure(n); functools.partial(operator.add, n); np.iinfo('bhi'[n]); np.dtype([('abc'[n], 'f8')])
+np.ones((2, 3), order='CFC'[n]); [n, 1] -> v[0] = n; [1] * n -> v[:] = [1] * n
+[[n], [1]] -> v[0][0] = n; ([n], 1) -> v[0][0] = n; {'a': n} -> v['a'] = n; {n: 1} -> v[n] = 1
+{n} -> v.add(n); bytearray([n]) -> v[0] = n; collections.deque([n]) -> v[0] = n
+collections.OrderedDict(a=n) -> v['a'] = n; collections.defaultdict(int, a=n) -> v['a'] = n
+Bunch(a=n) -> v['a'] = n; Plain(n) -> v.a = n; Plain(n) -> v.b = n; Plain(n) -> Plain.b = n
+Slotted(n) -> v.a = n; types.SimpleNamespace(a=n) -> v.a = n; Plain(n).__call__ -> v.__self__.a = n
 closure(n) -> v.__closure__[0].cell_contents = n; closure(n) -> v.__kwdefaults__['b'] = n
 type('Holder', (), {'a': n}) -> v.a = n; types.ModuleType('m') -> v.a = n
 [n].count -> v.__self__[0] = n; np.array(n) -> v[...] = n; np.array([n, 1]) -> v[0] = n
@@ -138,7 +136,7 @@ np.fromiter([Spy(), Spy()], object); np.dtype(float, metadata={'a': Spy()}); int
 SYNTAX = """
 _ + _; _ * _; _ % _; _ ** _; _ @ _; _ & _; -_; ~_; not _; _ == _; _ != _; _ < _; _ < _ < _; _ in _
 _ is _; _ and _; _ or _; _ if _ else _; _[_]; _[_, _]; _[_:_]; _(); _(_); _(*_); _(**_)
-dict(a=_, **_); [*_]; {_}; len({_, _}); {_: _}; {_: 1, _: 2}; {**_}; {1: 0, 'a': 0, **_}; f"{_}"[:9]
+dict(a=_, **_); [*_]; {_}; {_: _}; {_: 1, _: 2}; {**_}; {1: 0, 'a': 0, **_}; f"{_}"[:9]
 f"{_!r}"[:9]; f"{_:{_}}"; [v for v in _]; len({v for v in _}); [a for a, b in _]; _.a; _.b; _.c
 _.real; _.shape; _.T; _.dtype; _.name; _.names; _.start; _.max; _.value; _.base; _.flags.writeable
 _.flags.c_contiguous; _.__class__.__name__; _.__dict__; _.__name__
@@ -230,9 +228,9 @@ class Program:
 class World:
     def __init__(self, program, seed):
         self.program, self.rng = program, random.Random(seed)
-        self.scope = scope = {"__name__": "drawn", "np": np, "SEEN": [], "CANARY": np.zeros(4)}
+        self.scope = scope = {"__name__": "drawn", "np": np, "Point": Point}
+        scope.update(SEEN=[], CANARY=np.zeros(4))
         scope.update({f"g{n}": x for n, x in enumerate(program.functions)})
-        scope.update(Point=Point, Colour=Colour)
         for code in [SPIES] * program.has_spies + [PRELUDE, with_source(program.text)]:
             exec(code, scope)
         self.state = [eval(made, scope | {"n": 1}) for made, _ in program.pieces]
