@@ -58,8 +58,10 @@ cdef bint is_large(Tape tape, double elements, Rule rule, bint is_complex) noexc
         ))
     if tape.is_inexact:  # so there is no way back to keep open
         return True
+    if rule.is_elementwise and elements * tape.repeats >= 2 * SURE_ELEMENTS:
+        return True
     if rule.is_costly:
-        return elements >= tape.least_inexact or elements * tape.repeats >= 2 * SURE_ELEMENTS
+        return elements >= tape.least_inexact
     return elements * LEAST_COSTLY >= tape.least_inexact * <double>LEAST_INEXACT
 
 
