@@ -45,12 +45,10 @@ def _borrowed_destinations(program: TaskList, last: dict[int, int]) -> dict[int,
     hosts, taken_until = dict[int, int](), dict.fromkeys(sizes, -1)
     for buffer in sorted(first.keys() & temporaries.keys(), key=first.__getitem__):
         for host, size in sizes.items():
-            is_free = taken_until[host] < first[buffer] and (
-                last[buffer] < first[host]
-                or (
-                    last[buffer] == first[host] and _may_overwrite(tasks[first[host]], buffer, host)
-                )
+            is_dead = last[buffer] < first[host] or (
+                last[buffer] == first[host] and _may_overwrite(tasks[first[host]], buffer, host)
             )
+            is_free = is_dead and taken_until[host] < first[buffer]
             if is_free and size // 2 < temporaries[buffer] <= size:
                 hosts[buffer], taken_until[host] = host, last[buffer]
                 break

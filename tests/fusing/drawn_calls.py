@@ -239,9 +239,8 @@ class World:
         number, n = self.rng.randrange(len(self.state)), self.rng.randrange(3)
         made, change = self.program.pieces[number]
         if change and self.rng.random() < 0.8:
-            with contextlib.suppress(
-                LookupError, TypeError, ValueError
-            ):  # the function may have changed it
+            # The function may have changed the piece, so that this fails.
+            with contextlib.suppress(LookupError, TypeError, ValueError):
                 exec(change, self.scope | {"n": n, "v": self.state[number]})
         else:
             self.state[number] = eval(made, self.scope | {"n": n})

@@ -117,6 +117,12 @@ cdef object of_super(Tape tape, holder, name):
     return by_foreign_code(tape, holder, name)
 
 
+cdef object twin_of_getattr(Tape tape, kind):
+    """Return the twin of a class's `__getattr__`, or None. A guard cannot log a missing name."""
+    method = class_attribute(kind, "__getattr__")
+    return twin_of(tape, method) if tape.guard is None and PyFunction_Check(method) else None
+
+
 cdef object of_instance(Tape tape, holder, name):
     cdef PyObject* items[2]
     items[0], items[1] = <PyObject*>holder, <PyObject*>name
@@ -130,9 +136,9 @@ cdef object of_instance(Tape tape, holder, name):
     found = class_attribute(kind, name)
     if tape.guard is not None:
         tape.guard.note_class_attribute(holder, name)
-    elif has_fallback and PyFunction_Check(class_attribute(kind, "__getattr__")):
-        fallback = twin_of(tape, class_attribute(kind, "__getattr__"))
     is_property = type(found) is property and found.fget is not None
+    if is_property and has_fallback:  # foreign code would run a property that raised again
+        fallback = twin_of_getattr(tape, kind)
     if not (
         is_only_bound(found) or is_property and (fallback is not None or not has_fallback)
         or type(found) is member_type or type(found) is field_type or isinstance(found, Wrapper)
@@ -151,7 +157,7 @@ cdef object of_instance(Tape tape, holder, name):
         if tape.guard is None or type(found) is types.MethodDescriptorType:
             return value
         return tape.guard.attribute(holder, name, value)
-    args.count = 2
+    args.count, fallback = 2, fallback or twin_of_getattr(tape, kind)
     return by_foreign_code(tape, holder, name) if fallback is None else native(fallback, &args)
 
 

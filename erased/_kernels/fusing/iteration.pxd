@@ -16,7 +16,7 @@ cdef class Iterator:
     cdef Pause held
     cdef tuple pattern
     cdef Mode mode
-    cdef bint is_inert, is_short
+    cdef bint is_inert
     cdef Py_ssize_t trips, epoch, first_step
     cdef Py_ssize_t length  # of a loop, or 0 if that is not known
     cdef Tape tape  # that a loop began on

@@ -27,8 +27,8 @@ cnp.import_array()
 
 cdef enum:
     SHORT_TRIPS = 4  # a loop with no more trips, such as one over axes, is never cut into segments
-    MANY_TRIPS = 1 << 20
-    IDLE_STEPS = 4000  # even a short loop stops fusing after so many, if it has put nothing off
+    MANY_TRIPS = 1 << 20  # a longer range counts as this long
+    SHORT_LOOP_STEPS = 4000  # even a short loop stops fusing after so many with nothing put off
     LONG_ITEMS = 512  # C code takes more items than this by itself, once pending work has run
     UNROLLED_NODES = 64  # element-wise trips share a segment until it has this many nodes
     MAX_NESTING = 4  # of iterators such as `enumerate(zip(...))`
@@ -97,7 +97,6 @@ cdef object iterable(Tape tape, value, tuple pattern, Mode mode):
     iterator.pattern, iterator.mode = pattern, mode
     if mode >= LOOP:
         iterator.length = known_length(value)
-        iterator.is_short = is_inert and iterator.length <= SHORT_TRIPS
     return iterator
 
 
@@ -176,7 +175,7 @@ cdef class Iterator:
         if not self.trips:
             self.first_balance = balance(tape) - setup_share(tape)
             self.tape, self.outer_repeats, self.first_step = tape, tape.repeats, tape.steps
-        elif self.epoch == tape.epoch and not self.is_short and (
+        elif self.epoch == tape.epoch and not 0 < self.length <= SHORT_TRIPS and (
             tape.has_passes or len(tape.nodes) >= UNROLLED_NODES
         ):
             tape.flush("a loop came round")
@@ -186,7 +185,7 @@ cdef class Iterator:
         if self.mode != STOPPABLE_LOOP or tape.checks:
             return False
         if self.trips <= SHORT_TRIPS:
-            return tape.steps_at_last_op < self.first_step < tape.steps - IDLE_STEPS
+            return tape.steps_at_last_op < self.first_step < tape.steps - SHORT_LOOP_STEPS
         return not affords_setup(tape) or (
             balance(tape) - setup_share(tape) < self.first_balance - ALLOWED_LOSS
         )

@@ -52,7 +52,7 @@ cdef inline object native(function, Arguments* args):
 
 
 cdef inline bint has_type_in(value, frozenset kinds) except -1:
-    """Look up built-in classes. Hashing any other could run its metaclass's code."""
+    """Return whether a value's class is among `kinds`, without running a metaclass's `__hash__`."""
     return type(type(value)) is type and type(value) in kinds
 
 

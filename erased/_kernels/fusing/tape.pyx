@@ -173,7 +173,8 @@ cdef class Tape:
     cdef int make_room(self, Py_ssize_t nbytes) except -1:
         """Free what NumPy would have freed by now, before it makes a result of up to this size."""
         cdef Py_ssize_t peak = self.plain_peak
-        self.sweep()
+        if nbytes < SLACK_BYTES:  # then `prepare_result` does not sweep
+            self.sweep()
         self.prepare_result(nbytes, nbytes)
         self.plain_peak = min(self.plain_peak, peak)
         return 0

@@ -56,10 +56,8 @@ class FedReduction(Work):
             results, outputs = self.formula.results[1:], dests[1:]
         else:
             scratch = allocate(Layout(self.read.dtype, self.read.size))
-            results, outputs[0] = (
-                self.formula.results,
-                written.moved(scratch.buffer, scratch.offset),
-            )
+            results = self.formula.results
+            outputs = [written.moved(scratch.buffer, scratch.offset), *dests[1:]]
         read = self.read.moved(outputs[0].buffer, outputs[0].offset)
         steps = Map(self.formula._replace(results=results)).lower(outputs, sources, allocate)
         return steps + self.reduction.lower(dests[:1], [read], allocate)
